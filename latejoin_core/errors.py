@@ -1,0 +1,21 @@
+"""Expected failures. Each message names the cause and the remedy."""
+
+
+class LatejoinError(Exception):
+    """A failure that the command line reports as one message, with no traceback."""
+
+    exit_status = 2
+
+
+class InputError(LatejoinError, ValueError):
+    """A table, setting or argument cannot be used as given."""
+
+
+class BundleError(InputError):
+    """A bundle or checkpoint is damaged, foreign or too new."""
+
+
+class FederationError(LatejoinError):
+    """The federated session could not finish."""
+
+    exit_status = 3
