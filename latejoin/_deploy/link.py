@@ -1,0 +1,133 @@
+"""A SuperLink on loopback: registering sites with it and starting the ServerApp."""
+
+import os
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+
+import httpx
+from flwr.cli.build import build_fab_from_disk
+from flwr.proto.control_pb2 import ListNodesRequest, RegisterNodeRequest, StartRunRequest
+from flwr.proto.fab_pb2 import Fab
+from flwr.proto.runtime_pb2 import AcquireTaskRequest
+from flwr.supercore.constant import TaskType
+from flwr.supercore.control import ControlHttpClient
+from flwr.supercore.interceptors import SuperExecAuthHttpInterceptor
+from flwr.supercore.runtime import RuntimeHttpClient
+
+from latejoin._deploy.keys import make_certificate
+from latejoin._deploy.supervisor import LOOPBACK, POLL_SECONDS, Child, Supervisor, unproxied_hosts
+from latejoin_core.errors import FederationError
+
+_START_SECONDS = 180
+
+
+class Link:
+    """A running SuperLink with TLS and node authentication.
+
+    It has no SuperExec, so an app that anyone else submits to it is never started.
+    """
+
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._supervisor = supervisor
+        self.certificate = supervisor.scratch / "link.crt"
+        key, secret = supervisor.scratch / "link.key", supervisor.scratch / "link.secret"
+        make_certificate(self.certificate, key, [LOOPBACK])
+        secret.write_bytes(secrets.token_bytes(32))
+        port = supervisor.free_port()
+        self.address = f"{LOOPBACK}:{port}"
+        self.child = supervisor.start_flower(
+            "flower-superlink",
+            [
+                f"--host={LOOPBACK}",
+                f"--port={port}",
+                f"--ssl-ca-certfile={self.certificate}",
+                f"--ssl-certfile={self.certificate}",
+                f"--ssl-keyfile={key}",
+                "--enable-supernode-auth",
+                "--disable-runtime-dependency-installation",
+                "--isolation=process",
+                f"--superexec-auth-secret-file={secret}",
+            ],
+        )
+        signer = SuperExecAuthHttpInterceptor(
+            master_secret=secret.read_bytes(), protected_methods={"/flwr.proto.Runtime/AcquireTask"}
+        )
+        trusted = self.certificate.read_bytes()
+        with _without_proxy():
+            self._control = ControlHttpClient.from_server_address(self.address, False, trusted, [])
+            self._runtime = RuntimeHttpClient.from_server_address(
+                self.address, False, trusted, [signer]
+            )
+        self._wait_until_listening()
+
+    def register(self, name: str, public_key: bytes) -> None:
+        """Admit the holder of a key, under a name that the ServerApp will hold it to."""
+        with self._explained():
+            self._control.RegisterNode(RegisterNodeRequest(public_key=public_key, name=name))
+
+    def start_server(self, app: Path) -> Child:
+        """Submit the app folder, and run its ServerApp as our own child."""
+        archive = build_fab_from_disk(app)
+        submission = StartRunRequest(fab=Fab(hash_str=sha256(archive).hexdigest(), content=archive))
+        with self._explained():
+            run = self._control.StartRun(submission)
+            claim = self._runtime.AcquireTask(
+                AcquireTaskRequest(supported_task_types=[TaskType.SERVER_APP])
+            )
+        if not claim.token or claim.task.run_id != run.run_id:
+            raise FederationError(
+                "Another program on this machine submitted a run to the SuperLink. Start again."
+            )
+        token = self._supervisor.scratch / "server.token"
+        token.write_text(claim.token)
+        return self._supervisor.start_flower(
+            "flwr-serverapp",
+            [
+                f"--runtime-api-address={self.address}",
+                f"--root-certificates={self.certificate}",
+                f"--token-file={token}",
+            ],
+        )
+
+    def close(self) -> None:
+        """Close our connections. The supervisor ends the process."""
+        self._control.close()
+        self._runtime.close()
+
+    def _wait_until_listening(self) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while self.child.running and time.monotonic() < deadline:
+            try:
+                self._control.ListNodes(ListNodesRequest())
+            except httpx.TransportError:
+                time.sleep(POLL_SECONDS)
+            else:
+                return
+        raise FederationError(f"Flower's SuperLink did not start: {self.child.last_words()}")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except httpx.HTTPError as error:
+            raise FederationError(
+                f"Flower's SuperLink failed a request ({error}): {self.child.last_words()}"
+            ) from error
+
+
+@contextmanager
+def _without_proxy() -> Iterator[None]:
+    """Flower's clients read the proxy variables when built, and would apply them to loopback."""
+    before = os.environ.get("no_proxy")
+    os.environ["no_proxy"] = unproxied_hosts()
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ["no_proxy"]
+        else:
+            os.environ["no_proxy"] = before

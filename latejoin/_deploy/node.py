@@ -1,0 +1,77 @@
+"""One site's two processes: Flower's SuperNode and the runner that answers for it."""
+
+import secrets
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import tomli_w
+
+from latejoin._deploy.supervisor import LOOPBACK, Child, Supervisor
+
+NodeConfig = Mapping[str, bool | int | float | str]
+
+
+@dataclass(frozen=True)
+class Connection:
+    """Where a site finds the coordinator, and how each recognizes the other."""
+
+    address: str
+    certificate: Path
+    private_key: Path
+
+
+@dataclass(frozen=True)
+class Node:
+    """A started site. Flower reports a SuperNode's state only in its log, so that is read."""
+
+    supernode: Child
+    runner: Child
+    refusal: Path
+
+    @property
+    def children(self) -> tuple[Child, Child]:
+        return self.supernode, self.runner
+
+    @property
+    def admitted(self) -> bool:
+        """Whether the SuperLink accepted this start of the site."""
+        return "SuperNode ID:" in self.supernode.output()
+
+    @property
+    def delivered(self) -> bool:
+        """Whether the reply to the latest message has reached the SuperLink."""
+        return "Sent successfully" in self.supernode.output().rpartition("Receiving:")[2]
+
+    @property
+    def stopped(self) -> bool:
+        """Whether the site has stopped working. A SuperNode can linger after it gives up."""
+        gave_up = "Exit Code:" in self.supernode.output()
+        return gave_up or not (self.supernode.running and self.runner.running)
+
+
+def start_node(supervisor: Supervisor, connection: Connection, config: NodeConfig) -> Node:
+    """Start a site that knows only its own node config."""
+    folder = Path(tempfile.mkdtemp(prefix="site-", dir=supervisor.scratch))
+    settings, secret, refusal = folder / "node.toml", folder / "secret", folder / "refusal"
+    settings.write_bytes(tomli_w.dumps(config).encode())
+    secret.write_bytes(secrets.token_bytes(32))
+    port = supervisor.free_port()
+    supernode = supervisor.start_flower(
+        "flower-supernode",
+        [
+            f"--superlink={connection.address}",
+            f"--root-certificates={connection.certificate.resolve()}",
+            f"--auth-supernode-private-key={connection.private_key.resolve()}",
+            f"--node-config={settings}",
+            f"--host={LOOPBACK}",
+            f"--port={port}",
+            "--isolation=process",
+            f"--superexec-auth-secret-file={secret}",
+        ],
+    )
+    runner = supervisor.start(
+        "runner", ["-m", "latejoin._deploy.runner", f"{LOOPBACK}:{port}", secret, refusal]
+    )
+    return Node(supernode, runner, refusal)
