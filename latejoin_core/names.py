@@ -1,0 +1,75 @@
+"""When two names are the same name, and how to show a name safely."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
+_DIRECTION_OVERRIDES = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+# "1,000" is left alone: it may be one or a thousand.
+_NUMBER = re.compile(r"(?![+-]?[1-9][0-9]{0,2},[0-9]{3}$)([+-]?)([0-9]+)(?:[.,]([0-9]+))?")
+_LONGEST_SHOWN = 80
+
+
+@lru_cache(maxsize=2**15)
+def feature_key(name: str) -> str:
+    """What two column names share if they differ only in case, spacing or Unicode form."""
+    folded = unicodedata.normalize("NFKC", name.translate(_INVISIBLE)).casefold()
+    return " ".join(unicodedata.normalize("NFKC", folded).split())
+
+
+def label_key(label: str) -> str:
+    """Like `feature_key`, and one number is one label: "1", "01", "1.0" and "1,0" match."""
+    key = feature_key(label)
+    number = _NUMBER.fullmatch(key.replace("−", "-"))
+    if number is None:
+        return key
+    size = _decimal(number[2].lstrip("0") or "0", number[3])
+    return f"-{size}" if number[1] == "-" and size != "0" else size
+
+
+def tidy_label(label: str) -> str:
+    """The spelling to show: "Worn " becomes "Worn" and "1.0" becomes "1", but "007" stays."""
+    text = " ".join(unicodedata.normalize("NFC", label.translate(_INVISIBLE)).split())
+    number = _NUMBER.fullmatch(text)
+    return text if number is None else number[1] + _decimal(number[2], number[3])
+
+
+def printable(text: str) -> str:
+    """Users' text for a terminal, with control and escape characters shown and not obeyed."""
+    if text.isprintable():
+        return text
+    return "".join(ascii(letter)[1:-1] if _is_control(letter) else letter for letter in text)
+
+
+def quoted(text: str) -> str:
+    """One name or cell for a message: printable, in quotes, and cut short if it is very long."""
+    shown = text if len(text) <= _LONGEST_SHOWN else text[: _LONGEST_SHOWN - 3] + "..."
+    return f"'{printable(shown)}'"
+
+
+def listing(names: Iterable[str], most: int = 6) -> str:
+    """Names for a message, such as "'a', 'b' and 3 more"."""
+    everything = list(names)
+    shown = [quoted(str(name)) for name in everything[:most]]
+    if len(everything) > most:
+        shown.append(f"{len(everything) - most:,} more")
+    if len(shown) < 2:
+        return shown[0] if shown else "none"
+    return f"{', '.join(shown[:-1])} and {shown[-1]}"
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun, such as "1 record" or "1,200 records"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _decimal(whole: str, fraction: str | None) -> str:
+    digits = (fraction or "").rstrip("0")
+    return f"{whole}.{digits}" if digits else whole
+
+
+def _is_control(letter: str) -> bool:
+    category = unicodedata.category(letter)
+    return category in ("Cc", "Cs", "Zl", "Zp") or letter in _DIRECTION_OVERRIDES

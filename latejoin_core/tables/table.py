@@ -1,0 +1,101 @@
+"""A table after reading: checked numbers, tidy labels, and the columns that came along."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from latejoin_core.names import feature_key
+from latejoin_core.tables.cells import as_text
+from latejoin_core.tables.headers import find_columns
+
+# A column that repeats itself more than this names a batch or a shift, not a record.
+_DISTINCT_SHARE = 0.9
+_RECORDS_COMPARED = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Records in the order of their source.
+
+    name: the file's name, or the name given, for messages.
+    values: (records, features) float64, NaN where a cell is empty.
+    labels: (records,) str objects, "" where blank; None if no label was asked for.
+    identifiers: the other columns as written, under the source DataFrame's index if it had one.
+    rows: (records,) the row number that a person sees; for a DataFrame, the position from 1.
+    """
+
+    name: str
+    features: tuple[str, ...]
+    values: np.ndarray
+    labels: np.ndarray | None
+    identifiers: pd.DataFrame
+    rows: np.ndarray
+    warnings: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def filled(self) -> np.ndarray:
+        """(records,) how many empty cells each record has."""
+        return np.isnan(self.values).sum(axis=1)
+
+    @property
+    def usable(self) -> np.ndarray:
+        """(records,) False where more than half of a record's features are empty."""
+        return 2 * self.filled <= len(self.features)
+
+    def take(self, selection: np.ndarray) -> Table:
+        """The records chosen by a mask or by positions."""
+        chosen = np.asarray(selection)
+        if chosen.dtype == bool and chosen.shape == (len(self),) and chosen.all():
+            return self
+        positions = np.arange(len(self))[chosen if chosen.size else slice(0)]
+        return replace(
+            self,
+            values=self.values[positions],
+            labels=None if self.labels is None else self.labels[positions],
+            identifiers=self.identifiers.iloc[positions],
+            rows=self.rows[positions],
+        )
+
+    def with_features(self, features: Sequence[str]) -> Table:
+        """The same records with just these features, in this order and spelling."""
+        if tuple(features) == self.features:
+            return self
+        positions = find_columns(self.name, self.features, features, "feature")
+        return replace(self, features=tuple(features), values=self.values.take(positions, axis=1))
+
+    def record_names(self, positions: np.ndarray) -> list[str]:
+        """How a person finds these records: by the most telling identifier, or else by row."""
+        chosen = np.asarray(positions, dtype=np.intp)
+        rows = [f"row {row}" for row in self.rows[chosen]]
+        column = self._naming_column()
+        if column is None:
+            return rows
+        names = as_text(column.iloc[chosen]).to_pylist()
+        return [name.strip() or row for name, row in zip(names, rows, strict=True)]
+
+    def frame(self, label: str = "label") -> pd.DataFrame:
+        """Identifiers, features and the label, as one DataFrame."""
+        index = self.identifiers.index
+        measured = pd.DataFrame(self.values, index=index, columns=list(self.features), copy=True)
+        if self.labels is None:
+            return pd.concat([self.identifiers, measured], axis=1)
+        clashing = [name for name in self.identifiers if feature_key(name) == feature_key(label)]
+        labels = pd.Series(self.labels, index=index, name=label, dtype=str)
+        return pd.concat([self.identifiers.drop(columns=clashing), measured, labels], axis=1)
+
+    def _naming_column(self) -> pd.Series | None:
+        """The leftmost identifier that tells records apart. A measurement is no name."""
+        sample = self.identifiers.iloc[:_RECORDS_COMPARED]
+        for name in sample:
+            text = as_text(sample[name]).to_pandas()
+            is_measurement = text.str.fullmatch(r"-?\d+[.,]\d+([eE].\d+)?").mean() > 0.5
+            if text[text != ""].nunique() >= _DISTINCT_SHARE * len(text) and not is_measurement:
+                return self.identifiers[name]
+        return None
