@@ -10,6 +10,9 @@ from latejoin_core.tables.table import Table
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|index|serial|timestamp|no\.?|nr\.?))|.*[a-z]I[dD]"
 )
+_DATE_NAME = re.compile(r"(?i)(.*[\W_])?(date|datetime|datum|day|time|timestamp)([\W_].*)?")
+# Dates from 1995 to 2050, as Excel's day count, as 20240301, and in seconds or ms since 1970.
+_DATE_RANGES = ((34_700, 54_800), (19_950_000, 20_500_000), (7.9e8, 2.5e9), (7.9e11, 2.5e12))
 # Shorter runs of rising whole numbers happen by chance.
 _SHORTEST_COUNT = 5
 _SHORTEST_RISE = 12
@@ -47,19 +50,22 @@ def empty_cell_warnings(table: Table) -> list[str]:
 
 
 def identifier_warnings(table: Table) -> list[str]:
-    """Features that look like a running index or a serial number."""
+    """Features that look like a running index, a serial number or a date."""
     sample = table.values[:_RECORDS_EXAMINED]
-    if len(sample) < _SHORTEST_COUNT:
-        return []
-    whole = np.flatnonzero((sample == np.rint(sample)).all(axis=0))
-    warnings = []
-    for at in whole:
-        if kind := _identifier_kind(table.features[at], sample[:, at]):
-            warnings.append(
-                f"{printable(table.name)}: {quoted(table.features[at])} looks like {kind} but is "
-                "used as a feature. If it is not a measurement, leave it out with --ignore."
-            )
-    return warnings
+    kinds = {}
+    if len(sample) >= _SHORTEST_COUNT:
+        whole = np.flatnonzero((sample == np.rint(sample)).all(axis=0))
+        kinds = {at: _identifier_kind(table.features[at], sample[:, at]) for at in whole}
+    lowest, highest = np.fmin.reduce(sample), np.fmax.reduce(sample)
+    for earliest, latest in _DATE_RANGES:
+        within = np.flatnonzero((lowest > earliest) & (highest < latest))
+        kinds |= {at: "a date" for at in within if _DATE_NAME.fullmatch(table.features[at])}
+    return [
+        f"{printable(table.name)}: {quoted(table.features[at])} looks like {kind} but is used as "
+        "a feature. If it is not a measurement, leave it out with --ignore."
+        for at, kind in kinds.items()
+        if kind
+    ]
 
 
 def _identifier_kind(name: str, column: np.ndarray) -> str | None:

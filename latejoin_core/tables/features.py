@@ -110,7 +110,8 @@ def _decimal_mark(
 ) -> tuple[Sheet, str]:
     """The column's own cells decide, then the other columns, then the separator."""
     if len(reading.marks) == 2:
-        mark = min(OTHER_MARK, key=lambda mark: reading.misfits(mark).sum())
+        usual_first = (sheet.usual_mark, OTHER_MARK[sheet.usual_mark])
+        mark = min(usual_first, key=lambda mark: reading.misfits(mark).sum())
         problem = (
             f"does not fit the decimal {_MARK_NAMES[mark]} in the rest of the column. "
             "Use one decimal mark throughout."

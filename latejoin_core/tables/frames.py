@@ -46,9 +46,11 @@ def parquet_frame(stream: BinaryIO, name: str) -> pd.DataFrame:
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         unpacked = sum(group.total_byte_size for group in groups)
         sizes.check_memory(name, 2 * max(unpacked, 8 * records * columns))
-        table = file.read(use_threads=False)
+        table = file.read(use_threads=False).replace_schema_metadata(None)
         table.validate(full=True)
-        return table.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+        names = table.column_names
+        index_first = sorted(range(len(names)), key=lambda at: names[at] != "__index_level_0__")
+        return table.select(index_first).to_pandas(integer_object_nulls=True)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(
             f"{printable(name)} is not a readable Parquet file ({printable(str(error))}). "

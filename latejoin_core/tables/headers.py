@@ -1,6 +1,5 @@
 """Column names: which ones the caller wants, and where they are."""
 
-import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -71,6 +70,8 @@ def find_columns(
     missing = [name for name, key in zip(wanted, keys, strict=True) if key not in positions]
     if not missing:
         return [positions[key] for key in keys]
+    import difflib
+
     spare = sorted(positions.keys() - set(keys))
     near = difflib.get_close_matches(feature_key(missing[0]), spare, n=1, cutoff=0.75)
     if near:

@@ -26,7 +26,7 @@ class Layout:
 
 
 def find_layout(source: str, head: Rows, request: Request) -> Layout:
-    filled = [sum(1 for cell in row if cell.strip()) for row in head]
+    filled = [sum(map(bool, map(str.strip, row))) for row in head]
     if not any(filled):
         raise InputError(
             f"{printable(source)} is empty. It needs a header row and one row for each record."
@@ -100,6 +100,8 @@ def _is_units(row: Sequence[str], records: Rows) -> bool:
     """Words above the columns of numbers, and nothing in common with the records."""
     if _numbers_in(row):
         return False
+    if all(cell.strip() in ("", "-") for cell in row):
+        return True
     units = 0
     for at, cell in enumerate(row):
         if cell.strip().lower() in EMPTY:

@@ -10,6 +10,7 @@ from latejoin_core.errors import InputError
 from latejoin_core.names import printable
 from latejoin_core.tables.cells import looks_numeric
 from latejoin_core.tables.layout import HEAD_ROWS, names_in
+from latejoin_core.tables.text import TextFile
 
 # In a tie the rarer character wins: commas turn up inside numbers, and tabs do not.
 _SEPARATORS = ("\t", ";", "|", ",")
@@ -66,26 +67,27 @@ def after_rows(text: str, separator: str, count: int) -> str:
     return stream.read()
 
 
-def whole_rows(blocks: Iterator[str], separator: str, source: str, line: int) -> Iterator[str]:
-    """Join blocks where a quoted cell runs from one into the next. `line` is the first's number."""
+def whole_rows(file: TextFile, separator: str) -> Iterator[str]:
+    """The file's blocks, joined where a quoted cell runs from one into the next."""
     inside = f"[^{re.escape(separator)}\\n]"
     closed = re.compile(
         rf'(?:[^"]++|(?<={inside})(?<!{re.escape(separator)} )"'
         rf'|"(?:[^"\n]++|"")*+"|"(?:[^"]++|"")*+"(?!{inside}))*+'
     )
-    pending, end = "", 0
-    for block in blocks:
+    pending, done, end = "", 0, 0
+    for number, block in enumerate(file.blocks(), start=1):
         pending += block
         found = closed.match(pending) if '"' in pending else None
         end = found.end() if found else len(pending)
         if end == len(pending):
             yield pending
-            line, pending = line + pending.count("\n"), ""
+            pending, done = "", number
         elif len(pending) - end > _LONGEST_QUOTE:
             break
     if pending:
-        line += pending.count("\n", 0, end)
+        earlier = sum(block.count("\n") for block in islice(file.blocks(), done))
+        line = earlier + pending.count("\n", 0, end) + 1
         raise InputError(
-            f"{printable(source)}, line {line}: a quotation mark opens a cell and is never "
+            f"{printable(file.name)}, line {line}: a quotation mark opens a cell and is never "
             "closed. Close it or remove it."
         )

@@ -16,7 +16,7 @@ from latejoin_core.errors import InputError
 from latejoin_core.names import printable
 from latejoin_core.tables import sizes
 
-BLOCK_LETTERS = 2**21
+_BLOCK_LETTERS = 2**20
 _LONGEST_LINE = 2**22
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -43,7 +43,7 @@ class TextFile:
         with _unpacked(self.stream, self.name) as data:
             text = io.TextIOWrapper(data, self.encoding, newline=None)
             try:
-                while block := text.read(BLOCK_LETTERS):
+                while block := text.read(_BLOCK_LETTERS):
                     rest = text.readline(_LONGEST_LINE)
                     if len(rest) == _LONGEST_LINE or "\0" in block or "\0" in rest:
                         raise _not_text(self.name)

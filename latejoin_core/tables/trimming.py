@@ -6,15 +6,17 @@ from itertools import chain
 import numpy as np
 
 from latejoin_core.names import feature_key, quoted
+from latejoin_core.tables.cautions import row_listing
 from latejoin_core.tables.cells import as_text, cell_text, looks_numeric, matching
 from latejoin_core.tables.numbers import read_numbers
 from latejoin_core.tables.sheet import Sheet
 
-_BLANK_OR_RULE = r"[\s\x{a0}\x{1a}]*|\s*[-=_*:+]{3,}\s*"
+_BLANK_OR_RULE = r"[\s\x{a0}\x{1a}]*|\s*[-=_*:+`]{3,}\s*"
 _SUMMARY = re.compile(
     r"((grand|sub) ?)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|average|avg|mean|median"
     r"|mittelwert|moyenne|min(imum)?|max(imum)?|count|std\.? ?(dev)?|stdev|合计|合計)\s*:?"
 )
+_SUBTOTAL = r"(?i)\s*((sub-?|.* )?total|(zwischen)?summe)\s*:?\s*"
 _LONGEST_FOOTER = 20
 _FEWEST_SUMMED = 3
 
@@ -29,7 +31,19 @@ def trimmed(sheet: Sheet) -> Sheet:
         footer.insert(0, f"row {sheet.rows[-1]} ({description})")
         sheet = sheet.keeping(sheet.rows < sheet.rows[-1])
     if footer:
-        return sheet.warning(f"taken for a footer and not read: {', '.join(footer)}.")
+        sheet = sheet.warning(f"taken for a footer and not read: {', '.join(footer)}.")
+    return _with_subtotals_noted(sheet)
+
+
+def _with_subtotals_noted(sheet: Sheet) -> Sheet:
+    """Among the records, "Total" may as well be a name or a class, so such a row stays."""
+    for at in sorted(sheet.columns)[:2]:
+        totals = sheet.rows[matching(as_text(sheet.columns[at]), _SUBTOTAL)]
+        if len(totals):
+            return sheet.warning(
+                f"what may be a total is read as a record ({row_listing(totals)}). "
+                "If it is a total, delete it."
+            )
     return sheet
 
 

@@ -27,7 +27,7 @@ def workbook_sheet(stream: BinaryIO, name: str, request: Request) -> Sheet:
     title, others = _choose_sheet(name, sheets, request)
     cells = sheets[title]
     for (row, column), text in errors.get(title, {}).items():
-        if row < len(cells) and column < len(cells[row]):
+        if 0 <= row < len(cells) and column < len(cells[row]):
             cells[row][column] = text
     sheet = trimmed(_to_sheet(name, cells, request))
     if others:
@@ -70,9 +70,10 @@ def _choose_sheet(name: str, sheets: dict[str, Cells], request: Request) -> tupl
 
 
 def _fitness(head: list[list[str]], keys: set[str]) -> tuple[bool, int, bool]:
+    """Any number at all, then the wanted names, then a row of several numbers."""
     numbers = [sum(map(looks_numeric, row)) for row in head]
     names = max(names_in(row, keys) for row in head)
-    return any(numbers), names, sum(count > 1 for count in numbers) > 1
+    return any(numbers), names, max(numbers) > 1
 
 
 def _head(cells: Cells) -> list[list[str]]:

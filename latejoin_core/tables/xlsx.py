@@ -1,13 +1,14 @@
 """A look inside an xlsx file, for two things that its reader does not do.
 
 The reader lays a sheet out as a full grid, so a single far cell in a tiny file can take all the
-memory there is. And it gives a cell such as #DIV/0! as an empty one.
+memory there is. And it gives #DIV/0!, or a formula that was never calculated, as an empty cell.
 """
 
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from html import unescape
 from pathlib import PurePosixPath
 from typing import BinaryIO
 from xml.etree import ElementTree
@@ -23,6 +24,10 @@ _ERROR_CELL = re.compile(
     rb'<(?:\w+:)?c\s(?=[^>]*\bt="e")[^>]*?\br="([A-Z]+)(\d{1,12})"[^>]*(?<!/)>'
     rb"(?:<(?:\w+:)?f[^>]*>(?:[^<]*</(?:\w+:)?f>)?)?(?:<(?:\w+:)?v>([^<]*))?"
 )
+_UNCALCULATED_CELL = re.compile(
+    rb'<c\s(?![^>]*\bt="str")[^>]*?\br="([A-Z]+)(\d{1,12})"[^>]*><f[^>]*>([^<]*)</f>'
+    rb"(?:<v ?/>|<v></v>)?</c>"
+)
 _BYTES_PER_CELL = 80
 _HARMLESS_GRID = 2**22
 _SPARSEST_GRID = 50
@@ -37,8 +42,10 @@ def survey_xlsx(stream: BinaryIO, name: str) -> dict[str, ErrorCells]:
             unpacked = sum(member.file_size for member in members)
             sizes.check_unpacked(name, sum(member.compress_size for member in members), unpacked)
             sizes.check_memory(name, 3 * unpacked)
-            parts = _sheet_parts(archive)
-            return {title: _survey_sheet(archive, part, name) for title, part in parts.items()}
+            parts, longest = _sheet_parts(archive), _longest_shared_text(archive)
+            return {
+                title: _survey_sheet(archive, part, name, longest) for title, part in parts.items()
+            }
     except InputError:
         raise
     except (
@@ -68,10 +75,17 @@ def _sheet_parts(archive: zipfile.ZipFile) -> dict[str, str]:
     return parts
 
 
-def _survey_sheet(archive: zipfile.ZipFile, part: str, name: str) -> ErrorCells:
+def _longest_shared_text(archive: zipfile.ZipFile) -> int:
+    """A text is stored once, but unpacked again for every cell that shows it."""
+    parts = (part for part in archive.namelist() if part.lower() == "xl/sharedstrings.xml")
+    return max((max(map(len, archive.read(part).split(b"si>"))) for part in parts), default=0)
+
+
+def _survey_sheet(archive: zipfile.ZipFile, part: str, name: str, longest_text: int) -> ErrorCells:
     errors: ErrorCells = {}
-    height = width = filled = 0
+    height = width = filled = texts = 0
     for block in _whole_rows(archive, part):
+        texts += block.count(b't="s"')
         if places := _FILLED_CELL.findall(block):
             letters, rows = zip(*places, strict=True)
             height = max(height, *map(int, set(rows)))
@@ -80,6 +94,9 @@ def _survey_sheet(archive: zipfile.ZipFile, part: str, name: str) -> ErrorCells:
         if b't="e"' in block:
             for column, row, text in _ERROR_CELL.findall(block):
                 errors[int(row) - 1, _column_number(column) - 1] = text.decode() or "#ERROR"
+        if b"</f>" in block:
+            for column, row, formula in _UNCALCULATED_CELL.findall(block):
+                errors[int(row) - 1, _column_number(column) - 1] = "=" + unescape(formula.decode())
     if height * width > max(_HARMLESS_GRID, _SPARSEST_GRID * filled):
         raise InputError(
             f"{printable(name)} has a sheet that reaches row {height:,} and column {width:,} but "
@@ -87,7 +104,7 @@ def _survey_sheet(archive: zipfile.ZipFile, part: str, name: str) -> ErrorCells:
         )
     sizes.check_records(name, height - sizes.SPARE_ROWS)
     sizes.check_columns(name, width)
-    sizes.check_memory(name, _BYTES_PER_CELL * height * width)
+    sizes.check_memory(name, _BYTES_PER_CELL * height * width + texts * longest_text)
     return errors
 
 

@@ -1,0 +1,211 @@
+import gzip
+import os
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+from latejoin_core.errors import InputError
+from latejoin_core.tables import read_table
+
+HEADER = "part,force,Größe,state\n"
+BODY = "W1,1234.5,-0.25,worn\nW2,987,3,good\nW3,20.125,1500,good\nW4,7,0.5,worn\n"
+CLEAN = HEADER + BODY
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+VALUES = [[1234.5, -0.25], [987, 3], [20.125, 1500], [7, 0.5]]
+FEATURES = ("force", "Größe")
+
+SAME_TABLE = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "spaces": CLEAN.replace(",", "   "),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal comma": EUROPEAN,
+    "decimal comma and tabs": EUROPEAN.replace(";", "\t"),
+    "decimal comma and spaces": EUROPEAN.replace(";", " "),
+    "quoted decimal comma": '"' + EUROPEAN.replace(";", '","').replace("\n", '"\n"')[:-1],
+    "declared separator": "sep=;\n" + EUROPEAN,
+    "thousands commas": CLEAN.replace("1234.5", '"1,234.5"').replace("1500", '"1,500"'),
+    "thousands points": EUROPEAN.replace("1234,5", "1.234,5").replace("1500", "1.500"),
+    "thousands spaces": EUROPEAN.replace("1234,5", "1\u202f234,5").replace("1500", "1 500"),
+    "thousands apostrophes": CLEAN.replace("1234.5", "1'234.5"),
+    "minus sign": CLEAN.replace("-", "−"),
+    "negative in brackets": CLEAN.replace("-0.25", "(0.25)"),
+    "trailing minus": CLEAN.replace("-0.25", "0.25-"),
+    "exponent": CLEAN.replace("1500", "+1.5E+03"),
+    "full-width digits": CLEAN.replace("987", "９８７"),
+    "windows line ends": CLEAN.replace("\n", "\r\n"),
+    "doubled line ends": CLEAN.replace("\n", "\r\r\n"),
+    "old mac line ends": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "byte order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "utf-16 without a mark": CLEAN.encode("utf-16-be"),
+    "windows-1252": EUROPEAN.encode("cp1252"),
+    "gzip": gzip.compress(EUROPEAN.encode("utf-16")),
+    "title": "Weld log, line 2\n\n" + CLEAN,
+    "padded title": "Weld log;;;\n;;;\n" + EUROPEAN,
+    "metadata": "Exported,2024\nstate,final\n\n" + CLEAN,
+    "comments": "# logger 3\n" + CLEAN.replace("W3", "# restarted\nW3"),
+    "group headings": ",Sensors,,Result\n" + CLEAN,
+    "units": HEADER + ",kN,mm,\n" + BODY,
+    "dashes for units": HEADER + ",-,-,\n" + BODY,
+    "blank rows": CLEAN.replace("W2", "\n,,,\n  \nW2") + "\n\n",
+    "ruled lines": HEADER + "----,----,----,----\n" + BODY + "=========\n",
+    "empty columns": CLEAN.replace("\n", ",,\n"),
+    "separator after the header": HEADER.replace("\n", ",\n") + BODY,
+    "separator after the records": HEADER + BODY.replace("\n", ",\n"),
+    "spaces after separators": CLEAN.replace(",", ", ").replace("worn", '"worn"'),
+    "total": CLEAN + "Total,2248.625,1503.25,\n",
+    "total without a caption": CLEAN + ",2248.625,1503.25,\n",
+    "closing note": CLEAN + "\nExported by the logger\n",
+    "closing note at once": CLEAN + "End of report\n",
+    "joined files": CLEAN.replace("W3", HEADER + "W3"),
+}
+
+
+@pytest.mark.parametrize("label", ["state", None])
+@pytest.mark.parametrize("features", [FEATURES, None])
+@pytest.mark.parametrize("form", SAME_TABLE)
+def test_every_form_gives_the_same_table(saved, form, features, label):
+    table = read_table(saved(SAME_TABLE[form]), label=label, features=features)
+    assert table.features == FEATURES
+    assert table.values.tolist() == VALUES
+    assert table.record_names(np.arange(4)) == ["W1", "W2", "W3", "W4"]
+    if label:
+        assert table.labels.tolist() == ["worn", "good", "good", "worn"]
+
+
+@pytest.mark.parametrize(
+    ("form", "warning"),
+    [
+        ("units", "row 2 is taken for units"),
+        ("total", "row 6 ('Total')"),
+        ("total without a caption", "row 6 (the sum"),
+        ("closing note", "row 7 ('Exported by the logger')"),
+        ("thousands commas", None),
+        ("clean", None),
+        ("title", None),
+    ],
+)
+def test_a_row_with_content_is_never_dropped_in_silence(saved, form, warning):
+    warnings = read_table(saved(SAME_TABLE[form])).warnings
+    assert [warning in text for text in warnings] == ([True] if warning else [])
+
+
+def test_rows_are_numbered_as_a_spreadsheet_shows_them(saved):
+    text = "Log\n\n" + CLEAN.replace("W2", '\n"W\n2"')
+    assert read_table(saved(text)).rows.tolist() == [4, 6, 7, 8]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("987", "high"), r"plant.csv, row 3, column 'force': 'high' is not a number"),
+        (CLEAN.replace("1234.5", "high"), r"row 2, column 'force': 'high'"),
+        (CLEAN.replace("987", "#DIV/0!"), r"row 3, column 'force': '#DIV/0!'"),
+        (CLEAN.replace("987", "10²"), r"row 3, column 'force': '10²'"),
+        (CLEAN.replace("987", "\x1b[2J"), r"'\\x1b\[2J' is not"),
+        (CLEAN.replace("987", "-inf"), r"row 3, column 'force': the value is infinite"),
+        (CLEAN.replace("987", "1e999"), r"row 3, column 'force': the value is infinite"),
+        (CLEAN.replace("987", "9.9e37"), r"row 3, column 'force': 9.9e\+37 is too large"),
+        (CLEAN.replace("Größe", " FORCE"), r"row 1: duplicate header 'FORCE' in columns 2 and 3"),
+        (CLEAN.replace("987", "987,5"), r"row 3 has 5 cells, but the header has 4"),
+        (CLEAN.replace("987,", ""), r"row 3 has 3 cells"),
+        (CLEAN[:-8], r"row 5 has 3 cells"),
+        (CLEAN.replace("W2", '"W2'), r"line 3: a quotation mark"),
+        (CLEAN.replace("W2", '"W2').replace("W4", '"W4'), r"line 3: a quotation mark"),
+        (EUROPEAN.replace("987", "9.5"), r"row 3, column 'force': '9.5' does not fit"),
+        ('a,b\n"1,234",1\n12,2\n', r"row 2, column 'a': '1,234' is ambiguous"),
+        ("a;b\n1.234;1\n12;2\n", r"row 2, column 'a': '1.234' is ambiguous"),
+        ("a,b\n1.5 mm,1\n2.5 mm,2\n", r"row 2, column 'a': '1.5 mm' is a number with a unit"),
+        ("a,b\n15%,1\n25%,2\n", r"'15%' is a number with a unit"),
+        (BODY, r"seems to have no header"),
+        (HEADER, r"has a header but no records"),
+        ("a,b\nx,y\n", r"no column of numbers"),
+        ("\n \n", r"is empty"),
+        (b"", r"is empty"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", r"not a table in a known format"),
+        (gzip.compress(CLEAN.encode())[:-12], r"damaged or incomplete gzip"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1", r"old xls workbook, or has a password"),
+    ],
+)
+def test_a_fault_is_named_with_its_place(saved, content, message):
+    with pytest.raises(InputError, match=message):
+        read_table(saved(content))
+
+
+def test_a_mark_that_other_columns_decide_is_reported(saved):
+    table = read_table(saved("a;b\n1.234;0,5\n12;2\n"))
+    assert table.values.tolist() == [[1234, 0.5], [12, 2]]
+    assert "'1.234' in row 2 of 'a' is read as 1234" in table.warnings[0]
+
+
+def test_a_last_record_with_only_its_name_is_no_footer(saved):
+    table = read_table(saved(CLEAN + "W5,,,\n"), features=FEATURES)
+    assert table.usable.tolist() == [True] * 4 + [False]
+
+
+def test_a_class_called_average_is_no_footer(saved):
+    table = read_table(saved("a,b,grade\n1,5,average\n4,2,poor\n3,3,average\n"), label="grade")
+    assert table.labels.tolist() == ["average", "poor", "average"]
+
+
+def test_a_subtotal_among_the_records_draws_a_warning(saved):
+    table = read_table(saved(CLEAN.replace("W3", "Subtotal,2221.5,2.75,\nW3")))
+    assert "total is read as a record (row 4)" in table.warnings[0]
+
+
+@pytest.mark.parametrize("header", ["0,1,2", "x,y,z"])
+def test_numbers_can_be_names(saved, header):
+    table = read_table(saved(f",{header}\n0,.5,4,2\n1,.7,3,9\n"))
+    assert table.features == tuple(header.split(","))
+    assert table.identifiers.to_dict("list") == {"column 1": ["0", "1"]}
+
+
+def test_a_single_column(saved):
+    assert read_table(saved("peak force\n1.5\n2\n")).values.tolist() == [[1.5], [2]]
+
+
+def test_another_alphabet_is_read_with_a_warning(saved):
+    text = "температура;давление;состояние\n1,5;2;износ электрода\n2,5;3;нормальная работа\n"
+    table = read_table(saved(text.encode("cp1251")), label="состояние")
+    assert table.features == ("температура", "давление")
+    assert "the encoding is a guess, cp1251" in table.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("last", "expected"),
+    [("x,0.5", 0.5), ('x,"1,234.5"', 1234.5), ("x,-", np.nan), ("\xe9,2", 2), ('"x\ny",3', 3)],
+)
+def test_a_surprise_deep_in_a_large_file(saved, monkeypatch, last, expected):
+    monkeypatch.setattr("latejoin_core.tables.text._BLOCK_LETTERS", 1_000)
+    values = np.random.default_rng(0).normal(size=600).tolist()
+    lines = ["note,force", *(f'"one\ntwo",{value}' for value in values), last]
+    table = read_table(saved("\n".join(lines).encode("cp1252")))
+    np.testing.assert_array_equal(table.values[:, 0], [*values, expected])
+    assert table.rows.tolist() == list(range(2, 603))
+    assert set(table.identifiers["note"][:-1]) == {"one\ntwo"}
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe(tmp_path):
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
+    threading.Thread(target=pipe.write_bytes, args=[CLEAN.encode()], daemon=True).start()
+    assert read_table(pipe).values.tolist() == VALUES
+
+
+def test_a_clean_file_needs_no_other_library(saved):
+    code = (
+        "import sys, pandas\n"
+        "before = {name.split('.')[0] for name in sys.modules} | sys.stdlib_module_names\n"
+        "from latejoin_core.tables import read_table\n"
+        "read_table(sys.argv[1], label='state')\n"
+        "print(*sorted({name.split('.')[0] for name in sys.modules} - before - {'pyarrow'}))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code, saved(CLEAN)], text=True)
+    assert printed.split() == ["latejoin_core"]

@@ -1,0 +1,54 @@
+import csv
+import io
+
+import pandas as pd
+import pytest
+
+from latejoin_core.errors import InputError
+from latejoin_core.tables import read_table, write_csv
+
+RISKY = ["=1+1", "+A1", "-A1", "@SUM(A1)", " =1", "\t1", "'=already"]
+HARMLESS = ["-1", "it's", "a=b", "'quoted'", "-"]
+
+
+def test_formulas_are_neutralized_and_nothing_else_is():
+    frame = pd.DataFrame({"=name": pd.Categorical(RISKY + HARMLESS), "score": -0.5})
+    stream = io.StringIO()
+    write_csv(frame, stream)
+    header, *rows = csv.reader(io.StringIO(stream.getvalue()))
+    assert header == ["'=name", "score"]
+    assert rows == [[text, "-0.5"] for text in [f"'{text}" for text in RISKY] + HARMLESS]
+    assert frame["=name"].tolist() == RISKY + HARMLESS
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv", "out.csv.gz"])
+def test_reading_gives_back_what_was_written(tmp_path, name):
+    frame = pd.DataFrame({"@part": RISKY + HARMLESS, "-x": 0.1 + 0.2, "=state": "-worn"})
+    write_csv(frame, tmp_path / name)
+    table = read_table(tmp_path / name, label="=state", features=["-x"])
+    assert table.frame("=state").to_dict("list") == frame.to_dict("list")
+
+
+def test_a_terminal_is_shown_escape_codes():
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    write_csv(pd.DataFrame({"part": ["\x1b[2J"]}), terminal := Terminal())
+    assert terminal.getvalue() == "part\n\\x1b[2J\n"
+
+
+def test_a_closed_pipe_is_left_to_the_caller():
+    class Closed(io.StringIO):
+        def write(self, text):
+            raise BrokenPipeError
+
+    with pytest.raises(BrokenPipeError):
+        write_csv(pd.DataFrame({"a": [1]}), Closed())
+
+
+def test_csv_is_not_written_under_the_name_of_another_format(saved):
+    path = saved("previous", "out.xlsx")
+    with pytest.raises(InputError, match=r"ends in \.csv"):
+        write_csv(pd.DataFrame({"a": [1]}), path)
+    assert path.read_text() == "previous"
