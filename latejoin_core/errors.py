@@ -1,5 +1,8 @@
 """Expected failures. Each message names the cause and the remedy."""
 
+import warnings
+from collections.abc import Iterable
+
 
 class LatejoinError(Exception):
     """A failure that the command line reports as one message, with no traceback."""
@@ -19,3 +22,13 @@ class FederationError(LatejoinError):
     """The federated session could not finish."""
 
     exit_status = 3
+
+
+class LatejoinWarning(UserWarning):
+    """Something that did not stop the work, but that its user should know."""
+
+
+def warn(messages: Iterable[str]) -> None:
+    """Warn the caller of the public function that calls this."""
+    for message in messages:
+        warnings.warn(message, LatejoinWarning, stacklevel=3)

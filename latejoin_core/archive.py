@@ -1,0 +1,117 @@
+"""The file format of bundles and checkpoints: a zip of manifest.json and safetensors arrays."""
+
+import hashlib
+import json
+import zipfile
+import zlib
+from typing import Any, TypeVar
+
+import numpy as np
+import safetensors.numpy
+
+from latejoin_core import __version__
+from latejoin_core.errors import BundleError
+from latejoin_core.files import PathLike, replacing
+from latejoin_core.limits import MAX_BUNDLE_BYTES
+from latejoin_core.packing import check, put_together, take_apart
+
+T = TypeVar("T")
+
+FORMAT_VERSION = 1
+MANIFEST, ARRAYS = "manifest.json", "arrays.safetensors"
+MAX_MANIFEST_BYTES = 32 * 2**20
+LIBRARIES = ("flwr", "numpy", "scikit-learn", "torch")
+_DAMAGE = (zipfile.BadZipFile, zlib.error, safetensors.SafetensorError, EOFError, OSError)
+_NONSENSE = (ValueError, TypeError, KeyError, RuntimeError)  # RuntimeError: encrypted, or too deep
+
+
+def digest(contents: object) -> str:
+    """The SHA-256 that identifies these contents, wherever and whenever they are saved."""
+    return _checksum(_describe(*take_apart(contents)))
+
+
+def write_archive(path: PathLike, kind: str, contents: object) -> None:
+    """Write atomically. The same contents and libraries give the same bytes."""
+    facts, arrays = take_apart(contents)
+    described = _describe(facts, arrays)
+    manifest = {
+        "format": f"latejoin-{kind}",
+        "version": FORMAT_VERSION,
+        "digest": _checksum(described),
+        "libraries": _library_versions(),
+        **described,
+    }
+    if sum(array.nbytes for array in arrays.values()) > MAX_BUNDLE_BYTES - MAX_MANIFEST_BYTES:
+        raise BundleError(f"The {kind} would exceed 1 GiB. Use fewer features or smaller widths.")
+    stored = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, indent=1))
+        archive.writestr(zipfile.ZipInfo(ARRAYS), safetensors.numpy.save(stored))
+
+
+def read_archive(path: PathLike, kind: str, contents: type[T]) -> tuple[T, str]:
+    """The contents and their digest. Sizes are checked first, then the manifest, then arrays."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            manifest = _read_manifest(archive, path, kind)
+            arrays = safetensors.numpy.load(archive.read(ARRAYS))
+        check(_describe(None, arrays)["arrays"] == manifest["arrays"], "an array was altered")
+        return put_together(contents, manifest["contents"], arrays), manifest["digest"]
+    except BundleError:
+        raise
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        raise BundleError(f"Cannot read the {kind} {path}: {error.strerror}.") from None
+    except (*_DAMAGE, *_NONSENSE) as error:
+        raise BundleError(
+            f"{path} is damaged or is not a latejoin {kind} ({error}). "
+            "Check the name, or get a fresh copy."
+        ) from None
+
+
+def _read_manifest(archive: zipfile.ZipFile, path: PathLike, kind: str) -> dict[str, Any]:
+    if sum(member.file_size for member in archive.infolist()) > MAX_BUNDLE_BYTES:
+        raise BundleError(f"{path} unpacks to more than 1 GiB, the limit for a {kind}.")
+    check(MANIFEST in archive.namelist(), "it has no manifest")
+    check(archive.getinfo(MANIFEST).file_size <= MAX_MANIFEST_BYTES, "the manifest is too large")
+    manifest = json.loads(archive.read(MANIFEST))
+    ours = isinstance(manifest, dict) and manifest.get("format") == f"latejoin-{kind}"
+    check(ours, "its manifest names another format")
+    version = manifest.get("version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise BundleError(
+            f"{path} has format {version}, and latejoin {__version__} reads formats up to "
+            f"{FORMAT_VERSION}. Upgrade latejoin."
+        )
+    check(version == FORMAT_VERSION, "its format version is unknown")
+    check(sorted(archive.namelist()) == [ARRAYS, MANIFEST], "it holds other files than its own")
+    described = {name: manifest.get(name) for name in ("contents", "arrays")}
+    check(manifest.get("digest") == _checksum(described), "the manifest was altered")
+    return manifest
+
+
+def _describe(facts: object, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+    described = {
+        name: {"shape": list(array.shape), "type": array.dtype.name, "sha256": array_hash(array)}
+        for name, array in arrays.items()
+    }
+    return {"contents": facts, "arrays": described}
+
+
+def array_hash(array: np.ndarray) -> str:
+    return hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()
+
+
+def _checksum(described: dict[str, Any]) -> str:
+    return hashlib.sha256(
+        json.dumps(described, sort_keys=True, allow_nan=False).encode()
+    ).hexdigest()
+
+
+def _library_versions() -> dict[str, str]:
+    from importlib import metadata
+
+    versions = {"latejoin": __version__}
+    for name in LIBRARIES:
+        for found in metadata.distributions(name=name):
+            versions.setdefault(name, found.version)
+    return versions

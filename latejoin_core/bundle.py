@@ -1,0 +1,118 @@
+"""The one file that a federation leaves behind."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from pydantic import JsonValue
+
+from latejoin_core.archive import digest, read_archive, write_archive
+from latejoin_core.errors import warn
+from latejoin_core.files import PathLike
+from latejoin_core.history import Change, History
+from latejoin_core.model import Model
+from latejoin_core.tables import Table, TableSource, read_table
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bundle:
+    """A model, the summaries that let a late site extend it, and its history. It holds no rows.
+
+    Public: `classes`, `features`, `method`, `warnings`, `predict` and `save`.
+    """
+
+    model: Model
+    history: History = field(default_factory=History)
+
+    def __post_init__(self) -> None:
+        self.model.check_complete()
+
+    def __repr__(self) -> str:
+        return f"<Bundle: {self.method}, {len(self.features)} features, classes {self.classes}>"
+
+    @property
+    def classes(self) -> list[str]:
+        """Class names. Old classes keep their place when new ones are added."""
+        return list(self.model.classes)
+
+    @property
+    def features(self) -> list[str]:
+        return list(self.model.features)
+
+    @property
+    def method(self) -> str:
+        return self.model.settings.method
+
+    @property
+    def warnings(self) -> list[str]:
+        """What went amiss in the federated session."""
+        return list(self.history.warnings)
+
+    def predict(self, table: TableSource, *, quantile: float | None = None) -> pd.DataFrame:
+        """Classify and screen each record.
+
+        The result has the table's index and its identifier columns, then `prediction`,
+        `confidence`, `novelty`, `unfamiliar` and `filled` (the count of empty cells). A mostly
+        empty record gets an empty prediction and counts as unfamiliar. `quantile` is the share of
+        familiar records meant to pass the screen.
+        """
+        records = read_table(table, features=self.model.features)
+        warn(records.warnings)
+        return predictions(self.model.with_settings(quantile=quantile), records)
+
+    def save(self, path: PathLike) -> None:
+        """Write the bundle. A failure leaves any previous file whole."""
+        write_archive(path, "bundle", self)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self)
+
+    def changed(
+        self,
+        model: Model,
+        action: str,
+        summary: str,
+        *,
+        added: tuple[str, ...] = (),
+        unnamed: tuple[str, ...] = (),
+        details: dict[str, JsonValue] | None = None,
+        site_private: bool = False,
+    ) -> "Bundle":
+        """A child of this bundle that records how it was made."""
+        change = Change(action, self.digest, summary, details or {})
+        history = replace(
+            self.history,
+            changes=(*self.history.changes, change),
+            added=self.history.added + added,
+            unnamed=self.history.unnamed + unnamed,
+            site_private=self.history.site_private or site_private,
+        )
+        return Bundle(model, history)
+
+
+def load(path: PathLike) -> Bundle:
+    """Open a bundle. Raises BundleError if it is damaged, foreign, oversized or too new."""
+    bundle, stored_digest = read_archive(path, "bundle", Bundle)
+    # Children name their parent by digest, so it must outlast settings that later releases add.
+    vars(bundle)["digest"] = stored_digest
+    return bundle
+
+
+def predictions(model: Model, table: Table) -> pd.DataFrame:
+    verdicts, usable = model.judge(table.values), table.usable
+    results = {
+        "prediction": np.where(usable, np.array(model.classes, dtype=object)[verdicts.classes], ""),
+        "confidence": np.where(usable, verdicts.confidence, np.nan),
+        "novelty": np.where(usable, verdicts.novelty, np.nan),
+        "unfamiliar": (verdicts.novelty > model.threshold) | ~usable,
+        "filled": table.filled,
+    }
+    return beside_identifiers(table, results)
+
+
+def beside_identifiers(table: Table, results: dict[str, np.ndarray]) -> pd.DataFrame:
+    """The table's identifiers, then the results. A column whose name is taken gets a suffix."""
+    carried = table.identifiers.rename(columns={name: f"{name} (input)" for name in results})
+    return carried.assign(**results)

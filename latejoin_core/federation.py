@@ -1,0 +1,106 @@
+"""A federation whose tables all come from one user: what each engine is asked to run."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from latejoin_core.datasets import site_names
+from latejoin_core.errors import InputError
+from latejoin_core.limits import MAX_SITES
+from latejoin_core.messages import RELEASES, Release
+from latejoin_core.names import feature_key, listing
+from latejoin_core.progress import Listener, ignore
+from latejoin_core.protocol import outages
+from latejoin_core.settings import Settings
+from latejoin_core.tables import Table, TableSource, read_table, table_stem
+
+
+@dataclass(frozen=True)
+class Federation:
+    tables: dict[str, Table]  # by site name
+    settings: Settings
+    checkpoint: Path | None = None
+    resume: bool = False
+    ledgers: Path | None = None  # a folder, with one ledger for each site
+    listener: Listener = ignore
+
+    def __post_init__(self) -> None:
+        """Refuse before any engine starts what would only fail later."""
+        _check_same_features(list(self.tables.values()))
+        outages(self.settings, self.tables)
+        allowed_releases(self.settings, self.tables)
+        if (self.settings.quorum or 0) > len(self.tables):
+            raise InputError(
+                f"A quorum of {self.settings.quorum} needs more than these {len(self.tables)} "
+                "sites. Lower it, or add sites."
+            )
+
+    def write_tables(self, folder: Path) -> tuple[dict[str, Path], str]:
+        """Each site's features and labels as a file, and the name of the label column."""
+        taken = {feature_key(name) for table in self.tables.values() for name in table.features}
+        label = "label"
+        while label in taken:
+            label += "_"
+        folder.mkdir(mode=0o700, exist_ok=True)
+        paths = {name: folder / f"{name}.parquet" for name in self.tables}
+        for name, table in self.tables.items():
+            frame = pd.DataFrame(table.values, columns=table.features, copy=False)
+            labels = pd.Series(table.labels, name=label)
+            pd.concat([frame, labels], axis=1).to_parquet(paths[name], index=False)
+        return paths, label
+
+
+def name_sites(sources: Sequence[TableSource]) -> dict[str, TableSource]:
+    """A file's site is named by its stem; a DataFrame's by its place: site-a, site-b, …"""
+    if not 1 <= len(sources) <= MAX_SITES:
+        raise InputError(f"A federation takes 1 to {MAX_SITES} sites, not {len(sources)}.")
+    named: dict[str, TableSource] = {}
+    for source, by_place in zip(sources, site_names(len(sources)), strict=True):
+        name = by_place if isinstance(source, pd.DataFrame) else table_stem(source).strip()
+        if name.casefold() in map(str.casefold, named):
+            raise InputError(
+                f"Two sites would be named {name!r}, after their files. Rename one of the files."
+            )
+        named[name] = source
+    return named
+
+
+def read_sites(
+    sources: Sequence[TableSource], label: str, ignored: Sequence[str] = ()
+) -> dict[str, Table]:
+    return {
+        name: read_table(
+            source,
+            label=label,
+            ignore=ignored,
+            name=name if isinstance(source, pd.DataFrame) else None,
+        )
+        for name, source in name_sites(sources).items()
+    }
+
+
+def allowed_releases(settings: Settings, sites: Collection[str]) -> dict[str, tuple[Release, ...]]:
+    """Every release, less what the `withhold` setting keeps back at one site or at all."""
+    withheld = {tuple(item.rpartition(":")[::2]) for item in settings.withhold}
+    for site, release in withheld:
+        if release not in RELEASES:
+            raise InputError(f"Cannot withhold {release!r}: the releases are {listing(RELEASES)}.")
+        if site and site not in sites:
+            raise InputError(f"Cannot withhold at {site!r}: the sites are {listing(sites)}.")
+    return {
+        site: tuple(kind for kind in RELEASES if not {(site, kind), ("", kind)} & withheld)
+        for site in sites
+    }
+
+
+def _check_same_features(tables: Sequence[Table]) -> None:
+    everywhere = {feature_key(name): (name, table) for table in tables for name in table.features}
+    for table in tables:
+        own = set(map(feature_key, table.features))
+        if missing := [found for key, found in everywhere.items() if key not in own]:
+            raise InputError(
+                f"{table.name} has no numeric column {listing(name for name, _ in missing)}, "
+                f"which {missing[0][1].name} has. Add it, or leave it out with --ignore."
+            )

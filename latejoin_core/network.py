@@ -1,0 +1,107 @@
+"""The multilayer perceptron, served with NumPy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from latejoin_core.packing import Array, check
+
+CHUNK = 4096  # records handled at once, so that activations stay in cache and memory stays flat
+
+
+class Layer(NamedTuple):
+    weight: np.ndarray  # (inputs, outputs)
+    bias: np.ndarray  # (outputs,)
+
+
+def part_sizes(widths: Sequence[int]) -> list[int]:
+    """Lengths of each layer's weight and bias, in the order of the flat parameter vector."""
+    return [size for inputs, outputs in pairwise(widths) for size in (inputs * outputs, outputs)]
+
+
+@dataclass(frozen=True)
+class Network:
+    """Dense layers with ReLU between them and a linear output.
+
+    The parameters are one flat float32 vector, which makes averaging, masking and the Fisher
+    penalty one operation each.
+    """
+
+    widths: tuple[int, ...]  # inputs, hidden layers, outputs
+    parameters: Array
+
+    def __post_init__(self) -> None:
+        check(len(self.widths) >= 2 and min(self.widths) >= 1, "the widths are not a network's")
+        fits = self.parameters.shape == (sum(part_sizes(self.widths)),)
+        check(fits and self.parameters.dtype == np.float32, "the parameters do not fit the widths")
+
+    @classmethod
+    def of(cls, layers: Sequence[Layer]) -> "Network":
+        widths = (len(layers[0].weight), *(len(layer.bias) for layer in layers))
+        parts = [part.ravel() for layer in layers for part in layer]
+        return cls(widths, np.concatenate(parts, dtype=np.float32))
+
+    @classmethod
+    def glorot(cls, widths: Sequence[int], random: np.random.Generator) -> "Network":
+        layers = []
+        for inputs, outputs in pairwise(widths):
+            limit = np.sqrt(6 / (inputs + outputs))
+            layers.append(
+                Layer(random.uniform(-limit, limit, (inputs, outputs)), np.zeros(outputs))
+            )
+        return cls.of(layers)
+
+    @cached_property
+    def layers(self) -> list[Layer]:
+        parts = np.split(self.parameters, np.cumsum(part_sizes(self.widths))[:-1])
+        return [
+            Layer(weight.reshape(-1, len(bias)), bias)
+            for weight, bias in zip(parts[::2], parts[1::2], strict=True)
+        ]
+
+    @property
+    def encoder(self) -> "Network":
+        """The first layer alone. Its activation is the shared representation φ."""
+        return Network.of(self.layers[:1])
+
+    def activations(self, inputs: np.ndarray) -> list[np.ndarray]:
+        """The inputs, each hidden activation and the outputs."""
+        values = [np.asarray(inputs, dtype=np.float32)]
+        for depth, (weight, bias) in enumerate(self.layers, start=1):
+            value = values[-1] @ weight
+            value += bias
+            values.append(np.maximum(value, 0, out=value) if depth < len(self.layers) else value)
+        return values
+
+    def outputs(self, inputs: np.ndarray) -> np.ndarray:
+        return np.concatenate([self.activations(inputs[rows])[-1] for rows in chunks(len(inputs))])
+
+    def with_outputs(self, weight: np.ndarray, bias: np.ndarray) -> "Network":
+        return Network.of([*self.layers[:-1], Layer(weight, bias)])
+
+    def keeping_outputs(self, kept: np.ndarray) -> "Network":
+        weight, bias = self.layers[-1]
+        return self.with_outputs(weight[:, kept], bias[kept])
+
+    def adding_outputs(self, added: Layer) -> "Network":
+        weight, bias = self.layers[-1]
+        return self.with_outputs(np.hstack([weight, added.weight]), np.hstack([bias, added.bias]))
+
+
+def represent(encoder: Network, inputs: np.ndarray) -> np.ndarray:
+    """φ(x), of shape (records, first hidden width)."""
+    return np.maximum(encoder.outputs(inputs), 0)
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=np.float64)
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def chunks(records: int) -> list[slice]:
+    """Slices that cover the records; one empty slice if there are none."""
+    return [slice(start, start + CHUNK) for start in range(0, max(records, 1), CHUNK)]

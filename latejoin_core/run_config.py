@@ -1,0 +1,25 @@
+"""Flower's run config: the settings, and beside them where a session reads and writes."""
+
+from collections.abc import Mapping
+
+from latejoin_core.settings import Declared, Settings, Words
+
+
+class Run(Declared):
+    bundle: str = "base.bundle"
+    checkpoint: str = ""  # unset: beside the bundle, and removed once the bundle is written
+    resume: bool = False
+    status: str = ""  # a file for progress events
+    sites: Words = ()  # the names to expect
+
+    # Read by simulated sites alone. A deployed site takes all of this from its own operator.
+    data: Words = ("welds",)  # a built-in set, or one file for each site
+    label: str = "label"
+    ignore: Words = ()
+    ledgers: str = ""
+
+
+def read_run_config(config: Mapping[str, object]) -> tuple[Run, Settings]:
+    own = {name: value for name, value in config.items() if name in Run.model_fields}
+    rest = {name: value for name, value in config.items() if name not in own}
+    return Run.parse(own), Settings.parse(rest)

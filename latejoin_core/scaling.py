@@ -1,0 +1,85 @@
+"""Standardizing features, from statistics that can be pooled across sites."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from latejoin_core.packing import Array, check, check_shape
+
+LARGEST_INPUT = 1e6  # deviations from the mean; squared errors of anything larger overflow float32
+
+
+@dataclass(frozen=True)
+class FeatureStatistics:
+    """Count, mean and variance of each feature's filled cells; all of shape (features,)."""
+
+    counts: Array
+    means: Array
+    variances: Array
+
+    def __post_init__(self) -> None:
+        check_shape("means", self.means, None)
+        check_shape("counts", self.counts, len(self.means))
+        check_shape("variances", self.variances, len(self.means))
+        check((self.counts >= 0).all() and (self.variances >= 0).all(), "a statistic is negative")
+
+
+def feature_statistics(values: np.ndarray) -> FeatureStatistics:
+    present = ~np.isnan(values)
+    counts = present.sum(axis=0)
+    means = values.sum(axis=0, where=present) / np.maximum(counts, 1)
+    deviations = values - means
+    squares = np.square(deviations, out=deviations).sum(axis=0, where=present)
+    return FeatureStatistics(counts, means, squares / np.maximum(counts, 1))
+
+
+def pool_statistics(sites: Sequence[FeatureStatistics]) -> FeatureStatistics:
+    """The statistics of all sites' records together, by the law of total variance."""
+    counts = np.stack([site.counts for site in sites])
+    means = np.stack([site.means for site in sites])
+    variances = np.stack([site.variances for site in sites])
+    shares = counts / np.maximum(counts.sum(axis=0), 1)
+    mean = (shares * means).sum(axis=0)
+    variance = (shares * (variances + (means - mean) ** 2)).sum(axis=0)
+    return FeatureStatistics(counts.sum(axis=0), mean, variance)
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """Raw features to model inputs: (x − mean) / scale, then arcsinh if `squash`."""
+
+    means: Array
+    scales: Array
+    squash: bool = False
+
+    def __post_init__(self) -> None:
+        check_shape("means", self.means, None)
+        check_shape("scales", self.scales, len(self.means))
+        check((self.scales > 0).all(), "a scale is not positive")
+
+    @classmethod
+    def fitted(cls, statistics: FeatureStatistics, squash: bool) -> "Scaler":
+        deviations = np.sqrt(statistics.variances)
+        # Rounding gives a constant feature a tiny deviation, which must not become its scale.
+        constant = deviations <= 1e-12 * np.abs(statistics.means)
+        return cls(statistics.means, np.where(constant, 1.0, deviations), squash)
+
+    def refitted(self, values: np.ndarray) -> "Scaler":
+        """One site's own scaler. A feature that it never measured keeps this one's statistics."""
+        statistics = feature_statistics(values)
+        own, measured = Scaler.fitted(statistics, self.squash), statistics.counts > 0
+        means = np.where(measured, own.means, self.means)
+        return Scaler(means, np.where(measured, own.scales, self.scales), self.squash)
+
+    def transform(self, values: np.ndarray) -> np.ndarray:
+        """(records, features) float64. An empty cell becomes the mean."""
+        inputs = values - self.means
+        inputs /= self.scales
+        inputs[np.isnan(inputs)] = 0.0
+        np.clip(inputs, -LARGEST_INPUT, LARGEST_INPUT, out=inputs)
+        return np.arcsinh(inputs, out=inputs) if self.squash else inputs
+
+    def restore(self, inputs: np.ndarray) -> np.ndarray:
+        """Model inputs back in the features' own units."""
+        return (np.sinh(inputs) if self.squash else inputs) * self.scales + self.means

@@ -1,0 +1,68 @@
+"""Accuracy on labelled records, including classes that were discovered and so have no name."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from latejoin_core.bundle import Bundle, predictions
+from latejoin_core.names import label_key
+from latejoin_core.tables import Table
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Accuracies are None where the table has no such records."""
+
+    accuracy: float
+    balanced_accuracy: float
+    old_accuracy: float | None  # on the classes that the federation trained
+    new_accuracy: float | None  # on every other class in the table
+    matched: dict[str, str]  # discovered class → the label that it was counted as
+    by_class: pd.DataFrame  # records, accuracy, unfamiliar; indexed by true label
+
+
+def match_outputs(
+    predicted: np.ndarray, truth: np.ndarray, outputs: Collection[str], labels: Collection[str]
+) -> dict[str, str]:
+    """The one-to-one naming of `outputs` with `labels` that gets the most records right."""
+    from scipy.optimize import linear_sum_assignment
+
+    chosen = pd.Series(predicted).isin(outputs) & pd.Series(truth).isin(labels)
+    if not chosen.any():
+        return {}
+    counts = pd.crosstab(predicted[chosen], truth[chosen])
+    pairs = zip(*linear_sum_assignment(counts.to_numpy(), maximize=True), strict=True)
+    return {counts.index[row]: counts.columns[col] for row, col in pairs if counts.iat[row, col]}
+
+
+def in_spelling_of(classes: Collection[str], labels: np.ndarray) -> np.ndarray:
+    """The labels, each spelled as the class that it matches, if any does."""
+    spelling = {label_key(name): name for name in classes}
+    codes, distinct = pd.factorize(labels)
+    return np.array([spelling.get(label_key(name), name) for name in distinct], dtype=object)[codes]
+
+
+def evaluate(bundle: Bundle, table: Table) -> Evaluation:
+    """Score a labelled table. Discovered classes are matched one to one with unknown labels."""
+    assert table.labels is not None
+    truth = in_spelling_of(bundle.classes, table.labels)
+    judged = predictions(bundle.model, table)
+    predicted = judged.prediction.to_numpy(dtype=object)
+    present, unnamed = set(truth), set(bundle.history.unnamed)
+    matched = match_outputs(predicted, truth, unnamed - present, present - set(bundle.classes))
+    correct = pd.Series(predicted).replace(matched).to_numpy(dtype=object) == truth
+    federated = [name for name in bundle.classes if name not in bundle.history.added]
+    old = pd.Series(truth).isin(federated).to_numpy()
+    outcomes = pd.DataFrame({"accuracy": correct, "unfamiliar": judged.unfamiliar.to_numpy()})
+    by_class = outcomes.groupby(truth).mean()
+    by_class.insert(0, "records", outcomes.groupby(truth).size())
+    return Evaluation(
+        accuracy=float(correct.mean()),
+        balanced_accuracy=float(by_class.accuracy.mean()),
+        old_accuracy=float(correct[old].mean()) if old.any() else None,
+        new_accuracy=float(correct[~old].mean()) if not old.all() else None,
+        matched=matched,
+        by_class=by_class,
+    )

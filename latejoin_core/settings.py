@@ -1,0 +1,167 @@
+"""Every setting, declared once: for Python, the command line, TOML and Flower's run config."""
+
+import csv
+import difflib
+import io
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError
+
+from latejoin_core.errors import InputError
+from latejoin_core.files import PathLike
+
+
+def as_list(value: object) -> object:
+    """Flower's configs hold only scalars, so a list may also come as comma-separated text."""
+    if isinstance(value, str | int):
+        return split_list(str(value))
+    return value
+
+
+def split_list(text: str) -> tuple[str, ...]:
+    """Comma-separated items. One that holds a comma stands in double quotes."""
+    items = (item for line in csv.reader(text.splitlines(), skipinitialspace=True) for item in line)
+    return tuple(item.strip() for item in items if item.strip())
+
+
+Words = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+Widths = Annotated[tuple[PositiveInt, ...], BeforeValidator(as_list)]
+
+
+def dashed(name: str) -> str:
+    return name.replace("_", "-")
+
+
+class Declared(BaseModel):
+    """Frozen, validated values whose names are dashed in files and underscored in Python."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Build from user input. None and empty text leave a value at its default."""
+        given = {name.replace("-", "_"): value for name, value in values.items()}
+        for name in given.keys() - cls.model_fields.keys():
+            close = difflib.get_close_matches(name, cls.model_fields, n=1)
+            remedy = f"Did you mean {dashed(close[0])}?" if close else "See `latejoin settings`."
+            raise InputError(f"There is no setting {dashed(name)!r}. {remedy}")
+        try:
+            return cls(**{name: value for name, value in given.items() if _is_given(value)})
+        except ValidationError as error:
+            first = error.errors()[0]
+            rule = first["msg"].removeprefix("Input ").removeprefix("Value error, ")
+            name = dashed(str(first["loc"][0]))
+            raise InputError(f"The setting {name} {rule}, but is {first['input']!r}.") from None
+
+    def updated(self, values: Mapping[str, Any]) -> Self:
+        given = {dashed(name): value for name, value in values.items() if _is_given(value)}
+        return self.parse({dashed(name): value for name, value in self} | given)
+
+    def as_config(self) -> dict[str, str]:
+        """The values as Flower's run config or node config takes them."""
+        return {dashed(name): as_text(value) for name, value in self}
+
+
+def _is_given(value: object) -> bool:
+    return value is not None and not (isinstance(value, str) and not value)
+
+
+def as_text(value: object) -> str:
+    if isinstance(value, tuple):
+        line = io.StringIO()
+        csv.writer(line, lineterminator="").writerow(value)
+        return line.getvalue()
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else str(value)
+
+
+def _setting(group: str, default: object, description: str, **limits: Any) -> Any:
+    return Field(default, description=description, json_schema_extra={"group": group}, **limits)
+
+
+class Settings(Declared):
+    """The defaults of `paper` are those of Eslaminia, Nahrstedt and Shao (arXiv 2610.05598)."""
+
+    method: Literal["adaptive", "paper"] = _setting(
+        "session", "paper", "How records are screened, grouped and classified"
+    )
+    seed: int = _setting("session", 0, "Seed of every random choice", ge=0, lt=2**63)
+    scaling: Literal["pooled", "site"] = _setting(
+        "session", "pooled", "Standardize with the federation's statistics, or each site's own"
+    )
+    widths: Widths = _setting(
+        "session", (150, 90, 40), "Hidden widths of the network; φ is the first", min_length=1
+    )
+    base_rounds: int = _setting("session", 20, "Federated rounds of the network", ge=1)
+    base_epochs: int = _setting("session", 1, "Local epochs in each of those rounds", ge=1)
+    batch_size: int | None = _setting(
+        "session", None, "Records a step. Unset: 4, which `adaptive` raises for large tables", ge=1
+    )
+    learning_rate: float = _setting("session", 1e-3, "Adam's step size", gt=0, le=1)
+    expert_hidden: int = _setting("session", 64, "Hidden width of each expert", ge=1)
+    expert_latent: int = _setting("session", 32, "Latent width of each expert", ge=1)
+    expert_noise: float = _setting("session", 0.02, "Deviation of the experts' input noise", ge=0)
+    expert_l2: float = _setting("session", 1e-4, "L2 coefficient on the experts' weights", ge=0)
+    expert_rounds: int = _setting("session", 30, "Federated rounds of the experts", ge=1)
+    expert_epochs: int = _setting("session", 2, "Local epochs in each of those rounds", ge=1)
+    quantile: float = _setting(
+        "session", 0.95, "Share of familiar records meant to pass the screen", ge=0.5, le=0.999
+    )
+
+    min_class_records: int = _setting(
+        "disclosure", 3, "Distinct records a site needs before it describes a class", ge=1
+    )
+    withhold: Words = _setting(
+        "disclosure", (), "Releases kept back, as [SITE:]prototypes, fisher or moments"
+    )
+
+    quorum: int | None = _setting(
+        "attendance", None, "Sites needed in every round. Unset: a majority, at least two", ge=1
+    )
+    start_timeout: float = _setting(
+        "attendance", 300.0, "Seconds to wait for the sites at the start", gt=0
+    )
+    round_timeout: float = _setting(
+        "attendance", 600.0, "Seconds to wait for the replies of one round", gt=0
+    )
+    disconnect: Words = _setting(
+        "attendance", (), "Outages to rehearse, as SITE:PHASE:ROUND[:ROUNDS]"
+    )
+
+    components: int = _setting("onboarding", 4, "Principal components for DBSCAN", ge=1)
+    neighbours: int = _setting("onboarding", 6, "DBSCAN's neighbours, the record included", ge=2)
+    radius_percentile: float = _setting(
+        "onboarding", 60.0, "Percentile of neighbour distances taken as the radius", gt=0, le=100
+    )
+    adaptation_rounds: int = _setting("onboarding", 20, "Epochs that expand the network", ge=1)
+    prototype_weight: float = _setting("onboarding", 1.0, "Weight of the prototypes' loss", ge=0)
+    retain: int = _setting(
+        "onboarding", 3, "Records of each old class the joining site may rehearse; 0 forbids", ge=0
+    )
+    lwf_weight: float = _setting("onboarding", 1.0, "Weight of the distillation loss", ge=0)
+    lwf_temperature: float = _setting("onboarding", 2.0, "Temperature of distillation", gt=0)
+    ewc_weight: float = _setting("onboarding", 1e4, "Weight of the Fisher penalty", ge=0)
+
+    @classmethod
+    def named(cls, *groups: str) -> list[str]:
+        """The names of the settings in these groups."""
+        wanted = [{"group": group} for group in groups]
+        return [
+            name for name, field in cls.model_fields.items() if field.json_schema_extra in wanted
+        ]
+
+
+def read_config(path: PathLike | None) -> dict[str, Any]:
+    """The settings in a TOML file, not yet validated."""
+    if path is None:
+        return {}
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read the settings file {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None

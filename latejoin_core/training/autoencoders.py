@@ -1,0 +1,82 @@
+"""Training all of a site's denoising autoencoders at once, each as if it were alone."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+
+from latejoin_core.network import Network
+from latejoin_core.settings import Settings
+from latejoin_core.training.batches import batch_size, batches, visited_rows
+from latejoin_core.training.descent import Adam, activations, backpropagate, layer_views, repeatable
+
+
+def train_experts(
+    autoencoders: Sequence[Network],
+    rows: Sequence[np.ndarray],
+    representations_of: Callable[[np.ndarray], np.ndarray],
+    epochs: int,
+    settings: Settings,
+    random: np.random.Generator,
+) -> list[Network]:
+    """Train each expert for some epochs on its own rows, computing φ only for those visited."""
+    size = batch_size(max(map(len, rows)), settings)
+    schedules = [batches(own, size, epochs, settings, random) for own in rows]
+    steps = [step for schedule in schedules for step in schedule]
+    visited, places = visited_rows(steps, max(own.max() for own in rows) + 1)
+    schedules = [[places[step] for step in schedule] for schedule in schedules]
+    return train_autoencoders(
+        autoencoders, representations_of(visited), schedules, settings, random
+    )
+
+
+def train_autoencoders(
+    autoencoders: Sequence[Network],
+    representations: np.ndarray,
+    schedules: Sequence[Sequence[np.ndarray]],
+    settings: Settings,
+    random: np.random.Generator,
+) -> list[Network]:
+    """Minimize mean squared error from noisy to clean φ, plus L2 on the weights.
+
+    `schedules` gives each expert's rows for each of its steps. The experts are stacked longest
+    schedule first, so those still training are always the leading rows of one tensor.
+    """
+    order = sorted(range(len(autoencoders)), key=lambda index: -len(schedules[index]))
+    widths = autoencoders[0].widths
+    parameters = torch.from_numpy(np.stack([autoencoders[index].parameters for index in order]))
+    gradient = torch.zeros_like(parameters)
+    decay = torch.zeros(parameters.shape[1])
+    for weight, _ in layer_views(decay, widths):
+        weight.fill_(2 * settings.expert_l2)
+    optimizer = Adam(parameters, settings.learning_rate)
+    noise = torch.Generator().manual_seed(int(random.integers(2**63)))
+    rows, shares = _padded([schedules[index] for index in order])
+    active = 0
+    with repeatable():
+        for step, training in enumerate(shares.any(axis=2).sum(axis=1).tolist()):
+            if training != active:
+                active = training
+                layers = layer_views(parameters[:active], widths)
+                gradients = layer_views(gradient[:active], widths)
+            clean = torch.from_numpy(representations[rows[step, :active]])
+            noisy = clean.add(
+                torch.randn(clean.shape, generator=noise), alpha=settings.expert_noise
+            )
+            values = activations(layers, noisy)
+            weights = torch.from_numpy(shares[step, :active, :, None] * (2 / widths[-1]))
+            backpropagate(layers, values, values[-1].sub_(clean).mul_(weights), gradients)
+            optimizer.step(gradient[:active].addcmul_(parameters[:active], decay))
+    return [Network(widths, flat) for flat in parameters.numpy()[np.argsort(order)]]
+
+
+def _padded(schedules: Sequence[Sequence[np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and their shares of the batch's mean, (steps, experts, batch); padding's share is 0."""
+    size = max(len(schedule[0]) for schedule in schedules)
+    rows = np.zeros((len(schedules[0]), len(schedules), size), dtype=np.intp)
+    shares = np.zeros(rows.shape, dtype=np.float32)
+    for expert, schedule in enumerate(schedules):
+        for step, batch in enumerate(schedule):
+            rows[step, expert, : len(batch)] = batch
+            shares[step, expert, : len(batch)] = 1 / len(batch)
+    return rows, shares

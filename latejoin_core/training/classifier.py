@@ -1,0 +1,32 @@
+"""One site's local training of the shared classifier."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from latejoin_core.network import Network
+from latejoin_core.training.descent import Adam, activations, backpropagate, layer_views, repeatable
+
+
+def train_classifier(
+    network: Network,
+    inputs: np.ndarray,
+    labels: np.ndarray,
+    steps: Sequence[np.ndarray],
+    learning_rate: float,
+) -> Network:
+    """Minimize mean cross-entropy with a fresh Adam, on the rows given for each step."""
+    parameters = torch.tensor(network.parameters)
+    gradient = torch.zeros_like(parameters)
+    layers, gradients = (layer_views(flat, network.widths) for flat in (parameters, gradient))
+    optimizer = Adam(parameters, learning_rate)
+    inputs = inputs.astype(np.float32, copy=False)
+    one_hot = np.eye(network.widths[-1], dtype=np.float32)
+    with repeatable():
+        for rows in steps:
+            values = activations(layers, torch.from_numpy(inputs[rows]))
+            errors = values[-1].softmax(dim=1).sub_(torch.from_numpy(one_hot[labels[rows]]))
+            backpropagate(layers, values, errors.div_(len(rows)), gradients)
+            optimizer.step(gradient)
+    return Network(network.widths, parameters.numpy())
