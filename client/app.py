@@ -1,0 +1,53 @@
+"""The ClientApp. It keeps no state between messages, so a site can return at any time."""
+
+from collections.abc import Callable
+from logging import ERROR
+
+from flwr.app import Context, Error, Message
+from flwr.clientapp import ClientApp
+from flwr.common import log
+
+from client.answers import ANSWERS
+from client.ledger import record_departure
+from client.opening import is_deployed, open_site
+from client.site import Site
+from latejoin_core.errors import LatejoinError
+from latejoin_core.messages import Request
+from latejoin_core.names import printable
+from strategies import wire
+
+FAILED, NODE_UNAVAILABLE = 2, 5  # Flower's error codes
+
+
+def build_app(site_of: Callable[[Context], Site] = open_site) -> ClientApp:
+    """`site_of` lets an engine supply tables that are already in memory."""
+    app = ClientApp()
+
+    @app.train()
+    def train(message: Message, context: Context) -> Message:
+        try:
+            return _answer(site_of(context), message)
+        except Exception as error:
+            if not is_deployed(context):
+                if not isinstance(error, LatejoinError):
+                    raise
+                return Message(Error(FAILED, str(error)), reply_to=message)
+            # The details may quote a cell or a path, so they stay at the site.
+            log(ERROR, "%s", printable(str(error)), exc_info=not isinstance(error, LatejoinError))
+            reason = "it could not answer, and its operator's log says why"
+            return Message(Error(FAILED, reason), reply_to=message)
+
+    return app
+
+
+def _answer(site: Site, message: Message) -> Message:
+    request = wire.read(Request, message)
+    if request.exchange in site.away:
+        return Message(Error(NODE_UNAVAILABLE, "disconnected"), reply_to=message)
+    reply = ANSWERS[request.exchange.step](site, request)
+    if site.ledger:  # first, so that nothing leaves unlisted
+        record_departure(site.ledger, request.exchange, reply)
+    return Message(wire.content(reply), reply_to=message)
+
+
+app = build_app()

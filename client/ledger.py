@@ -1,0 +1,41 @@
+"""The site's own list of everything that left it."""
+
+import hashlib
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+
+from latejoin_core.archive import array_hash
+from latejoin_core.messages import Reply
+from latejoin_core.packing import take_apart
+from latejoin_core.protocol import Exchange
+
+LEDGER_VERSION = 1
+
+
+def record_departure(ledger: Path, exchange: Exchange, reply: Reply) -> None:
+    """Append one JSON line for each array of the reply, and one that quotes the rest of it."""
+    facts, arrays = take_apart(reply)
+    text = json.dumps(facts).encode()
+    entries = [
+        {
+            "kind": "facts",
+            "shape": [],
+            "bytes": len(text),
+            "sha256": hashlib.sha256(text).hexdigest(),
+            "facts": {name: value for name, value in facts.items() if value is not None},
+        },
+        *(
+            {"kind": name, "shape": array.shape, "bytes": array.nbytes, "sha256": array_hash(array)}
+            for name, array in arrays.items()
+        ),
+    ]
+    when = {
+        "version": LEDGER_VERSION,
+        "time": datetime.now(UTC).isoformat(timespec="seconds"),
+        "phase": exchange.phase,
+        "round": exchange.round,
+    }
+    ledger.parent.mkdir(parents=True, exist_ok=True)
+    with ledger.open("a", encoding="utf-8") as file:
+        file.writelines(json.dumps(when | entry) + "\n" for entry in entries)

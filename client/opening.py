@@ -1,0 +1,84 @@
+"""Which site a node is: its operator's own, or one of a simulation's."""
+
+from collections.abc import Collection
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated
+
+from flwr.app import Context
+from pydantic import BeforeValidator, Field
+
+from client.site import Policy, Site
+from latejoin_core.datasets import BUILT_IN, deal, open_dataset, roomy_shares
+from latejoin_core.errors import InputError
+from latejoin_core.federation import allowed_releases, name_sites
+from latejoin_core.limits import MAX_SITES
+from latejoin_core.messages import RELEASES, Release
+from latejoin_core.protocol import outages
+from latejoin_core.run_config import Run, read_run_config
+from latejoin_core.settings import Declared, Settings, Words, as_list
+from latejoin_core.tables import Table, read_table, table_stem
+
+
+class NodeConfig(Declared):
+    """What a deployed site's operator decides. The run config has no say in any of it."""
+
+    data: str
+    name: str = ""  # unset: the file's stem
+    label: str = "label"
+    ignore: Words = ()
+    release: Annotated[tuple[Release, ...], BeforeValidator(as_list)] = ()
+    min_class_records: int = Field(3, ge=1)
+    ledger: str = ""
+    closed: str = ""
+
+
+def is_deployed(context: Context) -> bool:
+    return "data" in context.node_config
+
+
+def open_site(context: Context) -> Site:
+    if is_deployed(context):
+        return _deployed_site(NodeConfig.parse(context.node_config))
+    if "num-partitions" not in context.node_config:
+        raise InputError("This node has no table. Set `data` in its node config.")
+    place, count = (int(context.node_config[key]) for key in ("partition-id", "num-partitions"))
+    return _partition(*read_run_config(context.run_config), place, count, context.run_id)
+
+
+def simulated_site(
+    name: str, table: Table, sites: Collection[str], settings: Settings, ledgers: Path | None
+) -> Site:
+    """Where one user supplies every table, the settings stand in for each site's operator."""
+    policy = Policy(allowed_releases(settings, sites)[name], settings.min_class_records)
+    ledger = ledgers / f"{name}.ledger.jsonl" if ledgers else None
+    return Site(name, table, policy, ledger, away=frozenset(outages(settings, sites)[name]))
+
+
+def _deployed_site(node: NodeConfig) -> Site:
+    return Site(
+        node.name or table_stem(node.data),
+        read_table(node.data, label=node.label, ignore=node.ignore),
+        Policy(tuple(kind for kind in RELEASES if kind in node.release), node.min_class_records),
+        ledger=Path(node.ledger) if node.ledger else None,
+        closed=Path(node.closed) if node.closed else None,
+    )
+
+
+@lru_cache(maxsize=MAX_SITES)  # Ray's workers outlive a message; `run_id` keeps runs apart
+def _partition(run: Run, settings: Settings, place: int, count: int, run_id: int) -> Site:
+    if len(run.data) == 1 and run.data[0] in BUILT_IN:
+        data = open_dataset(run.data[0])
+        sources = deal(data, roomy_shares(data, count), settings.seed, count).sites
+    elif len(run.data) == count:
+        sources = name_sites(run.data)
+    else:
+        raise InputError(
+            f"`data` names {len(run.data)} files for {count} nodes. "
+            f"Add --federation-config 'num-supernodes={len(run.data)}'."
+        )
+    name = list(sources)[place]
+    table = read_table(sources[name], label=run.label, ignore=run.ignore)
+    return simulated_site(
+        name, table, sources, settings, Path(run.ledgers) if run.ledgers else None
+    )

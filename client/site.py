@@ -1,0 +1,93 @@
+"""One site's records, seen through its policy."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from latejoin_core.disclosure import has_distinct
+from latejoin_core.errors import InputError
+from latejoin_core.messages import Introduction, Release
+from latejoin_core.model import Model
+from latejoin_core.names import label_key
+from latejoin_core.protocol import Exchange
+from latejoin_core.scaling import Scaler
+from latejoin_core.tables import Table
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What may leave. No request changes it."""
+
+    releases: tuple[Release, ...] = ()
+    min_class_records: int = 3
+
+
+@dataclass(frozen=True)
+class Records:
+    """A site's records of the model's classes, in the model's order of features."""
+
+    values: np.ndarray  # (records, features) in their own units
+    labels: np.ndarray  # (records,) places in the model's classes
+    scaler: Scaler
+
+    def inputs(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        return self.scaler.transform(self.values[rows])
+
+    def rows_by_class(self) -> dict[int, np.ndarray]:
+        return {
+            int(label): np.flatnonzero(self.labels == label) for label in np.unique(self.labels)
+        }
+
+
+@dataclass(frozen=True)
+class Site:
+    name: str
+    table: Table
+    policy: Policy
+    ledger: Path | None = None
+    closed: Path | None = None  # touched when the session closes, for whoever supervises the site
+    away: frozenset[Exchange] = frozenset()  # a rehearsed outage
+
+    @cached_property
+    def _rows(self) -> dict[str, np.ndarray]:
+        """The usable rows of each class."""
+        usable = np.flatnonzero(self.table.usable)
+        codes, names = pd.factorize(np.asarray(self.table.labels)[usable], sort=True)
+        return {str(name): usable[codes == code] for code, name in enumerate(names)}
+
+    @cached_property
+    def introduction(self) -> Introduction:
+        values, least = self.table.values, self.policy.min_class_records
+        counts = {
+            name: len(rows)
+            for name, rows in self._rows.items()
+            if has_distinct(values, rows, least)
+        }
+        digest = hashlib.sha256(repr((self.table.features, counts)).encode())
+        for name in counts:
+            digest.update(np.nan_to_num(values[self._rows[name]], nan=np.inf).tobytes())
+        scarce = tuple(name for name in self._rows if name not in counts)
+        return Introduction(self.name, digest.hexdigest(), counts, scarce, self.policy.releases)
+
+    def records(self, model: Model) -> Records:
+        """Records of a scarce class take part in nothing.
+
+        Were they in the feature means, subtracting the other classes' means would reveal them.
+        """
+        places = {label_key(name): place for place, name in enumerate(model.classes)}
+        labels = np.full(len(self.table), -1)
+        for name in self.introduction.records:
+            labels[self._rows[name]] = places.get(label_key(name), -1)
+        used = labels >= 0
+        if not used.any():
+            raise InputError(f"{self.name} may describe none of the model's classes.")
+        same = self.table.features == model.features
+        values = self.table.values if same else self.table.with_features(model.features).values
+        values = values if used.all() else values[used]
+        own_scaling = model.settings.scaling == "site"
+        scaler = model.scaler.refitted(values) if own_scaling else model.scaler
+        return Records(values, labels[used], scaler)

@@ -1,0 +1,57 @@
+"""The ServerApp that Flower's runtimes start."""
+
+from collections.abc import Mapping
+from logging import ERROR, INFO, WARNING
+from pathlib import Path
+
+from flwr.app import Context
+from flwr.common import log
+from flwr.serverapp import Grid, ServerApp
+
+from latejoin_core.errors import FederationError, LatejoinError
+from latejoin_core.names import printable
+from latejoin_core.progress import Event, StatusFile
+from latejoin_core.run_config import read_run_config
+from server.session import Plan, run_session
+
+app = ServerApp()
+
+
+@app.main()
+def main(grid: Grid, context: Context) -> None:
+    serve(grid, context.run_config)
+
+
+def serve(grid: Grid, run_config: Mapping[str, object]) -> None:
+    """Run a session. `flwr run` exits 0 whatever happens, so the outcome also goes to `status`."""
+    status = StatusFile(Path(str(run_config["status"]))) if run_config.get("status") else None
+
+    def report(event: Event) -> None:
+        _log(event)
+        if status:
+            status.append(event)
+
+    try:
+        run, settings = read_run_config(run_config)
+        bundle = Path(run.bundle).resolve()
+        own_checkpoint = bundle.with_name(f"{bundle.name}.checkpoint")
+        checkpoint = Path(run.checkpoint) if run.checkpoint else own_checkpoint
+        run_session(grid, Plan(settings, run.sites, bundle, checkpoint, run.resume), report)
+        own_checkpoint.unlink(missing_ok=True)
+    except LatejoinError as error:
+        report(Event(exit_status=error.exit_status, error=str(error)))
+        raise error from None
+    except Exception as error:
+        report(
+            Event(exit_status=FederationError.exit_status, error=f"The server failed: {error!r}")
+        )
+        raise
+    log(INFO, "The bundle is at %s", bundle)
+    report(Event(exit_status=0))
+
+
+def _log(event: Event) -> None:
+    if event.error or event.warning:
+        log(ERROR if event.error else WARNING, "%s", printable(event.error or event.warning))
+    elif event.phase:
+        log(INFO, "%s: round %d of %d", event.phase, event.round, event.rounds)

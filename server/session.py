@@ -1,0 +1,92 @@
+"""One federated session, from waiting for the sites to letting them go."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from flwr.app import ConfigRecord
+from flwr.serverapp import Grid
+
+from latejoin_core.bundle import Bundle
+from latejoin_core.errors import InputError
+from latejoin_core.limits import MAX_SITES
+from latejoin_core.model import Model, empty_model
+from latejoin_core.progress import Event, Listener, ignore
+from latejoin_core.protocol import Exchange, rounds_by_phase, schedule
+from latejoin_core.settings import Settings
+from server.checkpoint import Checkpoint, check_same_data, open_checkpoint
+from server.courier import Courier, wait_for_nodes
+from strategies import wire
+from strategies.phases import strategy_for
+from strategies.roster import Roster, default_quorum
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    sites: tuple[str, ...] = ()  # the expected names; empty takes whichever nodes connect
+    bundle: Path | None = None
+    checkpoint: Path | None = None
+    resume: bool = False
+
+
+def run_session(grid: Grid, plan: Plan, listener: Listener = ignore) -> Bundle:
+    """Run every phase over the grid's nodes. Raises FederationError below the quorum."""
+    settings = plan.settings
+    saved = _saved_checkpoint(plan, listener)
+    size = wait_for_nodes(grid, len(plan.sites), settings.quorum or 1, settings.start_timeout)
+    size = len(plan.sites) or size
+    if size > MAX_SITES:
+        raise InputError(f"A federation takes up to {MAX_SITES} sites, not {size}.")
+    roster = Roster(plan.sites, size, settings.quorum or default_quorum(size) or 1, listener)
+    rounds = _Rounds(grid, roster, settings)
+
+    finished, model = rounds.take_up(saved, plan) if saved else (0, empty_model(settings))
+    while (exchange := schedule(model.settings)[finished]).phase != "close":
+        model = rounds.run(exchange, model)
+        finished += 1
+        if plan.checkpoint:
+            Checkpoint(settings, finished, model, roster.minutes).save(plan.checkpoint)
+
+    bundle = Bundle(model, roster.minutes.history())
+    if plan.bundle:  # before the sites leave, so that a failure to write can still be resumed
+        bundle.save(plan.bundle)
+    rounds.run(exchange, model)
+    return bundle
+
+
+def _saved_checkpoint(plan: Plan, listener: Listener) -> Checkpoint | None:
+    if not plan.resume:
+        return None
+    if plan.checkpoint and plan.checkpoint.exists():
+        return open_checkpoint(plan.checkpoint, plan.settings, plan.sites)
+    listener(Event(warning="There is no checkpoint to resume, so the session starts afresh."))
+    return None
+
+
+class _Rounds:
+    def __init__(self, grid: Grid, roster: Roster, settings: Settings) -> None:
+        self._grid, self._roster = grid, roster
+        self._courier = Courier(grid, roster.quorum, settings.round_timeout)
+
+    def run(self, exchange: Exchange, model: Model) -> Model:
+        """One round. `Strategy.start` cannot checkpoint or resume between its rounds."""
+        rounds = rounds_by_phase(model.settings)[exchange.phase]
+        self._roster.listener(Event(exchange.phase, exchange.round, rounds))
+        strategy = strategy_for(exchange.phase, schedule(model.settings), self._roster)
+        arrays = wire.pack(model)
+        requests = strategy.configure_train(exchange.round, arrays, ConfigRecord(), self._grid)
+        arrays, _ = strategy.aggregate_train(exchange.round, self._courier.deliver(requests))
+        return wire.unpack(Model, arrays)
+
+    def take_up(self, saved: Checkpoint, plan: Plan) -> tuple[int, Model]:
+        """Meet the sites again, and continue only if their data is what it was."""
+        assert plan.checkpoint
+        self.run(schedule(plan.settings)[0], empty_model(plan.settings))
+        check_same_data(plan.checkpoint, saved, self._roster.minutes.sites)
+        self._roster.minutes = saved.minutes
+        current = {name: getattr(plan.settings, name) for name in Settings.named(*_MAY_CHANGE)}
+        settings = saved.model.settings.model_copy(update=current)
+        return saved.finished, replace(saved.model, settings=settings)
+
+
+_MAY_CHANGE = ("attendance", "onboarding")

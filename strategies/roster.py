@@ -1,0 +1,130 @@
+"""Who is in the session, and which of their replies may be used."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from flwr.app import Message
+
+from latejoin_core.errors import FederationError
+from latejoin_core.history import Contribution, History
+from latejoin_core.messages import Introduction, Reply
+from latejoin_core.packing import check
+from latejoin_core.progress import Event, Listener
+from latejoin_core.protocol import Exchange
+from strategies import wire
+
+
+@dataclass
+class Minutes:
+    """What has happened so far. A checkpoint keeps it, and the bundle's history comes from it."""
+
+    sites: dict[str, Introduction] = field(default_factory=dict)
+    rounds: dict[str, dict[str, int]] = field(default_factory=dict)  # by site, then by step
+    absent: dict[str, str] = field(default_factory=dict)  # site → why its last reply is missing
+    left_out: dict[str, str] = field(default_factory=dict)  # class → why the model lacks it
+    warnings: list[str] = field(default_factory=list)
+
+    def history(self) -> History:
+        sites = {
+            name: Contribution(dict(site.records), site.releases, dict(self.rounds[name]))
+            for name, site in sorted(self.sites.items())
+        }
+        return History(sites, dict(self.left_out), tuple(self.warnings))
+
+
+def default_quorum(sites: int) -> int:
+    """A majority, and at least two unless there is only one site."""
+    return min(sites, max(2, sites // 2 + 1))
+
+
+@dataclass
+class Roster:
+    expected: tuple[str, ...]  # empty if the server was not told the names
+    size: int
+    quorum: int
+    listener: Listener
+    minutes: Minutes = field(default_factory=Minutes)
+    names: dict[int, str] = field(default_factory=dict)  # by Flower's node id
+
+    def warn(self, message: str) -> None:
+        if message not in self.minutes.warnings:
+            self.minutes.warnings.append(message)
+            self.listener(Event(warning=message))
+
+    def leave_out(self, name: str, reason: str) -> None:
+        self.minutes.left_out[name] = reason
+        self.warn(f"The class {name!r} is left out of the model: {reason}.")
+
+    def admit(
+        self, exchange: Exchange, messages: Iterable[Message], examine: Callable[[Reply], None]
+    ) -> list[Reply]:
+        """The sound replies, sorted by site name so that arrival order changes no sum.
+
+        `examine` raises ValueError for a reply that does not fit the step. Raises FederationError
+        if fewer than the quorum are left.
+        """
+        sound: dict[str, Reply] = {}
+        faults: dict[int, str] = {}
+        # A node that already holds a name is heard before a newcomer that claims it.
+        for message in sorted(messages, key=lambda m: m.metadata.src_node_id not in self.names):
+            node = message.metadata.src_node_id
+            if message.has_error():
+                faults[node] = message.error.reason or f"Flower error {message.error.code}"
+                continue
+            try:
+                reply = wire.read(Reply, message)
+                self._identify(node, reply.site, sound)
+                examine(reply)
+                sound[reply.site.name] = reply
+            except ValueError as error:
+                faults[node] = f"its reply was dropped: {error}"
+        self._take_attendance(exchange, sound, faults)
+        return [sound[name] for name in sorted(sound)]
+
+    def _identify(self, node: int, site: Introduction, answered: dict[str, Reply]) -> None:
+        check(not self.expected or site.name in self.expected, f"{site.name!r} is not expected")
+        check(site.name not in answered, f"another node has answered as {site.name!r}")
+        check(self.names.setdefault(node, site.name) == site.name, "it came under another name")
+        unchanged = self.minutes.sites.get(site.name, site) == site
+        check(unchanged, "its records, counts or policy changed during the session")
+
+    def _take_attendance(
+        self, exchange: Exchange, sound: dict[str, Reply], faults: dict[int, str]
+    ) -> None:
+        minutes = self.minutes
+        for name in sorted(sound):
+            minutes.sites[name] = sound[name].site
+            rounds = minutes.rounds.setdefault(name, {})
+            rounds[exchange.step] = rounds.get(exchange.step, 0) + 1
+            if minutes.absent.pop(name, None):
+                self.warn(f"{name} is back in {exchange}.")
+        known = {*self.expected, *minutes.sites, *self.names.values()}
+        missing = dict.fromkeys(sorted(known - sound.keys()), "no reply")
+        strangers = []
+        for node, fault in faults.items():
+            if self.names.get(node) in missing:
+                missing[self.names[node]] = fault
+            else:
+                strangers.append(fault)
+        unexplained = [name for name in missing if name not in self.names.values()]
+        if len(unexplained) == 1 and len(strangers) == 1:
+            missing[unexplained[0]] = strangers.pop()
+        if len(sound) < self.quorum:
+            raise FederationError(self._shortfall(exchange, len(sound), missing, strangers))
+        for name, fault in missing.items():
+            if minutes.absent.get(name) != fault:
+                minutes.absent[name] = fault
+                self.warn(f"{name} is missing from {exchange} ({fault}). The others carry on.")
+        for fault in sorted(strangers):
+            self.warn(f"An unidentified node takes no part ({fault}).")
+
+    def _shortfall(
+        self, exchange: Exchange, present: int, missing: dict[str, str], strangers: list[str]
+    ) -> str:
+        faults = [f"{name} ({fault})" for name, fault in missing.items()]
+        faults += [f"an unidentified node ({fault})" for fault in sorted(set(strangers))]
+        return (
+            f"Only {present} of {self.size} sites answered in {exchange}, and the quorum is "
+            f"{self.quorum}. Missing: {', '.join(faults) or 'the others, which never connected'}. "
+            "Bring them back or lower the quorum, then run again with --resume."
+        )
