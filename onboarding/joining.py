@@ -1,0 +1,124 @@
+"""Onboarding a late site: screen its pool, group what is unfamiliar, and expand the model."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from latejoin_core.bundle import Bundle, beside_identifiers
+from latejoin_core.disclosure import has_distinct
+from latejoin_core.errors import InputError
+from latejoin_core.limits import MAX_CLASSES
+from latejoin_core.model import Model
+from latejoin_core.names import counted
+from latejoin_core.randomness import stream
+from latejoin_core.settings import Settings, dashed
+from latejoin_core.tables import Table
+from onboarding.density import discover_by_density
+from onboarding.discovery import UNASSIGNED, Discovery, from_labels, group_names
+from onboarding.groups import Group, describe_group
+from onboarding.memory import choose_memory
+
+SITE_SETTINGS = (
+    *("seed", "quantile", "batch_size", "learning_rate", "min_class_records"),
+    *Settings.named("onboarding"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Onboarding:
+    """What a late site found. With no group, `bundle` has the classes that it had."""
+
+    bundle: Bundle
+    finding: str  # in plain words
+    groups: list[Group]
+    warnings: list[str]
+    assignments: pd.DataFrame  # for each record: identifiers, group, novelty, unfamiliar
+    memory: str | None  # the configuration that expanded the network, if one did
+
+
+def onboard_table(
+    base: Bundle, pool: Table, *, memory: str | None = None, **settings: object
+) -> Onboarding:
+    """`pool` has the bundle's features. Its labels, if it has any, replace discovery."""
+    model = _with_site_settings(base.model, settings)
+    configuration = choose_memory(model, memory)
+    usable = pool if pool.usable.all() else pool.take(pool.usable)
+    if not len(usable):
+        raise InputError(f"{pool.name} has no usable record. Check that its cells are filled.")
+    if model.settings.scaling == "site":
+        model = replace(model, scaler=model.scaler.refitted(usable.values))
+    inputs = model.scaler.transform(usable.values)
+    found = _discover(model, usable, inputs)
+    names, known = group_names(model, found), len(model.classes)
+    assignments = _assignments(model, pool, inputs, found.labels, names)
+    warnings = [*pool.warnings, *found.warnings]
+    if not names:
+        finding = f"No new condition in {counted(len(pool), 'record')}: {found.reason}."
+        return Onboarding(base, finding, [], warnings, assignments, None)
+    if known + len(names) > MAX_CLASSES:
+        raise InputError(
+            f"{len(names)} new classes would take the model past its limit of {MAX_CLASSES}. "
+            "Check the label column, or onboard fewer conditions."
+        )
+
+    from onboarding.expansion import expand, training_rows
+
+    groups = [
+        describe_group(model, usable, inputs, found.labels, known + place, name, stability)
+        for place, (name, stability) in enumerate(zip(names, found.stability, strict=True))
+    ]
+    grouped, rehearsed = training_rows(model, configuration, found.labels)
+    finding = f"{counted(len(names), 'new condition')} in {len(grouped)} of {len(pool)} records."
+    least = model.settings.min_class_records
+    expanded = expand(model, configuration, inputs, found.labels, names)
+    # This site's seed and retention policy are its own, and must not bind the next site.
+    handed_on = base.model.settings.updated({"quantile": model.settings.quantile})
+    bundle = base.changed(
+        replace(expanded, settings=handed_on),
+        "onboard",
+        finding,
+        added=names,
+        unnamed=tuple(name for name, given in zip(names, found.names, strict=True) if not given),
+        details={
+            "memory": configuration.name,
+            "records": len(pool),
+            "rehearsed": len(rehearsed),
+            "settings": {name: getattr(model.settings, name) for name in SITE_SETTINGS},
+        },
+        site_private=not all(
+            has_distinct(usable.values, np.flatnonzero(found.labels == known + place), least)
+            for place in range(len(names))
+        ),
+    )
+    return Onboarding(bundle, finding, groups, warnings, assignments, configuration.name)
+
+
+def _with_site_settings(model: Model, settings: dict[str, object]) -> Model:
+    changed = model.with_settings(**settings)
+    for name, value in changed.settings:
+        if name not in SITE_SETTINGS and value != getattr(model.settings, name):
+            raise InputError(
+                f"The setting {dashed(name)} was fixed by the federation. Leave it out."
+            )
+    return changed
+
+
+def _discover(model: Model, pool: Table, inputs: np.ndarray) -> Discovery:
+    if pool.labels is not None:
+        return from_labels(model, pool.labels)
+    return discover_by_density(model, inputs, stream(model.settings.seed, "discover"))
+
+
+def _assignments(
+    model: Model, pool: Table, inputs: np.ndarray, labels: np.ndarray, names: tuple[str, ...]
+) -> pd.DataFrame:
+    """One row for each record of the pool, those set aside included."""
+    numbers, novelty = np.full(len(pool), UNASSIGNED), np.full(len(pool), np.nan)
+    numbers[pool.usable], novelty[pool.usable] = labels, model.novelty(inputs)
+    results = {
+        "group": np.array([*model.classes, *names, ""], dtype=object)[numbers],
+        "novelty": novelty,
+        "unfamiliar": ~(novelty <= model.threshold),
+    }
+    return beside_identifiers(pool, results)
