@@ -10,7 +10,6 @@ import traceback
 from pathlib import Path
 
 import httpx
-from client.app import app
 from flwr.app import Context, Error, Message
 from flwr.common.constant import ErrorCode, SubStatus
 from flwr.proto.runtime_pb2 import AcquireTaskRequest
@@ -20,6 +19,7 @@ from flwr.supercore.interceptors import RuntimeTokenHttpInterceptor, SuperExecAu
 from flwr.supercore.runtime import RuntimeHttpClient
 from flwr.supernode.runtime.run_clientapp import pull_task_input, push_message, push_task_output
 
+from client.app import app
 from latejoin._deploy.release import check_app
 from latejoin._deploy.supervisor import POLL_SECONDS
 from latejoin_core.errors import FederationError

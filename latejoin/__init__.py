@@ -1,0 +1,62 @@
+"""Federate sites on Flower, then let a late site discover new conditions offline.
+
+These names and the `latejoin` command are the whole public interface.
+"""
+
+from typing import TYPE_CHECKING
+
+from latejoin_core import __version__
+from latejoin_core.errors import (
+    BundleError,
+    FederationError,
+    InputError,
+    LatejoinError,
+    LatejoinWarning,
+)
+
+if TYPE_CHECKING:
+    from latejoin._federating import federate
+    from latejoin._joining import onboard
+    from latejoin_core.bundle import Bundle, load
+    from onboarding.groups import Group
+    from onboarding.joining import Onboarding
+
+__all__ = [
+    "Bundle",
+    "BundleError",
+    "FederationError",
+    "Group",
+    "InputError",
+    "LatejoinError",
+    "LatejoinWarning",
+    "Onboarding",
+    "__version__",
+    "federate",
+    "load",
+    "onboard",
+]
+
+# Imported on first use, so that each command pays only for what it runs.
+_HOMES = {
+    "Bundle": "latejoin_core.bundle",
+    "Group": "onboarding.groups",
+    "Onboarding": "onboarding.joining",
+    "federate": "latejoin._federating",
+    "load": "latejoin_core.bundle",
+    "onboard": "latejoin._joining",
+}
+
+
+def __getattr__(name: str) -> object:
+    from importlib import import_module
+
+    from latejoin._shadowing import explaining_shadows
+
+    if name not in _HOMES:
+        raise AttributeError(f"module 'latejoin' has no attribute {name!r}")
+    with explaining_shadows():
+        return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from latejoin._cli import main
+
+main()

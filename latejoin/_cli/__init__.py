@@ -1,0 +1,62 @@
+"""The `latejoin` command. Each command's module imports its heavy libraries when it runs."""
+
+import os
+import signal
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from latejoin._cli import console, demo, evaluate, federate, inspect, onboard, predict, settings
+from latejoin._shadowing import explaining_shadows
+from latejoin_core import __version__
+from latejoin_core.errors import LatejoinError, LatejoinWarning
+
+COMMANDS = {
+    "The main job": (demo.demo, federate.federate, onboard.onboard, predict.predict),
+    "Look closer": (evaluate.evaluate, inspect.inspect, settings.settings),
+}
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for panel, commands in COMMANDS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"latejoin {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _latejoin(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Federate sites on Flower, then let a late site discover new conditions offline.
+
+    Start with `latejoin demo`.
+    """
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # run the clean-ups
+    warnings.simplefilter("always", LatejoinWarning)
+    warnings.showwarning = lambda message, *where, **options: console.warn([str(message)])
+    try:
+        with explaining_shadows():
+            app(prog_name="latejoin")
+    except LatejoinError as error:
+        console.fail(str(error))
+        sys.exit(error.exit_status)
+    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,94 @@
+"""Results go to standard output; progress, warnings and errors to standard error."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from latejoin_core.names import printable
+from latejoin_core.progress import Event, Listener
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+
+def _console(stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:  # a pipe has no width to fit, and a wrapped row breaks `grep`
+        console.width = 1000
+    return console
+
+
+def say(text: str = "", style: str = "") -> None:
+    _console().print(printable(text), style=style, soft_wrap=True)
+
+
+def note(text: str) -> None:
+    _console(stderr=True).print(printable(text), style="dim", soft_wrap=True)
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        _console(stderr=True).print(
+            f"warning: {printable(message)}", style="yellow", soft_wrap=True
+        )
+
+
+def fail(message: str) -> None:
+    _console(stderr=True).print(f"error: {printable(message)}", style="red", soft_wrap=True)
+
+
+def show_json(summary: object) -> None:
+    print(json.dumps(summary, indent=2, allow_nan=False))
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Numbers stand to the right, fractions with three decimals, and None as a dash."""
+    from rich import box
+    from rich.table import Table
+
+    rows = list(rows)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, show_header=any(header))
+    for place, title in enumerate(header):
+        numeric = not any(isinstance(row[place], str) for row in rows)
+        table.add_column(printable(title), justify="right" if numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(_cell, row))
+    _console().print(table)
+
+
+def _cell(value: object) -> str:
+    if value is None or value != value:
+        return "–"
+    return f"{value:.3f}" if isinstance(value, float) else printable(str(value))
+
+
+@contextmanager
+def progress(starting: str) -> Iterator[Listener]:
+    """A bar that follows events on a terminal; elsewhere, one line for each phase."""
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    console = _console(stderr=True)
+    label = TextColumn("{task.description}", markup=False)
+    columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task(starting, total=None)
+
+        def listener(event: Event) -> None:
+            if event.warning:
+                text = f"warning: {printable(event.warning)}"
+                console.print(text, style="yellow", soft_wrap=True)
+            elif console.is_terminal:
+                bar.update(
+                    task, description=event.phase, completed=event.round - 1, total=event.rounds
+                )
+            elif event.round == 1:
+                console.print(
+                    event.phase if event.rounds == 1 else f"{event.phase} ({event.rounds})"
+                )
+
+        yield listener

@@ -1,0 +1,66 @@
+"""`latejoin federate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from latejoin._cli import console, options
+from latejoin_core.files import check_outputs
+from latejoin_core.names import counted
+
+
+def federate(
+    sites: Annotated[
+        list[Path], typer.Argument(help="One labelled table for each site, named by its stem.")
+    ],
+    label: options.Label = "label",
+    out: options.Out = Path("base.bundle"),
+    method: options.Method = None,
+    engine: options.Engine = "ray",
+    seed: options.Seed = None,
+    ignore: options.Ignore = None,
+    config: options.Config = None,
+    assignments: options.Set = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Continue from the checkpoint beside --out.")
+    ] = False,
+    disconnect: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SITE:PHASE:ROUND[:ROUNDS]", help="Rehearse an outage. Repeatable."),
+    ] = None,
+    withhold: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[SITE:]RELEASE", help="Keep back prototypes, fisher or moments."),
+    ] = None,
+    ledgers: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where each site lists what it sent.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Train one model over several sites' tables, then shut the sites down.
+
+    Example: `latejoin federate a.csv b.csv c.csv --label condition --out base.bundle`
+    """
+    from latejoin._cli.inspect import show_sites, summary_of
+    from latejoin._federating import run_federation
+    from latejoin_core.federation import Federation, read_sites
+    from latejoin_core.settings import Settings
+
+    checkpoint = out.parent / f"{out.name}.checkpoint"
+    check_outputs([out, checkpoint, ledgers and ledgers / "ledger"], [*sites, config])
+    flags = {"method": method, "seed": seed, "disconnect": disconnect, "withhold": withhold}
+    settings = Settings.parse(options.gather_settings(config, assignments, **flags))
+    tables = read_sites(sites, label, ignore or ())
+    console.warn(message for table in tables.values() for message in table.warnings)
+    with console.progress("starting the sites") as listener:
+        federation = Federation(tables, settings, checkpoint, resume, ledgers, listener)
+        bundle = run_federation(federation, engine)
+    bundle.save(out)
+    checkpoint.unlink(missing_ok=True)
+    if as_json:
+        console.show_json({"bundle": str(out.resolve()), **summary_of(bundle)})
+        return
+    show_sites(bundle)
+    shape = f"{len(bundle.classes)} classes and {counted(len(bundle.features), 'feature')}"
+    console.say(f"Wrote {out}: {shape}. The sites have shut down.", "bold")

@@ -1,0 +1,88 @@
+"""`latejoin inspect`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from latejoin._cli import console, options
+from latejoin_core.names import listing
+
+if TYPE_CHECKING:
+    from latejoin_core.bundle import Bundle
+
+
+def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
+    """Show what a bundle holds and discloses, who contributed, and what it allows.
+
+    Example: `latejoin inspect base.bundle`
+    """
+    from latejoin_core.bundle import load
+
+    loaded = load(bundle)
+    summary = summary_of(loaded)
+    if as_json:
+        console.show_json(summary)
+        return
+    model, history = loaded.model, loaded.history
+    console.say(f"{bundle}: method {loaded.method}, digest {loaded.digest[:12]}", "bold")
+    if history.site_private:
+        console.say("Site-private: it holds a mean that is as good as a record.", "bold red")
+    console.say(f"{len(loaded.features)} features: {listing(loaded.features)}")
+    console.say(
+        f"Unfamiliar above novelty {model.threshold:.4g} (quantile {model.settings.quantile})"
+    )
+    console.say()
+    console.show_table(
+        ("Class", "Records", "From"),
+        [
+            (name, count, "a late site" if name in history.added else "the federation")
+            for name, count in summary["records"].items()
+        ],
+    )
+    console.say()
+    show_sites(loaded)
+    console.say()
+    console.show_table(("Discloses", "What it is"), summary["discloses"].items())
+    console.say()
+    console.say(f"--memory may be: {', '.join(summary['memories']) or 'none; there is no network'}")
+    for change in history.changes:
+        console.say(f"After {change.action} of {change.parent[:12]}: {change.summary}")
+    for warning in history.warnings:
+        console.say(f"During the session: {warning}", "yellow")
+
+
+def summary_of(bundle: "Bundle") -> dict[str, Any]:
+    from latejoin_core.disclosure import disclosed
+    from onboarding.memory import allowed_memories
+
+    model = bundle.model
+    return {
+        "digest": bundle.digest,
+        "method": bundle.method,
+        "features": bundle.features,
+        "classes": bundle.classes,
+        "records": dict(zip(model.classes, map(int, model.counts), strict=True)),
+        "threshold": model.threshold,
+        "discloses": disclosed(model),
+        "memories": allowed_memories(model),
+        **asdict(bundle.history),
+        "settings": model.settings.model_dump(mode="json"),
+    }
+
+
+def show_sites(bundle: "Bundle") -> None:
+    from latejoin_core.protocol import schedule
+
+    total = len(schedule(bundle.model.settings)) - 1  # `close` comes after the bundle is written
+    console.show_table(
+        ("Site", "Records", "Classes", "Rounds", "Allowed"),
+        [
+            (
+                name,
+                sum(site.records.values()),
+                len(site.records),
+                f"{sum(site.rounds.values())} of {total}",
+                ", ".join(site.releases) or "the essentials only",
+            )
+            for name, site in bundle.history.sites.items()
+        ],
+    )

@@ -1,0 +1,87 @@
+"""`latejoin onboard`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from latejoin._cli import console, options
+from latejoin_core.files import check_outputs
+
+if TYPE_CHECKING:
+    from onboarding.groups import Group
+
+
+def onboard(
+    bundle: options.BundlePath,
+    pool: Annotated[Path, typer.Argument(help="The late site's records.")],
+    out: options.Out = Path("site.bundle"),
+    label: Annotated[
+        str | None, typer.Option(metavar="COL", help="Verified labels, used instead of discovery.")
+    ] = None,
+    memory: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="How the network remembers old classes: dual, global, local, ewc, lwf, "
+            "frozen-head or finetune. Default: the best that the bundle allows.",
+        ),
+    ] = None,
+    retain: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Records of each old class that may be rehearsed (3)."),
+    ] = None,
+    quantile: options.Quantile = None,
+    seed: options.Seed = None,
+    config: options.Config = None,
+    assignments: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find new conditions in a late site's table and add them to the model, offline.
+
+    Example: `latejoin onboard base.bundle pool.csv --out site.bundle`
+    """
+    from latejoin_core.bundle import load
+    from latejoin_core.tables import read_table
+    from onboarding.joining import onboard_table
+
+    check_outputs([out], [bundle, pool, config])
+    flags = {"retain": retain, "quantile": quantile, "seed": seed}
+    settings = {"seed": 0} | options.gather_settings(config, assignments, **flags)
+    base = load(bundle)
+    with console.progress("screening and grouping"):
+        table = read_table(pool, label=label, features=base.features, blank_labels=True)
+        result = onboard_table(base, table, memory=memory, **settings)
+    result.bundle.save(out)
+    console.warn(result.warnings)
+    if as_json:
+        console.show_json(
+            {
+                "bundle": str(out.resolve()),
+                "finding": result.finding,
+                "classes": result.bundle.classes,
+                "groups": [asdict(group) for group in result.groups],
+                "memory": result.memory,
+                "warnings": result.warnings,
+            }
+        )
+        return
+    console.say(result.finding, "bold")
+    for group in result.groups:
+        _show_group(group)
+    console.say()
+    change = f"{len(result.groups)} of them new" if result.groups else "as they were"
+    console.say(f"Wrote {out}: {len(result.bundle.classes)} classes, {change}.")
+
+
+def _show_group(group: "Group") -> None:
+    stability = "" if group.stability is None else f", stability {group.stability:.2f}"
+    console.say()
+    console.say(
+        f"{group.name}: {group.size} records{stability}, nearest to {group.nearest}", "bold"
+    )
+    console.say(f"  Typical records: {', '.join(group.typical)}")
+    console.say(f"  Against {group.compared_with}:")
+    for contrast in group.features[:3]:
+        console.say(f"    {contrast.feature} is {contrast.value:.4g}, not {contrast.usual:.4g}")

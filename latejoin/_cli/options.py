@@ -1,0 +1,52 @@
+"""Options that several commands share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from latejoin_core.errors import InputError
+
+BundlePath = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A bundle file.")]
+Config = Annotated[Path | None, typer.Option(metavar="FILE.toml", help="A file of settings.")]
+Engine = Annotated[
+    Literal["ray", "processes", "inprocess"],
+    typer.Option(help="What carries the messages. Each gives the same bundle."),
+]
+Ignore = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COL", help="A numeric column that is not a feature. Repeatable."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print a summary for scripts.")]
+Label = Annotated[str, typer.Option(metavar="COL", help="The column that holds the classes.")]
+Method = Annotated[
+    Literal["adaptive", "paper"] | None,
+    typer.Option(help="`adaptive` (default), or the paper's recipe."),
+]
+Out = Annotated[Path, typer.Option(metavar="FILE", help="The bundle to write.")]
+Quantile = Annotated[
+    float | None,
+    typer.Option(metavar="Q", help="Share of familiar records meant to pass the screen."),
+]
+Seed = Annotated[int | None, typer.Option(metavar="N", help="Seed of every random choice (0).")]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Any of `latejoin settings`. Repeatable."),
+]
+
+
+def gather_settings(
+    config: Path | None, assignments: Sequence[str] | None, **flags: object
+) -> dict[str, object]:
+    """Flags override `--set`, which overrides the file."""
+    from latejoin_core.settings import read_config
+
+    values = read_config(config)
+    for assignment in assignments or ():
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set takes NAME=VALUE, but got {assignment!r}.")
+        values[name.strip()] = value.strip()
+    given = {name: value for name, value in flags.items() if value is not None}
+    return {name.replace("-", "_"): value for name, value in values.items()} | given

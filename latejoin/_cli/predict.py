@@ -1,0 +1,40 @@
+"""`latejoin predict`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from latejoin._cli import console, options
+from latejoin_core.files import check_outputs
+
+
+def predict(
+    bundle: options.BundlePath,
+    records: Annotated[Path, typer.Argument(help="A table with the bundle's features.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A CSV file. Default: standard output.")
+    ] = None,
+    quantile: options.Quantile = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print counts for scripts, in place of the CSV.")
+    ] = False,
+) -> None:
+    """Give each record a class, a confidence and a novelty score.
+
+    Example: `latejoin predict site.bundle records.csv --out predictions.csv`
+    """
+    from latejoin_core.bundle import load
+    from latejoin_core.tables import write_csv
+
+    check_outputs([out], [bundle, records])
+    result = load(bundle).predict(records, quantile=quantile)
+    if out or not as_json:
+        write_csv(result, out or sys.stdout)
+    unfamiliar = int(result.unfamiliar.sum())
+    if as_json:
+        counts = result.prediction.value_counts().to_dict()
+        console.show_json({"records": len(result), "unfamiliar": unfamiliar, "predictions": counts})
+    elif out:
+        console.say(f"Wrote {out}: {len(result):,} records, {unfamiliar:,} of them unfamiliar.")

@@ -1,0 +1,87 @@
+"""`latejoin.federate`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, get_args
+
+import pandas as pd
+
+from latejoin._shadowing import OURS, refuse_shadows
+from latejoin_core.bundle import Bundle
+from latejoin_core.errors import InputError, warn
+from latejoin_core.federation import Federation, read_sites
+from latejoin_core.files import PathLike
+from latejoin_core.settings import Settings, read_config
+from latejoin_core.tables import TableSource
+
+Engine = Literal["ray", "processes", "inprocess"]
+
+
+def federate(
+    sites: Sequence[TableSource],
+    label: str = "label",
+    *,
+    method: Literal["adaptive", "paper"] | None = None,
+    engine: Engine = "ray",
+    seed: int | None = None,
+    ignore: Sequence[str] = (),
+    config: PathLike | None = None,
+    checkpoint: PathLike | None = None,
+    resume: bool = False,
+    ledgers: PathLike | None = None,
+    **settings: object,
+) -> Bundle:
+    """Train one model over several sites' labelled tables, then shut the sites down.
+
+    Args:
+        sites: One table for each site, as a path or a DataFrame.
+        label: The column that holds each record's class.
+        method: `adaptive` unless given here or in `config`.
+        engine: What carries the messages. Each gives the same bundle.
+        seed: 0 unless given here or in `config`.
+        ignore: Numeric columns that are not features.
+        config: A TOML file of settings, which the arguments override.
+        checkpoint: A file that is rewritten after each round and removed on success.
+        resume: Continue from `checkpoint`.
+        ledgers: A folder in which each site lists everything that it sent.
+        settings: Any other setting, such as `base_rounds=5`. `latejoin settings` lists them.
+
+    Raises:
+        InputError: A table or setting cannot be used.
+        FederationError: Too few sites answered, or the engine failed.
+    """
+    if isinstance(sites, str | os.PathLike | pd.DataFrame):
+        raise InputError("`sites` is a list of tables, one for each site, but a single table came.")
+    if resume and checkpoint is None:
+        raise InputError("`resume` needs the `checkpoint` file to continue from.")
+    chosen = Settings.parse(read_config(config)).updated(
+        settings | {"method": method, "seed": seed}
+    )
+    tables = read_sites(list(sites), label, [ignore] if isinstance(ignore, str) else ignore)
+    warn(message for table in tables.values() for message in table.warnings)
+    federation = Federation(
+        tables,
+        chosen,
+        checkpoint=Path(checkpoint) if checkpoint else None,
+        resume=resume,
+        ledgers=Path(ledgers) if ledgers else None,
+    )
+    bundle = run_federation(federation, engine)
+    if federation.checkpoint:
+        federation.checkpoint.unlink(missing_ok=True)
+    warn(bundle.warnings)
+    return bundle
+
+
+def run_federation(federation: Federation, engine: str) -> Bundle:
+    """The checkpoint is left for the caller to remove, once the bundle is safe."""
+    refuse_shadows(*OURS)
+    from simulation import simulate_in_process, simulate_on_ray
+
+    engines = {"ray": simulate_on_ray, "inprocess": simulate_in_process}
+    if engine not in engines:
+        raise InputError(
+            f"There is no engine {engine!r}. Choose from {', '.join(get_args(Engine))}."
+        )
+    return engines[engine](federation)
