@@ -1,5 +1,8 @@
 """Turning one block of delimited text into typed columns."""
 
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
@@ -14,6 +17,7 @@ from latejoin_core.tables.separators import split_rows
 PLAINLY_EMPTY = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
 # Arrow converts column by column, which is faster on a piece that fits the processor's cache.
 _PIECE_BYTES = 2**18
+_MOST_WORKERS = 4
 
 
 @dataclass
@@ -33,14 +37,15 @@ class BlockParser:
     row: int
     short_rows: dict[int, int] = field(default_factory=dict)
 
-    def parse(self, block: str) -> tuple[pa.Table, np.ndarray]:
-        """The block's cells and their row numbers. `ArrowInvalid` if a cell defies its type."""
-        cells = self._regular_cells(block)
-        if cells is not None:
-            self.row += len(cells)
-            return cells, np.arange(self.row - len(cells), self.row)
-        text, rows = self._evened(block)
-        return self._arrow_cells(text.encode(), ","), np.array(rows, dtype=np.int64)
+    def parse(self, blocks: Iterator[str]) -> Iterator[tuple[pa.Table, np.ndarray]]:
+        """Each block's cells and their row numbers. `ArrowInvalid` if a cell defies its type."""
+        for block, cells in self._parsed_ahead(blocks):
+            if cells is None:
+                text, rows = self._evened(block)
+                yield self._arrow_cells(text.encode(), ","), np.array(rows, dtype=np.int64)
+            else:
+                self.row += len(cells)
+                yield cells, np.arange(self.row - len(cells), self.row)
 
     def uneven_row(self, row: int, cells: int) -> InputError:
         remedy = (
@@ -53,6 +58,17 @@ class BlockParser:
             f"{printable(self.source)}, row {row} has {counted(cells, 'cell')}, but the header "
             f"has {len(self.headers):,}. {remedy}"
         )
+
+    def _parsed_ahead(self, blocks: Iterator[str]) -> Iterator[tuple[str, pa.Table | None]]:
+        """Use the other cores, while holding only a few blocks at a time."""
+        workers = min(pa.cpu_count(), _MOST_WORKERS)
+        waiting: deque[Future[tuple[str, pa.Table | None]]] = deque()
+        with ThreadPoolExecutor(workers) as pool:
+            for block in blocks:
+                waiting.append(pool.submit(lambda text: (text, self._regular_cells(text)), block))
+                if len(waiting) > 2 * workers:
+                    yield waiting.popleft().result()
+            yield from (future.result() for future in waiting)
 
     def _regular_cells(self, block: str) -> pa.Table | None:
         """The quick way, for a block in which every line is one full row."""
@@ -94,9 +110,7 @@ class BlockParser:
         piece = len(data) + 1 if b'"' in data else max(_PIECE_BYTES, 512 * len(types))
         return pyarrow.csv.read_csv(
             pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(
-                column_names=list(types), use_threads=len(data) > piece, block_size=piece
-            ),
+            pyarrow.csv.ReadOptions(column_names=list(types), use_threads=False, block_size=piece),
             pyarrow.csv.ParseOptions(delimiter=separator),
             pyarrow.csv.ConvertOptions(
                 column_types=types,

@@ -49,6 +49,17 @@ def empty_cell_warnings(table: Table) -> list[str]:
     return [f"{printable(table.name)}: {warning}" for warning in warnings]
 
 
+def gap_warnings(table: Table) -> list[str]:
+    """With nothing to name them by, results are matched to records by position alone."""
+    skipped = table.rows[:-1][np.diff(table.rows) > 1] + 1
+    if not len(skipped) or table.labels is not None or len(table.identifiers.columns):
+        return []
+    return [
+        f"{printable(table.name)}: blank rows are skipped, from row {skipped[0]} on, so results "
+        "do not line up with the file row by row."
+    ]
+
+
 def identifier_warnings(table: Table) -> list[str]:
     """Features that look like a running index, a serial number or a date."""
     sample = table.values[:_RECORDS_EXAMINED]

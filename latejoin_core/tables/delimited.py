@@ -31,6 +31,7 @@ from latejoin_core.tables.trimming import trimmed
 _RECORDS_SAMPLED = 50
 _BYTES_PER_TEXT_CELL = 48
 _PLAIN = re.compile(rf"(?:(?:-?\d++[.,]?\d*+(?:[eE][+-]?\d+)?|{'|'.join(PLAINLY_EMPTY)})\n)*+")
+_NO_READINGS = re.compile(r"(?im)^(?:[^\w\n]*+(?:n/?a|nan|null))++[^\w\n]*+$")
 _DIGIT = re.compile(r"\d")
 # Thousands come in threes, after at most three digits that do not start with a zero.
 _SURELY_DECIMAL = re.compile(r"(?:\b0|\d{4})[.,]|[.,](?!\d{3}\n)")
@@ -115,7 +116,7 @@ def _read_body(body: _Body, numeric: list[int], marks: frozenset[str]) -> Sheet:
     parser = BlockParser(name, body.headers, body.separator, mark, types, body.skipped_rows + 1)
     numbers = np.empty((body.file.lines, len(numeric)))
     rows, count = [], 0
-    for cells, block_rows in map(parser.parse, body.blocks()):
+    for cells, block_rows in parser.parse(body.blocks()):
         rows.append(block_rows)
         for at, column in chunks.items():
             column.extend(cells.column(at).chunks)
@@ -135,6 +136,9 @@ def _read_body(body: _Body, numeric: list[int], marks: frozenset[str]) -> Sheet:
         warnings=body.warnings,
     )
     sheet = trimmed(sheet)
+    # Once it is numbers, a record of nothing but "NA" cannot be told from a blank row.
+    if numeric and len(sheet.rows) < count and any(map(_NO_READINGS.search, body.blocks())):
+        return _read_body(body, [], frozenset())
     short = sheet.rows[np.isin(sheet.rows, list(parser.short_rows))]
     if len(short):
         raise parser.uneven_row(short[0], parser.short_rows[short[0]])

@@ -149,7 +149,7 @@ def _check_magnitudes(sheet: Sheet, positions: list[int], values: np.ndarray) ->
         f"the value is infinite ({value}). Correct or empty the cell."
         if np.isinf(value)
         else f"{value:g} is too large to compute with (the limit is {MAX_MAGNITUDE:g}). Empty "
-        "the cell if it marks a failed reading, or use a larger unit."
+        "the cell if it marks a failed reading, use a larger unit, or --ignore an identifier."
     )
     raise sheet.error(record, positions[feature], problem)
 

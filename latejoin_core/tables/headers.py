@@ -37,6 +37,8 @@ class Request:
             ignored = {"", *map(feature_key, self.ignore)}
             kept = (at for at, name in enumerate(headers) if feature_key(name) not in ignored)
             return [at for at in kept if at != label]
+        if not self.features:
+            raise InputError("The list of features is empty. Name at least one.")
         positions = find_columns(source, headers, self.features, "feature")
         if label is not None and label in positions:
             raise InputError(

@@ -141,7 +141,7 @@ def _to_table(sheet: Sheet, request: Request, blank_labels: bool) -> Table:
         _identifiers(sheet, used={label, *features.positions}),
         sheet.rows,
     )
-    doubts = cautions.identifier_warnings(table) if infer else []
+    doubts = cautions.gap_warnings(table) + (cautions.identifier_warnings(table) if infer else [])
     warnings = (*features.sheet.warnings, *cautions.empty_cell_warnings(table), *doubts)
     return replace(table, warnings=warnings)
 

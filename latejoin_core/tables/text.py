@@ -17,6 +17,7 @@ from latejoin_core.names import printable
 from latejoin_core.tables import sizes
 
 _BLOCK_LETTERS = 2**20
+_SURVEY_BYTES = 2**18
 _LONGEST_LINE = 2**22
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -30,7 +31,7 @@ _OTHER_CODE_PAGES = ["cp1250", "cp1251", "cp1253", "cp1254", "cp932", "gb18030",
 
 @dataclass(frozen=True)
 class TextFile:
-    """A file that is known to decode. `lines` counts those that are not empty."""
+    """A file that is known to decode. It has at most `lines` lines that are not empty."""
 
     name: str
     stream: BinaryIO
@@ -76,13 +77,20 @@ def _surveyed(
     stream: BinaryIO, name: str, encoding: str, warnings: tuple[str, ...] = ()
 ) -> TextFile:
     packed = stream.seek(0, io.SEEK_END)
-    lines = letters = 0
-    for block in TextFile(name, stream, encoding).blocks():
-        is_break = np.frombuffer(block.encode(), np.uint8) == ord("\n")
-        lines += int(np.count_nonzero(is_break[1:] > is_break[:-1]))
-        letters += len(block)
-        sizes.check_records(name, lines - sizes.SPARE_ROWS)
-        sizes.check_unpacked(name, packed, letters)
+    decoder = codecs.getincrementaldecoder(encoding)()
+    lines, unpacked, was_break = 1, 0, False
+    with _unpacked(stream, name) as data:
+        while chunk := data.read(_SURVEY_BYTES):
+            unpacked += len(chunk)
+            if encoding != "utf-8" or not chunk.isascii() or decoder.getstate()[0]:
+                chunk = decoder.decode(chunk).encode()
+            letters = np.frombuffer(chunk, np.uint8)
+            is_break = np.r_[was_break, (letters == ord("\n")) | (letters == ord("\r"))]
+            lines += int(np.count_nonzero(is_break[1:] > is_break[:-1]))
+            was_break = is_break[-1]
+            sizes.check_records(name, lines - sizes.SPARE_ROWS)
+            sizes.check_unpacked(name, packed, unpacked)
+    decoder.decode(b"", final=True)
     return TextFile(name, stream, encoding, lines, warnings)
 
 

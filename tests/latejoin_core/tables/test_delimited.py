@@ -209,3 +209,11 @@ def test_a_clean_file_needs_no_other_library(saved):
     )
     printed = subprocess.check_output([sys.executable, "-c", code, saved(CLEAN)], text=True)
     assert printed.split() == ["latejoin_core"]
+
+
+@pytest.mark.parametrize("word", ["NA", "nan", "null", "?"])
+def test_a_record_without_readings_is_not_a_blank_row(saved, word):
+    table = read_table(saved(f"a,b\n1,2\n3,4\n{word},{word}\n,\n5,6\n"))
+    assert table.rows.tolist() == [2, 3, 4, 6]
+    assert table.usable.tolist() == [True, True, False, True]
+    assert "blank rows are skipped, from row 5 on" in table.warnings[-1]

@@ -186,7 +186,7 @@ def test_a_file_that_unpacks_too_far_or_has_an_endless_line(saved, monkeypatch):
     with pytest.raises(InputError, match="unpacks to more than"):
         read_table(saved(gzip.compress(b"a,b\n1,2" + b"\n" * 2**22)))
     with pytest.raises(InputError, match="endless line"):
-        read_table(saved(gzip.compress(b"1" * 2**23, 1)))
+        read_table(saved(b"1" * 2**23))
 
 
 @pytest.mark.parametrize(
