@@ -31,7 +31,7 @@ from latejoin_core.tables.trimming import trimmed
 _RECORDS_SAMPLED = 50
 _BYTES_PER_TEXT_CELL = 48
 _PLAIN = re.compile(rf"(?:(?:-?\d++[.,]?\d*+(?:[eE][+-]?\d+)?|{'|'.join(PLAINLY_EMPTY)})\n)*+")
-_NO_READINGS = re.compile(r"(?im)^(?:[^\w\n]*+(?:n/?a|nan|null))++[^\w\n]*+$")
+_NO_READINGS = re.compile(r"(?im)^(?:[^\w\n]*+(?:nan|n/?a|null))++[^\w\n]*+$")
 _DIGIT = re.compile(r"\d")
 # Thousands come in threes, after at most three digits that do not start with a zero.
 _SURELY_DECIMAL = re.compile(r"(?:\b0|\d{4})[.,]|[.,](?!\d{3}\n)")
