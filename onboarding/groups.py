@@ -62,8 +62,15 @@ def describe_group(
         )
         for at in np.argsort(-np.abs(deviations), kind="stable")[:FEATURES_SHOWN]
     )
-    central = np.argsort(np.square(own - centre).sum(axis=1), kind="stable")[:RECORDS_SHOWN]
-    typical = tuple(table.record_names(members[central]))
+    typical = tuple(table.record_names(typical_records(inputs, labels, label)))
     return Group(
         name, len(members), stability, model.classes[nearest], compared_with, contrasts, typical
     )
+
+
+def typical_records(inputs: np.ndarray, labels: np.ndarray, label: int) -> np.ndarray:
+    """Positions of the records nearest to their group's median, the nearest first."""
+    members = np.flatnonzero(labels == label)
+    own = inputs[members]
+    distances = np.square(own - np.median(own, axis=0)).sum(axis=1)
+    return members[np.argsort(distances, kind="stable")[:RECORDS_SHOWN]]

@@ -1,11 +1,12 @@
 """Onboarding a late site: screen its pool, group what is unfamiliar, and expand the model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from latejoin_core.bundle import Bundle, beside_identifiers
+from latejoin_core.bundle import Bundle
 from latejoin_core.disclosure import has_distinct
 from latejoin_core.errors import InputError
 from latejoin_core.limits import MAX_CLASSES
@@ -15,9 +16,11 @@ from latejoin_core.randomness import stream
 from latejoin_core.settings import Settings, dashed
 from latejoin_core.tables import Table
 from onboarding.density import discover_by_density
-from onboarding.discovery import UNASSIGNED, Discovery, from_labels, group_names
+from onboarding.discovery import Discovery, from_labels, group_names
+from onboarding.evidence import Evidence
 from onboarding.groups import Group, describe_group
 from onboarding.memory import choose_memory
+from onboarding.review import review_sheet
 
 SITE_SETTINGS = (
     *("seed", "quantile", "batch_size", "learning_rate", "min_class_records"),
@@ -33,8 +36,13 @@ class Onboarding:
     finding: str  # in plain words
     groups: list[Group]
     warnings: list[str]
-    assignments: pd.DataFrame  # for each record: identifiers, group, novelty, unfamiliar
+    _evidence: Evidence = field(repr=False)
     memory: str | None  # the configuration that expanded the network, if one did
+
+    @cached_property
+    def assignments(self) -> pd.DataFrame:
+        """Each record's group, scores and features. Fill in some of `label`, and onboard it."""
+        return review_sheet(self._evidence)
 
 
 def onboard_table(
@@ -51,11 +59,11 @@ def onboard_table(
     inputs = model.scaler.transform(usable.values)
     found = _discover(model, usable, inputs)
     names, known = group_names(model, found), len(model.classes)
-    assignments = _assignments(model, pool, inputs, found.labels, names)
+    evidence = Evidence(model, pool, inputs, found.labels, names)
     warnings = [*pool.warnings, *found.warnings]
     if not names:
         finding = f"No new condition in {counted(len(pool), 'record')}: {found.reason}."
-        return Onboarding(base, finding, [], warnings, assignments, None)
+        return Onboarding(base, finding, [], warnings, evidence, None)
     if known + len(names) > MAX_CLASSES:
         raise InputError(
             f"{len(names)} new classes would take the model past its limit of {MAX_CLASSES}. "
@@ -91,7 +99,7 @@ def onboard_table(
             for place in range(len(names))
         ),
     )
-    return Onboarding(bundle, finding, groups, warnings, assignments, configuration.name)
+    return Onboarding(bundle, finding, groups, warnings, evidence, configuration.name)
 
 
 def _with_site_settings(model: Model, settings: dict[str, object]) -> Model:
@@ -108,17 +116,3 @@ def _discover(model: Model, pool: Table, inputs: np.ndarray) -> Discovery:
     if pool.labels is not None:
         return from_labels(model, pool.labels)
     return discover_by_density(model, inputs, stream(model.settings.seed, "discover"))
-
-
-def _assignments(
-    model: Model, pool: Table, inputs: np.ndarray, labels: np.ndarray, names: tuple[str, ...]
-) -> pd.DataFrame:
-    """One row for each record of the pool, those set aside included."""
-    numbers, novelty = np.full(len(pool), UNASSIGNED), np.full(len(pool), np.nan)
-    numbers[pool.usable], novelty[pool.usable] = labels, model.novelty(inputs)
-    results = {
-        "group": np.array([*model.classes, *names, ""], dtype=object)[numbers],
-        "novelty": novelty,
-        "unfamiliar": ~(novelty <= model.threshold),
-    }
-    return beside_identifiers(pool, results)

@@ -74,7 +74,7 @@ class Table:
         """How a person finds these records: by the most telling identifier, or else by row."""
         chosen = np.asarray(positions, dtype=np.intp)
         rows = [f"row {row}" for row in self.rows[chosen]]
-        column = self._naming_column()
+        column = self.naming_column()
         if column is None:
             return rows
         names = as_text(column.iloc[chosen]).to_pylist()
@@ -90,7 +90,7 @@ class Table:
         labels = pd.Series(self.labels, index=index, name=label, dtype=str)
         return pd.concat([self.identifiers.drop(columns=clashing), measured, labels], axis=1)
 
-    def _naming_column(self) -> pd.Series | None:
+    def naming_column(self) -> pd.Series | None:
         """The leftmost identifier that tells records apart. A measurement is no name."""
         sample = self.identifiers.iloc[:_RECORDS_COMPARED]
         for name in sample:
