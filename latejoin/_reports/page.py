@@ -1,0 +1,63 @@
+"""Rendering a report: one file, with everything inline and all of the users' text escaped."""
+
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from latejoin_core import __version__
+from latejoin_core.files import PathLike, replacing
+from latejoin_core.names import counted, printable
+
+MISSING = "–"
+
+
+def write_page(path: PathLike, template: str, **facts: object) -> None:
+    page = _environment().get_template(template).render(version=__version__, **facts)
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """A measurement to so many significant digits, with an exponent only where one helps."""
+    if value is None or value != value:
+        return MISSING
+    whole = 10**digits - 0.5 <= abs(value) < 1e12
+    return (f"{value:,.0f}" if whole else f"{value + 0.0:,.{digits}g}").replace("-", "−")
+
+
+def cell(value: object) -> str:
+    """A table's cell: counts with separators, fractions with three decimals, None as a dash."""
+    if value is None or value != value:
+        return MISSING
+    if isinstance(value, str):
+        return value
+    return (f"{value:,.3f}" if isinstance(value, float) else f"{value:,}").replace("-", "−")
+
+
+def percent(share: float | None) -> str:
+    """A share that is neither none nor all never rounds to 0% or 100%."""
+    if share is None or share != share:
+        return MISSING
+    if 0 < share < 0.01 or 0.99 < share < 1:
+        return "<0.1%" if share < 0.001 else ">99.9%" if share > 0.999 else f"{share:.1%}"
+    return f"{share:.0%}"
+
+
+def _visible(value: object) -> object:
+    """Escaping leaves control characters and direction overrides, which can disguise a name."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(cell=cell, counted=counted, number=number, percent=percent)
+    return environment
