@@ -3,13 +3,12 @@
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
 from latejoin_core.model import Model, needed
-from latejoin_core.network import Layer, Network
+from latejoin_core.network import Layer, Network, represent
 from latejoin_core.training.batches import batch_size, batches
-from latejoin_core.training.descent import Adam, activations, layer_views, repeatable
-from onboarding.losses import distillation_loss, fisher_penalty, replay_loss
+from latejoin_core.training.descent import Adam, activations, backpropagate, layer_views, repeatable
+from onboarding.losses import cross_entropy_gradient, distillation_gradient, fisher_gradient
 from onboarding.memory import Memory
 
 
@@ -25,27 +24,13 @@ def adapt_network(
     base, settings = needed(model.network, "network"), model.settings
     fresh = Network.glorot((base.widths[-2], base.widths[-1] + added), random).layers[0]
     start = base.adding_outputs(Layer(fresh.weight[:, :added], fresh.bias[:added]))
-    objective = _Objective(model, memory, start, inputs, labels)
-    parameters = torch.tensor(start.parameters, requires_grad=True)
-    optimizer = Adam(parameters.detach(), settings.learning_rate)
-    # Adam leaves a parameter whose gradient is always zero exactly where it was.
-    free = torch.from_numpy(free_parameters(start, base.widths[-1], memory))
+    objective = Objective(model, memory, start, inputs, labels)
+    optimizer = Adam(objective.parameters, settings.learning_rate)
     size, epochs = batch_size(len(labels), settings), settings.adaptation_rounds
-    with repeatable(), torch.enable_grad():
+    with repeatable():
         for rows in batches(np.arange(len(labels)), size, epochs, settings, random):
-            loss = objective(parameters, torch.from_numpy(rows))
-            optimizer.step(torch.autograd.grad(loss, parameters)[0].mul_(free))
-    return Network(start.widths, parameters.detach().numpy())
-
-
-def free_parameters(network: Network, old_classes: int, memory: Memory) -> np.ndarray:
-    """1 where a parameter may move and 0 where it is fixed."""
-    mask = Network(network.widths, np.ones_like(network.parameters))
-    if memory.fixed_encoder:
-        mask.layers[0].weight[:] = mask.layers[0].bias[:] = 0
-    if memory.fixed_outputs:
-        mask.layers[-1].weight[:, :old_classes] = mask.layers[-1].bias[:old_classes] = 0
-    return mask.parameters
+            optimizer.step(objective.gradient(rows))
+    return objective.network()
 
 
 def with_blank_outputs(fisher: Network, added: int) -> Network:
@@ -53,41 +38,72 @@ def with_blank_outputs(fisher: Network, added: int) -> Network:
     return fisher.adding_outputs(Layer(np.zeros((fisher.widths[-2], added)), np.zeros(added)))
 
 
-class _Objective:
-    """The loss of one batch: cross-entropy, and whichever terms the memory adds."""
+class Objective:
+    """Mean cross-entropy of a batch, plus whichever terms the memory adds.
+
+    A fixed φ is computed once, and `parameters` are then only those of the layers after it.
+    Prototypes are injected there, as further rows of every batch.
+    """
 
     def __init__(
         self, model: Model, memory: Memory, start: Network, inputs: np.ndarray, labels: np.ndarray
     ) -> None:
-        self.memory, self.settings, self.widths = memory, model.settings, start.widths
-        self.inputs, self.labels = torch.tensor(inputs, dtype=torch.float32), torch.tensor(labels)
+        self._memory, self._settings, self._start = memory, model.settings, start
+        self._old_classes = len(model.classes)
+        moving = Network.of(start.layers[1:]) if memory.fixed_encoder else start
+        self._fixed = len(start.parameters) - len(moving.parameters)
+        self.parameters = torch.tensor(moving.parameters)
+        self._gradient = torch.zeros_like(self.parameters)
+        self._layers = layer_views(self.parameters, moving.widths)
+        self._gradients = layer_views(self._gradient, moving.widths)
+
+        if memory.distillation:
+            self._old_logits = needed(model.network, "network").outputs(inputs)
+        if memory.fisher:
+            added = start.widths[-1] - self._old_classes
+            fisher = with_blank_outputs(needed(model.fisher, "Fisher information"), added)
+            self._fisher = torch.tensor(fisher.parameters[self._fixed :])
+            self._anchor = self.parameters.clone()
+        records = len(labels)
+        if memory.fixed_encoder:
+            inputs = represent(start.encoder, inputs)
         if memory.prototypes:
             prototypes = needed(model.prototypes, "prototypes")
-            self.prototypes = torch.tensor(prototypes.means, dtype=torch.float32)
-            self.prototype_classes = torch.tensor(prototypes.classes)
-        if memory.distillation:
-            self.old_logits = torch.tensor(needed(model.network, "network").outputs(inputs))
-        if memory.fisher:
-            added = start.widths[-1] - len(model.classes)
-            fisher = with_blank_outputs(needed(model.fisher, "Fisher information"), added)
-            self.fisher, self.anchor = (
-                torch.tensor(fisher.parameters),
-                torch.tensor(start.parameters),
-            )
+            inputs = np.concatenate([inputs, prototypes.means])
+            labels = np.concatenate([labels, prototypes.classes])
+        self._replayed = np.arange(records, len(labels))
+        self._inputs, self._labels = inputs.astype(np.float32, copy=False), labels
+        self._one_hot = np.eye(start.widths[-1], dtype=np.float32)
 
-    def __call__(self, parameters: Tensor, rows: Tensor) -> Tensor:
-        memory, settings = self.memory, self.settings
-        layers = layer_views(parameters, self.widths)
-        logits, labels = activations(layers, self.inputs[rows])[-1], self.labels[rows]
-        if memory.prototypes:
-            replayed = activations(layers[1:], self.prototypes)[-1]  # injected at φ
-            classes, weight = self.prototype_classes, settings.prototype_weight
-            loss = replay_loss(logits, labels, replayed, classes, weight)
-        else:
-            loss = cross_entropy(logits, labels)
+    def gradient(self, rows: np.ndarray) -> Tensor:
+        """The loss's derivative at `parameters`, for the records in these rows."""
+        memory, settings, count = self._memory, self._settings, len(rows)
+        batch = np.concatenate([rows, self._replayed])
+        values = activations(self._layers, torch.from_numpy(self._inputs[batch]))
+        one_hot = torch.from_numpy(self._one_hot[self._labels[batch]])
+        errors = cross_entropy_gradient(values[-1], one_hot)
         if memory.distillation:
-            drift = distillation_loss(logits, self.old_logits[rows], settings.lwf_temperature)
-            loss = loss + settings.lwf_weight * drift
+            old_logits = torch.from_numpy(self._old_logits[rows])
+            drift = distillation_gradient(values[-1][:count], old_logits, settings.lwf_temperature)
+            errors[:count, : self._old_classes].add_(drift, alpha=settings.lwf_weight)
+        errors.mul_(torch.from_numpy(self._shares(count)))
+        backpropagate(self._layers, values, errors, self._gradients)
         if memory.fisher:
-            loss = loss + settings.ewc_weight * fisher_penalty(parameters, self.anchor, self.fisher)
-        return loss
+            pull = fisher_gradient(self.parameters, self._anchor, self._fisher)
+            self._gradient.add_(pull, alpha=settings.ewc_weight)
+        if memory.fixed_outputs:  # Adam never moves a parameter whose gradient is always zero
+            for part in self._gradients[-1]:
+                part[:, : self._old_classes] = 0
+        return self._gradient
+
+    def network(self) -> Network:
+        """The whole network as it now stands."""
+        fixed = self._start.parameters[: self._fixed]
+        return Network(self._start.widths, np.concatenate([fixed, self.parameters.numpy()]))
+
+    def _shares(self, records: int) -> np.ndarray:
+        """Equation 4, L_CE(x, y) + λ_p·L_CE(p, c): each row's weight in its own term's mean."""
+        prototypes = len(self._replayed)
+        shares = np.full((records + prototypes, 1), 1 / records, dtype=np.float32)
+        shares[records:] = self._settings.prototype_weight / max(prototypes, 1)
+        return shares
