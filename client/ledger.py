@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,6 +12,28 @@ from latejoin_core.packing import take_apart
 from latejoin_core.protocol import Exchange
 
 LEDGER_VERSION = 1
+
+
+class LedgerReader:
+    """Follows a ledger from its present end."""
+
+    def __init__(self, ledger: Path) -> None:
+        self._ledger = ledger
+        self._offset = ledger.stat().st_size if ledger.exists() else 0
+
+    def new_departures(self) -> dict[tuple[str, int], int]:
+        """The bytes listed since the last call, by phase and round."""
+        if not self._ledger.exists():
+            return {}
+        with self._ledger.open("rb") as file:
+            file.seek(self._offset)
+            lines = file.read().split(b"\n")[:-1]  # the last piece is empty or half written
+        sizes: Counter[tuple[str, int]] = Counter()
+        for line in lines:
+            self._offset += len(line) + 1
+            entry = json.loads(line)
+            sizes[entry["phase"], entry["round"]] += entry["bytes"]
+        return sizes
 
 
 def record_departure(ledger: Path, exchange: Exchange, reply: Reply) -> None:
@@ -38,4 +61,4 @@ def record_departure(ledger: Path, exchange: Exchange, reply: Reply) -> None:
     }
     ledger.parent.mkdir(parents=True, exist_ok=True)
     with ledger.open("a", encoding="utf-8") as file:
-        file.writelines(json.dumps(when | entry) + "\n" for entry in entries)
+        file.write("".join(json.dumps(when | entry) + "\n" for entry in entries))

@@ -39,7 +39,7 @@ def is_deployed(context: Context) -> bool:
 
 def open_site(context: Context) -> Site:
     if is_deployed(context):
-        return _deployed_site(NodeConfig.parse(context.node_config))
+        return deployed_site(NodeConfig.parse(context.node_config))
     if "num-partitions" not in context.node_config:
         raise InputError("This node has no table. Set `data` in its node config.")
     place, count = (int(context.node_config[key]) for key in ("partition-id", "num-partitions"))
@@ -55,7 +55,16 @@ def simulated_site(
     return Site(name, table, policy, ledger, away=frozenset(outages(settings, sites)[name]))
 
 
-def _deployed_site(node: NodeConfig) -> Site:
+def deployed_site(node: NodeConfig) -> Site:
+    try:
+        file = Path(node.data).stat()
+    except OSError as error:
+        raise InputError(f"Cannot read {node.data}: {error.strerror}.") from None
+    return _read_site(node, (file.st_mtime_ns, file.st_size))
+
+
+@lru_cache(maxsize=1)  # a site's worker outlives a message; `version` notices a changed file
+def _read_site(node: NodeConfig, version: tuple[int, int]) -> Site:
     return Site(
         node.name or table_stem(node.data),
         read_table(node.data, label=node.label, ignore=node.ignore),

@@ -79,9 +79,15 @@ def run_federation(federation: Federation, engine: str) -> Bundle:
     refuse_shadows(*OURS)
     from simulation import simulate_in_process, simulate_on_ray
 
-    engines = {"ray": simulate_on_ray, "inprocess": simulate_in_process}
+    engines = {"ray": simulate_on_ray, "processes": _as_processes, "inprocess": simulate_in_process}
     if engine not in engines:
         raise InputError(
             f"There is no engine {engine!r}. Choose from {', '.join(get_args(Engine))}."
         )
     return engines[engine](federation)
+
+
+def _as_processes(federation: Federation) -> Bundle:
+    from latejoin._deploy.local import federate_as_processes
+
+    return federate_as_processes(federation)

@@ -1,7 +1,7 @@
 """Telling the user how a session goes, also from another process."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -15,6 +15,7 @@ class Event:
     phase: str = ""
     round: int = 0
     rounds: int = 0
+    away: Sequence[str] = ()  # the sites that a rehearsed outage takes from this round
     warning: str = ""
     exit_status: int | None = None  # set by the last event alone
     error: str = ""

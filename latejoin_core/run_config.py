@@ -1,6 +1,7 @@
 """Flower's run config: the settings, and beside them where a session reads and writes."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from latejoin_core.settings import Declared, Settings, Words
 
@@ -17,6 +18,10 @@ class Run(Declared):
     label: str = "label"
     ignore: Words = ()
     ledgers: str = ""
+
+
+def checkpoint_beside(bundle: Path) -> Path:
+    return bundle.parent / f"{bundle.name}.checkpoint"
 
 
 def read_run_config(config: Mapping[str, object]) -> tuple[Run, Settings]:

@@ -11,7 +11,7 @@ from flwr.serverapp import Grid, ServerApp
 from latejoin_core.errors import FederationError, LatejoinError
 from latejoin_core.names import printable
 from latejoin_core.progress import Event, StatusFile
-from latejoin_core.run_config import read_run_config
+from latejoin_core.run_config import checkpoint_beside, read_run_config
 from server.session import Plan, run_session
 
 app = ServerApp()
@@ -34,7 +34,7 @@ def serve(grid: Grid, run_config: Mapping[str, object]) -> None:
     try:
         run, settings = read_run_config(run_config)
         bundle = Path(run.bundle).resolve()
-        own_checkpoint = bundle.with_name(f"{bundle.name}.checkpoint")
+        own_checkpoint = checkpoint_beside(bundle)
         checkpoint = Path(run.checkpoint) if run.checkpoint else own_checkpoint
         run_session(grid, Plan(settings, run.sites, bundle, checkpoint, run.resume), report)
         own_checkpoint.unlink(missing_ok=True)

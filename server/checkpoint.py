@@ -39,6 +39,8 @@ def open_checkpoint(path: Path, settings: Settings, expected: Collection[str]) -
 
 def check_same_data(path: Path, checkpoint: Checkpoint, sites: dict[str, Introduction]) -> None:
     before = checkpoint.minutes.sites
+    if strangers := sorted(sites.keys() - before.keys() - checkpoint.minutes.absent.keys()):
+        raise _refusal(path, f"{listing(strangers)} took no part in it")
     if changed := [name for name, site in sites.items() if before.get(name, site) != site]:
         raise _refusal(path, f"the records or policy of {listing(changed)} have changed")
 

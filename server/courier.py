@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from flwr.app import Error, Message
 from flwr.serverapp import Grid
 
-NODE_UNAVAILABLE = 5  # Flower's error code
+MESSAGE_UNAVAILABLE, NODE_UNAVAILABLE = 3, 5  # Flower's error codes
 SETTLING_SECONDS = 2.0
 
 
@@ -33,12 +33,19 @@ def wait_for_nodes(grid: Grid, expected: int | None, at_least: int, seconds: flo
     return count
 
 
+def registered_names(grid: Grid) -> dict[int, str]:
+    """The name that each connected node's key was registered under. Simulated nodes have none."""
+    return {node.node_id: node.name for node in grid.get_nodes() if node.name}
+
+
 class Courier:
     """A node that let a deadline pass is still asked, but holds up no round until it is heard."""
 
     def __init__(self, grid: Grid, quorum: int, deadline: float) -> None:
         self._grid, self._quorum, self._deadline = grid, quorum, deadline
-        self._overdue: dict[str, int] = {}  # unanswered message id → node
+        self._too_late = f"no reply within {deadline:g} s"
+        self._overdue: set[int] = set()  # nodes
+        self._unanswered: set[str] = set()  # ids of earlier rounds' requests
 
     def deliver(self, requests: Sequence[Message]) -> list[Message]:
         """One reply for each request: the node's own, or an error that says why there is none."""
@@ -50,34 +57,39 @@ class Courier:
         replies: list[Message] = []
 
         def complete() -> bool:
-            asked = [*pending, *self._overdue]
+            asked = [*pending, *self._unanswered]
             for reply in self._grid.pull_messages(asked) if asked else ():
                 self._receive(reply, pending, replies)
             awaited = {request.metadata.dst_node_id for request in pending.values()}
             answered = sum(not reply.has_error() for reply in replies)
-            return not pending or (
-                awaited <= {*self._overdue.values()} and answered >= self._quorum
-            )
+            return not pending or (awaited <= self._overdue and answered >= self._quorum)
 
         wait_until(complete, self._deadline)
         for message_id, request in pending.items():
-            self._overdue[message_id] = request.metadata.dst_node_id
-            replies.append(_failure(request, f"no reply within {self._deadline:g} s"))
+            self._overdue.add(request.metadata.dst_node_id)
+            self._unanswered.add(message_id)
+            replies.append(_failure(request, self._too_late))
         return replies
 
     def _receive(self, reply: Message, pending: dict[str, Message], replies: list[Message]) -> None:
         request = pending.pop(reply.metadata.reply_to_message_id, None)
         sender = reply.metadata.src_node_id
+        self._unanswered.discard(reply.metadata.reply_to_message_id)
         if not reply.has_error():
-            self._overdue = {key: node for key, node in self._overdue.items() if node != sender}
+            self._overdue.discard(sender)
         if request is None:
             return
         if reply.has_error():  # Flower itself may have sent it, so address it from the node
-            gone = reply.error.code == NODE_UNAVAILABLE
-            reply = _failure(request, "no reply" if gone else str(reply.error.reason)[:400])
+            reply = _failure(request, self._reason(request, reply.error))
         elif sender != request.metadata.dst_node_id:
             reply = _failure(request, "its reply was dropped: another node sent it")
         replies.append(reply)
+
+    def _reason(self, request: Message, error: Error) -> str:
+        if error.code == MESSAGE_UNAVAILABLE:  # Flower let the request expire just before we did
+            self._overdue.add(request.metadata.dst_node_id)
+            return self._too_late
+        return "no reply" if error.code == NODE_UNAVAILABLE else str(error.reason)[:400]
 
 
 def _failure(request: Message, reason: str) -> Message:

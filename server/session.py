@@ -11,10 +11,10 @@ from latejoin_core.errors import InputError
 from latejoin_core.limits import MAX_SITES
 from latejoin_core.model import Model, empty_model
 from latejoin_core.progress import Event, Listener, ignore
-from latejoin_core.protocol import Exchange, rounds_by_phase, schedule
+from latejoin_core.protocol import Exchange, outages, rounds_by_phase, schedule
 from latejoin_core.settings import Settings
 from server.checkpoint import Checkpoint, check_same_data, open_checkpoint
-from server.courier import Courier, wait_for_nodes
+from server.courier import Courier, registered_names, wait_for_nodes, wait_until
 from strategies import wire
 from strategies.phases import strategy_for
 from strategies.roster import Roster, default_quorum
@@ -67,16 +67,33 @@ class _Rounds:
     def __init__(self, grid: Grid, roster: Roster, settings: Settings) -> None:
         self._grid, self._roster = grid, roster
         self._courier = Courier(grid, roster.quorum, settings.round_timeout)
+        self._outages = outages(settings, roster.expected) if roster.expected else {}
+        self._away: set[str] = set()
+        self._real = bool(registered_names(grid))
 
     def run(self, exchange: Exchange, model: Model) -> Model:
         """One round. `Strategy.start` cannot checkpoint or resume between its rounds."""
         rounds = rounds_by_phase(model.settings)[exchange.phase]
-        self._roster.listener(Event(exchange.phase, exchange.round, rounds))
+        away = {site for site, missed in self._outages.items() if exchange in missed}
+        self._roster.listener(Event(exchange.phase, exchange.round, rounds, sorted(away)))
+        self._await_outages(away, model.settings.start_timeout)
         strategy = strategy_for(exchange.phase, schedule(model.settings), self._roster)
         arrays = wire.pack(model)
         requests = strategy.configure_train(exchange.round, arrays, ConfigRecord(), self._grid)
+        self._roster.names |= registered_names(self._grid)
         arrays, _ = strategy.aggregate_train(exchange.round, self._courier.deliver(requests))
         return wire.unpack(Model, arrays)
+
+    def _await_outages(self, away: set[str], seconds: float) -> None:
+        """Real sites are stopped and started by their launcher, which follows our events."""
+        leaving, returning, self._away = away - self._away, self._away - away, away
+
+        def settled() -> bool:
+            online = set(registered_names(self._grid).values())
+            return returning <= online and not leaving & online
+
+        if (leaving or returning) and self._real:
+            wait_until(settled, seconds)
 
     def take_up(self, saved: Checkpoint, plan: Plan) -> tuple[int, Model]:
         """Meet the sites again, and continue only if their data is what it was."""

@@ -62,9 +62,9 @@ class PhaseStrategy(Strategy):
         sound = self.roster.admit(
             exchange, replies, lambda reply: self.examine(model, exchange, reply)
         )
-        return wire.pack(self.aggregate(model, exchange, sound)), MetricRecord(
-            {"sites": len(sound)}
-        )
+        model = self.aggregate(model, exchange, sound)
+        self.roster.note_latecomers(model.classes, sound)
+        return wire.pack(model), MetricRecord({"sites": len(sound)})
 
     def configure_evaluate(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid

@@ -8,6 +8,7 @@ from flwr.app import Message
 from latejoin_core.errors import FederationError
 from latejoin_core.history import Contribution, History
 from latejoin_core.messages import Introduction, Reply
+from latejoin_core.names import label_key, listing
 from latejoin_core.packing import check
 from latejoin_core.progress import Event, Listener
 from latejoin_core.protocol import Exchange
@@ -55,6 +56,15 @@ class Roster:
         self.minutes.left_out[name] = reason
         self.warn(f"The class {name!r} is left out of the model: {reason}.")
 
+    def note_latecomers(self, classes: Iterable[str], replies: Iterable[Reply]) -> None:
+        """A site that missed `schema` may bring classes for which the model has no place."""
+        accounted = set(map(label_key, [*classes, *self.minutes.left_out]))
+        for site in (reply.site for reply in replies):
+            for name in (*site.records, *site.scarce):
+                if label_key(name) not in accounted:
+                    accounted.add(label_key(name))
+                    self.leave_out(name, "no site that holds it took part in schema")
+
     def admit(
         self, exchange: Exchange, messages: Iterable[Message], examine: Callable[[Reply], None]
     ) -> list[Reply]:
@@ -84,7 +94,8 @@ class Roster:
     def _identify(self, node: int, site: Introduction, answered: dict[str, Reply]) -> None:
         check(not self.expected or site.name in self.expected, f"{site.name!r} is not expected")
         check(site.name not in answered, f"another node has answered as {site.name!r}")
-        check(self.names.setdefault(node, site.name) == site.name, "it came under another name")
+        check(self.names.get(node, site.name) == site.name, "it came under another name")
+        self.names[node] = site.name
         unchanged = self.minutes.sites.get(site.name, site) == site
         check(unchanged, "its records, counts or policy changed during the session")
 
@@ -115,8 +126,18 @@ class Roster:
             if minutes.absent.get(name) != fault:
                 minutes.absent[name] = fault
                 self.warn(f"{name} is missing from {exchange} ({fault}). The others carry on.")
+                self._warn_of_orphans(name, exchange, sound)
         for fault in sorted(strangers):
             self.warn(f"An unidentified node takes no part ({fault}).")
+
+    def _warn_of_orphans(self, name: str, exchange: Exchange, sound: dict[str, Reply]) -> None:
+        held = {label_key(label) for reply in sound.values() for label in reply.site.records}
+        own = self.minutes.sites[name].records if name in self.minutes.sites else {}
+        if orphans := [label for label in own if label_key(label) not in held]:
+            self.warn(
+                f"Without {name}, no site in {exchange} holds {listing(orphans, most=20)}. "
+                "Check the bundle's results for those classes, if it keeps them."
+            )
 
     def _shortfall(
         self, exchange: Exchange, present: int, missing: dict[str, str], strangers: list[str]

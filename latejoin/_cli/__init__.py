@@ -8,7 +8,18 @@ from typing import Annotated
 
 import typer
 
-from latejoin._cli import console, demo, evaluate, federate, inspect, onboard, predict, settings
+from latejoin._cli import (
+    console,
+    coordinator,
+    demo,
+    evaluate,
+    federate,
+    inspect,
+    onboard,
+    predict,
+    settings,
+    site,
+)
 from latejoin._shadowing import explaining_shadows
 from latejoin_core import __version__
 from latejoin_core.errors import LatejoinError, LatejoinWarning
@@ -28,6 +39,8 @@ app = typer.Typer(
 for panel, commands in COMMANDS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
+for group in (coordinator.app, site.app):
+    app.add_typer(group, rich_help_panel="Across machines")
 
 
 def _show_version(asked: bool) -> None:

@@ -1,13 +1,16 @@
 """`latejoin federate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from latejoin._cli import console, options
 from latejoin_core.files import check_outputs
 from latejoin_core.names import counted
+
+if TYPE_CHECKING:
+    from latejoin_core.bundle import Bundle
 
 
 def federate(
@@ -22,9 +25,7 @@ def federate(
     ignore: options.Ignore = None,
     config: options.Config = None,
     assignments: options.Set = None,
-    resume: Annotated[
-        bool, typer.Option("--resume", help="Continue from the checkpoint beside --out.")
-    ] = False,
+    resume: options.Resume = False,
     disconnect: Annotated[
         list[str] | None,
         typer.Option(metavar="SITE:PHASE:ROUND[:ROUNDS]", help="Rehearse an outage. Repeatable."),
@@ -42,12 +43,12 @@ def federate(
 
     Example: `latejoin federate a.csv b.csv c.csv --label condition --out base.bundle`
     """
-    from latejoin._cli.inspect import show_sites, summary_of
     from latejoin._federating import run_federation
     from latejoin_core.federation import Federation, read_sites
+    from latejoin_core.run_config import checkpoint_beside
     from latejoin_core.settings import Settings
 
-    checkpoint = out.parent / f"{out.name}.checkpoint"
+    checkpoint = checkpoint_beside(out)
     check_outputs([out, checkpoint, ledgers and ledgers / "ledger"], [*sites, config])
     flags = {"method": method, "seed": seed, "disconnect": disconnect, "withhold": withhold}
     settings = Settings.parse(options.gather_settings(config, assignments, **flags))
@@ -58,6 +59,12 @@ def federate(
         bundle = run_federation(federation, engine)
     bundle.save(out)
     checkpoint.unlink(missing_ok=True)
+    show_outcome(bundle, out, as_json)
+
+
+def show_outcome(bundle: "Bundle", out: Path, as_json: bool) -> None:
+    from latejoin._cli.inspect import show_sites, summary_of
+
     if as_json:
         console.show_json({"bundle": str(out.resolve()), **summary_of(bundle)})
         return

@@ -29,6 +29,9 @@ Quantile = Annotated[
     float | None,
     typer.Option(metavar="Q", help="Share of familiar records meant to pass the screen."),
 ]
+Resume = Annotated[
+    bool, typer.Option("--resume", help="Continue from the checkpoint beside --out.")
+]
 Seed = Annotated[int | None, typer.Option(metavar="N", help="Seed of every random choice (0).")]
 Set = Annotated[
     list[str] | None,

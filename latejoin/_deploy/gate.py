@@ -9,7 +9,7 @@ import base64
 import socket
 import ssl
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,7 +17,7 @@ import httpx
 import uvicorn
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from latejoin_core.errors import InputError
@@ -45,12 +45,13 @@ def key_header(public_key: bytes) -> str:
     return base64.b64encode(public_key).decode()
 
 
-def gate_app(link: httpx.AsyncClient, public_keys: Collection[bytes]) -> Starlette:
-    """The proxy. `ADMISSION_PATH` tells a site whether its key is registered."""
-    registered = set(map(key_header, public_keys))
+def gate_app(link: httpx.AsyncClient, public_keys: Mapping[str, bytes]) -> Starlette:
+    """The proxy. `ADMISSION_PATH` tells a site the name under which its key is registered."""
+    registered = {key_header(key): name for name, key in public_keys.items()}
 
     async def admission(request: Request) -> Response:
-        return Response(status_code=204 if request.headers.get(KEY_HEADER) in registered else 401)
+        name = registered.get(request.headers.get(KEY_HEADER, ""))
+        return JSONResponse({"name": name}) if name else Response(status_code=401)
 
     async def forward(request: Request) -> Response:
         if request.headers.get(KEY_HEADER) not in registered:

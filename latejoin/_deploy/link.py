@@ -10,7 +10,12 @@ from pathlib import Path
 
 import httpx
 from flwr.cli.build import build_fab_from_disk
-from flwr.proto.control_pb2 import ListNodesRequest, RegisterNodeRequest, StartRunRequest
+from flwr.proto.control_pb2 import (
+    ListNodesRequest,
+    RegisterNodeRequest,
+    StartRunRequest,
+    UnregisterNodeRequest,
+)
 from flwr.proto.fab_pb2 import Fab
 from flwr.proto.runtime_pb2 import AcquireTaskRequest
 from flwr.supercore.constant import TaskType
@@ -33,6 +38,7 @@ class Link:
 
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor = supervisor
+        self._nodes: dict[str, int] = {}
         self.certificate = supervisor.scratch / "link.crt"
         key, secret = supervisor.scratch / "link.key", supervisor.scratch / "link.secret"
         make_certificate(self.certificate, key, [LOOPBACK])
@@ -67,7 +73,19 @@ class Link:
     def register(self, name: str, public_key: bytes) -> None:
         """Admit the holder of a key, under a name that the ServerApp will hold it to."""
         with self._explained():
-            self._control.RegisterNode(RegisterNodeRequest(public_key=public_key, name=name))
+            request = RegisterNodeRequest(public_key=public_key, name=name)
+            self._nodes[name] = self._control.RegisterNode(request).node_id
+
+    def unregister(self, name: str) -> None:
+        """Give up a site now. Flower would take a minute to miss its heartbeat."""
+        with self._explained():
+            self._control.UnregisterNode(UnregisterNodeRequest(node_id=self._nodes.pop(name)))
+
+    def online(self) -> set[str]:
+        """The names of the connected sites."""
+        with self._explained():
+            nodes = self._control.ListNodes(ListNodesRequest()).nodes_info
+        return {node.name for node in nodes if node.status == "online"}
 
     def start_server(self, app: Path) -> Child:
         """Submit the app folder, and run its ServerApp as our own child."""

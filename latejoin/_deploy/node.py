@@ -1,16 +1,15 @@
 """One site's two processes: Flower's SuperNode and the runner that answers for it."""
 
+import re
 import secrets
 import tempfile
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import tomli_w
 
+from client.opening import NodeConfig
 from latejoin._deploy.supervisor import LOOPBACK, Child, Supervisor
-
-NodeConfig = Mapping[str, bool | int | float | str]
 
 
 @dataclass(frozen=True)
@@ -22,13 +21,14 @@ class Connection:
     private_key: Path
 
 
-@dataclass(frozen=True)
+@dataclass
 class Node:
     """A started site. Flower reports a SuperNode's state only in its log, so that is read."""
 
     supernode: Child
     runner: Child
     refusal: Path
+    _errors_told: int = 0
 
     @property
     def children(self) -> tuple[Child, Child]:
@@ -50,12 +50,21 @@ class Node:
         gave_up = "Exit Code:" in self.supernode.output()
         return gave_up or not (self.supernode.running and self.runner.running)
 
+    def last_words(self) -> str:
+        return (self.supernode if self.runner.running else self.runner).last_words()
+
+    def new_errors(self) -> list[str]:
+        """Why the ClientApp could not answer, since the last call. The server is not told."""
+        errors = re.findall(r"^ERROR *: *(.+)\n", self.runner.output(), flags=re.MULTILINE)
+        untold, self._errors_told = errors[self._errors_told :], len(errors)
+        return untold
+
 
 def start_node(supervisor: Supervisor, connection: Connection, config: NodeConfig) -> Node:
     """Start a site that knows only its own node config."""
     folder = Path(tempfile.mkdtemp(prefix="site-", dir=supervisor.scratch))
     settings, secret, refusal = folder / "node.toml", folder / "secret", folder / "refusal"
-    settings.write_bytes(tomli_w.dumps(config).encode())
+    settings.write_bytes(tomli_w.dumps(config.as_config()).encode())
     secret.write_bytes(secrets.token_bytes(32))
     port = supervisor.free_port()
     supernode = supervisor.start_flower(

@@ -20,14 +20,10 @@ import psutil
 
 from latejoin._deploy import reaper
 from latejoin._deploy.release import INSTALL_ROOT
+from latejoin_core.processes import NO_CALLS_HOME, quiet_environment
 
 LOOPBACK = "127.0.0.1"
 POLL_SECONDS = 0.2
-_SWITCHES = {
-    "FLWR_TELEMETRY_ENABLED": "0",
-    "FLWR_DISABLE_UPDATE_CHECK": "1",
-    "FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION": "1",
-}
 
 
 @dataclass(frozen=True)
@@ -155,13 +151,16 @@ def unproxied_hosts() -> str:
 
 def _environment(scratch: Path) -> dict[str, str]:
     # The user's own Flower settings could open further ports or send traces, so none is passed on.
-    inherited = {key: value for key, value in os.environ.items() if not key.startswith("FLWR_")}
+    inherited = {
+        name: value
+        for name, value in quiet_environment(scratch / "home").items()
+        if name in NO_CALLS_HOME or not name.startswith("FLWR_")
+    }
     paths = [path for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
     if Path(sysconfig.get_path("purelib")).resolve() != INSTALL_ROOT:
         paths.insert(0, str(INSTALL_ROOT))
     return {
         **inherited,
-        **_SWITCHES,
         "FLWR_HOME": str(scratch / "flower"),
         "PYTHONPATH": os.pathsep.join(str(Path(path).resolve()) for path in paths),
         "PYTHONUTF8": "1",

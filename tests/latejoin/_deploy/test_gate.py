@@ -4,12 +4,15 @@ import socket
 import httpx
 import pytest
 
+from client.opening import NodeConfig
 from latejoin._deploy import gate
 from latejoin._deploy.gate import ADMISSION_PATH, KEY_HEADER, gate_app, key_header, listen
 from latejoin._deploy.keys import make_certificate, make_site_keys, read_public_key
 from latejoin._deploy.node import Connection
 from latejoin._deploy.site import serve_site
 from latejoin_core.errors import FederationError, InputError
+
+SITE = NodeConfig(data="north.csv", ledger="north.ledger.jsonl")
 
 
 def through_gate(method, path, key):
@@ -22,7 +25,7 @@ def through_gate(method, path, key):
 
     async def call():
         link = httpx.AsyncClient(transport=httpx.MockTransport(superlink), base_url="http://link")
-        transport = httpx.ASGITransport(gate_app(link, [b"north"]))
+        transport = httpx.ASGITransport(gate_app(link, {"north": b"north"}))
         async with httpx.AsyncClient(transport=transport, base_url="http://gate") as site:
             return await site.request(
                 method, path, content=b"question", headers={KEY_HEADER: key_header(key)}
@@ -52,7 +55,7 @@ def test_nothing_else_reaches_the_superlink(path, key, status):
 
 
 def test_a_site_can_ask_whether_it_is_registered():
-    assert through_gate("GET", ADMISSION_PATH, b"north")[0].status_code == 204
+    assert through_gate("GET", ADMISSION_PATH, b"north")[0].json() == {"name": "north"}
     assert through_gate("GET", ADMISSION_PATH, b"stranger")[0].status_code == 401
 
 
@@ -74,7 +77,7 @@ def test_a_site_names_the_cause_of_a_refusal(tmp_path, made_for, certificate, ke
         make_certificate(tmp_path / f"{name}.crt", tmp_path / f"{name}.pem", [made_for])
     for name in ("north", "stranger"):
         make_site_keys(tmp_path / f"{name}.key", tmp_path / f"{name}.pub")
-    app = gate_app(httpx.AsyncClient(), [read_public_key(tmp_path / "north.pub")])
+    app = gate_app(httpx.AsyncClient(), {"north": read_public_key(tmp_path / "north.pub")})
     with listen("127.0.0.1", 0) as listener:
         address = f"127.0.0.1:{listener.getsockname()[1]}"
         connection = Connection(address, tmp_path / certificate, tmp_path / key)
@@ -82,7 +85,7 @@ def test_a_site_names_the_cause_of_a_refusal(tmp_path, made_for, certificate, ke
             gate.serving(app, listener, tmp_path / "hub.crt", tmp_path / "hub.pem"),
             pytest.raises(FederationError, match=message),
         ):
-            serve_site(connection, {}, wait=30, tell=print)
+            serve_site(connection, SITE, wait=30, tell=print, warn=print)
 
 
 def test_a_site_does_not_wait_forever(tmp_path):
@@ -93,4 +96,4 @@ def test_a_site_does_not_wait_forever(tmp_path):
         address = f"127.0.0.1:{silent.getsockname()[1]}"
         connection = Connection(address, tmp_path / "hub.crt", tmp_path / "north.key")
         with pytest.raises(FederationError, match="No coordinator answered"):
-            serve_site(connection, {}, wait=0.1, tell=print)
+            serve_site(connection, SITE, wait=0.1, tell=print, warn=print)

@@ -1,0 +1,137 @@
+"""`latejoin site`."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from latejoin._cli import console, options
+from latejoin._cli.coordinator import CERTIFICATE
+from latejoin._deploy.address import full_address
+from latejoin_core.errors import InputError
+from latejoin_core.files import check_outputs
+from latejoin_core.names import counted, listing
+
+app = typer.Typer(
+    name="site",
+    no_args_is_help=True,
+    help="""Take part in a coordinator's session with this site's own table.
+
+    Example: `latejoin site keys north`, then `latejoin site run --help`
+    """,
+)
+
+RELEASES = {  # what each reveals, and what it buys
+    "prototypes": ("each class's mean activation", "--memory global and dual at a late site"),
+    "fisher": ("how much each weight matters here", "--memory ewc at a late site"),
+    "moments": (
+        "each class's average measurements, and their scatter",
+        "the adaptive method's accuracy, and personalization",
+    ),
+}
+
+
+@app.command()
+def keys(
+    name: Annotated[str, typer.Argument(help="The site's name, such as north.")],
+    folder: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the pair.")] = Path(),
+) -> None:
+    """Make this site's key pair, NAME.key and NAME.pub.
+
+    Example: `latejoin site keys north`
+    """
+    from latejoin._deploy.keys import fingerprint, make_site_keys, read_public_key
+
+    if not re.fullmatch(r"\w[\w .-]*", name):
+        raise InputError(f"{name!r} cannot name a site. Use letters, digits, dots and dashes.")
+    private, public = folder / f"{name}.key", folder / f"{name}.pub"
+    make_site_keys(private, public)
+    console.say(f"Send {public} to the coordinator. Keep {private} on this machine.", "bold")
+    console.say(f"Fingerprint: {fingerprint(read_public_key(public))}")
+
+
+@app.command()
+def run(
+    data: Annotated[Path, typer.Argument(help="This site's labelled table.")],
+    coordinator: Annotated[
+        str, typer.Option(metavar="HOST[:PORT]", help="The coordinator's address.")
+    ],
+    key: Annotated[Path, typer.Option(metavar="FILE", help="This site's private key.")],
+    certificate: Annotated[
+        Path, typer.Option(metavar="FILE", help="The certificate that the coordinator sent.")
+    ] = CERTIFICATE,
+    label: options.Label = "label",
+    ignore: options.Ignore = None,
+    release: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KIND", help="Also send prototypes, fisher or moments. Repeatable."),
+    ] = None,
+    min_class_records: Annotated[
+        int, typer.Option(metavar="N", help="Distinct records needed to describe a class.")
+    ] = 3,
+    ledger: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Where to list what is sent. Unset: NAME.ledger.jsonl by the key."
+        ),
+    ] = None,
+    wait: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0, help="Patience with an absent coordinator.")
+    ] = 600,
+    as_json: options.Json = False,
+) -> None:
+    """Join a session, answer it within this site's policy, and exit when it closes.
+
+    Example: `latejoin site run welds.csv --coordinator hub.example.org --key north.key`
+    """
+    from client.opening import NodeConfig, deployed_site
+    from latejoin._deploy.keys import fingerprint, public_half, read_certificate
+    from latejoin._deploy.node import Connection
+    from latejoin._deploy.site import serve_site
+
+    ledger = ledger or key.with_suffix(".ledger.jsonl")
+    check_outputs([ledger], [data, key, certificate])
+    connection = Connection(full_address(coordinator), certificate, key)
+    fingerprints = fingerprint(public_half(key)), fingerprint(read_certificate(certificate))
+    config = NodeConfig.parse(
+        {
+            "data": str(data.resolve()),
+            "label": label,
+            "ignore": ignore,
+            "release": ",".join(release or ()),
+            "min-class-records": min_class_records,
+            "ledger": str(ledger.resolve()),
+        }
+    )
+    site = deployed_site(config)
+    console.warn(site.table.warnings)
+    records, scarce = site.introduction.records, site.introduction.scarce
+    if not records:
+        raise InputError(
+            f"No class of {data} has {min_class_records} distinct records, so this site could "
+            "send nothing. Check --label, or lower --min-class-records."
+        )
+    if scarce:
+        console.warn([f"Too few distinct records of {listing(scarce)}: only the names will leave."])
+    console.note(f"{data}: {counted(sum(records.values()), 'record')} of {listing(records)}.")
+    console.note("Fingerprints: this site {}, the coordinator {}.".format(*fingerprints))
+    _explain_policy(config.release)
+    name = serve_site(connection, config, wait, console.note, lambda text: console.warn([text]))
+    if as_json:
+        console.show_json({"name": name, "releases": config.release, "ledger": config.ledger})
+    else:
+        console.say(f"The session has closed. {ledger} lists everything that left {name}.", "bold")
+
+
+def _explain_policy(allowed: Collection[str]) -> None:
+    console.note(
+        "Every session gets column and class names, counts, feature means and deviations, "
+        "model updates, and medians and quantiles of errors."
+    )
+    for kind, (reveals, buys) in RELEASES.items():
+        if kind in allowed:
+            console.note(f"Released: {kind} ({reveals}).")
+        else:
+            console.note(f"Withheld: {kind} ({reveals}). --release {kind} would allow {buys}.")
