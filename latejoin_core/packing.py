@@ -10,6 +10,8 @@ from pydantic import BaseModel, PlainValidator, TypeAdapter, ValidationError, Va
 
 T = TypeVar("T")
 
+_PLAIN = {str, int, float, bool, type(None)}
+
 
 def _look_up(name: object, info: ValidationInfo) -> np.ndarray:
     array = (info.context or {}).get(name) if isinstance(name, str) else None
@@ -27,24 +29,26 @@ def take_apart(value: object) -> tuple[Any, dict[str, np.ndarray]]:
     """Return facts in which each array is replaced by its dotted path, and the arrays by path."""
     arrays: dict[str, np.ndarray] = {}
 
-    def visit(part: Any, path: tuple[str, ...]) -> Any:
+    def visit(part: Any, path: str) -> Any:
         if isinstance(part, np.ndarray):
-            arrays[".".join(path)] = part
-            return ".".join(path)
+            arrays[path[1:]] = part
+            return path[1:]
+        if isinstance(part, tuple | list):
+            if all(type(item) in _PLAIN for item in part):
+                return list(part)
+            return [visit(item, f"{path}.{index}") for index, item in enumerate(part)]
+        if dataclasses.is_dataclass(part):
+            part = {name: getattr(part, name) for name in part.__dataclass_fields__}
+        if isinstance(part, dict):
+            return {
+                name: item if type(item) in _PLAIN else visit(item, f"{path}.{name}")
+                for name, item in part.items()
+            }
         if isinstance(part, BaseModel):
             return part.model_dump(mode="json")
-        if dataclasses.is_dataclass(part):
-            part = {field.name: getattr(part, field.name) for field in dataclasses.fields(part)}
-        if isinstance(part, dict):
-            return {name: visit(item, (*path, name)) for name, item in part.items()}
-        if isinstance(part, tuple | list):
-            return [
-                item if isinstance(item, str) else visit(item, (*path, str(index)))
-                for index, item in enumerate(part)
-            ]
         return part.item() if isinstance(part, np.generic) else part
 
-    return visit(value, ()), arrays
+    return visit(value, ""), arrays
 
 
 def put_together(kind: type[T], facts: object, arrays: Mapping[str, np.ndarray]) -> T:
