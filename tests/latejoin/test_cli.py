@@ -1,0 +1,98 @@
+"""The main commands, as a user types them."""
+
+import io
+import json
+import shlex
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import latejoin
+from latejoin._cli import COMMANDS
+
+
+@pytest.fixture
+def files(cli, split, default_bundle):
+    for name, table in {**split.sites, "pool": split.pool, "test": split.test}.items():
+        table.to_csv(f"{name}.csv", index=False)
+    default_bundle.save("base.bundle")
+
+
+def test_the_demos_printed_commands_repeat_its_bundles(cli):
+    done = cli("demo", "--engine", "inprocess", "--out", "my demo", "--seed", 3)
+    assert done.status == 0
+    assert "synthetic" in done.out
+    assert len(done.out.splitlines()) <= 24
+    made = {path: path.read_bytes() for path in Path("my demo").glob("*.bundle")}
+    assert len(made) == 2
+    for path in made:
+        path.unlink()
+    commands = [line for line in done.out.splitlines() if line.startswith("  latejoin ")]
+    assert [cli(*shlex.split(line)[1:]).status for line in commands] == [0] * len(commands)
+    assert {path: path.read_bytes() for path in made} == made
+
+
+def test_the_demo_runs_on_real_data(cli, shared_data):
+    data, late = shared_data / "sensorless_drive.csv.gz", "class09,class10,class11"
+    done = cli("demo", "--data", data, "--late", late, "--engine", "inprocess", "--json")
+    summary = json.loads(done.out)
+    assert not summary["synthetic"]
+    assert summary["base"] > 0.8
+
+
+def test_predict_writes_csv_with_the_identifiers(cli, files, split, default_bundle):
+    predicted = pd.read_csv(io.StringIO(cli("predict", "base.bundle", "test.csv").out))
+    assert predicted.weld.tolist() == split.test.weld.tolist()
+    assert predicted.prediction.tolist() == default_bundle.predict(split.test).prediction.tolist()
+    assert list(predicted)[-5:] == ["prediction", "confidence", "novelty", "unfamiliar", "filled"]
+
+
+def test_evaluate_agrees_with_counting_the_predictions(cli, files, split):
+    assert cli("onboard", "base.bundle", "pool.csv", "--label", "label").status == 0
+    right = latejoin.load("site.bundle").predict(split.test).prediction == split.test.label
+    new = split.test.label.str.startswith("damaged")
+    summary = json.loads(cli("evaluate", "site.bundle", "test.csv", "--json").out)
+    assert summary["old_accuracy"] == pytest.approx(right[~new].mean())
+    assert summary["new_accuracy"] == pytest.approx(right[new].mean())
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("federate site-a.csv absent.csv --out kept", "absent.csv"),
+        ("federate site-a.csv site-b.csv --label state --out kept", "'state'"),
+        ("federate site-a.csv site-b.csv --out site-a.csv", "also an input"),
+        ("federate site-a.csv site-b.csv --set rounds --out kept", "NAME=VALUE"),
+        ("federate site-a.csv site-b.csv --config test.csv --out kept", "not valid TOML"),
+        ("onboard base.bundle pool.csv --out base.bundle", "also an input"),
+        ("onboard pool.csv base.bundle --out kept", "not a latejoin bundle"),
+        ("onboard base.bundle pool.csv --memory best --out kept", "no memory 'best'"),
+        ("onboard base.bundle pool.csv --set widths=3 --out kept", "fixed by the federation"),
+        ("predict base.bundle test.csv --quantile 2 --out kept", "quantile should be"),
+        ("predict base.bundle test.csv --out .", "is a folder"),
+        ("demo --data test.csv --out .", "also an input"),
+    ],
+)
+def test_bad_input_is_one_message_exit_2_and_nothing_written(cli, files, command, message):
+    Path("kept").write_text("the previous output")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    done = cli(*command.split())
+    assert (done.status, done.out, len(done.err.splitlines())) == (2, "", 1)
+    assert message in done.err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_class_name_is_never_markup_or_an_escape_code(cli, split, quick):
+    name = "[bold]x[/] \x1b[31m"
+    sites = [site.replace({"label": {"new-clean": name}}) for site in split.sites.values()]
+    latejoin.federate(sites, engine="inprocess", **quick).save("odd.bundle")
+    shown = cli("inspect", "odd.bundle").out
+    assert "[bold]x[/]" in shown
+    assert "\x1b" not in shown
+
+
+def test_version_and_an_example_in_every_help(cli):
+    assert cli("--version").out == f"latejoin {latejoin.__version__}\n"
+    for command in (command for panel in COMMANDS.values() for command in panel):
+        assert "Example" in cli(command.__name__, "--help").out, command.__name__

@@ -1,0 +1,78 @@
+"""`latejoin.federate` on the tables that real federations bring."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import latejoin
+from latejoin import InputError, LatejoinWarning
+
+
+@pytest.fixture
+def sites(split):
+    return [site.copy() for site in split.sites.values()]
+
+
+@pytest.mark.parametrize("method", ["paper", "adaptive"])
+def test_a_site_may_lack_a_class_and_a_class_may_have_one_holder(sites, split, method):
+    sites[0] = sites[0].query("label not in ['new-clean', 'worn-clean']")
+    sites[1] = sites[1].query("label != 'worn-clean'")
+    bundle = latejoin.federate(sites, method=method, engine="inprocess")
+    assert bundle.model.counts.tolist() == [12, 18, 18, 6, 18, 18]
+    assert np.bincount(bundle.model.prototypes.classes).tolist() == [2, 3, 3, 1, 3, 3]
+    known = split.test[split.test.label.isin(bundle.classes)]
+    assert (bundle.predict(known).prediction == known.label).mean() > 0.75
+
+
+def test_column_order_case_and_label_spelling_do_not_matter(sites, quick):
+    tidy = latejoin.federate(sites, engine="inprocess", **quick)
+    sites[1] = sites[1].iloc[:, ::-1].rename(columns=lambda name: f" {name.upper()} ")
+    sites[2]["label"] = sites[2].label.str.title() + " "
+    untidy = latejoin.federate(sites, engine="inprocess", **quick)
+    pd.testing.assert_frame_equal(untidy.predict(sites[0]), tidy.predict(sites[0]), rtol=1e-4)
+
+
+def test_constant_features_duplicates_and_empty_cells_work(sites, quick):
+    sites = [pd.concat([site, site[:5]], ignore_index=True).assign(power_01=7.0) for site in sites]
+    sites[0].loc[3, "power_02"] = np.nan
+    with pytest.warns(LatejoinWarning, match="empty cell"):
+        bundle = latejoin.federate(sites, engine="inprocess", **quick)
+    sites[0].loc[4, bundle.features[5:]] = np.nan
+    with pytest.warns(LatejoinWarning):
+        predicted = bundle.predict(sites[0])
+    assert predicted.filled[:5].tolist() == [0, 0, 0, 1, 247]
+    assert (predicted.prediction[4], predicted.unfamiliar[4]) == ("", True)
+    assert np.isfinite(predicted.novelty.drop(4)).all()
+
+
+def test_other_units_draw_a_warning(sites, quick):
+    sites[2]["force_07"] *= 1000
+    with pytest.warns(LatejoinWarning, match="At site-c the mean of 'force_07' lies far"):
+        latejoin.federate(sites, engine="inprocess", **quick)
+
+
+def test_arguments_override_the_settings_file(sites, quick, tmp_path):
+    (tmp_path / "s.toml").write_text('method = "paper"\nseed = 4\nbase-rounds = 9\nwidths = [8, 4]')
+    bundle = latejoin.federate(sites, engine="inprocess", config=tmp_path / "s.toml", **quick)
+    settings = bundle.model.settings
+    assert (settings.method, settings.seed, settings.base_rounds) == ("paper", 4, 3)
+    assert bundle.model.network.widths == (252, 8, 4, 6)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (
+            lambda s: [s[0], s[1].drop(columns="sound_03")],
+            "site-b has no numeric column 'sound_03'",
+        ),
+        (lambda s: [site.assign(label="same") for site in s], "can describe 1 class"),
+        (lambda s: s[0], "a list of tables"),
+        (lambda s: [], "1 to 100 sites"),
+        (lambda s: s * 34, "1 to 100 sites"),
+        (lambda s: ["one/a.csv", "two/a.csv"], "Two sites would be named 'a'"),
+    ],
+)
+def test_tables_that_cannot_federate_are_refused(sites, spoil, message):
+    with pytest.raises(InputError, match=message):
+        latejoin.federate(spoil(sites), engine="inprocess")
