@@ -33,7 +33,7 @@ def saved(table, quick, tmp_path_factory):
 
 
 def rewritten(path, change, signed=False):
-    """A copy in which `change` has edited the manifest and arrays; `signed` renews the checksums."""
+    """A copy that `change` has edited; `signed` renews the checksums."""
     with zipfile.ZipFile(path) as archive:
         manifest = json.loads(archive.read("manifest.json"))
         arrays = safetensors.numpy.load(archive.read("arrays.safetensors"))

@@ -1,20 +1,21 @@
 """Screening, grouping and expansion as the paper has them, on the synthetic welds."""
 
-import math
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from sklearn.cluster import DBSCAN
 from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score, pairwise_distances
 
 import latejoin
+from latejoin_core.network import Layer, Network
 from latejoin_core.settings import Settings
+from latejoin_core.summaries import Prototypes
+from onboarding.adaptation import Objective
 from onboarding.density import density_groups, principal_components
-from onboarding.losses import replay_loss
-from onboarding.memory import rehearsal_records
+from onboarding.memory import MEMORIES, rehearsal_records
 
 FIXED = {  # old output rows, φ
     "finetune": (False, False),
@@ -40,11 +41,21 @@ def accuracies(bundle, test):
     return right[~new].mean(), right[new].mean()
 
 
-def test_equation_4_adds_the_weighted_mean_loss_of_the_prototypes():
-    logits = torch.log(torch.tensor([[1.0, 3.0]]))  # p(class 1) = 3/4
-    replayed = torch.log(torch.tensor([[1.0, 1.0], [1.0, 7.0]]))  # p(class 0) = 1/2, then 1/8
-    loss = replay_loss(logits, torch.tensor([1]), replayed, torch.tensor([0, 0]), weight=0.5)
-    assert float(loss) == pytest.approx(math.log(4 / 3) + 0.5 * (math.log(2) + math.log(8)) / 2)
+def test_equation_4_adds_the_weighted_mean_loss_of_prototypes_injected_at_phi():
+    # φ(x) = 2x, and both outputs start at zero, so each class has probability 1/2.
+    network = Network.of(
+        [Layer(np.array([[2.0]]), np.zeros(1)), Layer(np.zeros((1, 2)), np.zeros(2))]
+    )
+    model = SimpleNamespace(
+        classes=("old",),
+        settings=Settings(prototype_weight=0.5),
+        prototypes=Prototypes(np.array([[1.0], [5.0]]), np.array([0, 0]), np.array([3, 3])),
+    )
+    objective = Objective(model, MEMORIES["global"], network, np.array([[2.0]]), np.array([1]))
+    old_weight, new_weight, old_bias, new_bias = objective.gradient(np.array([0])).tolist()
+    assert new_weight == (0.5 - 1) * 4 + 0.5 * (0.5 * 1 + 0.5 * 5) / 2
+    assert new_bias == (0.5 - 1) + 0.5 * 0.5
+    assert old_weight == old_bias == 0
 
 
 @pytest.mark.parametrize("memory", FIXED)
