@@ -15,6 +15,7 @@ from latejoin_core.errors import (
 )
 
 if TYPE_CHECKING:
+    from latejoin._classifier import Classifier
     from latejoin._federating import federate
     from latejoin._joining import onboard
     from latejoin_core.bundle import Bundle, load
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Bundle",
     "BundleError",
+    "Classifier",
     "FederationError",
     "Group",
     "InputError",
@@ -39,6 +41,7 @@ __all__ = [
 # Imported on first use, so that each command pays only for what it runs.
 _HOMES = {
     "Bundle": "latejoin_core.bundle",
+    "Classifier": "latejoin._classifier",
     "Group": "onboarding.groups",
     "Onboarding": "onboarding.joining",
     "federate": "latejoin._federating",

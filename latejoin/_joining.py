@@ -1,13 +1,9 @@
 """`latejoin.onboard`."""
 
-from latejoin_core.bundle import Bundle, load
+from latejoin_core.bundle import Bundle, as_bundle
 from latejoin_core.files import PathLike
 from latejoin_core.tables import TableSource, read_table
 from onboarding.joining import Onboarding, onboard_table
-
-
-def as_bundle(bundle: Bundle | PathLike) -> Bundle:
-    return bundle if isinstance(bundle, Bundle) else load(bundle)
 
 
 def onboard(

@@ -100,6 +100,10 @@ def load(path: PathLike) -> Bundle:
     return bundle
 
 
+def as_bundle(bundle: Bundle | PathLike) -> Bundle:
+    return bundle if isinstance(bundle, Bundle) else load(bundle)
+
+
 def predictions(model: Model, table: Table) -> pd.DataFrame:
     verdicts, usable = model.judge(table.values), table.usable
     results = {
