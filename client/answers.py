@@ -11,7 +11,6 @@ from latejoin_core.messages import Reply, Request
 from latejoin_core.model import needed
 from latejoin_core.network import represent
 from latejoin_core.randomness import stream
-from latejoin_core.scaling import feature_statistics
 from latejoin_core.summaries import fisher_information, prototypes
 from latejoin_core.training.batches import batch_size, batches, visited_rows
 
@@ -26,8 +25,7 @@ def _schema(site: Site, request: Request) -> Reply:
 
 
 def _scaling(site: Site, request: Request) -> Reply:
-    values = site.records(request.model).values
-    return Reply(site.introduction, statistics=feature_statistics(values))
+    return Reply(site.introduction, statistics=site.statistics(request.model))
 
 
 def _base(site: Site, request: Request) -> Reply:

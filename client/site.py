@@ -14,7 +14,7 @@ from latejoin_core.messages import Introduction, Release
 from latejoin_core.model import Model
 from latejoin_core.names import label_key
 from latejoin_core.protocol import Exchange
-from latejoin_core.scaling import Scaler
+from latejoin_core.scaling import FeatureStatistics, Scaler, feature_statistics
 from latejoin_core.tables import Table
 
 
@@ -73,6 +73,26 @@ class Site:
         scarce = tuple(name for name in self._rows if name not in counts)
         return Introduction(self.name, digest.hexdigest(), counts, scarce, self.policy.releases)
 
+    def statistics(self, model: Model) -> FeatureStatistics:
+        """Of every class that the site may describe, whichever classes the request lists.
+
+        Otherwise a request that lists one class would get its mean, which only `moments` releases.
+        A feature with too few filled cells counts as unmeasured, for its mean is nearly a cell.
+        """
+        values = self._values(model)
+        rows = np.sort(np.concatenate([self._rows[name] for name in self.introduction.records]))
+        found = feature_statistics(values if len(rows) == len(values) else values[rows])
+        enough = found.counts >= self.policy.min_class_records
+        return FeatureStatistics(
+            *(np.where(enough, part, 0) for part in (found.counts, found.means, found.variances))
+        )
+
+    def _values(self, model: Model) -> np.ndarray:
+        if not self.introduction.records:
+            raise InputError(f"{self.name} has too few distinct records of every class.")
+        same = self.table.features == model.features
+        return self.table.values if same else self.table.with_features(model.features).values
+
     def records(self, model: Model) -> Records:
         """Records of a scarce class take part in nothing.
 
@@ -85,9 +105,7 @@ class Site:
         used = labels >= 0
         if not used.any():
             raise InputError(f"{self.name} may describe none of the model's classes.")
-        same = self.table.features == model.features
-        values = self.table.values if same else self.table.with_features(model.features).values
-        values = values if used.all() else values[used]
+        values = self._values(model) if used.all() else self._values(model)[used]
         own_scaling = model.settings.scaling == "site"
         scaler = model.scaler.refitted(values) if own_scaling else model.scaler
         return Records(values, labels[used], scaler)

@@ -18,7 +18,7 @@ class ScalingStrategy(PhaseStrategy):
     def examine(self, model: Model, exchange: Exchange, reply: Reply) -> None:
         statistics = needed(reply.statistics, "feature statistics")
         check_shape("means", statistics.means, len(model.features))
-        records = reply.site.counts(model.classes).sum()
+        records = sum(reply.site.records.values())
         check(statistics.counts.max() <= records, "it counts more cells than it has records")
 
     def aggregate(self, model: Model, exchange: Exchange, replies: list[Reply]) -> Model:
