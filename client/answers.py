@@ -4,11 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from client import held_out
 from client.site import Site
 from latejoin_core.calibration import score_quantiles
 from latejoin_core.experts import median_error
+from latejoin_core.gaussian import points_of
 from latejoin_core.messages import Reply, Request
 from latejoin_core.model import needed
+from latejoin_core.moments import class_moments
 from latejoin_core.network import represent
 from latejoin_core.randomness import stream
 from latejoin_core.summaries import fisher_information, prototypes
@@ -50,7 +53,7 @@ def _experts(site: Site, request: Request) -> Reply:
     from latejoin_core.training.autoencoders import train_experts
 
     records, experts = site.records(request.model), needed(request.model.experts, "experts")
-    held, settings = records.rows_by_class(), request.model.settings
+    held, settings = held_out.experts_rows(site, records, request.model), request.model.settings
     trained = train_experts(
         [experts.autoencoders[label] for label in held],
         list(held.values()),
@@ -72,20 +75,35 @@ def _medians(site: Site, request: Request) -> Reply:
 
 
 def _quantiles(site: Site, request: Request) -> Reply:
+    if request.model.settings.method == "adaptive":
+        return Reply(site.introduction, held_out=held_out.experts_scores(site, request.model))
     scores = request.model.novelty(site.records(request.model).inputs())
     quantiles = score_quantiles(scores, request.model.settings.quantile)
     return Reply(site.introduction, quantiles=quantiles)
 
 
 def _summaries(site: Site, request: Request) -> Reply:
-    records, network = site.records(request.model), needed(request.model.network, "network")
+    records, network = site.records(request.model), request.model.network
     inputs, allowed = records.inputs(), site.policy.releases
-    means = fisher = None
-    if "prototypes" in allowed:
+    means = fisher = moments = None
+    if network and "prototypes" in allowed:
         means = prototypes(represent(network.encoder, inputs), records.labels)
-    if "fisher" in allowed:
+    if network and "fisher" in allowed:
         fisher = fisher_information(network, inputs, records.labels)
-    return Reply(site.introduction, prototypes=means, fisher=fisher)
+    if "moments" in allowed:
+        spaces, classes = points_of(network and network.encoder, inputs), len(request.model.classes)
+        moments = tuple(class_moments(points, records.labels, classes) for points in spaces)
+    return Reply(site.introduction, prototypes=means, fisher=fisher, moments=moments)
+
+
+def _trials(site: Site, request: Request) -> Reply:
+    losses = held_out.try_shrinkages(site, request.model, _random(site, request))
+    return Reply(site.introduction, losses=losses)
+
+
+def _calibration(site: Site, request: Request) -> Reply:
+    scores, losses = held_out.calibrate(site, request.model, _random(site, request))
+    return Reply(site.introduction, held_out=scores, losses=losses)
 
 
 def _close(site: Site, request: Request) -> Reply:
@@ -102,5 +120,7 @@ ANSWERS: dict[str, Callable[[Site, Request], Reply]] = {
     "medians": _medians,
     "quantiles": _quantiles,
     "summaries": _summaries,
+    "trials": _trials,
+    "calibration": _calibration,
     "close": _close,
 }

@@ -1,12 +1,14 @@
 """How high the novelty scores of familiar records run."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from latejoin_core.packing import Array, check, check_shape
 
 LEVELS = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.975, 0.99, 0.999)
+MOST_QUANTILES = 96  # for one class at one site
 
 
 @dataclass(frozen=True)
@@ -34,3 +36,62 @@ def score_quantiles(scores: np.ndarray, quantile: float) -> ScoreQuantiles:
     """One site's term of τ in equation 2, at `quantile` and at the standard levels."""
     levels = quantile_levels(quantile)
     return ScoreQuantiles(levels, np.quantile(scores, levels))
+
+
+@dataclass(frozen=True)
+class HeldOutScores:
+    """Each class's quantiles of novelty, on records that the scoring model had not seen."""
+
+    scores: Array  # (quantiles,)
+    classes: Array  # (quantiles,) the class of each
+    weights: Array  # (quantiles,) the records that each stands for
+
+    def __post_init__(self) -> None:
+        check_shape("scores", self.scores, None)
+        check_shape("classes", self.classes, len(self.scores))
+        check_shape("weights", self.weights, len(self.scores))
+        check(self.classes.dtype.kind == "i", "the scores' classes are not whole numbers")
+        positive = len(self.scores) and (self.scores > 0).all() and (self.weights > 0).all()
+        check(positive, "the held-out scores are missing or not positive")
+
+    @classmethod
+    def of(cls, scores: np.ndarray, labels: np.ndarray) -> "HeldOutScores":
+        """A large class is thinned, least of all among its highest scores."""
+        parts = []
+        for label in np.unique(labels):
+            falling = np.sort(scores[labels == label])[::-1]
+            edges = np.arange(len(falling) + 1)
+            if len(falling) > MOST_QUANTILES:
+                steps = np.linspace(0, 1, MOST_QUANTILES + 1)
+                edges = np.unique(np.ceil(len(falling) * steps**3).astype(np.int64))
+            middles = falling[(edges[:-1] + edges[1:]) // 2]
+            classes = np.full(len(middles), label, dtype=np.int64)
+            parts.append(cls(np.maximum(middles, 1e-30), classes, np.diff(edges)))
+        return cls.joined(parts)
+
+    @classmethod
+    def joined(cls, parts: Sequence["HeldOutScores"]) -> "HeldOutScores":
+        return cls(
+            np.concatenate([part.scores for part in parts]),
+            np.concatenate([part.classes for part in parts]),
+            np.concatenate([part.weights for part in parts]),
+        )
+
+    def keeping(self, kept: np.ndarray) -> "HeldOutScores":
+        """Those of the kept classes, numbered by their place in `kept`."""
+        rows, classes = np.nonzero(self.classes[:, None] == kept)
+        return HeldOutScores(self.scores[rows], classes, self.weights[rows])
+
+    def merging(self, source: int, target: int) -> "HeldOutScores":
+        return replace(self, classes=np.where(self.classes == source, target, self.classes))
+
+    def scaled(self, factor: float) -> "HeldOutScores":
+        return replace(self, scores=self.scores * factor)
+
+    def quantiles(self, quantile: float) -> ScoreQuantiles:
+        """A fresh record falls below the k-th of n held-out scores with probability k / (n + 1)."""
+        order, levels = np.argsort(self.scores), quantile_levels(quantile)
+        weights = self.weights[order]
+        ranks = np.cumsum(weights) - (weights - 1) / 2
+        scores = np.interp(levels * (weights.sum() + 1), ranks, self.scores[order])
+        return ScoreQuantiles(levels, np.maximum.accumulate(scores))

@@ -25,5 +25,7 @@ def disclosed(model: Model) -> dict[str, str]:
         "thresholds": "quantiles of the familiar records' novelty scores",
         "prototypes": model.prototypes and f"{len(model.prototypes.means)} class means in φ",
         "fisher": model.fisher and "how much each weight matters to the known classes",
+        "moments": model.gaussians
+        and "each class's mean measurements, and how the features vary together within classes",
     }
     return {name: meaning for name, meaning in parts.items() if meaning}

@@ -7,9 +7,10 @@ from typing import Literal, get_args
 import numpy as np
 from pydantic import PositiveInt
 
-from latejoin_core.calibration import ScoreQuantiles
+from latejoin_core.calibration import HeldOutScores, ScoreQuantiles
 from latejoin_core.limits import MAX_RECORDS
 from latejoin_core.model import Model
+from latejoin_core.moments import Moments
 from latejoin_core.names import label_key
 from latejoin_core.network import Network
 from latejoin_core.packing import Array, check
@@ -61,3 +62,6 @@ class Reply:
     quantiles: ScoreQuantiles | None = None
     prototypes: Prototypes | None = None
     fisher: Network | None = None
+    moments: tuple[Moments, ...] | None = None  # of the scaled inputs, then of φ
+    losses: Array | None = None  # summed over the site's records, for each candidate setting
+    held_out: HeldOutScores | None = None

@@ -1,12 +1,13 @@
 """Everything that turns raw features into a decision and a novelty score."""
 
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
-from latejoin_core.calibration import ScoreQuantiles
+from latejoin_core.calibration import HeldOutScores, ScoreQuantiles
 from latejoin_core.experts import Experts
+from latejoin_core.gaussian import Gaussians
 from latejoin_core.limits import MAX_CLASSES, MAX_FEATURES
 from latejoin_core.network import Network, chunks, softmax
 from latejoin_core.packing import Array, check, check_shape
@@ -47,6 +48,9 @@ class Model:
     familiar_scores: ScoreQuantiles | None = None
     prototypes: Prototypes | None = None  # in the experts' φ
     fisher: Network | None = None
+    gaussians: Gaussians | None = None  # from the `moments` release
+    held_out: HeldOutScores | None = None  # what `adaptive` takes `familiar_scores` from
+    decider: Literal["network", "gaussians"] = "network"
 
     def __post_init__(self) -> None:
         features, classes = len(self.features), len(self.classes)
@@ -69,25 +73,46 @@ class Model:
         if self.fisher:
             fits = self.fisher.widths == needed(self.network, "network").widths
             check(fits and (self.fisher.parameters >= 0).all(), "the Fisher information is unsound")
+        if self.gaussians:
+            check_shape("class means", self.gaussians.spaces[0].moments.means, classes, features)
+        if self.held_out:
+            check(set(self.held_out.classes) <= set(range(classes)), "a score has no class")
 
     def check_complete(self) -> None:
         """Raise ValueError unless the model can classify and screen."""
         check(self.features and self.classes, "the model has no features or no classes")
         self.judge(self.scaler.means[None])
         needed(self.familiar_scores, "threshold")
+        if self.settings.method == "adaptive":
+            needed(self.held_out, "held-out scores")
 
     @property
     def threshold(self) -> float:
         """τ: a record whose novelty is higher is unfamiliar."""
         return needed(self.familiar_scores, "threshold").at(self.settings.quantile)
 
+    @property
+    def classifier(self) -> Network | Gaussians:
+        """The part that decides."""
+        if self.decider == "gaussians":
+            return needed(self.gaussians, "moments")
+        return needed(self.network, "network")
+
+    @property
+    def screen(self) -> Experts | Gaussians:
+        """The part that scores novelty."""
+        if self.settings.method == "adaptive" and self.gaussians:
+            return self.gaussians
+        return needed(self.experts, "experts")
+
     def logits(self, inputs: np.ndarray) -> np.ndarray:
         """Log-probabilities up to a constant, (records, classes), from scaled inputs."""
-        return needed(self.network, "network").outputs(inputs)
+        part = self.classifier
+        return part.outputs(inputs) if isinstance(part, Network) else part.logits(inputs)
 
     def novelty(self, inputs: np.ndarray) -> np.ndarray:
         """How unlike every known class each record is, (records,), from scaled inputs."""
-        return needed(self.experts, "experts").novelty(inputs)
+        return self.screen.novelty(inputs)
 
     def judge(self, values: np.ndarray) -> Verdicts:
         """Classify and screen raw records, in memory that does not grow with the features."""
@@ -111,7 +136,14 @@ class Model:
             experts=self.experts and self.experts.keeping(kept),
             prototypes=self.prototypes and self.prototypes.keeping(kept),
             fisher=self.fisher and self.fisher.keeping_outputs(kept),
+            gaussians=self.gaussians and self.gaussians.keeping(kept),
+            held_out=self.held_out and self.held_out.keeping(kept),
         )
+
+    def calibrated(self, held_out: HeldOutScores) -> "Model":
+        """The model with these held-out scores, and the threshold that follows from them."""
+        quantiles = held_out.quantiles(self.settings.quantile)
+        return replace(self, held_out=held_out, familiar_scores=quantiles)
 
     def with_settings(self, **settings: object) -> "Model":
         return replace(self, settings=self.settings.updated(settings))

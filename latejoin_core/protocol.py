@@ -22,13 +22,16 @@ class Exchange:
 
 
 def schedule(settings: Settings) -> list[Exchange]:
+    """A session that turns out to need other exchanges says so by changing its settings."""
+    tuned = settings.method == "adaptive" and "moments" not in settings.withhold
+    trained = not (tuned and settings.statistics_only)
     steps = {
         "schema": ["schema"],
         "scaling": ["scaling"],
-        "base": ["base"] * settings.base_rounds,
-        "experts": ["experts"] * settings.expert_rounds,
-        "thresholds": ["medians", "quantiles"],
-        "summaries": ["summaries"],
+        "base": ["base"] * settings.base_rounds * trained,
+        "experts": ["experts"] * settings.expert_rounds * trained,
+        "thresholds": ["medians", "quantiles"] * trained,
+        "summaries": ["summaries", "trials", "calibration"] if tuned else ["summaries"],
         "close": ["close"],
     }
     return [

@@ -87,7 +87,10 @@ class Settings(Declared):
     """The defaults of `paper` are those of Eslaminia, Nahrstedt and Shao (arXiv 2610.05598)."""
 
     method: Literal["adaptive", "paper"] = _setting(
-        "session", "paper", "How records are screened, grouped and classified"
+        "session", "adaptive", "How records are screened, grouped and classified"
+    )
+    statistics_only: bool = _setting(
+        "session", False, "Train no network or experts: six exchanges, for slow links"
     )
     seed: int = _setting("session", 0, "Seed of every random choice", ge=0, lt=2**63)
     scaling: Literal["pooled", "site"] = _setting(
@@ -132,6 +135,10 @@ class Settings(Declared):
         "attendance", (), "Outages to rehearse, as SITE:PHASE:ROUND[:ROUNDS]"
     )
 
+    false_alarm: float = _setting(
+        "onboarding", 0.03, "Most chance that a familiar pool opens a class", ge=0.001, le=0.5
+    )
+    min_group_records: int = _setting("onboarding", 5, "Records that a new class needs", ge=3)
     components: int = _setting("onboarding", 4, "Principal components for DBSCAN", ge=1)
     neighbours: int = _setting("onboarding", 6, "DBSCAN's neighbours, the record included", ge=2)
     radius_percentile: float = _setting(

@@ -6,6 +6,7 @@ import numpy as np
 
 from latejoin_core.experts import Experts, median_error, untrained_expert
 from latejoin_core.model import Model, needed
+from latejoin_core.moments import extend_moments
 from latejoin_core.network import Network, represent
 from latejoin_core.randomness import stream
 from latejoin_core.summaries import Prototypes, fisher_information, prototypes
@@ -39,6 +40,12 @@ def expand(
         expand_network(model, memory, inputs, labels),
         needed(model.experts, "experts"),
     )
+    gaussians, used = model.gaussians, labels >= 0
+    if gaussians:
+        pairs = zip(gaussians.spaces, gaussians.points(inputs[used]), strict=True)
+        gaussians = gaussians.with_moments(
+            [extend_moments(space.moments, points, labels[used]) for space, points in pairs]
+        )
     new = labels >= len(model.classes)
     inputs, labels = inputs[new], labels[new]
     representations = represent(experts.encoder, inputs)
@@ -58,6 +65,7 @@ def expand(
         experts=_with_new_experts(model, experts, representations, labels),
         prototypes=means,
         fisher=fisher,
+        gaussians=gaussians,
     )
 
 

@@ -14,7 +14,7 @@ from latejoin_core.names import feature_key, label_key, listing
 from latejoin_core.packing import check
 from latejoin_core.protocol import Exchange
 from latejoin_core.scaling import Scaler
-from strategies.phase import PhaseStrategy
+from strategies.phase import PhaseStrategy, class_counts
 
 
 class SchemaStrategy(PhaseStrategy):
@@ -36,7 +36,22 @@ class SchemaStrategy(PhaseStrategy):
             )
         counts = np.sum([reply.site.counts(classes) for reply in replies], axis=0)
         unscaled = Scaler(np.zeros(len(features)), np.ones(len(features)))
-        return replace(model, features=features, classes=classes, counts=counts, scaler=unscaled)
+        model = replace(model, features=features, classes=classes, counts=counts, scaler=unscaled)
+        return self._with_feasible_plan(model, replies)
+
+    def _with_feasible_plan(self, model: Model, replies: list[Reply]) -> Model:
+        """A withheld release must not fail the session, so statistics alone may not do."""
+        if not model.settings.statistics_only:
+            return model
+        willing = [reply for reply in replies if "moments" in reply.site.releases]
+        if model.settings.method == "paper":
+            reason = "the method `paper` needs a network and experts"
+        elif not (willing and class_counts(model, willing).any(axis=0).all()):
+            reason = "the sites that release 'moments' do not hold every class"
+        else:
+            return model
+        self.roster.warn(f"The session runs in full, not on statistics only: {reason}.")
+        return model.with_settings(statistics_only=False)
 
     def _report_differences(
         self, reply: Reply, features: tuple[str, ...], classes: tuple[str, ...]

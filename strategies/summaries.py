@@ -4,33 +4,79 @@ from dataclasses import replace
 
 import numpy as np
 
+from latejoin_core.errors import FederationError
+from latejoin_core.gaussian import Gaussian, Gaussians
 from latejoin_core.messages import Reply
 from latejoin_core.model import Model, needed
+from latejoin_core.moments import Moments, pool_moments
 from latejoin_core.names import listing
 from latejoin_core.network import Network
 from latejoin_core.packing import check, check_shape
 from latejoin_core.protocol import Exchange
 from latejoin_core.summaries import Prototypes
 from strategies.aggregation import federated_average
+from strategies.calibration import CALIBRATION_STEPS
 from strategies.phase import PhaseStrategy, class_counts
 
 
 class SummariesStrategy(PhaseStrategy):
+    def shared(self, model: Model) -> Model:
+        needless = {"network": None} if model.gaussians else {}
+        return replace(model, experts=None, prototypes=None, fisher=None, **needless)
+
     def examine(self, model: Model, exchange: Exchange, reply: Reply) -> None:
-        network, counts = needed(model.network, "network"), reply.site.counts(model.classes)
+        if exchange.step in CALIBRATION_STEPS:
+            CALIBRATION_STEPS[exchange.step].examine(model, reply)
+            return
+        counts = reply.site.counts(model.classes)
+        if reply.moments is not None:
+            _examine_moments(model, reply.moments, counts)
         if sent := reply.prototypes:
+            network = needed(model.network, "network")
             held = np.flatnonzero(counts)
             check_shape("prototypes", sent.means, len(held), network.widths[1])
             matches = (sent.classes == held).all() and (sent.counts == counts[held]).all()
             check(matches, "its prototypes do not match its counts")
         if reply.fisher:
+            network = needed(model.network, "network")
             sound = reply.fisher.widths == network.widths and (reply.fisher.parameters >= 0).all()
             check(sound, "its Fisher information is negative or has another shape")
 
     def aggregate(self, model: Model, exchange: Exchange, replies: list[Reply]) -> Model:
-        return replace(
-            model, prototypes=self._prototypes(model, replies), fisher=self._fisher(model, replies)
+        if exchange.step in CALIBRATION_STEPS:
+            return CALIBRATION_STEPS[exchange.step].aggregate(model, replies)
+        model = replace(
+            model,
+            prototypes=self._prototypes(model, replies),
+            fisher=self._fisher(model, replies),
+            gaussians=self._gaussians(model, replies),
         )
+        if model.settings.method == "paper":
+            return model
+        if model.gaussians:
+            return replace(model, decider="gaussians")
+        if not model.network:
+            raise FederationError(
+                "A statistics-only session needs the moments of every class, but sites that hold "
+                "some went missing. Bring them back, then run again with --resume."
+            )
+        self.roster.warn(
+            "Without the release 'moments', `adaptive` works from the network and experts alone, "
+            "and is less accurate."
+        )
+        withheld = dict.fromkeys((*model.settings.withhold, "moments"))
+        return model.with_settings(withhold=tuple(withheld))
+
+    def _gaussians(self, model: Model, replies: list[Reply]) -> Gaussians | None:
+        senders = [reply for reply in replies if reply.moments]
+        if not self._cover(model, senders, "moments"):
+            return None
+        sites = tuple(reply.site.name for reply in senders)
+        if len(sites) < len(self.roster.minutes.sites):
+            self.roster.warn(f"The moments come from {listing(sites)} alone.")
+        by_space = zip(*(needed(reply.moments, "moments") for reply in senders), strict=True)
+        spaces = tuple(Gaussian.shrunk(pool_moments(sent)) for sent in by_space)
+        return Gaussians(spaces, model.network and model.network.encoder, sites)
 
     def _prototypes(self, model: Model, replies: list[Reply]) -> Prototypes | None:
         senders = [reply for reply in replies if reply.prototypes]
@@ -56,3 +102,17 @@ class SummariesStrategy(PhaseStrategy):
                 f"{listing(model.classes[index] for index in missed)}."
             )
         return not len(missed)
+
+
+def _examine_moments(model: Model, sent: tuple[Moments, ...], counts: np.ndarray) -> None:
+    widths = model.network.widths[:2] if model.network else (len(model.features),)
+    check(tuple(len(each.scatter) for each in sent) == widths, "its moments have another shape")
+    for moments in sent:
+        check(np.array_equal(moments.counts, counts), "its moments do not match its counts")
+        check(np.allclose(moments.scatter, moments.scatter.T), "its scatter is not symmetric")
+        try:
+            np.linalg.cholesky(
+                Gaussian.shrunk(replace(moments, counts=counts + 1), 1e-5).covariance
+            )
+        except np.linalg.LinAlgError:
+            raise ValueError("its scatter is not that of any records") from None

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from latejoin_core.calibration import quantile_levels
+from latejoin_core.calibration import HeldOutScores, quantile_levels
 from latejoin_core.errors import FederationError
 from latejoin_core.messages import Reply
 from latejoin_core.model import Model, needed
 from latejoin_core.packing import check, check_shape
 from latejoin_core.protocol import Exchange
 from strategies.aggregation import expert_scales, mean_quantiles
+from strategies.calibration import examine_scores
 from strategies.phase import PhaseStrategy, class_counts
 
 
@@ -20,6 +21,8 @@ class ThresholdsStrategy(PhaseStrategy):
             medians = needed(reply.medians, "medians")
             check_shape("medians", medians, np.count_nonzero(reply.site.counts(model.classes)))
             check((medians > 0).all(), "a median error is not positive")
+        elif model.settings.method == "adaptive":
+            examine_scores(model, reply)
         else:
             levels = needed(reply.quantiles, "quantiles").levels
             asked = quantile_levels(model.settings.quantile)
@@ -28,6 +31,9 @@ class ThresholdsStrategy(PhaseStrategy):
     def aggregate(self, model: Model, exchange: Exchange, replies: list[Reply]) -> Model:
         if exchange.step == "medians":
             return self._scaled(model, replies)
+        if model.settings.method == "adaptive":
+            scores = [needed(reply.held_out, "held-out scores") for reply in replies]
+            return model.calibrated(HeldOutScores.joined(scores))
         quantiles = [needed(reply.quantiles, "quantiles") for reply in replies]
         return replace(model, familiar_scores=mean_quantiles(quantiles))
 

@@ -1,0 +1,90 @@
+"""Class means and pooled within-class scatter: summaries that add up exactly across sites."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from latejoin_core.network import chunks
+from latejoin_core.packing import Array, check, check_shape
+
+
+@dataclass(frozen=True)
+class Moments:
+    """A class with no records has a count and a mean of zero."""
+
+    counts: Array  # (classes,)
+    means: Array  # (classes, width)
+    scatter: Array  # (width, width) the sum of (x − mean)(x − mean)ᵀ over all classes
+    freedom: int  # the independent residuals in that sum
+
+    def __post_init__(self) -> None:
+        check_shape("means", self.means, None, None)
+        classes, width = self.means.shape
+        check_shape("counts", self.counts, classes)
+        check_shape("scatter", self.scatter, width, width)
+        check(self.counts.dtype.kind == "i", "the counts are not whole numbers")
+        check((self.counts >= 0).all() and self.freedom >= 0, "a count is negative")
+        check((self.scatter.diagonal() >= 0).all(), "a variance is negative")
+
+    def keeping(self, kept: np.ndarray) -> "Moments":
+        """The other classes' residuals stay in the scatter, which is shared."""
+        return replace(self, counts=self.counts[kept], means=self.means[kept])
+
+    def merging(self, source: int, target: int) -> "Moments":
+        """As if the records of `source` had been labelled `target`. `source` keeps its place."""
+        pair = [source, target]
+        counts, means = self.counts.copy(), self.means.copy()
+        counts[target] = self.counts[pair].sum()
+        means[target] = self.counts[pair] @ self.means[pair] / counts[target]
+        offsets = self.means[pair] - means[target]
+        scatter = self.scatter + (offsets.T * self.counts[pair]) @ offsets
+        return Moments(counts, means, scatter, self.freedom + 1)
+
+
+def class_means(points: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
+    """(classes, width), zero for a class with no records."""
+    sums = np.zeros((classes, points.shape[1]))
+    for rows in chunks(len(points)):
+        sums += (labels[rows] == np.arange(classes)[:, None]).astype(np.float64) @ points[rows]
+    return sums / np.maximum(np.bincount(labels, minlength=classes), 1)[:, None]
+
+
+def scatter_about(means: np.ndarray, points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    scatter = np.zeros((points.shape[1], points.shape[1]))
+    for rows in chunks(len(points)):
+        residuals = points[rows] - means[labels[rows]]
+        scatter += residuals.T @ residuals
+    return scatter
+
+
+def class_moments(points: np.ndarray, labels: np.ndarray, classes: int) -> Moments:
+    counts, means = np.bincount(labels, minlength=classes), class_means(points, labels, classes)
+    freedom = len(labels) - int(np.count_nonzero(counts))
+    return Moments(counts, means, scatter_about(means, points, labels), freedom)
+
+
+def pool_moments(sites: Sequence[Moments]) -> Moments:
+    """The moments of all the sites' records together."""
+    counts = np.sum([site.counts for site in sites], axis=0)
+    sums = np.sum([site.counts[:, None] * site.means for site in sites], axis=0)
+    means = sums / np.maximum(counts, 1)[:, None]
+    scatter = np.zeros(sites[0].scatter.shape)
+    for site in sites:
+        offsets = (site.means - means) * np.sqrt(site.counts)[:, None]
+        scatter += site.scatter
+        scatter += offsets.T @ offsets
+    return Moments(counts, means, scatter, int(counts.sum() - np.count_nonzero(counts)))
+
+
+def extend_moments(known: Moments, points: np.ndarray, labels: np.ndarray) -> Moments:
+    """Add the classes numbered past the known ones, and every record's residual.
+
+    The known means stay where they are, so that one site cannot pull them away from the others.
+    """
+    first = len(known.counts)
+    classes = max(first, int(labels.max()) + 1)
+    counts = np.concatenate([known.counts, np.bincount(labels, minlength=classes)[first:]])
+    means = np.vstack([known.means, class_means(points, labels, classes)[first:]])
+    scatter = known.scatter + scatter_about(means, points, labels)
+    return Moments(counts, means, scatter, known.freedom + len(labels) - (classes - first))
