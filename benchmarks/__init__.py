@@ -1,0 +1,1 @@
+"""Measurements of accuracy and speed. Run each as `python -m benchmarks.NAME`."""
