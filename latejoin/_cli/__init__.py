@@ -17,6 +17,7 @@ from latejoin._cli import (
     inspect,
     onboard,
     predict,
+    reproduce,
     settings,
     site,
 )
@@ -27,6 +28,7 @@ from latejoin_core.errors import LatejoinError, LatejoinWarning
 COMMANDS = {
     "The main job": (demo.demo, federate.federate, onboard.onboard, predict.predict),
     "Look closer": (evaluate.evaluate, inspect.inspect, settings.settings),
+    "Research": (reproduce.reproduce,),
 }
 
 app = typer.Typer(

@@ -18,16 +18,9 @@ def demo(
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="Where the tables and bundles are left.")
     ] = Path("latejoin-demo"),
-    data: Annotated[
-        str,
-        typer.Option(
-            metavar="welds|digits|FILE", help="Synthetic welds, real digits or your table."
-        ),
-    ] = "welds",
+    data: options.Data = "welds",
     label: options.Label = "label",
-    late: Annotated[
-        str, typer.Option(metavar="A,B", help="Classes that arrive late. Default: the last third.")
-    ] = "",
+    late: options.Late = "",
     ignore: options.Ignore = None,
     method: options.Method = None,
     engine: options.Engine = "ray",

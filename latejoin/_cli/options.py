@@ -10,6 +10,10 @@ from latejoin_core.errors import InputError
 
 BundlePath = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A bundle file.")]
 Config = Annotated[Path | None, typer.Option(metavar="FILE.toml", help="A file of settings.")]
+Data = Annotated[
+    str,
+    typer.Option(metavar="welds|digits|FILE", help="Synthetic welds, real digits or your table."),
+]
 Engine = Annotated[
     Literal["ray", "processes", "inprocess"],
     typer.Option(help="What carries the messages. Each gives the same bundle."),
@@ -20,6 +24,9 @@ Ignore = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print a summary for scripts.")]
 Label = Annotated[str, typer.Option(metavar="COL", help="The column that holds the classes.")]
+Late = Annotated[
+    str, typer.Option(metavar="A,B", help="Classes that arrive late. Default: the last third.")
+]
 Method = Annotated[
     Literal["adaptive", "paper"] | None,
     typer.Option(help="`adaptive` (default), or the paper's recipe."),
