@@ -16,7 +16,7 @@ from latejoin_core.files import check_outputs
 
 def demo(
     out: Annotated[
-        Path, typer.Option(metavar="DIR", help="Where the tables and bundles are left.")
+        Path, typer.Option(metavar="DIR", help="Where the tables, bundles and report are left.")
     ] = Path("latejoin-demo"),
     data: options.Data = "welds",
     label: options.Label = "label",
@@ -45,8 +45,8 @@ def demo(
     split = deal(dataset, roomy_shares(dataset), settings.seed)
     frames = {**split.sites, "pool": split.pool.drop(columns=dataset.label), "test": split.test}
     paths = {name: out / f"{name}.csv" for name in frames}
-    base_path, site_path = out / "base.bundle", out / "site.bundle"
-    check_outputs([*paths.values(), base_path, site_path], [data])
+    base_path, site_path, report = out / "base.bundle", out / "site.bundle", out / "report.html"
+    check_outputs([*paths.values(), base_path, site_path, report], [data])
     for name, frame in frames.items():
         write_csv(frame, paths[name])
     site_files = [paths[name] for name in split.sites]
@@ -63,8 +63,10 @@ def demo(
 
     seeded = ["--seed", str(seed)] if seed else []
     joining = ["onboard", base_path, paths["pool"], "--out", site_path, *seeded]
+    about = {"data": dataset.title, "synthetic": dataset.synthetic}
+    trial = json.dumps(about | {"test": str(paths["test"]), "label": dataset.label})
     with console.progress("onboarding in a new process"):
-        onboarded = _in_new_process(joining)
+        onboarded = _in_new_process([*joining, "--report", report, "--trial", trial])
     console.warn(onboarded["warnings"])
     tell(f"3. A new process onboarded an unlabeled pool, offline. {onboarded['finding']}")
 
@@ -77,7 +79,7 @@ def demo(
             "old": after.old_accuracy,
             "new": after.new_accuracy,
         }
-        about = {"data": dataset.title, "synthetic": dataset.synthetic, "out": str(out.resolve())}
+        about |= {"out": str(out.resolve()), "report": str(report.resolve())}
         console.show_json(about | figures | {"forgetting": forgetting, "onboarding": onboarded})
         return
     tell(f"4. Accuracy on {len(test)} held-out records:")
@@ -97,7 +99,7 @@ def demo(
     chosen = _repeated("--method", [method] if method else []) + _repeated("--set", assignments)
     chosen += _repeated("--ignore", ignore) + _repeated("--engine", [engine] * (engine != "ray"))
     tell("")
-    tell("To repeat each step:")
+    tell(f"Open {report} to see what was found. To repeat each step:")
     for command in (
         ["federate", *site_files, *labelled, "--out", base_path, *chosen, *seeded],
         joining,

@@ -1,5 +1,7 @@
 """`latejoin onboard`."""
 
+import json
+import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -17,6 +19,17 @@ def onboard(
     bundle: options.BundlePath,
     pool: Annotated[Path, typer.Argument(help="The late site's records.")],
     out: options.Out = Path("site.bundle"),
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write a report to read in a browser.")
+    ] = None,
+    sheet: Annotated[
+        Path | None,
+        typer.Option(
+            "--assignments",
+            metavar="FILE.csv",
+            help="Write each record's group and scores, to label in part and feed back.",
+        ),
+    ] = None,
     label: Annotated[
         str | None, typer.Option(metavar="COL", help="Verified labels, used instead of discovery.")
     ] = None,
@@ -37,28 +50,40 @@ def onboard(
     config: options.Config = None,
     assignments: options.Set = None,
     as_json: options.Json = False,
+    trial: Annotated[str | None, typer.Option(hidden=True)] = None,  # the demo's test, as JSON
 ) -> None:
     """Find new conditions in a late site's table and add them to the model, offline.
 
-    Example: `latejoin onboard base.bundle pool.csv --out site.bundle`
+    Example: `latejoin onboard base.bundle pool.csv --out site.bundle --report report.html`
     """
     from latejoin_core.bundle import load
-    from latejoin_core.tables import read_table
+    from latejoin_core.tables import read_table, write_csv
     from onboarding.joining import onboard_table
+    from onboarding.review import column_name
 
-    check_outputs([out], [bundle, pool, config])
+    check_outputs([out, report, sheet], [bundle, pool, config])
     flags = {"retain": retain, "quantile": quantile, "seed": seed}
     settings = {"seed": 0} | options.gather_settings(config, assignments, **flags)
     base = load(bundle)
     with console.progress("screening and grouping"):
         table = read_table(pool, label=label, features=base.features, blank_labels=True)
         result = onboard_table(base, table, memory=memory, **settings)
+    if sheet:
+        write_csv(result.assignments, sheet)
+    if report:
+        with console.progress("drawing the report"):
+            from latejoin._reports.onboarding_page import Files, Trial, write_onboarding
+
+            measured = Trial.of(base, result.bundle, json.loads(trial)) if trial else None
+            write_onboarding(result, report, Files(bundle, out, sheet), measured)
     result.bundle.save(out)
     console.warn(result.warnings)
     if as_json:
         console.show_json(
             {
                 "bundle": str(out.resolve()),
+                "report": report and str(report.resolve()),
+                "assignments": sheet and str(sheet.resolve()),
                 "finding": result.finding,
                 "classes": result.bundle.classes,
                 "groups": [asdict(group) for group in result.groups],
@@ -73,6 +98,11 @@ def onboard(
     console.say()
     change = f"{len(result.groups)} of them new" if result.groups else "as they were"
     console.say(f"Wrote {out}: {len(result.bundle.classes)} classes, {change}.")
+    if report:
+        console.say(f"Wrote {report}: open it in a browser.")
+    if sheet:
+        label = shlex.quote(column_name("label", table))
+        console.say(f"Wrote {sheet}: label a few records, then onboard it with --label {label}.")
 
 
 def _show_group(group: "Group") -> None:

@@ -26,6 +26,13 @@ def number(value: float | None, digits: int = 4) -> str:
     return (f"{value:,.0f}" if whole else f"{value + 0.0:,.{digits}g}").replace("-", "−")
 
 
+def apart_from(value: float, other: float, digits: int = 4) -> str:
+    """Like `number`, with more digits where it would otherwise read the same as `other`."""
+    while digits < 9 and value != other and number(value, digits) == number(other, digits):
+        digits += 1
+    return number(value, digits)
+
+
 def cell(value: object) -> str:
     """A table's cell: counts with separators, fractions with three decimals, None as a dash."""
     if value is None or value != value:
@@ -54,10 +61,13 @@ def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
+        extensions=["jinja2.ext.do"],
         undefined=StrictUndefined,
         finalize=_visible,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(cell=cell, counted=counted, number=number, percent=percent)
+    environment.filters.update(
+        apart_from=apart_from, cell=cell, counted=counted, number=number, percent=percent
+    )
     return environment
