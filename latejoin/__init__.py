@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from latejoin._classifier import Classifier
     from latejoin._federating import federate
     from latejoin._joining import onboard
+    from latejoin._reporting import report
     from latejoin_core.bundle import Bundle, load
     from onboarding.groups import Group
     from onboarding.joining import Onboarding
@@ -36,6 +37,7 @@ __all__ = [
     "federate",
     "load",
     "onboard",
+    "report",
 ]
 
 # Imported on first use, so that each command pays only for what it runs.
@@ -47,6 +49,7 @@ _HOMES = {
     "federate": "latejoin._federating",
     "load": "latejoin_core.bundle",
     "onboard": "latejoin._joining",
+    "report": "latejoin._reporting",
 }
 
 
