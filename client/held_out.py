@@ -3,7 +3,7 @@
 import numpy as np
 
 from client.site import Records, Site
-from latejoin_core.calibration import HeldOutScores
+from latejoin_core.calibration import HeldOutScores, training_share
 from latejoin_core.disclosure import has_distinct
 from latejoin_core.gaussian import remoteness_from
 from latejoin_core.leave_one_out import LeftOut
@@ -11,8 +11,6 @@ from latejoin_core.model import Model, needed
 from latejoin_core.network import chunks
 from latejoin_core.randomness import stream
 from latejoin_core.tuning import MOST_TRIED, sharpness_losses, shrinkage_losses
-
-SET_ASIDE = 0.3  # of each class, from the experts, which have no closed form for leaving one out
 
 
 def experts_rows(site: Site, records: Records, model: Model) -> dict[int, np.ndarray]:
@@ -22,7 +20,7 @@ def experts_rows(site: Site, records: Records, model: Model) -> dict[int, np.nda
         return held
     random = stream(model.settings.seed, site.name, "set aside")
     for label, rows in held.items():
-        kept = np.sort(random.permutation(rows)[round(SET_ASIDE * len(rows)) :])
+        kept = training_share(rows, random)
         if has_distinct(records.values, kept, site.policy.min_class_records):
             held[label] = kept
     return held

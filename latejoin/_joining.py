@@ -12,6 +12,7 @@ def onboard(
     label: str | None = None,
     *,
     memory: str | None = None,
+    groups: int | None = None,
     seed: int = 0,
     **settings: object,
 ) -> Onboarding:
@@ -20,9 +21,12 @@ def onboard(
     Args:
         base: The federation's bundle, or an earlier late site's.
         pool: The site's records, familiar and unfamiliar together.
-        label: A column of verified labels, used instead of discovery.
+        label: A column of verified labels, used instead of discovery. If some cells are blank,
+            the filled ones steer discovery and name its groups.
         memory: How the network remembers old classes: `dual`, `global`, `local`, `ewc`, `lwf`,
-            `frozen-head` or `finetune`. Unset: the best that the bundle allows.
+            `frozen-head` or `finetune`. The network then decides alone. Unset: the best
+            that the bundle allows.
+        groups: The number of new classes, if it is known. Unset: the pool decides.
         seed: Seed of every random choice.
         settings: Any onboarding setting, such as `retain=0` or `quantile=0.99`.
 
@@ -30,4 +34,4 @@ def onboard(
     """
     bundle = as_bundle(base)
     table = read_table(pool, label=label, features=bundle.features, blank_labels=True)
-    return onboard_table(bundle, table, memory=memory, seed=seed, **settings)
+    return onboard_table(bundle, table, memory=memory, groups=groups, seed=seed, **settings)

@@ -9,6 +9,7 @@ from latejoin_core.packing import Array, check, check_shape
 
 LEVELS = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.975, 0.99, 0.999)
 MOST_QUANTILES = 96  # for one class at one site
+SET_ASIDE = 0.3  # of each class, from the experts, which have no closed form for leaving one out
 
 
 @dataclass(frozen=True)
@@ -95,3 +96,8 @@ class HeldOutScores:
         ranks = np.cumsum(weights) - (weights - 1) / 2
         scores = np.interp(levels * (weights.sum() + 1), ranks, self.scores[order])
         return ScoreQuantiles(levels, np.maximum.accumulate(scores))
+
+
+def training_share(rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """The rows that an expert trains on when the others are to calibrate it."""
+    return np.sort(random.permutation(rows)[round(SET_ASIDE * len(rows)) :])

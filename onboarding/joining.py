@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -15,11 +16,13 @@ from latejoin_core.names import counted
 from latejoin_core.randomness import stream
 from latejoin_core.settings import Settings, dashed
 from latejoin_core.tables import Table
+from onboarding.adaptive import discover_adaptively
 from onboarding.density import discover_by_density
 from onboarding.discovery import Discovery, from_labels, group_names
 from onboarding.evidence import Evidence
+from onboarding.expansion import expand
 from onboarding.groups import Group, describe_group
-from onboarding.memory import choose_memory
+from onboarding.memory import choose_memory, training_rows
 from onboarding.review import review_sheet
 
 SITE_SETTINGS = (
@@ -46,9 +49,14 @@ class Onboarding:
 
 
 def onboard_table(
-    base: Bundle, pool: Table, *, memory: str | None = None, **settings: object
+    base: Bundle,
+    pool: Table,
+    *,
+    memory: str | None = None,
+    groups: int | None = None,
+    **settings: object,
 ) -> Onboarding:
-    """`pool` has the bundle's features. Its labels, if it has any, replace discovery."""
+    """`pool` has the bundle's features. Its labels replace discovery, or steer it if partial."""
     model = _with_site_settings(base.model, settings)
     configuration = choose_memory(model, memory)
     usable = pool if pool.usable.all() else pool.take(pool.usable)
@@ -57,7 +65,7 @@ def onboard_table(
     if model.settings.scaling == "site":
         model = replace(model, scaler=model.scaler.refitted(usable.values))
     inputs = model.scaler.transform(usable.values)
-    found = _discover(model, usable, inputs)
+    found = _discover(model, usable, inputs, groups)
     names, known = group_names(model, found), len(model.classes)
     evidence = Evidence(model, pool, inputs, found.labels, names)
     warnings = [*pool.warnings, *found.warnings]
@@ -70,9 +78,7 @@ def onboard_table(
             "Check the label column, or onboard fewer conditions."
         )
 
-    from onboarding.expansion import expand, training_rows
-
-    groups = [
+    described = [
         describe_group(model, usable, inputs, found.labels, known + place, name, stability)
         for place, (name, stability) in enumerate(zip(names, found.stability, strict=True))
     ]
@@ -80,6 +86,11 @@ def onboard_table(
     finding = f"{counted(len(names), 'new condition')} in {len(grouped)} of {len(pool)} records."
     least = model.settings.min_class_records
     expanded = expand(model, configuration, inputs, found.labels, names)
+    if memory:
+        expanded = replace(expanded, decider="network")
+    elif model.settings.method == "adaptive" and model.gaussians:
+        expanded = replace(expanded, decider="gaussians")
+    trained_with = configuration.name if configuration else None
     # This site's seed and retention policy are its own, and must not bind the next site.
     handed_on = base.model.settings.updated({"quantile": model.settings.quantile})
     bundle = base.changed(
@@ -89,7 +100,7 @@ def onboard_table(
         added=names,
         unnamed=tuple(name for name, given in zip(names, found.names, strict=True) if not given),
         details={
-            "memory": configuration.name,
+            "memory": trained_with,
             "records": len(pool),
             "rehearsed": len(rehearsed),
             "settings": {name: getattr(model.settings, name) for name in SITE_SETTINGS},
@@ -99,7 +110,7 @@ def onboard_table(
             for place in range(len(names))
         ),
     )
-    return Onboarding(bundle, finding, groups, warnings, evidence, configuration.name)
+    return Onboarding(bundle, finding, described, warnings, evidence, trained_with)
 
 
 def _with_site_settings(model: Model, settings: dict[str, object]) -> Model:
@@ -112,7 +123,13 @@ def _with_site_settings(model: Model, settings: dict[str, object]) -> Model:
     return changed
 
 
-def _discover(model: Model, pool: Table, inputs: np.ndarray) -> Discovery:
-    if pool.labels is not None:
-        return from_labels(model, pool.labels)
-    return discover_by_density(model, inputs, stream(model.settings.seed, "discover"))
+def _discover(model: Model, pool: Table, inputs: np.ndarray, count: int | None) -> Discovery:
+    given = from_labels(model, np.full(len(pool), "") if pool.labels is None else pool.labels)
+    blank, random = given.labels < 0, stream(model.settings.seed, "discover")
+    if count is not None and (not isinstance(count, Integral) or count < 0):
+        raise InputError(f"The number of groups is a whole number from 0, not {count!r}.")
+    if model.settings.method == "adaptive" and (blank.any() or count is not None):
+        return discover_adaptively(model, inputs, given, count, random)
+    if count is not None:
+        raise InputError("DBSCAN, which `paper` groups with, takes no count. Leave --groups out.")
+    return discover_by_density(model, inputs, random) if blank.all() else given

@@ -1,11 +1,13 @@
 """The seven ways of remembering old classes (the paper's table 1 and its two references)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from latejoin_core.errors import InputError
 from latejoin_core.model import Model
+from latejoin_core.randomness import stream
+from onboarding.stand_ins import stand_in_prototypes
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,15 @@ def allowed_memories(model: Model) -> list[str]:
     return [name for name, memory in MEMORIES.items() if not obstacles(memory, model)]
 
 
-def choose_memory(model: Model, name: str | None) -> Memory:
-    """The named configuration, or the best that the two permissions allow."""
+def choose_memory(model: Model, name: str | None) -> Memory | None:
+    """The named configuration, or the best that the two permissions allow, if there is a network.
+
+    Left to itself, `adaptive` reads stand-ins for withheld prototypes out of the experts.
+    """
+    if name is None and not model.network:
+        return None
+    if name is None and model.settings.method == "adaptive" and not model.prototypes:
+        model = replace(model, prototypes=stand_in_prototypes(model))
     allowed = allowed_memories(model)
     name = name or next(iter(allowed), "finetune")
     if name not in MEMORIES:
@@ -72,3 +81,13 @@ def rehearsal_records(labels: np.ndarray, most: int, random: np.random.Generator
     order = random.permutation(len(labels))
     drawn = [order[labels[order] == label][:most] for label in np.unique(labels)]
     return np.concatenate(drawn) if drawn else order
+
+
+def training_rows(
+    model: Model, memory: Memory | None, labels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The records of the new classes, and those of old classes that the memory rehearses."""
+    old = np.flatnonzero((labels >= 0) & (labels < len(model.classes)))
+    most = model.settings.retain if memory and memory.records else 0
+    rehearsed = old[rehearsal_records(labels[old], most, stream(model.settings.seed, "rehearsal"))]
+    return np.flatnonzero(labels >= len(model.classes)), rehearsed

@@ -31,7 +31,15 @@ def onboard(
         ),
     ] = None,
     label: Annotated[
-        str | None, typer.Option(metavar="COL", help="Verified labels, used instead of discovery.")
+        str | None,
+        typer.Option(
+            metavar="COL",
+            help="Verified labels. Blank cells are left to discovery, which the others steer.",
+        ),
+    ] = None,
+    groups: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=0, help="The number of new classes, if you know it."),
     ] = None,
     memory: Annotated[
         str | None,
@@ -67,7 +75,7 @@ def onboard(
     base = load(bundle)
     with console.progress("screening and grouping"):
         table = read_table(pool, label=label, features=base.features, blank_labels=True)
-        result = onboard_table(base, table, memory=memory, **settings)
+        result = onboard_table(base, table, memory=memory, groups=groups, **settings)
     if sheet:
         write_csv(result.assignments, sheet)
     if report:

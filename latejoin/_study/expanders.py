@@ -41,7 +41,7 @@ def expanded(arrival: Arrival, configuration: str, labels: np.ndarray) -> Logits
 
 def _by_training(arrival: Arrival, memory: Memory, labels: np.ndarray) -> Logits:
     """What `onboard` trains, less the new classes' experts, which no accuracy depends on."""
-    from onboarding.expansion import expand_network
+    from onboarding.retraining import expand_network
 
     return expand_network(arrival.model, memory, arrival.inputs, labels).outputs
 

@@ -1,0 +1,193 @@
+"""Discovery by the `adaptive` method: test the pool, search a sample, then assign the rest."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from latejoin_core.errors import InputError
+from latejoin_core.gaussian import Gaussian
+from latejoin_core.model import Model, needed
+from latejoin_core.names import counted
+from latejoin_core.network import chunks, represent
+from onboarding.discovery import UNASSIGNED, Discovery
+from onboarding.excess import Excess, expectation, measure_excess, novel_count
+from onboarding.partition import Sample
+from onboarding.sampling import projection, sampled_ranks, stuck_copies
+from onboarding.search import Found, search
+from onboarding.stand_ins import stand_in_gaussian
+
+MOST_ANCHORS = 50  # of one label's records that are sure of a place in the sample
+STRAY = 3.0  # times the distance within which nine tenths of a group lie
+
+
+@dataclass(frozen=True)
+class _Screened:
+    """The pool's records, the most novel first and without a stuck sensor's copies."""
+
+    rows: np.ndarray
+    chances: np.ndarray
+    excess: Excess
+
+
+def discover_adaptively(
+    model: Model,
+    inputs: np.ndarray,
+    given: Discovery,
+    count: int | None,
+    random: np.random.Generator,
+) -> Discovery:
+    """`given` holds an engineer's labels, if any. `count` fixes the number of groups."""
+    settings, known, named = model.settings, len(model.classes), len(given.names)
+    novelty, nearest = model.novelty(inputs), model.logits(inputs).argmax(axis=1)
+    flagged, blank = novelty > model.threshold, given.labels < 0
+    copies = stuck_copies(inputs) & blank
+    labels = np.where(blank, np.where(flagged | copies, UNASSIGNED, nearest), given.labels)
+    warnings = _stuck_warning(copies)
+
+    def as_labelled(reason: str) -> Discovery:
+        return Discovery(labels, given.names, given.stability, reason, warnings)
+
+    distinct, least = np.count_nonzero(~copies), settings.min_group_records
+    _check_count(count, named, np.count_nonzero(blank & ~copies), least)
+    if count == 0:
+        return as_labelled("no group was asked for")
+    if distinct < least:
+        return as_labelled(f"{flagged.sum()} flagged as unfamiliar, and a group takes {least}")
+    screened = _screen(model, novelty, nearest, np.flatnonzero(~copies), random)
+    significant = screened.excess.chance <= settings.false_alarm
+    only_named = count == named if count else not significant
+    if only_named and not named:
+        return as_labelled(
+            f"{flagged.sum()} flagged as unfamiliar, which chance could explain "
+            f"(p = {screened.excess.chance:.2f}, false-alarm level {settings.false_alarm:g})"
+        )
+
+    gaussian, points = _space(model, inputs)
+    sample, axes = _sample(gaussian, points, screened, given, least, random)
+    found = search(sample, _breadths(sample, screened.excess, count), count, only_named)
+    if found is None and count:
+        raise InputError(f"The pool does not divide into {count} groups. Ask for fewer.")
+    if found is None:
+        return as_labelled(f"the {flagged.sum()} flagged as unfamiliar form no group")
+
+    assigned = _assign(found, points, axes, screened.rows[sample.ranks], blank)
+    doubtful = copies | (flagged & (assigned < known))
+    labels = np.where(blank, np.where(doubtful, UNASSIGNED, assigned), given.labels)
+    if not (significant or only_named):
+        warnings += ("The groups were asked for. The pool alone is no evidence of anything new.",)
+    return _largest_first(labels, known, given, found.stabilities(random), warnings)
+
+
+def _stuck_warning(copies: np.ndarray) -> tuple[str, ...]:
+    if not copies.any():
+        return ()
+    return (
+        f"{counted(int(copies.sum()), 'record')} only repeat an earlier one exactly, as a stuck "
+        "sensor's would, and were left out. Label them if they are a condition of their own.",
+    )
+
+
+def _check_count(count: int | None, named: int, blank: int, least: int) -> None:
+    if count is None:
+        return
+    if count < named:
+        raise InputError(
+            f"The labels name {named} new conditions. Ask for at least {named} groups."
+        )
+    if (count - named) * least > blank:
+        raise InputError(
+            f"A group takes {least} records, so the pool cannot give {count}. Ask for fewer, or "
+            "lower min-group-records."
+        )
+
+
+def _screen(
+    model: Model,
+    novelty: np.ndarray,
+    nearest: np.ndarray,
+    rows: np.ndarray,
+    random: np.random.Generator,
+) -> _Screened:
+    rows = rows[np.argsort(-novelty[rows], kind="stable")]
+    expected = expectation(needed(model.held_out, "held-out scores"), novelty[rows], nearest[rows])
+    excess = measure_excess(expected, novelty[rows], model.settings.min_group_records, random)
+    return _Screened(rows, expected.chances(novelty[rows]), excess)
+
+
+def _space(model: Model, inputs: np.ndarray) -> tuple[Gaussian, np.ndarray]:
+    """The known classes, and the records as points among them."""
+    if model.gaussians:
+        return model.gaussians.spaces[0], inputs
+    return stand_in_gaussian(model), represent(needed(model.experts, "experts").encoder, inputs)
+
+
+def _sample(
+    gaussian: Gaussian,
+    points: np.ndarray,
+    screened: _Screened,
+    given: Discovery,
+    least: int,
+    random: np.random.Generator,
+) -> tuple[Sample, np.ndarray]:
+    """What the search sees, and the matrix that takes points to its coordinates."""
+    labels = given.labels[screened.rows]
+    anchors = np.zeros(len(labels), dtype=bool)
+    for label in np.unique(labels[labels >= 0]):
+        anchors[random.permutation(np.flatnonzero(labels == label))[:MOST_ANCHORS]] = True
+    ranks, weights = sampled_ranks(anchors, random)
+    chosen = points[screened.rows[ranks]]
+    axes = projection(gaussian, chosen)
+    sample = Sample(
+        points=chosen @ axes,
+        ranks=ranks,
+        weights=weights,
+        chances=screened.chances[ranks],
+        given=labels[ranks],
+        centres=gaussian.moments.means @ axes,
+        counts=gaussian.moments.counts,
+        freedom=gaussian.freedom,
+        named=len(given.names),
+        novel=novel_count(screened.chances),
+        least=least,
+    )
+    return sample, axes
+
+
+def _breadths(sample: Sample, excess: Excess, count: int | None) -> list[int]:
+    """Novel records overlap the familiar ones' tail, so a generous guess is tried as well."""
+    guess = max(sample.novel, sample.least * max(count or 0, 1))
+    clearest = [excess.rank * 3 // 2] if 3 * excess.rank < guess else []
+    return [guess, guess * 3 // 2, *clearest]
+
+
+def _assign(
+    found: Found, points: np.ndarray, axes: np.ndarray, sampled: np.ndarray, blank: np.ndarray
+) -> np.ndarray:
+    """A label for every record. One that is wildly far from its group gets none."""
+    partition = found.partition
+    parts = [partition.assign(points[rows] @ axes) for rows in chunks(len(points))]
+    labels, remoteness = (np.concatenate(each) for each in zip(*parts, strict=True))
+    labels[sampled] = partition.labels
+    remoteness[sampled] = partition.remoteness[np.arange(len(sampled)), partition.labels]
+    for group in range(partition.sample.known, len(partition.centres)):
+        members = labels == group
+        usual = np.quantile(remoteness[members], 0.9, method="lower")
+        labels[members & blank & (remoteness > usual + 2 * np.log(STRAY))] = UNASSIGNED
+    return labels
+
+
+def _largest_first(
+    labels: np.ndarray,
+    known: int,
+    given: Discovery,
+    stabilities: list[float],
+    warnings: tuple[str, ...],
+) -> Discovery:
+    """The named groups keep their places, and the discovered ones follow by size."""
+    named = len(given.names)
+    sizes = np.bincount(labels[labels >= known] - known, minlength=len(stabilities))
+    order = np.append(np.arange(named), named + np.argsort(-sizes[named:], kind="stable"))
+    numbers = np.concatenate([np.arange(known), known + np.argsort(order), [UNASSIGNED]])
+    names = given.names + (None,) * (len(order) - named)
+    stable = tuple(stabilities[group] for group in order)
+    return Discovery(numbers[labels], names, stable, warnings=warnings)

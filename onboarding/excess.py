@@ -1,0 +1,118 @@
+"""Does a pool hold more high novelty scores than familiar records would give it?
+
+A class opens only if it does. The federation's held-out scores are a sample too, often a small
+one, so this is a two-sample test: a huge familiar pool does not pass it by being huge.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from latejoin_core.calibration import HeldOutScores
+
+SIMULATIONS = 10_000
+LEAST_EXCESS = 1.5  # times the expected count; in large samples a trifle would be significant
+PLAIN_SHARE = 0.7  # a record below this quantile of its class shows that the class is present
+TAIL_SHARE, MOST_IN_TAIL = 0.2, 200  # the held-out scores from which their tail is extended
+RESOLVED = 4  # held-out scores expected above a rank, below which ranks alone can prove nothing
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """The scores that a pool would have if all of it were familiar."""
+
+    scores: np.ndarray  # rising
+    shares: np.ndarray  # summing to 1
+    records: int  # the effective number of held-out records behind them
+
+    def share_above(self, scores: np.ndarray) -> np.ndarray:
+        above = np.append(np.cumsum(self.shares[::-1])[::-1], 0)
+        return above[np.searchsorted(self.scores, scores)]
+
+    def chances(self, scores: np.ndarray) -> np.ndarray:
+        """Conformal p-values: how often a familiar record scores as high."""
+        return (self.share_above(scores) * self.records + 1) / (self.records + 1)
+
+
+@dataclass(frozen=True)
+class Excess:
+    chance: float  # of so large an excess in a familiar pool
+    rank: int  # among how many of the highest scores it is clearest
+
+
+def expectation(held_out: HeldOutScores, scores: np.ndarray, nearest: np.ndarray) -> Expectation:
+    """Weigh the held-out scores by the pool's own mix of classes.
+
+    Some classes are looser than others, and a site that sees mostly those has nothing new.
+    """
+    classes = np.unique(held_out.classes)
+    factors = np.zeros(len(held_out.scores))
+    for label in classes:
+        own = held_out.classes == label
+        weights = held_out.weights[own]
+        plain = np.quantile(
+            held_out.scores[own], PLAIN_SHARE, weights=weights, method="inverted_cdf"
+        )
+        present = np.count_nonzero(scores[nearest == label] <= plain)
+        factors[own] = present / weights.sum() + len(classes) / held_out.weights.sum()
+    mass, order = factors * held_out.weights, np.argsort(held_out.scores)
+    records = max(round(mass.sum() ** 2 / (mass @ factors)), 1)
+    return Expectation(held_out.scores[order], mass[order] / mass.sum(), records)
+
+
+def measure_excess(
+    expected: Expectation, scores: np.ndarray, least: int, random: np.random.Generator
+) -> Excess:
+    """Compare the pool's j-th highest score with chance, for j from `least` up by doubling.
+
+    The smallest of those p-values is itself compared with its simulated distribution, so trying
+    several j does not raise the rate of false alarms.
+    """
+    most = max(0.7 * len(scores), least)
+    ranks = np.geomspace(least, most, int(np.log2(most / least)) + 2).round().astype(int)
+    ranks = np.unique(ranks)
+    highest = np.sort(scores)[::-1][ranks - 1]
+    shares = expected.share_above(highest)
+    large = ranks >= LEAST_EXCESS * shares * len(scores)
+    observed = np.where(large, np.round(shares * expected.records), np.inf)
+
+    # Under the null, the familiar share above each of these scores is a uniform order statistic.
+    gaps = random.dirichlet(np.diff([0, *ranks, len(scores) + 1]), SIMULATIONS)
+    simulated = random.multinomial(expected.records, gaps).cumsum(axis=1)[:, :-1]
+    far = ranks * expected.records < RESOLVED * len(scores)
+    reach, simulated_reach = _reach(
+        expected, highest[far], gaps.cumsum(axis=1)[:, :-1][:, far], random
+    )
+    observed = np.concatenate([observed, np.where(large[far], -reach, np.inf)])
+    trials = np.vstack([observed, np.hstack([simulated, -simulated_reach])])
+
+    chances = np.array([np.searchsorted(np.sort(each), each, side="right") for each in trials.T])
+    smallest = chances.min(axis=0)
+    clearest = np.concatenate([ranks, ranks[far]])[chances[:, 0] == smallest[0]].max()
+    return Excess(float(np.mean(smallest <= smallest[0])), int(clearest))
+
+
+def _reach(
+    expected: Expectation, scores: np.ndarray, shares: np.ndarray, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """How far into the held-out scores' tail these scores lie, and how far simulated ones do.
+
+    Ranks cannot tell just beyond the highest held-out score from far beyond it. Here the tail is
+    taken to follow a power law, with a start and exponent as uncertain as the sample leaves them.
+    """
+    count = int(np.clip(TAIL_SHARE * expected.records, 1, MOST_IN_TAIL))
+    tail = np.cumsum(expected.shares[::-1])[::-1] <= (count + 0.5) / expected.records
+    tail[-1] = True
+    logs = np.log(expected.scores)
+    start = logs[max(tail.argmax() - 1, 0)]
+    spread = np.average(logs[tail] - start, weights=expected.shares[tail])
+    starts = random.beta(count + 1, max(expected.records - count, 1), (len(shares), 1))
+    spreads = random.gamma(count, 1 / count, (len(shares), 1))
+    reach = (np.log(np.maximum(scores, 1e-30)) - start) / max(spread, 1e-3)
+    return reach, np.log(starts / shares) / spreads
+
+
+def novel_count(chances: np.ndarray) -> int:
+    """About how many records are novel. Half of the familiar ones have p > ½ (Storey, 2002)."""
+    missing = len(chances) - 2 * np.count_nonzero(chances > 0.5)
+    return int(max(missing, np.count_nonzero(chances <= 0.05)))

@@ -1,0 +1,186 @@
+"""Refining and judging one way of dividing a pool into known classes and new groups.
+
+The metric learns from the pool: each record's residual joins the shared covariance. A record would
+then pull the model toward its present label, so it is always scored with itself left out.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from latejoin_core.gaussian import remoteness_from, squared_distances
+from latejoin_core.leave_one_out import LeftOut
+from latejoin_core.moments import class_means
+
+REFINEMENTS = 6
+SHARPNESS = 12.0  # of distance against a class's share of the pool
+BALANCE = 0.25  # the merit of a nat of the labels' entropy, without which one group always wins
+GROUP_COST = 0.04  # the merit that a group must add, for each novel record
+LABEL_WEIGHT = 3.0  # of a record that an engineer labelled
+DISTINCT = 4.0  # deviations between groups; the halves of a bell are 2.7 apart, of a slab 3.5
+STANDS_OUT = 3.0  # standard errors by which a group's novelty ranks must exceed chance
+TAIL_PART = 1 / 3  # of as many records as familiar ones would put above a group's median
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A pool's records and the known centres, where the federation's covariance is the identity."""
+
+    points: np.ndarray  # (records, width), the most novel first
+    ranks: np.ndarray  # (records,) each one's place by novelty in the whole pool
+    weights: np.ndarray  # (records,) the pool's records that each stands for
+    chances: np.ndarray  # (records,) conformal p-values
+    given: np.ndarray  # (records,) an engineer's label, or negative
+    centres: np.ndarray  # (known classes, width)
+    counts: np.ndarray  # (known classes,)
+    freedom: float
+    named: int  # groups that an engineer's labels opened, numbered right after the known classes
+    novel: int  # about how many of the pool's records are novel
+    least: int  # records in a group
+
+    @property
+    def known(self) -> int:
+        return len(self.centres)
+
+    @property
+    def settled(self) -> int:
+        """Classes and groups that exist whatever the search finds."""
+        return self.known + self.named
+
+    @cached_property
+    def nearest(self) -> np.ndarray:
+        return squared_distances(self.points, self.centres).argmin(axis=1)
+
+
+@dataclass(frozen=True)
+class Partition:
+    sample: Sample
+    labels: np.ndarray  # (records,) known classes first, then groups
+    root: np.ndarray  # the Cholesky factor of the covariance that includes the pool
+    centres: np.ndarray  # (classes and groups, width), whitened by it
+    remoteness: np.ndarray  # (records, classes and groups), each record left out
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.labels, minlength=len(self.centres))
+
+    @property
+    def groups(self) -> int:
+        return len(self.centres) - self.sample.known
+
+    @cached_property
+    def merit(self) -> float:
+        """Like a silhouette: how much nearer records are to their own centre than to any other.
+
+        Likelihood would do worse. It pays for splitting any group that is not Gaussian.
+        """
+        sample, rows = self.sample, np.arange(len(self.labels))
+        others = self.remoteness.copy()
+        others[rows, self.labels] = np.inf
+        margins = np.maximum(others.min(axis=1) - self.remoteness[rows, self.labels], -2)
+        clarity = np.average(
+            1 - np.exp(-margins), weights=np.where(sample.given < 0, 1, LABEL_WEIGHT)
+        )
+        entropy = -np.log(self.sizes[self.labels] / len(rows)).mean()
+        cost = GROUP_COST * self.groups * np.mean(sample.ranks < sample.novel)
+        return float(clarity + BALANCE * entropy - cost)
+
+    @cached_property
+    def sound(self) -> bool:
+        """Whether every discovered group stands out as novel, and apart from the other groups."""
+        sample, end = self.sample, len(self.centres)
+        pairs = combinations(range(sample.known, end), 2)
+        return all(self.stands_out(group) for group in range(sample.settled, end)) and all(
+            self._separation(first, second) >= DISTINCT
+            for first, second in pairs
+            if second >= sample.settled
+        )
+
+    def stands_out(self, group: int) -> bool:
+        """A rank-sum test, and more records than a corner of the familiar classes' tail holds."""
+        sample, members = self.sample, self.labels == group
+        chances, weights = sample.chances[members], sample.weights[members]
+        familiar = sample.weights[self.labels < sample.known].sum()
+        beyond_chance = np.median(chances) - sample.chances.min()
+        return bool(
+            (0.5 - chances.mean()) * np.sqrt(12 * len(chances)) >= STANDS_OUT
+            and weights.sum() / 2 >= TAIL_PART * familiar * beyond_chance
+        )
+
+    def _separation(self, first: int, second: int) -> float:
+        """The gap between two groups along the line that divides them, in their own deviations.
+
+        It counts for less if they lie much nearer to each other than to any known class, as two
+        stages of one fault do.
+        """
+        leanings = self.remoteness[:, second] - self.remoteness[:, first]
+        one, other = leanings[self.labels == first], leanings[self.labels == second]
+        gap = (one.mean() - other.mean()) / np.sqrt((one.var() + other.var()) / 2 + 1e-12)
+        apart = squared_distances(self.centres[[first, second]], self.centres)
+        from_known = apart[:, : self.sample.known].min(axis=1).max()
+        return float(gap * np.sqrt(np.clip(apart[0, second] / max(from_known, 1e-12), 0.2, 1)))
+
+    def assign(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For records outside the sample: a label, and the remoteness from its centre."""
+        distances = squared_distances(_whitened(self.root, points), self.centres)
+        remoteness = remoteness_from([distances])
+        labels = self._scores(remoteness).argmax(axis=1)
+        return labels, remoteness[np.arange(len(labels)), labels]
+
+    def reassigned(self) -> np.ndarray:
+        """Every record moves to its best class, and a group that is too small dissolves."""
+        scores, given = self._scores(self.remoteness), self.sample.given
+        scores[:, self.too_small] = -np.inf
+        return np.where(given < 0, scores.argmax(axis=1), given)
+
+    @property
+    def too_small(self) -> np.ndarray:
+        return (self.sizes < self.sample.least) & (
+            np.arange(len(self.sizes)) >= self.sample.settled
+        )
+
+    def _scores(self, remoteness: np.ndarray) -> np.ndarray:
+        shares = np.bincount(self.labels, self.sample.weights, len(self.centres)) + 1
+        return np.log(shares) - SHARPNESS * remoteness
+
+
+def _whitened(root: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return solve_triangular(root, points.T, lower=True, check_finite=False).T
+
+
+def fit(sample: Sample, labels: np.ndarray) -> Partition:
+    """The moments of the federation's records and the sample's together, under these labels."""
+    found = labels >= sample.settled
+    labels = labels.copy()
+    labels[found] = sample.settled + np.unique(labels[found], return_inverse=True)[1]
+    known, classes = sample.known, max(sample.settled, int(labels.max()) + 1)
+    counts = np.bincount(labels, minlength=classes).astype(np.float64)
+    sums = class_means(sample.points, labels, classes) * counts[:, None]
+    counts[:known] += sample.counts
+    sums[:known] += sample.counts[:, None] * sample.centres
+    means = sums / np.maximum(counts, 1)[:, None]
+    moved = (sample.centres - means[:known]) * np.sqrt(sample.counts)[:, None]
+    residuals = np.vstack([sample.points - means[labels], moved])
+    scatter = residuals.T @ residuals + sample.freedom * np.eye(residuals.shape[1])
+    freedom = sample.freedom + len(labels) - (classes - known)
+    root = np.linalg.cholesky(scatter / freedom)
+    centres = _whitened(root, means)
+    held = LeftOut(_whitened(root, sample.points), labels, centres, counts, freedom)
+    return Partition(sample, labels, root, centres, remoteness_from([held.distances]))
+
+
+def refine(sample: Sample, labels: np.ndarray, keep_groups: bool = False) -> Partition:
+    """Alternate fitting and reassigning. With `keep_groups`, stop before one would be lost."""
+    partition, rounds = fit(sample, labels), 0
+    while rounds < REFINEMENTS or partition.too_small.any():
+        labels = partition.reassigned()
+        if np.array_equal(labels, partition.labels):
+            break
+        following = fit(sample, labels)
+        if keep_groups and (following.groups < partition.groups or following.too_small.any()):
+            break
+        partition, rounds = following, rounds + 1
+    return partition
