@@ -18,12 +18,16 @@ if TYPE_CHECKING:
     from latejoin._classifier import Classifier
     from latejoin._federating import federate
     from latejoin._joining import onboard
+    from latejoin._personalizing import audit, personalize
     from latejoin._reporting import report
     from latejoin_core.bundle import Bundle, load
+    from onboarding.audit_result import Audit
     from onboarding.groups import Group
     from onboarding.joining import Onboarding
+    from onboarding.personalization import Personalization
 
 __all__ = [
+    "Audit",
     "Bundle",
     "BundleError",
     "Classifier",
@@ -33,22 +37,29 @@ __all__ = [
     "LatejoinError",
     "LatejoinWarning",
     "Onboarding",
+    "Personalization",
     "__version__",
+    "audit",
     "federate",
     "load",
     "onboard",
+    "personalize",
     "report",
 ]
 
 # Imported on first use, so that each command pays only for what it runs.
 _HOMES = {
+    "Audit": "onboarding.audit_result",
     "Bundle": "latejoin_core.bundle",
     "Classifier": "latejoin._classifier",
     "Group": "onboarding.groups",
     "Onboarding": "onboarding.joining",
+    "Personalization": "onboarding.personalization",
+    "audit": "latejoin._personalizing",
     "federate": "latejoin._federating",
     "load": "latejoin_core.bundle",
     "onboard": "latejoin._joining",
+    "personalize": "latejoin._personalizing",
     "report": "latejoin._reporting",
 }
 

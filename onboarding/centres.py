@@ -25,20 +25,14 @@ class LocalMeans:
     support: np.ndarray  # (classes,) n
     offsets: np.ndarray  # (classes, features) m − b; zero for an absent class
 
-    @classmethod
-    def of(cls, points: np.ndarray, labels: np.ndarray, shared: np.ndarray) -> "LocalMeans":
-        support = np.bincount(labels, minlength=len(shared))
-        totals = np.zeros(shared.shape)
-        np.add.at(totals, labels, points)
-        return cls._from_totals(support, totals - support[:, None] * shared)
-
     def without(self, part: "LocalMeans") -> "LocalMeans":
         """The means of the records that are left when `part` of them is held out."""
         totals = self.support[:, None] * self.offsets - part.support[:, None] * part.offsets
-        return self._from_totals(self.support - part.support, totals)
+        return self.from_totals(self.support - part.support, totals)
 
     @classmethod
-    def _from_totals(cls, support: np.ndarray, totals: np.ndarray) -> "LocalMeans":
+    def from_totals(cls, support: np.ndarray, totals: np.ndarray) -> "LocalMeans":
+        """`totals` are each class's sums of z − b."""
         return cls(support, totals * ((support > 0) / np.maximum(support, 1))[:, None])
 
 
@@ -85,6 +79,7 @@ def score_range(
 
     A centre that moves by δ changes its distance to any record by at most δ. `score` takes squared
     distances, and each class's score falls with its own. `moved` is δ for each class.
+    Both arrays may have a first axis for several spaces.
     """
     distances = np.sqrt(squared_distances)
     return score((distances + moved) ** 2), score(np.maximum(distances - moved, 0) ** 2)
@@ -97,7 +92,8 @@ def certified(
 
     Such a record keeps its class whichever way the centres moved. That does not make it correct.
     """
-    winners = np.arange(len(squared_distances)), score(squared_distances).argmax(axis=1)
+    scores = score(squared_distances)
+    winners = np.arange(len(scores)), scores.argmax(axis=1)
     lowest, highest = score_range(score, squared_distances, moved)
     highest[winners] = -np.inf
     return lowest[winners] - highest.max(axis=1) > ROUNDING * (1 + np.abs(lowest[winners]))

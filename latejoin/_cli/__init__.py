@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from latejoin._cli import (
+    audit,
     console,
     coordinator,
     demo,
@@ -16,6 +17,7 @@ from latejoin._cli import (
     federate,
     inspect,
     onboard,
+    personalize,
     predict,
     reproduce,
     settings,
@@ -27,6 +29,7 @@ from latejoin_core.errors import LatejoinError, LatejoinWarning
 
 COMMANDS = {
     "The main job": (demo.demo, federate.federate, onboard.onboard, predict.predict),
+    "Fit one site": (personalize.personalize, audit.audit),
     "Look closer": (evaluate.evaluate, inspect.inspect, settings.settings),
     "Research": (reproduce.reproduce,),
 }

@@ -18,15 +18,18 @@ class Request:
     label: str | None = None
     features: tuple[str, ...] | None = None
     ignore: tuple[str, ...] = ()
+    optional_label: bool = False
 
     @property
     def known_keys(self) -> set[str]:
         """Names that the header row must hold, which is how it is told from a title."""
-        label = () if self.label is None else (self.label,)
+        label = () if self.label is None or self.optional_label else (self.label,)
         return {feature_key(name) for name in (*label, *(self.features or ()))}
 
     def label_column(self, source: str, headers: Sequence[str]) -> int | None:
         if self.label is None:
+            return None
+        if self.optional_label and feature_key(self.label) not in map(feature_key, headers):
             return None
         return find_columns(source, headers, [self.label], "label")[0]
 

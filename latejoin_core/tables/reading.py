@@ -38,6 +38,7 @@ def read_table(
     features: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
     blank_labels: bool = False,
+    optional_label: bool = False,
     name: str | None = None,
 ) -> Table:
     """Read a file or a DataFrame, or raise an `InputError` that says where the trouble is.
@@ -46,12 +47,14 @@ def read_table(
     features: exactly these columns, in this order and spelling. By default, every column of
         numbers that is not in `ignore`. The rest are carried as identifiers.
     blank_labels: keep records without a label, in place of dropping them with a warning.
+    optional_label: a table without that column has no labels, and is no error.
     name: what messages call the table. By default, the file's name.
     """
     request = Request(
         None if label is None else str(label),
         None if features is None else tuple(features),
         (ignore,) if isinstance(ignore, str) else tuple(map(str, ignore)),
+        optional_label,
     )
     if isinstance(source, pd.DataFrame):
         try:

@@ -9,8 +9,14 @@ from scipy.optimize import brentq
 from onboarding import centres
 from onboarding.centres import LocalMeans, certified, displacements, margins, recovered_means
 
+
+def means_of(points, labels, shared):
+    members = np.eye(len(shared), dtype=int)[labels].T
+    return LocalMeans.from_totals(members.sum(axis=1), members @ (points - shared[labels]))
+
+
 SHARED = np.array([[0.0], [4.0]])
-ONE_RECORD = LocalMeans.of(np.array([[3.0]]), np.array([0]), SHARED)
+ONE_RECORD = means_of(np.array([[3.0]]), np.array([0]), SHARED)
 
 
 def personalized(strength):
@@ -75,7 +81,7 @@ def test_the_shared_offset_minimizes_its_objective(strength):
     tie, restraint = np.sqrt([strength, strength * centres.OFFSET_RESTRAINT])
     terms = np.vstack([one[labels], tie * (one[:4] - one[4]), restraint * one[4]])
     best = np.linalg.lstsq(terms, np.vstack([points, tie * shared, np.zeros(3)]))[0]
-    local = LocalMeans.of(points, labels, shared)
+    local = means_of(points, labels, shared)
     np.testing.assert_allclose(shared + displacements(local, strength, True), best[:4])
     np.testing.assert_allclose(centres.site_offset(local, strength), best[4])
 
@@ -83,8 +89,8 @@ def test_the_shared_offset_minimizes_its_objective(strength):
 def test_holding_records_out_equals_never_having_had_them():
     shared, points, labels = site(np.random.default_rng(1))
     held = np.isin(np.arange(10), [0, 7, 9])
-    part = LocalMeans.of(points[held], labels[held], shared)
-    left = LocalMeans.of(points, labels, shared).without(part)
+    part = means_of(points[held], labels[held], shared)
+    left = means_of(points, labels, shared).without(part)
     assert left.support.tolist() == [6, 1, 0, 0]
     expected = [points[1:7].mean(axis=0) - shared[0], points[8] - shared[1], [0] * 3, [0] * 3]
     np.testing.assert_allclose(left.offsets, expected)
@@ -94,7 +100,7 @@ def test_holding_records_out_equals_never_having_had_them():
 @pytest.mark.parametrize("strength", [0, 2, 4096])
 def test_the_local_means_can_be_recovered(strength, shared_offset):
     shared, points, labels = site(np.random.default_rng(2))
-    local = LocalMeans.of(points, labels, shared)
+    local = means_of(points, labels, shared)
     moved = displacements(local, strength, shared_offset)
     recovered = recovered_means(moved, local.support, strength, shared_offset)
     np.testing.assert_allclose(recovered.offsets, local.offsets, atol=1e-9)
@@ -111,7 +117,7 @@ def test_the_local_means_can_be_recovered(strength, shared_offset):
 def test_no_certified_record_ever_flips(seed, support, features, strength, shared_offset, score):
     random = np.random.default_rng(seed)
     shared, points, labels = site(random, support, features)
-    moved = displacements(LocalMeans.of(points, labels, shared), strength, shared_offset)
+    moved = displacements(means_of(points, labels, shared), strength, shared_offset)
     queries = random.normal(size=(2000, features)) * 3
     before, after = squared(queries, shared), squared(queries, shared + moved)
     safe = certified(score, before, np.linalg.norm(moved, axis=1))

@@ -1,0 +1,217 @@
+"""Personalizing a bundle: moving its class centres toward one site's labelled records."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from latejoin_core.bundle import Bundle
+from latejoin_core.errors import InputError
+from latejoin_core.model import Model
+from latejoin_core.names import counted, listing
+from latejoin_core.randomness import stream
+from latejoin_core.scoring import in_spelling_of
+from latejoin_core.tables import Table
+from onboarding.centres import displacements
+from onboarding.flips import check_share, records_needed, support_groups
+from onboarding.moving import gaussians_of, lengths, local_means, moved_by
+from onboarding.strength import (
+    ESTIMATE,
+    Candidate,
+    Harm,
+    Labelled,
+    best,
+    fingerprints,
+    strengths_to_try,
+    try_strengths,
+)
+
+LARGEST_STRENGTH = 1e9  # beyond it the displacements drown in rounding
+NOTABLE_HARM = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Personalization:
+    """A bundle fitted to one site, and what that is expected to gain and to cost.
+
+    If no strength met `max_harm`, `bundle` is the one that was given and `strength` is None. The
+    accuracy and the harms are then those of the most helpful strength, which was turned down.
+    """
+
+    bundle: Bundle
+    finding: str  # in plain words
+    strength: float | None
+    accuracy_before: float  # balanced, on held-out or cross-validated records
+    accuracy_after: float
+    harms: tuple[Harm, ...]
+    by_class: pd.DataFrame  # group, support and displacement; indexed by class
+    warnings: list[str]
+
+
+def personalize_table(
+    base: Bundle,
+    table: Table,
+    *,
+    strength: float | str = "auto",
+    shared_offset: bool = True,
+    max_harm: float | None = None,
+    validation: Table | None = None,
+    seed: int = 0,
+) -> Personalization:
+    """Both tables have the bundle's features, and labels."""
+    model, given = base.model, _checked(strength)
+    gaussians_of(model)
+    most = None if max_harm is None else check_share(max_harm)
+    if most == 0:
+        raise InputError("No number of records can bound harm at 0. Give a max-harm such as 0.05.")
+    random = stream(model.with_settings(seed=seed).settings.seed, "personalize")
+    site, warnings = known_records(model, table)
+    held_out = None
+    if validation is not None:
+        held_out, doubts = _held_out(model, validation, site)
+        warnings += doubts
+    local = local_means(model, site.inputs, site.labels)
+    strengths = strengths_to_try(local.support) if given is None else np.array([given])
+    candidates = try_strengths(model, site, held_out, strengths, shared_offset, random)
+    allowed = [
+        one for one in candidates if most is None or all(harm.within(most) for harm in one.harms)
+    ]
+    chosen = best(allowed or candidates)
+    moves = displacements(local, chosen.strength, shared_offset) * bool(allowed)
+    if allowed:
+        finding = (
+            f"Moved the class centres toward {counted(len(site.labels), 'local record')} at "
+            f"strength {chosen.strength:g}, {'with' if shared_offset else 'without'} the site's "
+            "shared offset."
+        )
+        details = {
+            "strength": chosen.strength,
+            "shared_offset": bool(shared_offset),
+            "support": dict(zip(model.classes, local.support.tolist(), strict=True)),
+        }
+        bundle = base.changed(
+            moved_by(model, moves), "personalize", finding, details=details, site_private=True
+        )
+        warnings += _cautions(base, chosen)
+    else:
+        assert most is not None
+        bundle, finding = base, _why_kept(candidates, most)
+    by_class = pd.DataFrame(
+        {
+            "group": support_groups(local.support),
+            "support": local.support,
+            "displacement": lengths(model, moves)[0],
+        },
+        index=pd.Index(model.classes, name="class"),
+    )
+    return Personalization(
+        bundle,
+        finding,
+        chosen.strength if allowed else None,
+        chosen.accuracy_before,
+        chosen.accuracy,
+        chosen.harms,
+        by_class,
+        warnings,
+    )
+
+
+def known_records(model: Model, table: Table) -> tuple[Labelled, list[str]]:
+    """The usable records of the model's classes, and the table's warnings."""
+    if table.labels is None:
+        raise InputError(f"{table.name} needs labels. Name the column that holds each class.")
+    spelled = in_spelling_of(model.classes, table.labels)
+    places = pd.Index(model.classes).get_indexer(spelled)
+    kept, strangers = (places >= 0) & table.usable, sorted(set(spelled[places < 0]))
+    if not kept.any():
+        raise InputError(
+            f"{table.name} has no usable record of a known class. Its labels are "
+            f"{listing(sorted(set(spelled)))}, and the bundle's are {listing(model.classes)}."
+        )
+    warnings = list(table.warnings)
+    if strangers:
+        warnings.append(
+            f"{table.name}: left out {counted(int((places < 0).sum()), 'record')} of "
+            f"{listing(strangers)}, which the bundle has no class for. `latejoin onboard --label` "
+            "adds a class, and `latejoin rename` names a discovered one."
+        )
+    return Labelled(model.scaler.transform(table.take(kept).values), places[kept]), warnings
+
+
+def _held_out(model: Model, table: Table, site: Labelled) -> tuple[Labelled, list[str]]:
+    records, warnings = known_records(model, table)
+    seen = pd.Series(fingerprints(records.inputs)).isin(fingerprints(site.inputs)).to_numpy()
+    if seen.all():
+        raise InputError(
+            f"{table.name} holds only records that the centres are fitted to. Validate on other "
+            "records, or leave it out to cross-validate."
+        )
+    if seen.any():
+        warnings.append(
+            f"{table.name}: left out {counted(int(seen.sum()), 'record')} that the centres are "
+            "fitted to."
+        )
+    return Labelled(records.inputs[~seen], records.labels[~seen]), warnings
+
+
+def _checked(strength: float | str) -> float | None:
+    """λ, or None if it is to be chosen."""
+    if isinstance(strength, str) and strength.strip().lower() == "auto":
+        return None
+    try:
+        if 0 <= float(strength) <= LARGEST_STRENGTH:
+            return float(strength)
+    except (TypeError, ValueError):
+        pass
+    raise InputError(
+        f"The strength is `auto` or a number from 0 to {LARGEST_STRENGTH:,.0f}, but is {strength!r}."
+    )
+
+
+def _why_kept(candidates: list[Candidate], most: float) -> str:
+    needed, limit = records_needed(most), f"{100 * most:.3g}%"
+    opening = "Kept the shared model"
+    scant = [harm for harm in candidates[0].harms if 0 < harm.records < needed]
+    if scant:
+        have = ", ".join(f"{harm.records} {harm.evidence} for {harm.group}" for harm in scant)
+        return (
+            f"{opening}: to bound harm under {limit} takes at least {counted(needed, 'record')} in "
+            f"each support group, none of them harmed, and there are only {have} classes. Give "
+            "more with --validate, or raise --max-harm."
+        )
+
+    def worst(candidate: Candidate) -> tuple[float, str]:
+        return max((harm.bound or harm.share, harm.group) for harm in candidate.harms)
+
+    figure, group = min(map(worst, candidates))
+    return (
+        f"{opening}: at best, harm to {group} classes may reach {figure:.1%}, over the limit of "
+        f"{limit}. Label more records of those classes, or raise --max-harm."
+    )
+
+
+def _cautions(base: Bundle, chosen: Candidate) -> list[str]:
+    cautions = []
+    if base.model.decider == "network":
+        cautions.append(
+            "The network decided in the given bundle. In the personalized one the nearest class "
+            "centre decides, which by itself changes some decisions."
+        )
+    if any(change.action == "personalize" for change in base.history.changes):
+        cautions.append(
+            "This bundle was personalized before, so its centres move a second time. If these "
+            "records took part then, the estimates are too kind: start from the shared bundle."
+        )
+    if chosen.accuracy < chosen.accuracy_before:
+        cautions.append(
+            f"Balanced accuracy is expected to fall, from {chosen.accuracy_before:.3f} to "
+            f"{chosen.accuracy:.3f}. The given bundle may serve this site better."
+        )
+    cautions += [
+        f"An estimated {harm.share:.0%} of the records of {listing(harm.classes)} go from correct "
+        "to incorrect, as no local record shows where those classes lie here. Label a few of "
+        "each, or set --max-harm."
+        for harm in chosen.harms
+        if harm.evidence == ESTIMATE and harm.share >= NOTABLE_HARM
+    ]
+    return cautions
