@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from onboarding.groups import Group
     from onboarding.joining import Onboarding
     from onboarding.personalization import Personalization
+    from onboarding.renaming import rename
 
 __all__ = [
     "Audit",
@@ -44,6 +45,7 @@ __all__ = [
     "load",
     "onboard",
     "personalize",
+    "rename",
     "report",
 ]
 
@@ -60,6 +62,7 @@ _HOMES = {
     "load": "latejoin_core.bundle",
     "onboard": "latejoin._joining",
     "personalize": "latejoin._personalizing",
+    "rename": "onboarding.renaming",
     "report": "latejoin._reporting",
 }
 

@@ -1,7 +1,7 @@
 """Screening with one reconstruction expert per class: the paper's equations 1 and 2."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,16 +21,24 @@ class Experts:
 
     encoder: Network
     autoencoders: tuple[Network, ...]
-    scales: Array  # (classes,)
+    scales: Array  # (experts,)
+    owners: tuple[int, ...] = ()  # each expert's class, once merging has given a class several
 
     def __post_init__(self) -> None:
         check_shape("scales", self.scales, len(self.autoencoders))
         check((self.scales > 0).all(), "an expert's scale is not positive")
         ends = {expert.widths[end] for expert in self.autoencoders for end in (0, -1)}
         check(ends <= {self.encoder.widths[-1]}, "the experts do not fit the representation")
+        owned, owners = len(self.classes) == len(self.scales), set(self.owners)
+        check(owned and owners == set(range(len(owners))), "a class has no expert")
+
+    @property
+    def classes(self) -> np.ndarray:
+        """(experts,) the class of each."""
+        return np.array(self.owners) if self.owners else np.arange(len(self.scales))
 
     def scaled_errors(self, inputs: np.ndarray) -> np.ndarray:
-        """e_c(x) / s_c, of shape (records, classes)."""
+        """e_c(x) / s_c, of shape (records, experts)."""
         errors = [
             expert_errors(self.autoencoders, represent(self.encoder, inputs[rows]))
             for rows in chunks(len(inputs))
@@ -42,8 +50,24 @@ class Experts:
         return self.scaled_errors(inputs).min(axis=1)
 
     def keeping(self, kept: np.ndarray) -> "Experts":
-        autoencoders = tuple(self.autoencoders[index] for index in kept)
-        return replace(self, autoencoders=autoencoders, scales=self.scales[kept])
+        return self.regrouped([[label] for label in kept])
+
+    def regrouped(self, members: Sequence[Sequence[int]]) -> "Experts":
+        """A class for each list of classes, with all of their experts."""
+        owners, rows = np.nonzero([np.isin(self.classes, own) for own in members])
+        autoencoders = tuple(self.autoencoders[index] for index in rows)
+        several = tuple(owners.tolist()) if len(rows) > len(members) else ()
+        return Experts(self.encoder, autoencoders, self.scales[rows], several)
+
+    def adding(self, autoencoders: Sequence[Network], scales: Sequence[float]) -> "Experts":
+        """With one more class for each of these."""
+        first = len(set(self.owners))
+        return Experts(
+            self.encoder,
+            (*self.autoencoders, *autoencoders),
+            np.concatenate([self.scales, scales]),
+            self.owners and (*self.owners, *range(first, first + len(scales))),
+        )
 
 
 def untrained_expert(width: int, settings: Settings, random: np.random.Generator) -> Network:

@@ -64,7 +64,8 @@ class Model:
             fits = len(widths) > 2 and (widths[0], widths[-1]) == (features, classes)
             check(fits, "the network does not fit the features and classes")
         if self.experts:
-            fits = (self.experts.encoder.widths[0], len(self.experts.scales)) == (features, classes)
+            covered = len(set(self.experts.classes))
+            fits = (self.experts.encoder.widths[0], covered) == (features, classes)
             check(fits, "the experts do not fit the features and classes")
         if self.prototypes:
             width = needed(self.experts, "experts").encoder.widths[-1]

@@ -23,7 +23,7 @@ from onboarding.evidence import Evidence
 from onboarding.expansion import expand
 from onboarding.groups import Group, describe_group
 from onboarding.memory import choose_memory, training_rows
-from onboarding.review import review_sheet
+from onboarding.review import forgotten_labels, review_sheet
 
 SITE_SETTINGS = (
     *("seed", "quantile", "batch_size", "learning_rate", "min_class_records"),
@@ -68,7 +68,7 @@ def onboard_table(
     found = _discover(model, usable, inputs, groups)
     names, known = group_names(model, found), len(model.classes)
     evidence = Evidence(model, pool, inputs, found.labels, names)
-    warnings = [*pool.warnings, *found.warnings]
+    warnings = [*pool.warnings, *forgotten_labels(pool), *found.warnings]
     if not names:
         finding = f"No new condition in {counted(len(pool), 'record')}: {found.reason}."
         return Onboarding(base, finding, [], warnings, evidence, None)

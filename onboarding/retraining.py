@@ -71,6 +71,4 @@ def _with_new_experts(
         median_error(expert, representations[own])
         for expert, own in zip(trained, rows, strict=True)
     ]
-    return Experts(
-        experts.encoder, (*experts.autoencoders, *trained), np.concatenate([experts.scales, scales])
-    )
+    return experts.adding(trained, scales)

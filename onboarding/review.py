@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from latejoin_core.names import feature_key
+from latejoin_core.names import counted, feature_key, quoted
 from latejoin_core.tables import Table
 from onboarding.discovery import UNASSIGNED
 from onboarding.evidence import Evidence
@@ -44,9 +44,15 @@ def column_name(name: str, pool: Table) -> str:
     return _free(name, " (review)", pool.features)
 
 
-def unused_labels(pool: Table) -> int:
-    """How many labels a review sheet holds that were not asked for."""
-    return 0 if pool.labels is not None else int((_without_earlier_review(pool)[1] != "").sum())
+def forgotten_labels(pool: Table) -> list[str]:
+    """A warning if the pool is a review sheet whose labels were not asked for."""
+    if pool.labels is not None or not (count := (_without_earlier_review(pool)[1] != "").sum()):
+        return []
+    column = quoted(column_name("label", pool))
+    return [
+        f"{pool.name} has {counted(int(count), 'label')} in {column}, which discovery did not "
+        f"use. Add --label {column}."
+    ]
 
 
 def _without_earlier_review(pool: Table) -> tuple[pd.DataFrame, np.ndarray]:

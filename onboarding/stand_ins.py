@@ -20,7 +20,7 @@ def stand_in_prototypes(model: Model) -> Prototypes:
         for _ in range(PASSES):
             point = np.maximum(autoencoder.outputs(point), 0)
         means.append(point[0])
-    return Prototypes(np.array(means), np.arange(len(means)), model.counts)
+    return Prototypes(np.array(means), experts.classes, model.counts[experts.classes])
 
 
 def stand_in_gaussian(model: Model) -> Gaussian:

@@ -19,6 +19,7 @@ from latejoin._cli import (
     onboard,
     personalize,
     predict,
+    rename,
     reproduce,
     settings,
     site,
@@ -28,7 +29,7 @@ from latejoin_core import __version__
 from latejoin_core.errors import LatejoinError, LatejoinWarning
 
 COMMANDS = {
-    "The main job": (demo.demo, federate.federate, onboard.onboard, predict.predict),
+    "The main job": (demo.demo, federate.federate, onboard.onboard, rename.rename, predict.predict),
     "Fit one site": (personalize.personalize, audit.audit),
     "Look closer": (evaluate.evaluate, inspect.inspect, settings.settings),
     "Research": (reproduce.reproduce,),

@@ -68,7 +68,8 @@ def class_scores(model: Model, inputs: np.ndarray) -> np.ndarray:
     """How badly each class fits, (records, classes). A record's lowest is its novelty score."""
     screen = model.screen
     if isinstance(screen, Experts):
-        return screen.scaled_errors(inputs)
+        errors, classes = screen.scaled_errors(inputs), range(len(model.classes))
+        return np.transpose([errors[:, screen.classes == label].min(axis=1) for label in classes])
     distances = SOFTENING + screen.spaces[0].distances(inputs)
     return distances * (model.novelty(inputs) / distances.min(axis=1))[:, None]
 

@@ -1,0 +1,123 @@
+"""An engineer's verdict on the groups: name them, merge them, fold them in or drop them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from latejoin_core.bundle import Bundle, as_bundle
+from latejoin_core.errors import InputError
+from latejoin_core.files import PathLike
+from latejoin_core.history import History
+from latejoin_core.names import label_key, listing, quoted, tidy_label
+from onboarding.merging import regrouped
+
+
+def rename(
+    bundle: Bundle | PathLike, names: Mapping[str, str] | None = None, *, drop: Iterable[str] = ()
+) -> Bundle:
+    """A new bundle with classes renamed, merged or dropped. It needs no records.
+
+    Args:
+        bundle: Any bundle. It is left as it is.
+        names: New names by present name, all applied at once. Classes that end with the same name
+            are merged, so a group that gets a known class's name is folded into it.
+        drop: Added classes to remove.
+
+    The federation's own classes can change their names, but always keep their places.
+    """
+    if not isinstance(names, Mapping | None):
+        raise InputError("The names are a mapping, such as {'new-1': 'crack'}.")
+    dropped = [drop] if isinstance(drop, str) else drop
+    return renamed(as_bundle(bundle), [*(names or {}).items()], [*dropped])
+
+
+def renamed(bundle: Bundle, pairs: list[tuple[str, str]], dropped: list[str]) -> Bundle:
+    verdicts = _verdicts(bundle, pairs, dropped)
+    members: dict[str, list[int]] = {}
+    for place, name in enumerate(bundle.classes):
+        if new := verdicts.get(name, name):
+            members.setdefault(new, []).append(place)
+    _check_federation_stays(bundle, verdicts, members)
+    model = replace(regrouped(bundle.model, list(members.values())), classes=tuple(members))
+    summary = _summary(bundle, verdicts, members)
+    child = bundle.changed(model, "rename", summary, details={"renamed": dict(verdicts)})
+    return Bundle(model, _history(child.history, bundle.classes, verdicts, members))
+
+
+def _verdicts(
+    bundle: Bundle, pairs: list[tuple[str, str]], dropped: list[str]
+) -> dict[str, str | None]:
+    """The new name of each class that was mentioned, or None, with one spelling for each."""
+    if not pairs and not dropped:
+        raise InputError(
+            "Nothing to change. Give a class a new name, or drop one. "
+            f"The added classes are {listing(bundle.history.added, most=20)}."
+        )
+    wanted = [(old, "" if new is None else tidy_label(str(new))) for old, new in pairs]
+    classes = {label_key(name): name for name in bundle.classes}
+    verdicts: dict[str, str | None] = {}
+    for old, new in [*wanted, *((old, None) for old in dropped)]:
+        name = classes.get(label_key(str(old)))
+        if name is None:
+            raise InputError(
+                f"The bundle has no class {quoted(str(old))}. "
+                f"Its classes are {listing(bundle.classes[::-1], most=20)}."
+            )
+        if name in verdicts:
+            raise InputError(f"{quoted(name)} is mentioned twice. Give it one name, or drop it.")
+        if new == "":
+            raise InputError(f"The new name of {quoted(name)} is empty. Name it, or drop it.")
+        verdicts[name] = new
+    spelling = {key: name for key, name in classes.items() if name not in verdicts}
+    return {old: new and spelling.setdefault(label_key(new), new) for old, new in verdicts.items()}
+
+
+def _check_federation_stays(
+    bundle: Bundle, verdicts: dict[str, str | None], members: dict[str, list[int]]
+) -> None:
+    classes, added = bundle.classes, bundle.history.added
+    for name, new in verdicts.items():
+        if name in added:
+            continue
+        if new is None:
+            raise InputError(
+                f"{quoted(name)} is one of the federation's classes, which cannot be dropped. "
+                f"The added classes are {listing(added, most=20)}."
+            )
+        others = [classes[place] for place in members[new] if classes[place] != name]
+        if clash := [other for other in others if other not in added or other not in verdicts]:
+            raise InputError(
+                f"{quoted(name)} is one of the federation's classes, and cannot be merged into "
+                f"{quoted(clash[0])}. To fold a group into it, give the group its name."
+            )
+
+
+def _history(
+    history: History,
+    classes: list[str],
+    verdicts: dict[str, str | None],
+    members: dict[str, list[int]],
+) -> History:
+    sites = {
+        name: replace(
+            site, records={verdicts.get(old) or old: n for old, n in site.records.items()}
+        )
+        for name, site in history.sites.items()
+    }
+    added = tuple(name for name, own in members.items() if classes[own[0]] in history.added)
+    unnamed = tuple(name for name in history.unnamed if name not in verdicts)
+    return replace(history, sites=sites, added=added, unnamed=unnamed)
+
+
+def _summary(bundle: Bundle, verdicts: dict[str, str | None], members: dict[str, list[int]]) -> str:
+    sentences = []
+    for name, places in members.items():
+        own = [bundle.classes[place] for place in places]
+        if own[0] in verdicts and (len(own) == 1 or own[0] not in bundle.history.added):
+            sentences.append(f"Renamed {quoted(own[0])} to {quoted(name)}.")
+        if len(own) > 1 and own[0] not in bundle.history.added:
+            sentences.append(f"Folded {listing(own[1:])} into {quoted(name)}.")
+        elif len(own) > 1:
+            sentences.append(f"Merged {listing(own)} as {quoted(name)}.")
+    if dropped := [name for name, new in verdicts.items() if new is None]:
+        sentences.append(f"Dropped {listing(dropped)}.")
+    return " ".join(sentences)
