@@ -79,12 +79,16 @@ def test_merging_and_folding_match_the_records(base, site, split, names, added):
     assert abs(after.unfamiliar.mean() - before.unfamiliar.mean()) < 0.1
 
 
-def test_dropping_every_group_makes_its_records_unfamiliar_again(base, site, split):
+def test_dropping_every_group_makes_its_records_novel_again(base, site, split):
     dropped = latejoin.rename(site, drop=["new-1", "new-2", "new-3"])
     assert dropped.classes == base.classes
     assert dropped.history.added == dropped.history.unnamed == ()
     late = split.test[split.test.label.isin(LATE)]
-    assert dropped.predict(late).unfamiliar.mean() > site.predict(late).unfamiliar.mean() + 0.3
+    novelty = dropped.predict(late).novelty
+    assert (novelty > site.predict(late).novelty).mean() > 0.9
+    # The shared covariance keeps the groups' residuals, so only the experts return exactly.
+    exact = dropped.model.screen is dropped.model.experts
+    np.testing.assert_allclose(novelty, base.predict(late).novelty, rtol=1e-6 if exact else 0.3)
 
 
 def test_the_next_site_can_start_from_a_merged_bundle(site, split, tmp_path):
