@@ -86,9 +86,11 @@ def test_dropping_every_group_makes_its_records_novel_again(base, site, split):
     late = split.test[split.test.label.isin(LATE)]
     novelty = dropped.predict(late).novelty
     assert (novelty > site.predict(late).novelty).mean() > 0.9
-    # The shared covariance keeps the groups' residuals, so only the experts return exactly.
-    exact = dropped.model.screen is dropped.model.experts
-    np.testing.assert_allclose(novelty, base.predict(late).novelty, rtol=1e-6 if exact else 0.3)
+    if dropped.model.screen is dropped.model.experts:
+        np.testing.assert_allclose(novelty, base.predict(late).novelty, rtol=1e-6)
+    else:  # the centres are the federation's again, but the covariance keeps the pool's residuals
+        means = [one.model.gaussians.spaces[0].moments.means for one in (dropped, base)]
+        np.testing.assert_array_equal(*means)
 
 
 def test_the_next_site_can_start_from_a_merged_bundle(site, split, tmp_path):
