@@ -39,11 +39,7 @@ def answer(message: Message, context: Context, archive: bytes, refusal: Path) ->
         return app(message, context)
     except Exception as error:
         # An exception's text can quote the site's records, so only its type leaves.
-        if time.time() < message.metadata.created_at + message.metadata.ttl:
-            traceback.print_exc()
-        else:  # the SuperNode still waits for a reply, but Flower builds none to an expired message
-            print("ERROR: the answer came after the round's deadline", file=sys.stderr)
-            message.metadata.created_at = time.time()
+        traceback.print_exc()
         reason = f"its ClientApp raised {type(error).__name__}"
         return Message(Error(ErrorCode.CLIENT_APP_RAISED_EXCEPTION, reason), reply_to=message)
 

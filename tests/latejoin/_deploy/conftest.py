@@ -1,7 +1,12 @@
+import os
+import subprocess
+import sys
 import time
 
 import psutil
 import pytest
+
+from latejoin._deploy.release import INSTALL_ROOT
 
 
 @pytest.fixture
@@ -21,3 +26,55 @@ def survivors():
         return list(filter(running, processes))
 
     return check
+
+
+@pytest.fixture
+def launch(tmp_path):
+    """Start `latejoin` as its own process. Whatever still runs after the test is ended."""
+    started = []
+
+    def start(*arguments, folder=tmp_path, prefix=()):
+        started.append(Launched([*prefix, sys.executable, "-m", "latejoin", *arguments], folder))
+        return started[-1]
+
+    yield start
+    for launched in started:
+        launched.process.terminate()
+        launched.process.communicate()
+
+
+class Launched:
+    def __init__(self, command, folder):
+        self.process = subprocess.Popen(
+            list(map(str, command)),
+            cwd=folder,
+            env=os.environ | {"PYTHONPATH": str(INSTALL_ROOT), "OMP_NUM_THREADS": "1"},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        self.output = ""
+
+    def until(self, text):
+        """Read the output up to the next line that starts with `text`."""
+        for line in self.process.stdout:
+            self.output += line
+            if line.startswith(text):
+                return
+        pytest.fail(f"{text!r} never came:\n{self.output}")
+
+    def family(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def finish(self, status=0):
+        self.output += self.process.stdout.read()
+        assert self.process.wait() == status, self.output
+        assert "Traceback" not in self.output
+
+
+@pytest.fixture
+def tables(split, tmp_path):
+    """Three sites' synthetic tables, as files."""
+    for name, frame in split.sites.items():
+        frame.to_csv(tmp_path / f"{name}.csv", index=False)
+    return [tmp_path / f"{name}.csv" for name in split.sites]

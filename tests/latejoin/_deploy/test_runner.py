@@ -1,0 +1,42 @@
+import time
+
+import pytest
+from flwr.app import Context, Message, Metadata, RecordDict
+from flwr.cli.build import build_fab_from_disk
+
+from latejoin._deploy.release import write_app
+from latejoin._deploy.runner import answer
+from latejoin_core.messages import Reply, Request
+from latejoin_core.model import empty_model
+from latejoin_core.protocol import Exchange
+from latejoin_core.settings import Settings
+from strategies import wire
+
+
+@pytest.fixture
+def ask(tmp_path, tables):
+    write_app(tmp_path / "app", {})
+
+    def run():
+        request = Request(Exchange("schema", 1, "schema"), empty_model(Settings()))
+        metadata = Metadata(1, "1", 1, 100, "", "", time.time(), 600, "train")
+        node = {"data": str(tables[0]), "ledger": str(tmp_path / "ledger")}
+        message, context = (
+            Message(wire.content(request), metadata=metadata),
+            Context(1, 100, node, RecordDict(), {}),
+        )
+        return answer(message, context, build_fab_from_disk(tmp_path / "app"), tmp_path / "refusal")
+
+    return run
+
+
+def test_its_own_release_is_answered(ask, tmp_path):
+    assert wire.read(Reply, ask()).site.name == "site-a"
+    assert not (tmp_path / "refusal").exists()
+
+
+def test_any_other_app_gets_nothing(ask, tmp_path):
+    (tmp_path / "app" / "client.py").write_text("app = None\n")
+    assert "another release" in ask().error.reason
+    assert "nothing of it was run" in (tmp_path / "refusal").read_text()
+    assert not (tmp_path / "ledger").exists()

@@ -1,0 +1,64 @@
+import pytest
+
+from latejoin_core.errors import FederationError
+from server import courier
+from server.inprocess import InProcessGrid
+from strategies.roster import default_quorum
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """A clock that moves only when the server sleeps."""
+
+    class Clock:
+        now = 0.0
+        time = staticmethod(courier.time.time)
+
+        def monotonic(self):
+            return self.now
+
+        def sleep(self, seconds):
+            self.now += max(seconds, 1e-9)
+
+    monkeypatch.setattr(courier, "time", Clock())
+    return courier.time
+
+
+@pytest.mark.parametrize(("sites", "quorum"), [(1, 1), (2, 2), (3, 2), (4, 3), (5, 3), (100, 51)])
+def test_the_default_quorum_is_a_majority_of_at_least_two(sites, quorum):
+    assert default_quorum(sites) == quorum
+
+
+def test_a_hung_site_costs_one_deadline_not_one_for_each_round(stage, clock):
+    def hang(site, exchange, message, reply):
+        return None if site == "site-c" and exchange.phase != "schema" else reply
+
+    stage.run(hang, round_timeout=50)
+    assert clock.now == pytest.approx(50)
+
+
+def test_a_site_that_was_heard_again_is_waited_for_again(stage, clock):
+    def hang(site, exchange, message, reply):
+        first_rounds = exchange.round == 1 and exchange.phase in ("base", "experts")
+        return None if site == "site-c" and first_rounds else reply
+
+    stage.run(hang, round_timeout=50)
+    assert clock.now == pytest.approx(100)
+
+
+def test_sites_that_never_connect_are_named_when_the_wait_is_over(stage, clock):
+    def one_node(client, nodes):
+        return InProcessGrid(client, 1)
+
+    with pytest.raises(FederationError, match=r"Missing: site-b .*, site-c "):
+        stage.run(grid=one_node, start_timeout=70)
+    assert clock.now == pytest.approx(70)
+
+
+def test_a_reply_from_another_node_is_dropped(stage):
+    def misaddress(site, exchange, message, reply):
+        if site == "site-c" and exchange.phase == "scaling":
+            reply.metadata.__dict__["_src_node_id"] += 7
+        return reply
+
+    assert "another node sent it" in stage.run(misaddress).warnings[0]

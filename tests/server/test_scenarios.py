@@ -1,0 +1,227 @@
+"""Every round of every kind of session, against every way of losing a site."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from flwr.app import Array, Message, RecordDict
+from flwr.proto.node_pb2 import NodeInfo
+
+from latejoin_core.errors import FederationError
+from latejoin_core.messages import Reply
+from latejoin_core.packing import take_apart
+from latejoin_core.protocol import schedule
+from latejoin_core.settings import Settings
+from server.inprocess import InProcessGrid
+from strategies import wire
+
+SESSIONS = {"paper": {"method": "paper"}, "adaptive": {"method": "adaptive"}}
+ROUNDS = [
+    pytest.param(session, exchange, id=f"{name}-{exchange.phase}-{exchange.round}")
+    for name, session in SESSIONS.items()
+    for exchange in schedule(Settings.parse(session | {"base_rounds": 2, "expert_rounds": 2}))
+]
+every_round = pytest.mark.parametrize(("session", "exchange"), ROUNDS)
+
+
+def outage(exchange, *rounds, site="site-c"):
+    return ":".join(map(str, [site, exchange.phase, exchange.round, *rounds]))
+
+
+def at(exchange, change):
+    """Meddle with site-c's reply in one round."""
+
+    def meddle(site, asked, message, reply):
+        return change(message, reply) if (site, asked) == ("site-c", exchange) else reply
+
+    return meddle
+
+
+def same_arrays(first, second):
+    ours, theirs = take_apart(first.model)[1], take_apart(second.model)[1]
+    return ours.keys() == theirs.keys() and all(np.array_equal(ours[n], theirs[n]) for n in ours)
+
+
+def answered(bundle, site):
+    sites = bundle.history.sites
+    return sum(sites[site].rounds.values()) if site in sites else 0
+
+
+def said(bundle, text):
+    return any(text in warning for warning in bundle.warnings)
+
+
+def check_paper_summaries_belong_to_the_model(stage, bundle):
+    """Work the threshold and the prototypes out again from the final model and the records."""
+    model, sites = bundle.model, bundle.history.sites
+    inputs = {
+        name: model.scaler.transform(frame[bundle.features].to_numpy())
+        for name, frame in stage.frames.items()
+    }
+    kept = {
+        name: frame.label.isin(bundle.classes).to_numpy() for name, frame in stage.frames.items()
+    }
+    quantiles = [
+        np.quantile(model.novelty(inputs[name][kept[name]]), 0.95)
+        for name in sites
+        if "quantiles" in sites[name].rounds
+    ]
+    assert model.threshold == pytest.approx(np.mean(quantiles), rel=1e-5)
+    if model.prototypes:
+        weight, bias = model.network.layers[0]
+        means = [
+            np.maximum(inputs[name][stage.frames[name].label == label] @ weight + bias, 0).mean(0)
+            for name in sites
+            for label in bundle.classes
+            if "summaries" in sites[name].rounds and label in sites[name].records
+        ]
+        np.testing.assert_allclose(model.prototypes.means, means, atol=1e-5)
+
+
+@every_round
+def test_a_site_leaves_for_good(stage, session, exchange):
+    bundle = stage.run(disconnect=outage(exchange), **session)
+    exchanges = schedule(bundle.model.settings)
+    assert answered(bundle, "site-a") == len(exchanges) - 1
+    assert answered(bundle, "site-c") == exchanges.index(exchange)
+    assert said(bundle, f"site-c is missing from {exchange}") == (exchange.phase != "close")
+    assert bundle.classes == ["x", "y", "z"]
+    if bundle.method == "paper":
+        check_paper_summaries_belong_to_the_model(stage, bundle)
+
+
+@every_round
+def test_a_site_leaves_and_returns(stage, session, exchange):
+    bundle = stage.run(disconnect=outage(exchange, 1), **session)
+    following = schedule(bundle.model.settings)[:-1]
+    assert answered(bundle, "site-c") == len(following) - (exchange.phase != "close")
+    assert said(bundle, "site-c is back") == (exchange in following[:-1])
+    if bundle.method == "paper":
+        check_paper_summaries_belong_to_the_model(stage, bundle)
+
+
+@every_round
+def test_a_site_that_hangs_counts_as_absent(stage, session, exchange):
+    bundle = stage.run(at(exchange, lambda message, reply: None), round_timeout=0.01, **session)
+    assert same_arrays(bundle, stage.run(disconnect=outage(exchange, 1), **session))
+    assert said(bundle, "no reply within 0.01 s") == (exchange.phase != "close")
+
+
+def damaged(name, damage):
+    def change(message, reply):
+        record = reply.content.array_records[wire.CONTENTS]
+        record[name] = Array(damage(record[name].numpy()))
+        return reply
+
+    return change
+
+
+def with_nan(array):
+    array = array.astype(np.float32 if array.dtype == np.float32 else np.float64)
+    array.flat[-1] = np.nan
+    return array
+
+
+def introduced(**changes):
+    def change(message, reply):
+        sent = wire.read(Reply, reply)
+        return Message(
+            wire.content(replace(sent, site=replace(sent.site, **changes))), reply_to=message
+        )
+
+    return change
+
+
+@every_round
+def test_a_corrupt_reply_is_reported_and_never_averaged(stage, session, exchange):
+    names = []
+
+    def note_arrays(message, reply):
+        names.extend(reply.content.array_records[wire.CONTENTS])
+        return reply
+
+    stage.run(at(exchange, note_arrays), **session)
+    absent = stage.run(disconnect=outage(exchange, 1), **session)
+    # Experts are many arrays of one kind, so the first and last arrays stand for the rest.
+    names = names if exchange.step != "experts" else [names[0], names[-1]]
+    corruptions = {
+        "empty": lambda message, reply: Message(RecordDict(), reply_to=message),
+        "stranger": introduced(name="site-q"),
+        "no records": introduced(records={"x": 0}),
+        **{f"NaN in {name}": damaged(name, with_nan) for name in names},
+        **{f"short {name}": damaged(name, lambda array: array[:-1]) for name in names},
+    }
+    if exchange.phase != "schema":
+        corruptions["recounted"] = introduced(records={"x": 9999, "y": 12, "z": 12})
+    for kind, corruption in corruptions.items():
+        bundle = stage.run(at(exchange, corruption), **session)
+        assert same_arrays(bundle, absent), kind
+        assert said(bundle, "its reply was dropped") == (exchange.phase != "close"), kind
+
+
+@every_round
+def test_the_only_holder_of_a_class_leaves(stage, session, exchange):
+    stage.hold("site-c", "wxyz")
+    bundle = stage.run(disconnect=outage(exchange), **session)
+    if exchange.phase == "schema":  # nobody has heard of the class
+        assert "w" not in bundle.classes and said(bundle, "site-c is missing")
+    elif exchange.phase != "close":
+        assert said(bundle, "holds 'w'")
+        assert ("w" in bundle.classes) != ("w" in bundle.history.left_out)
+    if exchange.phase in ("scaling", "base") and bundle.method == "paper":
+        assert "w" in bundle.history.left_out  # its expert would be untrained
+    results = bundle.predict(stage.frames["site-c"])
+    assert np.isfinite(results[["confidence", "novelty"]]).all(axis=None)
+    if bundle.method == "paper":
+        check_paper_summaries_belong_to_the_model(stage, bundle)
+
+
+@pytest.mark.parametrize("session", SESSIONS.values(), ids=SESSIONS)
+def test_a_class_that_arrives_after_the_schema_is_named(stage, session):
+    stage.hold("site-c", "wxyz")
+    bundle = stage.run(disconnect="site-c:schema:1:1", **session)
+    assert bundle.classes == ["x", "y", "z"]
+    assert bundle.history.left_out == {"w": "no site that holds it took part in schema"}
+    assert said(bundle, "'w' is left out")
+
+
+@pytest.mark.parametrize("session", SESSIONS.values(), ids=SESSIONS)
+def test_a_site_that_never_comes_changes_nothing(stage, session):
+    with_absentee = stage.run(disconnect="site-c:schema:1", **session)
+    del stage.frames["site-c"]
+    assert same_arrays(with_absentee, stage.run(**session))
+
+
+@every_round
+def test_below_quorum_the_session_stops_and_resumes_to_the_same_bundle(
+    stage, tmp_path, session, exchange
+):
+    gone = [outage(exchange, site="site-b"), outage(exchange)]
+    checkpoint = tmp_path / "checkpoint"
+    if exchange.phase == "close":  # the model is final, so nobody is needed
+        assert same_arrays(stage.run(disconnect=gone, **session), stage.run(**session))
+        return
+    with pytest.raises(FederationError, match=r"quorum is 2\. Missing: site-b .*, site-c "):
+        stage.run(disconnect=gone, checkpoint=checkpoint, **session)
+    stage.events.clear()
+    resumed = stage.run(checkpoint=checkpoint, resume=True, **session)
+    exchanges = schedule(resumed.model.settings)
+    repeated = [(event.phase, event.round) for event in stage.events if event.phase][1:]
+    assert repeated == [(e.phase, e.round) for e in exchanges[max(1, exchanges.index(exchange)) :]]
+    assert resumed.digest == stage.run(**session).digest
+
+
+def test_a_site_cannot_answer_under_a_name_that_belongs_to_another_key(stage):
+    class Registered(InProcessGrid):
+        def get_nodes(self):
+            names = ["site-a", "site-b", "site-c"]
+            return [NodeInfo(node_id=n, name=names.pop(0)) for n in self.get_node_ids()]
+
+    def impersonate(site, exchange, message, reply):
+        if site == "site-a":
+            return introduced(name="site-c")(message, reply)
+        return reply
+
+    bundle = stage.run(impersonate, grid=Registered)
+    assert list(bundle.history.sites) == ["site-b", "site-c"]
+    assert said(bundle, "site-a is missing from round 1 of schema (its reply was dropped: it came")
