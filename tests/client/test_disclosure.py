@@ -21,7 +21,11 @@ from strategies import wire
 
 SMALL = {"widths": (12, 5), "expert_hidden": 6, "expert_latent": 3, "expert_rounds": 2}
 FEATURES = [f"f{n}" for n in range(7)]
-SESSIONS = {"paper": {"method": "paper"}, "adaptive": {"method": "adaptive"}}
+SESSIONS = {
+    "paper": {"method": "paper"},
+    "adaptive": {"method": "adaptive"},
+    "statistics": {"statistics_only": True},
+}
 every_session = pytest.mark.parametrize("session", SESSIONS.values(), ids=SESSIONS)
 
 

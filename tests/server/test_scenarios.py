@@ -15,7 +15,11 @@ from latejoin_core.settings import Settings
 from server.inprocess import InProcessGrid
 from strategies import wire
 
-SESSIONS = {"paper": {"method": "paper"}, "adaptive": {"method": "adaptive"}}
+SESSIONS = {
+    "paper": {"method": "paper"},
+    "adaptive": {"method": "adaptive"},
+    "statistics": {"statistics_only": True},
+}
 ROUNDS = [
     pytest.param(session, exchange, id=f"{name}-{exchange.phase}-{exchange.round}")
     for name, session in SESSIONS.items()
