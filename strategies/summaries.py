@@ -45,6 +45,8 @@ class SummariesStrategy(PhaseStrategy):
     def aggregate(self, model: Model, exchange: Exchange, replies: list[Reply]) -> Model:
         if exchange.step in CALIBRATION_STEPS:
             return CALIBRATION_STEPS[exchange.step].aggregate(model, replies)
+        if not model.network:
+            model, replies = self._without_orphans(model, replies)
         model = replace(
             model,
             prototypes=self._prototypes(model, replies),
@@ -57,8 +59,8 @@ class SummariesStrategy(PhaseStrategy):
             return replace(model, decider="gaussians")
         if not model.network:
             raise FederationError(
-                "A statistics-only session needs the moments of every class, but sites that hold "
-                "some went missing. Bring them back, then run again with --resume."
+                "A statistics-only session needs the moments of two classes, but the sites that "
+                "hold them went missing. Bring them back, then run again with --resume."
             )
         self.roster.warn(
             "Without the release 'moments', `adaptive` works from the network and experts alone, "
@@ -66,6 +68,20 @@ class SummariesStrategy(PhaseStrategy):
         )
         withheld = dict.fromkeys((*model.settings.withhold, "moments"))
         return model.with_settings(withhold=tuple(withheld))
+
+    def _without_orphans(self, model: Model, replies: list[Reply]) -> tuple[Model, list[Reply]]:
+        """With no network to fall back on, a class whose moments did not come has to go."""
+        sent = [bool(reply.moments) for reply in replies]
+        covered = class_counts(model, replies)[sent].any(axis=0)
+        if covered.sum() < 2:
+            return model, replies
+        for index in np.flatnonzero(~covered):
+            self.roster.leave_out(model.classes[index], "no site that holds it sent its moments")
+        kept = np.flatnonzero(covered)
+        return model.keeping(kept), [
+            replace(reply, moments=tuple(each.keeping(kept) for each in reply.moments or ()))
+            for reply in replies
+        ]
 
     def _gaussians(self, model: Model, replies: list[Reply]) -> Gaussians | None:
         senders = [reply for reply in replies if reply.moments]

@@ -132,11 +132,8 @@ def test_nothing_that_leaves_depends_on_a_class_below_the_minimum(frames, sessio
 @every_session
 @pytest.mark.parametrize("allowed", [(), *((kind,) for kind in RELEASES)])
 def test_a_site_sends_only_the_releases_that_it_allows(frames, session, allowed):
-    def kinds(releases):
-        messages = capture(frames, session, releases)[1]
-        return {kind for kind in RELEASES for m in messages for name in m.arrays if kind in name}
-
-    assert kinds(allowed) == kinds(RELEASES) & set(allowed)
+    names = {name for message in capture(frames, session, allowed)[1] for name in message.arrays}
+    assert {kind for kind in RELEASES for name in names if kind in name} == set(allowed)
 
 
 def test_the_ledger_lists_exactly_what_left(frames, tmp_path):
@@ -174,7 +171,7 @@ def deployed(frames, tmp_path):
 
 @pytest.fixture(scope="module")
 def model(frames):
-    return capture(frames, SESSIONS["paper"])[0].model
+    return capture(frames, SESSIONS["paper"], releases=())[0].model
 
 
 def test_the_server_has_no_say_in_a_deployed_sites_data_or_policy(deployed, model):

@@ -6,9 +6,9 @@ import pytest
 
 from client.app import build_app
 from client.opening import simulated_site
-from latejoin_core.federation import read_sites
 from latejoin_core.messages import Request
 from latejoin_core.settings import Settings
+from latejoin_core.tables import read_table
 from server.inprocess import InProcessGrid
 from server.session import Plan, run_session
 from strategies import wire
@@ -47,13 +47,16 @@ class Stage:
     def settings(self, **settings):
         return Settings.parse(SMALL | settings)
 
+    def sites(self, settings):
+        return [
+            simulated_site(name, read_table(frame, label="label"), self.frames, settings, None)
+            for name, frame in self.frames.items()
+        ]
+
     def run(self, meddle=None, *, checkpoint=None, resume=False, grid=InProcessGrid, **settings):
         """`meddle(site, exchange, message, reply)` returns the reply to deliver, or None."""
         chosen = self.settings(**settings)
-        tables = dict(
-            zip(self.frames, read_sites(list(self.frames.values()), "label").values(), strict=True)
-        )
-        sites = [simulated_site(name, tables[name], tables, chosen, None) for name in tables]
+        sites = self.sites(chosen)
 
         def site_of(context):
             return sites[context.node_config["partition-id"]]
@@ -63,7 +66,7 @@ class Stage:
             exchange = wire.read(Request, message).exchange
             return meddle(site_of(context).name, exchange, message, reply) if meddle else reply
 
-        plan = Plan(chosen, tuple(tables), None, checkpoint, resume)
+        plan = Plan(chosen, tuple(self.frames), None, checkpoint, resume)
         return run_session(grid(client, len(sites)), plan, self.events.append)
 
 

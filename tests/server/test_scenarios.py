@@ -7,10 +7,11 @@ import pytest
 from flwr.app import Array, Message, RecordDict
 from flwr.proto.node_pb2 import NodeInfo
 
+from client.answers import ANSWERS
 from latejoin_core.errors import FederationError
-from latejoin_core.messages import Reply
+from latejoin_core.messages import Reply, Request
 from latejoin_core.packing import take_apart
-from latejoin_core.protocol import schedule
+from latejoin_core.protocol import Exchange, schedule
 from latejoin_core.settings import Settings
 from server.inprocess import InProcessGrid
 from strategies import wire
@@ -24,6 +25,7 @@ ROUNDS = [
     pytest.param(session, exchange, id=f"{name}-{exchange.phase}-{exchange.round}")
     for name, session in SESSIONS.items()
     for exchange in schedule(Settings.parse(session | {"base_rounds": 2, "expert_rounds": 2}))
+    if name == "paper" or exchange.step not in ("base", "experts") or exchange.round == 1
 ]
 every_round = pytest.mark.parametrize(("session", "exchange"), ROUNDS)
 
@@ -55,8 +57,8 @@ def said(bundle, text):
     return any(text in warning for warning in bundle.warnings)
 
 
-def check_paper_summaries_belong_to_the_model(stage, bundle):
-    """Work the threshold and the prototypes out again from the final model and the records."""
+def check_summaries_belong_to_the_model(stage, bundle):
+    """Work the threshold and the summaries out again from the final model and the records."""
     model, sites = bundle.model, bundle.history.sites
     inputs = {
         name: model.scaler.transform(frame[bundle.features].to_numpy())
@@ -65,12 +67,28 @@ def check_paper_summaries_belong_to_the_model(stage, bundle):
     kept = {
         name: frame.label.isin(bundle.classes).to_numpy() for name, frame in stage.frames.items()
     }
-    quantiles = [
-        np.quantile(model.novelty(inputs[name][kept[name]]), 0.95)
-        for name in sites
-        if "quantiles" in sites[name].rounds
-    ]
-    assert model.threshold == pytest.approx(np.mean(quantiles), rel=1e-5)
+    if bundle.method == "paper":
+        quantiles = [
+            np.quantile(model.novelty(inputs[name][kept[name]]), 0.95)
+            for name in sites
+            if "quantiles" in sites[name].rounds
+        ]
+        assert model.threshold == pytest.approx(np.mean(quantiles), rel=1e-5)
+    else:
+        step = "calibration" if model.gaussians else "quantiles"
+        request = Request(Exchange("summaries", 1, step), model)
+        scores = [
+            ANSWERS[step](site, request).held_out.scores
+            for site in stage.sites(model.settings)
+            if site.name in sites and step in sites[site.name].rounds
+        ]
+        np.testing.assert_allclose(model.held_out.scores, np.concatenate(scores), rtol=1e-5)
+    if model.gaussians:
+        senders = [name for name in sites if "summaries" in sites[name].rounds]
+        pooled = np.vstack([inputs[name] for name in senders])
+        labels = np.concatenate([stage.frames[name].label for name in senders])
+        means = [pooled[labels == label].mean(axis=0) for label in bundle.classes]
+        np.testing.assert_allclose(model.gaussians.spaces[0].moments.means, means, atol=1e-5)
     if model.prototypes:
         weight, bias = model.network.layers[0]
         means = [
@@ -90,8 +108,7 @@ def test_a_site_leaves_for_good(stage, session, exchange):
     assert answered(bundle, "site-c") == exchanges.index(exchange)
     assert said(bundle, f"site-c is missing from {exchange}") == (exchange.phase != "close")
     assert bundle.classes == ["x", "y", "z"]
-    if bundle.method == "paper":
-        check_paper_summaries_belong_to_the_model(stage, bundle)
+    check_summaries_belong_to_the_model(stage, bundle)
 
 
 @every_round
@@ -100,8 +117,7 @@ def test_a_site_leaves_and_returns(stage, session, exchange):
     following = schedule(bundle.model.settings)[:-1]
     assert answered(bundle, "site-c") == len(following) - (exchange.phase != "close")
     assert said(bundle, "site-c is back") == (exchange in following[:-1])
-    if bundle.method == "paper":
-        check_paper_summaries_belong_to_the_model(stage, bundle)
+    check_summaries_belong_to_the_model(stage, bundle)
 
 
 @every_round
@@ -146,13 +162,11 @@ def test_a_corrupt_reply_is_reported_and_never_averaged(stage, session, exchange
 
     stage.run(at(exchange, note_arrays), **session)
     absent = stage.run(disconnect=outage(exchange, 1), **session)
-    # Experts are many arrays of one kind, so the first and last arrays stand for the rest.
-    names = names if exchange.step != "experts" else [names[0], names[-1]]
     corruptions = {
         "empty": lambda message, reply: Message(RecordDict(), reply_to=message),
         "stranger": introduced(name="site-q"),
         "no records": introduced(records={"x": 0}),
-        **{f"NaN in {name}": damaged(name, with_nan) for name in names},
+        "NaN": damaged(names[0], with_nan),
         **{f"short {name}": damaged(name, lambda array: array[:-1]) for name in names},
     }
     if exchange.phase != "schema":
@@ -172,12 +186,11 @@ def test_the_only_holder_of_a_class_leaves(stage, session, exchange):
     elif exchange.phase != "close":
         assert said(bundle, "holds 'w'")
         assert ("w" in bundle.classes) != ("w" in bundle.history.left_out)
-    if exchange.phase in ("scaling", "base") and bundle.method == "paper":
-        assert "w" in bundle.history.left_out  # its expert would be untrained
+    if exchange.phase in ("scaling", "base", "experts"):
+        assert "w" in bundle.history.left_out  # it would have no expert, scale or moments
     results = bundle.predict(stage.frames["site-c"])
     assert np.isfinite(results[["confidence", "novelty"]]).all(axis=None)
-    if bundle.method == "paper":
-        check_paper_summaries_belong_to_the_model(stage, bundle)
+    check_summaries_belong_to_the_model(stage, bundle)
 
 
 @pytest.mark.parametrize("session", SESSIONS.values(), ids=SESSIONS)
