@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from latejoin._reports.figures import BLUE, INK, VERMILION, Mark, Picture, mark, picture, shortened
 from latejoin._reports.page import number, write_page
 from latejoin_core.files import PathLike
 from onboarding.audit_result import Audit, SweepPoint
 
-MOST_BARS, MOST_CLASSES, MOST_TRANSFERS, MOST_FLIPS = 12, 40, 15, 40
+MOST_BARS, MOST_CLASSES, MOST_TRANSFERS, MOST_FLIPS = 12, 40, 15, 25
 MARKS = {"absent": mark(1), "sparse": mark(3), "well-observed": mark(0), "unknown": mark(5)}
 HEADINGS = {
     "group": "Support group",
@@ -107,7 +107,7 @@ def _sweep(
         axes.set_xticks(ticks, [number(sweep[place].strength, 3) for place in ticks])
         axes.set_xlabel("Strength λ: from direct adaptation toward the shared model")
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
         axes.grid(axis="y")
         figure.legend(loc="outside upper center", ncols=4, columnspacing=1, handlelength=1.6)
 

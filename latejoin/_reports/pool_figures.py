@@ -19,12 +19,13 @@ from latejoin._reports.figures import (
     shortened,
 )
 from latejoin._reports.page import number
+from latejoin_core.gaussian import Gaussians
 from latejoin_core.randomness import stream
 from onboarding.discovery import UNASSIGNED
 from onboarding.evidence import Evidence
 
 MOST_DRAWN, MOST_BANDS, MOST_NAMED = 600, 12, 12
-FEWEST_FOR_TSNE = 30
+FEWEST_FOR_TSNE, COMPONENTS = 30, 15
 SIZE = (4.8, 3.7)
 KNOWN, LOOSE = Mark(GREY), Mark(INK, "x")
 _LABEL_BOX = {"boxstyle": "round,pad=0.2", "facecolor": "white", "linewidth": 0, "alpha": 0.85}
@@ -76,10 +77,13 @@ def map_picture(evidence: Evidence, drawn: np.ndarray) -> Picture:
 
 def flattened(inputs: np.ndarray) -> np.ndarray:
     """Two coordinates that keep neighbours together. They use no label, so they flatter none."""
-    tamed = np.arcsinh(inputs / 3)  # one wild reading must not squeeze the rest into a dot
+    centred = inputs - np.median(inputs, axis=0)
+    lengths = np.linalg.norm(centred, axis=1, keepdims=True)
+    longest = 2 * np.quantile(lengths, 0.9) or 1.0  # one wild record must not set the axes
+    tamed = centred * longest / np.maximum(lengths, longest)
     distinct, places = np.unique(tamed, axis=0, return_inverse=True)
     left, sizes, _ = np.linalg.svd(distinct - distinct.mean(axis=0), full_matrices=False)
-    points = np.pad((left * sizes)[:, :30], ((0, 0), (0, max(0, 2 - len(sizes)))))
+    points = np.pad((left * sizes)[:, :COMPONENTS], ((0, 0), (0, max(0, 2 - len(sizes)))))
     if len(distinct) >= FEWEST_FOR_TSNE and inputs.shape[1] > 2:
         from sklearn.manifold import TSNE
 
@@ -124,7 +128,11 @@ def _draw_novelty(evidence: Evidence, drawn: np.ndarray, figure: Figure) -> None
 
 def _draw_map(evidence: Evidence, drawn: np.ndarray, figure: Figure) -> None:
     axes, labels = figure.subplots(), evidence.labels[drawn]
-    points = flattened(evidence.inputs[drawn])
+    inputs, screen = evidence.inputs[drawn], evidence.model.screen
+    # Under the federation's metric, the map shows the differences that the screen saw.
+    if isinstance(screen, Gaussians):
+        inputs = inputs @ screen.spaces[0].whitening
+    points = flattened(inputs)
     spans = np.ptp(points, axis=0)
     points = (points - points.min(axis=0)) / np.where(spans > 1e-9, spans, np.inf)
     points[:, spans <= 1e-9] = 0.5

@@ -31,6 +31,11 @@ class Reasons:
     cases: list[Case]
     by_experts: bool  # the scores are experts' errors, not distances
 
+    def depth(self, score: float) -> float:
+        """How far above the threshold a score is, from 0 to 1 on the table's logarithmic scale."""
+        worst = max(10, *(max(case.scores) for case in self.cases))
+        return round(float(np.log(score) / np.log(worst)), 2)
+
 
 @dataclass(frozen=True)
 class OldClass:
@@ -39,6 +44,7 @@ class OldClass:
     kept: int
     taker: str | None  # the class that took most of the others
     gave_up: int  # records of the groups that were given this class before
+    gave_up_familiar: int  # those of them that had passed the screen
 
 
 def reasons(evidence: Evidence) -> Reasons:
@@ -94,9 +100,10 @@ def old_classes(evidence: Evidence, expanded: Model) -> list[OldClass]:
         now = after[familiar & (before == label)]
         lost = now[now != label]
         taker = expanded.classes[np.bincount(lost).argmax()] if len(lost) else None
-        gave_up = int((grouped & (before == label) & (after != label)).sum())
-        found.append(OldClass(name, len(now), len(now) - len(lost), taker, gave_up))
-    return sorted(found, key=lambda old: old.kept - old.records)
+        passed = evidence.novelty[grouped & (before == label) & (after != label)] <= model.threshold
+        kept = len(now) - len(lost)
+        found.append(OldClass(name, len(now), kept, taker, len(passed), int(passed.sum())))
+    return sorted(found, key=lambda old: (old.kept - old.records, -old.gave_up))
 
 
 def _mark(label: int, known: int) -> Mark | None:
