@@ -10,7 +10,7 @@ from latejoin._study.results import Job, Results
 from latejoin._study.screens import COMPARED_SCREENS, SCREENS
 from latejoin._study.stages import GROUPINGS, LINK, PAPER_CHAIN
 
-# The paper's ranges. EWC's reaches lower too, since its weight depends on the Fisher's scale.
+# The paper's ranges. EWC's reaches lower too, for data whose Fisher information is larger.
 FIRST_WEIGHTS = {
     "lwf": (0.05, 0.1, 0.25, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0),
     "ewc": tuple(10.0**power for power in range(2, 15)),

@@ -17,7 +17,10 @@ EVERY_TERM = Memory("every term", True, True, True, True, True, True)
 
 @pytest.fixture(scope="module")
 def model(paper_bundle):
-    return paper_bundle.model.with_settings(
+    # The true Fisher information is so small here that a wrong penalty would pass unseen.
+    fisher = paper_bundle.model.fisher
+    values = np.random.default_rng(0).uniform(0, 0.01, len(fisher.parameters)).astype(np.float32)
+    return replace(paper_bundle.model, fisher=Network(fisher.widths, values)).with_settings(
         prototype_weight=0.7, lwf_weight=3.0, ewc_weight=500.0, adaptation_rounds=2
     )
 
