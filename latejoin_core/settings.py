@@ -149,9 +149,9 @@ class Settings(Declared):
     retain: int = _setting(
         "onboarding", 3, "Records of each old class the joining site may rehearse; 0 forbids", ge=0
     )
-    lwf_weight: float = _setting("onboarding", 1.0, "Weight of the distillation loss", ge=0)
+    lwf_weight: float = _setting("onboarding", 2e6, "Weight of the distillation loss", ge=0)
     lwf_temperature: float = _setting("onboarding", 2.0, "Temperature of distillation", gt=0)
-    ewc_weight: float = _setting("onboarding", 1e4, "Weight of the Fisher penalty", ge=0)
+    ewc_weight: float = _setting("onboarding", 1e12, "Weight of the Fisher penalty", ge=0)
 
     @classmethod
     def named(cls, *groups: str) -> list[str]:

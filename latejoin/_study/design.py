@@ -15,7 +15,7 @@ from latejoin_core.datasets import Dataset, Shares, deal
 from latejoin_core.errors import InputError
 from latejoin_core.files import check_outputs
 from latejoin_core.names import counted, listing
-from latejoin_core.settings import Settings
+from latejoin_core.settings import Settings, dashed
 from latejoin_core.tables import Table, read_table
 
 SEEDS = (7, 11, 42, 123, 314)
@@ -29,6 +29,7 @@ NOT_TO_SET = {
     "method": "The study runs both methods.",
     "scaling": "The `scaling` experiment runs both kinds.",
     "withhold": "The study needs every release.",
+    "statistics_only": "The study needs the network.",
     "disconnect": "The study needs every site in every round.",
 }
 
@@ -102,7 +103,7 @@ def design_study(
 
 def _overrides(settings: Mapping[str, object]) -> dict[str, object]:
     for name in NOT_TO_SET.keys() & settings.keys():
-        raise InputError(f"The setting {name} cannot be changed here. {NOT_TO_SET[name]}")
+        raise InputError(f"The setting {dashed(name)} cannot be changed here. {NOT_TO_SET[name]}")
     defaults = dict(Settings())
     return {name: value for name, value in Settings.parse(settings) if value != defaults[name]}
 

@@ -47,10 +47,11 @@ def _by_training(arrival: Arrival, memory: Memory, labels: np.ndarray) -> Logits
 
 
 def _by_default(arrival: Arrival, labels: np.ndarray) -> Logits:
+    """`onboard` with labels. Unlabeled records are left out, or it would look for more groups."""
     known = arrival.base.classes
     added = [f"added class {number:03}" for number in range(labels.max() + 1 - len(known))]
-    pool = replace(arrival.pool, labels=np.array([*known, *added, ""], dtype=object)[labels])
-    return onboard_table(arrival.base, pool).bundle.model.logits
+    pool = replace(arrival.pool, labels=np.array([*known, *added], dtype=object)[labels])
+    return onboard_table(arrival.base, pool.take(labels >= 0)).bundle.model.logits
 
 
 def _by_nearest_mean(arrival: Arrival, labels: np.ndarray) -> Logits:

@@ -27,6 +27,7 @@ class Job:
 class Results:
     seeds: tuple[int, ...]
     rows: dict[tuple[Job, int], list[Row]] = field(default_factory=dict)
+    _means: dict[Job, pd.Series] = field(default_factory=dict, repr=False)
 
     def jobs(self, kind: str, scaling: str | None = None) -> list[Job]:
         """In the order in which they were planned."""
@@ -49,7 +50,9 @@ class Results:
         return self.frame([job]).groupby("seed", sort=False).mean(numeric_only=True)
 
     def mean(self, job: Job) -> pd.Series:
-        return with_balance(self.by_seed(job).mean())
+        if job not in self._means:
+            self._means[job] = with_balance(self.by_seed(job).mean())
+        return self._means[job]
 
     def sweep(self, scaling: str, reference: str) -> list[Job]:
         """The jobs of one sweep, by rising weight."""
