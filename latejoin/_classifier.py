@@ -1,6 +1,6 @@
 """A bundle behind scikit-learn's classifier interface."""
 
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from latejoin_core.network import chunks, softmax
 from latejoin_core.scoring import in_spelling_of
 from latejoin_core.tables import read_table
 
-Records = pd.DataFrame | ArrayLike
+Records: TypeAlias = pd.DataFrame | ArrayLike
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -82,7 +82,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         warn(table.warnings)
         if not table.usable.all():
             raise InputError(
-                "A mostly empty record has no class. Drop it, or use Bundle.predict, which marks it."
+                "A mostly empty record has no class. Drop it, or let Bundle.predict mark it."
             )
         return table.values
 

@@ -1,0 +1,82 @@
+"""Timing whole processes and calls."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from latejoin_core.processes import end_session, quiet_environment
+
+ROOT = Path(__file__).parents[2]
+
+# A forked child starts with its parent's peak memory, so a small process stands in between.
+_METER = """
+import os, subprocess, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)
+print(f"\\n{time.perf_counter() - start} {usage.ru_maxrss}", file=sys.stderr)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    ours: str
+    baseline: str
+    ratio: str
+    target: str
+    met: bool
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    gigabytes: float  # the peak of the largest single process
+    output: str
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.gigabytes:.2f} GB"
+
+
+def python(folder: Path, *arguments: object) -> Cost:
+    """Run a fresh interpreter in the folder, and end whatever it leaves behind."""
+    environment = quiet_environment(folder / "home") | {"PYTHONPATH": str(ROOT)}
+    command = [sys.executable, "-c", _METER, sys.executable, *map(str, arguments)]
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+        process = subprocess.Popen(
+            command, cwd=folder, env=environment, stdout=out, stderr=err, start_new_session=True
+        )
+        try:
+            process.wait()
+        finally:
+            end_session(process.pid)
+        out.seek(0), err.seek(0)
+        output, errors = out.read(), err.read()
+    if process.returncode:
+        raise SystemExit(f"{arguments} failed:{os.linesep}{errors}")
+    seconds, peak = errors.split()[-2:]
+    return Cost(
+        float(seconds), int(peak) / (1e9 if sys.platform == "darwin" else 1e9 / 1024), output
+    )
+
+
+def latejoin(folder: Path, *arguments: object) -> Cost:
+    return python(folder, "-m", "latejoin", *arguments)
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def side_by_side(repeats: int, *timings: Callable[[], float]) -> list[float]:
+    """The median of each timing. They take turns, so that a busy spell hits all alike."""
+    rounds = [[timing() for timing in timings] for _ in range(repeats)]
+    return [statistics.median(column) for column in zip(*rounds, strict=True)]

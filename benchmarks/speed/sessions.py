@@ -1,0 +1,84 @@
+"""Federated sessions at the paper's size."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+
+import latejoin
+from benchmarks.speed import measuring
+from benchmarks.speed.measuring import Row, seconds_of, side_by_side
+from benchmarks.speed.plain_loop import plain_session
+from benchmarks.speed.synthetic import paper_sites, plant_sites
+from latejoin_core.datasets import Shares, deal, welds
+from latejoin_core.protocol import schedule
+from latejoin_core.settings import Settings
+
+
+def in_process(folder: Path) -> Iterator[Row]:
+    sites = list(deal(welds(), Shares(), seed=0).sites.values())
+    torch.set_num_threads(1)  # the plain loop's best: a second thread only adds overhead
+    timings = (
+        lambda: seconds_of(lambda: latejoin.federate(sites, method="paper", engine="inprocess")),
+        lambda: seconds_of(lambda: plain_session(sites)),
+    )
+    side_by_side(1, *timings)  # imports
+    ours, plain = side_by_side(5, *timings)
+    yield Row(
+        "The paper's session in process, imports aside",
+        f"{ours:.2f} s",
+        f"plain torch loop, {plain:.2f} s",
+        f"{plain / ours:.1f} times faster",
+        "3 times faster",
+        plain >= 3 * ours,
+    )
+
+
+def on_ray(folder: Path) -> Iterator[Row]:
+    sites, rounds = paper_sites(folder), len(schedule(Settings(method="paper")))
+    ours, empty = side_by_side(
+        3,
+        lambda: measuring.latejoin(folder, "federate", *sites, "--method", "paper").seconds,
+        lambda: measuring.python(folder, "-m", "benchmarks.speed.empty_app", rounds).seconds,
+    )
+    yield Row(
+        "The same on Ray, whole process",
+        f"{ours:.1f} s",
+        f"empty Flower app, {empty:.1f} s",
+        f"{ours / empty:.2f} times",
+        "1.25 times",
+        ours <= 1.25 * empty,
+    )
+
+
+def table_2b(folder: Path) -> Iterator[Row]:
+    cost = measuring.latejoin(folder, "reproduce", "--only", "table2b", "--seeds", 7)
+    work = "One seed of table 2(b), every configuration, whole process"
+    yield Row(work, f"{cost.seconds:.1f} s", "–", "–", "20 s", cost.seconds <= 20)
+
+
+def statistics_only(folder: Path) -> Iterator[Row]:
+    command = ("federate", *paper_sites(folder), "--engine", "processes")
+    short = measuring.latejoin(folder, *command, "--set", "statistics-only=true").seconds
+    full = measuring.latejoin(folder, *command).seconds
+    yield Row(
+        "A statistics-only session on `processes`",
+        f"{short:.0f} s",
+        f"the full session, {full:.0f} s",
+        f"{full / short:.1f} times faster",
+        "5 times faster",
+        full >= 5 * short,
+    )
+
+
+def many_sites(folder: Path) -> Iterator[Row]:
+    sites = plant_sites(folder, 50, 60, 252)
+    ten, fifty = (measuring.latejoin(folder, "federate", *sites[:n]).seconds for n in (10, 50))
+    yield Row(
+        "50 sites on Ray",
+        f"{fifty:.0f} s",
+        f"10 sites, {ten:.0f} s",
+        f"{fifty / ten:.1f} times",
+        "5 times",
+        fifty <= 5 * ten,
+    )
