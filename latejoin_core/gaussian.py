@@ -108,9 +108,10 @@ class Gaussian:
         within = squared_distances(whitened @ self.span, self.centres @ self.span) * self.certainty
         return novelty_from(distances, within, self.emphasis)
 
-    def with_means(self, means: np.ndarray) -> "Gaussian":
-        """Other centres under the same metric."""
-        moved = replace(self, moments=replace(self.moments, means=means))
+    def with_means(self, means: np.ndarray, counts: np.ndarray | None = None) -> "Gaussian":
+        """Other centres under the same metric. `counts` are the records that each is worth."""
+        counts = self.moments.counts if counts is None else counts
+        moved = replace(self, moments=replace(self.moments, means=means, counts=counts))
         vars(moved)["whitening"] = self.whitening
         return moved
 
