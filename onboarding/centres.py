@@ -53,6 +53,33 @@ def displacements(local: LocalMeans, strength: float, shared_offset: bool) -> np
     return common + local_weights(local.support, strength)[:, None] * (local.offsets - common)
 
 
+def unevenness(support: np.ndarray, offsets: np.ndarray, squares: float) -> float:
+    """How badly the other classes' offsets predict a class's own, over the spread within a class.
+
+    `offsets` are whitened, and `squares` is the sum of ‖z − b‖² over all the records.
+    """
+    counts, own = support[support > 0], offsets[support > 0]
+    if len(counts) < 2:
+        return 0.0
+    # The shared covariance adds one record's worth, so that single records give a spread too.
+    scatter = max(squares - counts @ np.square(own).sum(axis=1), 0) + own.shape[1]
+    within = scatter / (counts.sum() - len(counts) + 1)
+    between = own.var(axis=0, ddof=1).sum() - within * np.mean(1 / counts)
+    return float(max(between, 0) * (1 + 1 / len(counts)) / within)
+
+
+def widening(support: np.ndarray, strength: float, uneven: float) -> np.ndarray:
+    """(classes,) what divides each class's squared distance; 1 for the best placed centre.
+
+    The offset misplaces a centre that few local records confirm, so the class's own records lie
+    farther from it by a known factor. Dividing by all of that would let it swallow its
+    neighbours, and by none would starve it: the square root lies midway on a log scale.
+    """
+    weights = local_weights(support, strength)
+    farther = 1 + (1 - weights) ** 2 * uneven + weights**2 / np.maximum(support, 1)
+    return np.sqrt(farther / farther.min())
+
+
 def recovered_means(
     moved: np.ndarray, support: np.ndarray, strength: float, shared_offset: bool
 ) -> LocalMeans:
@@ -86,14 +113,16 @@ def score_range(
 
 
 def certified(
-    score: Callable[[np.ndarray], np.ndarray], squared_distances: np.ndarray, moved: np.ndarray
+    winners: np.ndarray,
+    score: Callable[[np.ndarray], np.ndarray],
+    squared_distances: np.ndarray,
+    moved: np.ndarray,
 ) -> np.ndarray:
     """(records,) True where the shared margin over every rival exceeds the bound on score change.
 
     Such a record keeps its class whichever way the centres moved. That does not make it correct.
     """
-    scores = score(squared_distances)
-    winners = np.arange(len(scores)), scores.argmax(axis=1)
     lowest, highest = score_range(score, squared_distances, moved)
-    highest[winners] = -np.inf
-    return lowest[winners] - highest.max(axis=1) > ROUNDING * (1 + np.abs(lowest[winners]))
+    own = np.arange(len(winners)), winners
+    highest[own] = -np.inf
+    return lowest[own] - highest.max(axis=1) > ROUNDING * (1 + np.abs(lowest[own]))

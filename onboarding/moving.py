@@ -5,7 +5,7 @@ row, since the rule that moves them is the same in every space.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,7 +15,26 @@ from latejoin_core.gaussian import Gaussians, remoteness_from, squared_distances
 from latejoin_core.model import Model
 from latejoin_core.moments import class_means
 from latejoin_core.network import chunks
-from onboarding.centres import LocalMeans, certified
+from onboarding.centres import LocalMeans, certified, displacements, unevenness, widening
+
+
+@dataclass(frozen=True)
+class SiteSummary:
+    """Sums over some of a site's labelled records."""
+
+    means: LocalMeans
+    squares: np.ndarray  # (spaces,) the sum of squared distances to the records' shared centres
+
+    def without(self, part: "SiteSummary") -> "SiteSummary":
+        return SiteSummary(self.means.without(part.means), self.squares - part.squares)
+
+
+@dataclass(frozen=True)
+class Shift:
+    """How a site's classes differ from the shared ones."""
+
+    means: LocalMeans
+    uneven: tuple[float, ...]  # `unevenness` in each space
 
 
 def gaussians_of(model: Model) -> Gaussians:
@@ -32,18 +51,27 @@ def shared_centres(model: Model) -> np.ndarray:
     return np.hstack([space.moments.means for space in gaussians_of(model).spaces])
 
 
-def local_means(
+def summarize(
     model: Model, inputs: np.ndarray, labels: np.ndarray, rows: np.ndarray | None = None
-) -> LocalMeans:
+) -> SiteSummary:
     """Of these rows, or of all."""
     rows = np.arange(len(labels)) if rows is None else rows
-    shared = shared_centres(model)
-    support, totals = np.bincount(labels[rows], minlength=len(shared)), np.zeros(shared.shape)
+    gaussians, shared = gaussians_of(model), shared_centres(model)
+    totals, squares = np.zeros(shared.shape), np.zeros(len(gaussians.spaces))
     for part in chunks(len(rows)):
-        points, own = np.hstack(gaussians_of(model).points(inputs[rows[part]])), labels[rows[part]]
-        counts = np.bincount(own, minlength=len(shared))[:, None]
-        totals += counts * (class_means(points, own, len(shared)) - shared)
-    return LocalMeans.from_totals(support, totals)
+        own = labels[rows[part]]
+        residuals = np.hstack(gaussians.points(inputs[rows[part]])) - shared[own]
+        counts = np.bincount(own, minlength=len(shared))
+        totals += counts[:, None] * class_means(residuals, own, len(shared))
+        squares += np.square(lengths(model, residuals)).sum(axis=1)
+    support = np.bincount(labels[rows], minlength=len(shared))
+    return SiteSummary(LocalMeans.from_totals(support, totals), squares)
+
+
+def shift_of(model: Model, site: SiteSummary) -> Shift:
+    offsets = _whitened(gaussians_of(model), site.means.offsets)
+    pairs = zip(offsets, site.squares, strict=True)
+    return Shift(site.means, tuple(unevenness(site.means.support, *pair) for pair in pairs))
 
 
 def _by_space(gaussians: Gaussians, rows: np.ndarray) -> list[np.ndarray]:
@@ -51,34 +79,49 @@ def _by_space(gaussians: Gaussians, rows: np.ndarray) -> list[np.ndarray]:
     return [np.ascontiguousarray(part) for part in np.split(rows, np.cumsum(widths)[:-1], axis=1)]
 
 
-def moved_by(model: Model, moves: np.ndarray) -> Model:
-    """The model that decides by the nearest of the moved centres, under the same metrics."""
+def _whitened(gaussians: Gaussians, rows: np.ndarray) -> list[np.ndarray]:
+    pairs = zip(gaussians.spaces, _by_space(gaussians, rows), strict=True)
+    return [part @ space.whitening for space, part in pairs]
+
+
+def lengths(model: Model, rows: np.ndarray) -> np.ndarray:
+    """(spaces, rows) in pooled within-class deviations."""
+    return np.array([np.linalg.norm(part, axis=1) for part in _whitened(gaussians_of(model), rows)])
+
+
+def moved_gaussians(model: Model, shift: Shift, strength: float, shared_offset: bool) -> Gaussians:
+    """The personalized classes, under the same metrics.
+
+    A class is widened by counting its centre as worth fewer records, which is how the model
+    already expresses doubt of a centre. The published rule, with no offset, widens none.
+    """
     gaussians = gaussians_of(model)
-    means = _by_space(gaussians, shared_centres(model) + moves)
-    return replace(model, gaussians=gaussians.with_means(means), decider="gaussians")
+    means = shared_centres(model) + displacements(shift.means, strength, shared_offset)
+    spaces = []
+    for space, own, uneven in zip(
+        gaussians.spaces, _by_space(gaussians, means), shift.uneven, strict=True
+    ):
+        counts = space.moments.counts
+        if shared_offset:
+            certainty = space.certainty / widening(shift.means.support, strength, uneven)
+            counts = np.maximum(np.rint(certainty / (1 - certainty)), 1).astype(np.int64)
+        spaces.append(space.with_means(own, counts))
+    return replace(gaussians, spaces=tuple(spaces))
 
 
-def logits_if_moved(
-    model: Model, inputs: np.ndarray, alternatives: Iterable[np.ndarray]
+def logits_by_strength(
+    model: Model, inputs: np.ndarray, shift: Shift, strengths: Iterable[float], shared_offset: bool
 ) -> Iterator[np.ndarray]:
-    """`moved_by(model, moves).logits(inputs)` for each of many moves, whitening only once."""
+    """The personalized model's logits at each strength, whitening the records only once."""
     gaussians = gaussians_of(model)
-    pairs = zip(gaussians.spaces, gaussians.points(inputs), strict=True)
-    whitened = [points @ space.whitening for space, points in pairs]
-    for moves in alternatives:
-        parts = zip(gaussians.spaces, whitened, _by_space(gaussians, moves), strict=True)
+    whitened = _whitened(gaussians, np.hstack(gaussians.points(inputs)))
+    for strength in strengths:
+        spaces = moved_gaussians(model, shift, strength, shared_offset).spaces
         distances = [
-            squared_distances(points, space.centres + move @ space.whitening) * space.certainty
-            for space, points, move in parts
+            squared_distances(points, space.centres) * space.certainty
+            for space, points in zip(spaces, whitened, strict=True)
         ]
         yield -gaussians.sharpness * remoteness_from(distances)
-
-
-def lengths(model: Model, moves: np.ndarray) -> np.ndarray:
-    """(spaces, classes): how long each move is, in pooled within-class deviations."""
-    gaussians = gaussians_of(model)
-    pairs = zip(gaussians.spaces, _by_space(gaussians, moves), strict=True)
-    return np.array([np.linalg.norm(move @ space.whitening, axis=1) for space, move in pairs])
 
 
 def centre_displacements(
@@ -107,17 +150,18 @@ def count_certified(before: Model, after: Model, values: np.ndarray) -> int | No
     if not _only_centres_differ(before, after):
         return None
     gaussians = gaussians_of(before)
-    moved = lengths(before, shared_centres(after) - shared_centres(before))
-    reach = (moved * np.sqrt([space.certainty for space in gaussians.spaces]))[:, None]
+    moved = lengths(before, shared_centres(after) - shared_centres(before))[:, None]
+    certainty = np.array([space.certainty for space in gaussians_of(after).spaces])[:, None]
 
     def score(distances: np.ndarray) -> np.ndarray:
-        return -gaussians.sharpness * remoteness_from(list(distances))
+        return -gaussians.sharpness * remoteness_from(list(distances * certainty))
 
     count = 0
     for rows in chunks(len(values)):
-        points = gaussians.points(before.scaler.transform(values[rows]))
-        distances = [space.distances(p) for space, p in zip(gaussians.spaces, points, strict=True)]
-        count += int(certified(score, np.array(distances), reach).sum())
+        inputs = before.scaler.transform(values[rows])
+        pairs = zip(gaussians.spaces, gaussians.points(inputs), strict=True)
+        distances = np.array([space.distances(points) / space.certainty for space, points in pairs])
+        count += int(certified(before.logits(inputs).argmax(axis=1), score, distances, moved).sum())
     return count
 
 
@@ -127,5 +171,7 @@ def _only_centres_differ(before: Model, after: Model) -> bool:
     first, second = gaussians_of(before), gaussians_of(after)
     if shared_centres(before).shape != shared_centres(after).shape:
         return False
-    put_back = second.with_means([space.moments.means for space in first.spaces])
-    return digest(put_back) == digest(first) and digest(before.scaler) == digest(after.scaler)
+    pairs = zip(first.spaces, second.spaces, strict=True)
+    put_back = tuple(new.with_means(old.moments.means, old.moments.counts) for old, new in pairs)
+    same = digest(replace(second, spaces=put_back)) == digest(first)
+    return same and digest(before.scaler) == digest(after.scaler)

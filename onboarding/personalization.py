@@ -1,6 +1,6 @@
 """Personalizing a bundle: moving its class centres toward one site's labelled records."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,14 @@ from latejoin_core.names import counted, listing
 from latejoin_core.randomness import stream
 from latejoin_core.scoring import in_spelling_of
 from latejoin_core.tables import Table
-from onboarding.centres import displacements
 from onboarding.flips import check_share, records_needed, support_groups
-from onboarding.moving import gaussians_of, lengths, local_means, moved_by
+from onboarding.moving import (
+    centre_displacements,
+    gaussians_of,
+    moved_gaussians,
+    shift_of,
+    summarize,
+)
 from onboarding.strength import (
     ESTIMATE,
     Candidate,
@@ -25,6 +30,7 @@ from onboarding.strength import (
     strengths_to_try,
     try_strengths,
 )
+from onboarding.sweep import Recipe
 
 LARGEST_STRENGTH = 1e9  # beyond it the displacements drown in rounding
 NOTABLE_HARM = 0.1
@@ -70,37 +76,40 @@ def personalize_table(
     if validation is not None:
         held_out, doubts = _held_out(model, validation, site)
         warnings += doubts
-    local = local_means(model, site.inputs, site.labels)
-    strengths = strengths_to_try(local.support) if given is None else np.array([given])
+    shift = shift_of(model, summarize(model, site.inputs, site.labels))
+    support = shift.means.support
+    strengths = strengths_to_try(support) if given is None else np.array([given])
     candidates = try_strengths(model, site, held_out, strengths, shared_offset, random)
     allowed = [
         one for one in candidates if most is None or all(harm.within(most) for harm in one.harms)
     ]
     chosen = best(allowed or candidates)
-    moves = displacements(local, chosen.strength, shared_offset) * bool(allowed)
     if allowed:
         finding = (
             f"Moved the class centres toward {counted(len(site.labels), 'local record')} at "
             f"strength {chosen.strength:g}, {'with' if shared_offset else 'without'} the site's "
             "shared offset."
         )
-        details = {
-            "strength": chosen.strength,
-            "shared_offset": bool(shared_offset),
-            "support": dict(zip(model.classes, local.support.tolist(), strict=True)),
-        }
-        bundle = base.changed(
-            moved_by(model, moves), "personalize", finding, details=details, site_private=True
+        recipe = Recipe(
+            strength=chosen.strength,
+            shared_offset=bool(shared_offset),
+            support=dict(zip(model.classes, support.tolist(), strict=True)),
+            unevenness=shift.uneven,
         )
+        gaussians = moved_gaussians(model, shift, chosen.strength, shared_offset)
+        moved = replace(model, gaussians=gaussians, decider="gaussians")
+        details = recipe.model_dump(mode="json")
+        bundle = base.changed(moved, "personalize", finding, details=details, site_private=True)
         warnings += _cautions(base, chosen)
     else:
         assert most is not None
         bundle, finding = base, _why_kept(candidates, most)
+    every = np.arange(len(support))
     by_class = pd.DataFrame(
         {
-            "group": support_groups(local.support),
-            "support": local.support,
-            "displacement": lengths(model, moves)[0],
+            "group": support_groups(support),
+            "support": support,
+            "displacement": centre_displacements(model, bundle.model, every, every),
         },
         index=pd.Index(model.classes, name="class"),
     )
@@ -164,7 +173,7 @@ def _checked(strength: float | str) -> float | None:
     except (TypeError, ValueError):
         pass
     raise InputError(
-        f"The strength is `auto` or a number from 0 to {LARGEST_STRENGTH:,.0f}, but is {strength!r}."
+        f"The strength is `auto` or a number from 0 to {LARGEST_STRENGTH:g}, but is {strength!r}."
     )
 
 
@@ -173,11 +182,11 @@ def _why_kept(candidates: list[Candidate], most: float) -> str:
     opening = "Kept the shared model"
     scant = [harm for harm in candidates[0].harms if 0 < harm.records < needed]
     if scant:
-        have = ", ".join(f"{harm.records} {harm.evidence} for {harm.group}" for harm in scant)
+        have = ", ".join(f"{harm.group} has {harm.records} {harm.evidence}" for harm in scant)
         return (
             f"{opening}: to bound harm under {limit} takes at least {counted(needed, 'record')} in "
-            f"each support group, none of them harmed, and there are only {have} classes. Give "
-            "more with --validate, or raise --max-harm."
+            f"each support group, none of them harmed, but {have}. Give more "
+            "with --validate, or raise --max-harm."
         )
 
     def worst(candidate: Candidate) -> tuple[float, str]:

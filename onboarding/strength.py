@@ -8,9 +8,8 @@ import pandas as pd
 
 from latejoin_core.model import Model
 from latejoin_core.network import chunks, softmax
-from onboarding.centres import LocalMeans, displacements
 from onboarding.flips import GROUPS, support_groups, upper_bound
-from onboarding.moving import local_means, logits_if_moved, shared_draws
+from onboarding.moving import SiteSummary, logits_by_strength, shared_draws, shift_of, summarize
 
 FOLDS = 10
 DRAWS = 200  # for each absent class
@@ -52,7 +51,7 @@ class Candidate:
 
 
 def strengths_to_try(support: np.ndarray) -> np.ndarray:
-    """Zero, then doublings: from where the sparsest class follows its records to where none does."""
+    """Zero, then doublings: from where every class follows its records to where none does."""
     least, most = np.log2([support[support > 0].min() / 4, support.max() * 256])
     return np.append(0.0, 2.0 ** np.arange(np.floor(least), np.floor(most) + 1))
 
@@ -71,15 +70,20 @@ class _Trial:
         totals = np.zeros((3, len(strengths), len(model.classes)))
         self.correct, self.harmed, self.probability = totals
 
-    def add(self, local: LocalMeans, records: Labelled, rows: np.ndarray) -> None:
+    def add(self, local: SiteSummary, records: Labelled, rows: np.ndarray) -> None:
         """Judge these rows, none of which is among the records behind `local`."""
-        for part in chunks(len(rows)) if len(rows) else ():
+        if not len(rows):
+            return
+        shift = shift_of(self.model, local)
+        for part in chunks(len(rows)):
             inputs, truth = records.inputs[rows[part]], records.labels[rows[part]]
             was = self.model.logits(inputs).argmax(axis=1) == truth
             np.add.at(self.records, truth, 1)
             np.add.at(self.correct_before, truth[was], 1)
-            moves = (displacements(local, each, self.shared_offset) for each in self.strengths)
-            for place, logits in enumerate(logits_if_moved(self.model, inputs, moves)):
+            tried = logits_by_strength(
+                self.model, inputs, shift, self.strengths, self.shared_offset
+            )
+            for place, logits in enumerate(tried):
                 now = logits.argmax(axis=1) == truth
                 np.add.at(self.correct[place], truth[now], 1)
                 np.add.at(self.harmed[place], truth[was & ~now], 1)
@@ -96,7 +100,7 @@ def try_strengths(
     random: np.random.Generator,
 ) -> list[Candidate]:
     """Each class is judged on held-out records, or else cross-validated, or else on draws."""
-    local = local_means(model, site.inputs, site.labels)
+    local = summarize(model, site.inputs, site.labels)
     trials = {name: _Trial(model, strengths, shared_offset) for name in EVIDENCE}
     as_if_absent = _Trial(model, strengths, shared_offset)
     kinds, firsts = distinct(site.inputs)
@@ -107,7 +111,7 @@ def try_strengths(
     folds = _folds(site.labels[firsts], random)[kinds]
     for fold in range(folds.max() + 1):
         rows = np.flatnonzero(folds == fold)
-        rest = local.without(local_means(model, site.inputs, site.labels, rows))
+        rest = local.without(summarize(model, site.inputs, site.labels, rows))
         judged = firsts[(folds[firsts] == fold) & unjudged[site.labels[firsts]]]
         trials[CROSS_VALIDATED].add(rest, site, judged)
 
@@ -115,11 +119,11 @@ def try_strengths(
     for label in absent:
         drawn = Labelled(shared_draws(model, label, DRAWS, random), np.full(DRAWS, label))
         trials[ESTIMATE].add(local, drawn, np.arange(DRAWS))
-    for label in np.flatnonzero(local.support) if len(absent) else ():
-        others = np.arange(len(model.classes)) != label
-        rest = LocalMeans(local.support * others, local.offsets * others[:, None])
-        as_if_absent.add(rest, site, firsts[site.labels[firsts] == label])
-    return [_candidate(place, local, trials, as_if_absent) for place in range(len(strengths))]
+    support = local.means.support
+    for label in np.flatnonzero(support) if len(absent) else ():
+        own = summarize(model, site.inputs, site.labels, np.flatnonzero(site.labels == label))
+        as_if_absent.add(local.without(own), site, firsts[site.labels[firsts] == label])
+    return [_candidate(place, support, trials, as_if_absent) for place in range(len(strengths))]
 
 
 def distinct(inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -146,14 +150,14 @@ def _folds(labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
 
 
 def _candidate(
-    place: int, local: LocalMeans, trials: dict[str, _Trial], as_if_absent: _Trial
+    place: int, support: np.ndarray, trials: dict[str, _Trial], as_if_absent: _Trial
 ) -> Candidate:
     every, model = trials.values(), as_if_absent.model
     records = np.sum([trial.records for trial in every], axis=0)
     before = np.sum([trial.correct_before for trial in every], axis=0) / records
     after = np.sum([trial.correct[place] for trial in every], axis=0) / records
     probability = np.sum([trial.probability[place] for trial in every], axis=0) / records
-    harms, groups = [], support_groups(local.support)
+    harms, groups = [], support_groups(support)
     for group in GROUPS:
         for evidence, trial in trials.items():
             members = (groups == group) & (trial.records > 0)

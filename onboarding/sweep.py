@@ -3,13 +3,37 @@
 from collections.abc import Iterator
 
 import numpy as np
+from pydantic import BaseModel, ConfigDict, NonNegativeFloat, NonNegativeInt, ValidationError
 
 from latejoin_core.bundle import Bundle
 from latejoin_core.network import chunks
-from onboarding.centres import displacements, recovered_means
-from onboarding.lineage import Lineage
-from onboarding.moving import logits_if_moved, shared_centres
+from onboarding.centres import recovered_means
+from onboarding.moving import Shift, gaussians_of, logits_by_strength, shared_centres
 from onboarding.strength import strengths_to_try
+
+
+class Recipe(BaseModel):
+    """What a bundle's history keeps of a personalization."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    strength: NonNegativeFloat
+    shared_offset: bool
+    support: dict[str, NonNegativeInt]
+    unevenness: tuple[NonNegativeFloat, ...]
+
+
+def _recipe(before: Bundle, after: Bundle) -> Recipe | None:
+    last = after.history.changes[-1:]
+    if not last or (last[0].action, last[0].parent) != ("personalize", before.digest):
+        return None
+    try:
+        recipe = Recipe.model_validate(last[0].details)
+    except ValidationError:
+        return None
+    spaces = len(gaussians_of(before.model).spaces)
+    fits = set(recipe.support) == set(before.classes) and len(recipe.unevenness) == spaces
+    return recipe if fits and any(recipe.support.values()) else None
 
 
 def sweep_decisions(
@@ -19,21 +43,18 @@ def sweep_decisions(
 
     Nothing, unless `after` is `before` personalized.
     """
-    last = after.history.changes[-1:]
-    if not last or (last[0].action, last[0].parent) != ("personalize", before.digest):
+    if (recipe := _recipe(before, after)) is None:
         return
-    chosen, shared_offset = last[0].details.get("strength"), last[0].details.get("shared_offset")
-    support = Lineage((), last).support(before.classes)
-    if not isinstance(chosen, float) or not chosen >= 0 or not support.sum() > 0:
-        return
+    chosen, shared_offset = recipe.strength, recipe.shared_offset
+    support = np.array([recipe.support[name] for name in before.classes])
     moved = shared_centres(after.model) - shared_centres(before.model)
-    local = recovered_means(moved, support, chosen, bool(shared_offset))
+    shift = Shift(recovered_means(moved, support, chosen, shared_offset), recipe.unevenness)
     strengths = np.union1d(strengths_to_try(support), [chosen])
     decisions = np.empty((len(strengths), len(values)), dtype=np.uint16)
     for rows in chunks(len(values)):
         inputs = before.model.scaler.transform(values[rows])
-        moves = (displacements(local, strength, bool(shared_offset)) for strength in strengths)
-        for place, logits in enumerate(logits_if_moved(before.model, inputs, moves)):
+        tried = logits_by_strength(before.model, inputs, shift, strengths, shared_offset)
+        for place, logits in enumerate(tried):
             decisions[place, rows] = logits.argmax(axis=1)
     for strength, decided in zip(strengths.tolist(), decisions, strict=True):
         yield strength, strength == chosen, decided

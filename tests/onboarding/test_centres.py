@@ -63,7 +63,7 @@ def test_the_strength_must_exceed_five_to_keep_the_query():
 
 def test_the_certificate_on_the_example():
     queries = np.array([[2.25], [2.49], [2.51], [3.0]])
-    kept = certified(gaussian, squared(queries, SHARED), np.array([1.0, 0.0]))
+    kept = certified(np.ones(4, dtype=int), gaussian, squared(queries, SHARED), np.array([1.0, 0.0]))
     assert kept.tolist() == [False, False, True, True]
     assert margins(gaussian(squared(queries, SHARED)))[[0, 3]].tolist() == [1, 4]
 
@@ -120,6 +120,7 @@ def test_no_certified_record_ever_flips(seed, support, features, strength, share
     moved = displacements(means_of(points, labels, shared), strength, shared_offset)
     queries = random.normal(size=(2000, features)) * 3
     before, after = squared(queries, shared), squared(queries, shared + moved)
-    safe = certified(score, before, np.linalg.norm(moved, axis=1))
-    assert (score(before).argmax(axis=1) == score(after).argmax(axis=1))[safe].all()
-    assert certified(score, before, np.zeros(len(shared))).all()
+    winners = score(before).argmax(axis=1)
+    safe = certified(winners, score, before, np.linalg.norm(moved, axis=1))
+    assert (winners == score(after).argmax(axis=1))[safe].all()
+    assert certified(winners, score, before, np.zeros(len(shared))).all()
