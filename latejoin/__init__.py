@@ -16,6 +16,7 @@ from latejoin_core.errors import (
 
 if TYPE_CHECKING:
     from latejoin._classifier import Classifier
+    from latejoin._export import export
     from latejoin._federating import federate
     from latejoin._joining import onboard
     from latejoin._personalizing import audit, personalize
@@ -41,6 +42,7 @@ __all__ = [
     "Personalization",
     "__version__",
     "audit",
+    "export",
     "federate",
     "load",
     "onboard",
@@ -58,6 +60,7 @@ _HOMES = {
     "Onboarding": "onboarding.joining",
     "Personalization": "onboarding.personalization",
     "audit": "latejoin._personalizing",
+    "export": "latejoin._export",
     "federate": "latejoin._federating",
     "load": "latejoin_core.bundle",
     "onboard": "latejoin._joining",

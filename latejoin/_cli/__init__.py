@@ -14,6 +14,7 @@ from latejoin._cli import (
     coordinator,
     demo,
     evaluate,
+    export,
     federate,
     inspect,
     onboard,
@@ -29,7 +30,8 @@ from latejoin_core import __version__
 from latejoin_core.errors import LatejoinError, LatejoinWarning
 
 COMMANDS = {
-    "The main job": (demo.demo, federate.federate, onboard.onboard, rename.rename, predict.predict),
+    "The main job": (demo.demo, federate.federate, onboard.onboard, rename.rename),
+    "Put it to work": (predict.predict, export.export),
     "Fit one site": (personalize.personalize, audit.audit),
     "Look closer": (evaluate.evaluate, inspect.inspect, settings.settings),
     "Research": (reproduce.reproduce,),

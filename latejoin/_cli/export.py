@@ -1,0 +1,38 @@
+"""`latejoin export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from latejoin._cli import console, options
+from latejoin_core.files import check_outputs
+
+
+def export(
+    bundle: options.BundlePath,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The ONNX model to write.")] = Path(
+        "model.onnx"
+    ),
+    double: Annotated[
+        bool, typer.Option("--double", help="Take and give float64, not float32.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Write one ONNX model from raw features to class, probabilities and novelty.
+
+    Example: `latejoin export site.bundle --out model.onnx`
+    """
+    from latejoin import _export
+    from latejoin_core.bundle import load
+
+    check_outputs([out], [bundle])
+    opened = load(bundle)
+    _export.export(opened, out, double=double)
+    if as_json:
+        console.show_json(
+            {"model": str(out.resolve()), "features": opened.features, "classes": opened.classes}
+        )
+    else:
+        shape = f"{len(opened.features)} features in, {len(opened.classes)} classes out"
+        console.say(f"Wrote {out}: {shape}. Their names are in its metadata.")

@@ -1,0 +1,41 @@
+"""`latejoin.export`: a bundle as one ONNX model."""
+
+from importlib.util import find_spec
+
+import numpy as np
+
+from latejoin_core.bundle import Bundle, as_bundle
+from latejoin_core.errors import InputError, warn
+from latejoin_core.files import PathLike, check_outputs, replacing
+from latejoin_core.names import listing
+
+
+def export(bundle: Bundle | PathLike, path: PathLike, *, double: bool = False) -> None:
+    """Write an ONNX model from raw features to class, probabilities and novelty.
+
+    Its one input, `features`, is (records, features) in the order of `bundle.features`, with NaN
+    for an empty cell. It is float32, or float64 if `double`.
+    """
+    if not find_spec("onnx"):
+        raise InputError("Export needs the onnx package. Install it with: pip install onnx")
+    from latejoin._export.model import onnx_model
+
+    check_outputs([path], [None if isinstance(bundle, Bundle) else bundle])
+    opened = as_bundle(bundle)
+    with replacing(path) as draft:
+        draft.write_bytes(
+            onnx_model(opened, np.float64 if double else np.float32).SerializeToString()
+        )
+    warn(_cautions(opened, double))
+
+
+def _cautions(bundle: Bundle, double: bool) -> list[str]:
+    scaler, cautions = bundle.model.scaler, []
+    # float32 keeps seven digits, so beyond this ratio its steps pass a thousandth of a deviation.
+    coarse = np.flatnonzero(np.abs(scaler.means) > 1e4 * scaler.scales)
+    if len(coarse) and not double:
+        names = listing(bundle.features[index] for index in coarse)
+        cautions.append(f"float32 is too coarse for the small changes in {names}. Use --double.")
+    if bundle.history.site_private:
+        cautions.append("The bundle is site-private, and so is this model. Keep it at the site.")
+    return cautions
