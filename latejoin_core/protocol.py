@@ -51,6 +51,8 @@ def outages(settings: Settings, sites: Collection[str]) -> dict[str, set[Exchang
     ROUNDS counts exchanges, so an outage can run on into the next phases.
     """
     exchanges, rounds = schedule(settings), rounds_by_phase(settings)
+    # A site that leaves for good also misses whatever the session adds to its plan.
+    fullest = schedule(settings.model_copy(update={"statistics_only": False}))
     missed: dict[str, set[Exchange]] = {site: set() for site in sites}
     for outage in settings.disconnect:
         site, _, rest = outage.partition(":")
@@ -64,8 +66,9 @@ def outages(settings: Settings, sites: Collection[str]) -> dict[str, set[Exchang
         elif int(numbers[0]) > rounds[phase]:
             problem = f"the last round of {phase} is {rounds[phase]}"
         else:
-            start = [exchange.phase for exchange in exchanges].index(phase) + int(numbers[0]) - 1
-            missed[site].update(exchanges[start:][: int(numbers[1]) if numbers[1:] else None])
+            span = exchanges if numbers[1:] else fullest
+            start = [exchange.phase for exchange in span].index(phase) + int(numbers[0]) - 1
+            missed[site].update(span[start:][: int(numbers[1]) if numbers[1:] else None])
             continue
         raise InputError(f"Cannot disconnect {outage!r}: {problem}.")
     return missed

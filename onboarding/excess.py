@@ -12,7 +12,8 @@ from latejoin_core.calibration import HeldOutScores
 
 SIMULATIONS = 10_000
 LEAST_EXCESS = 1.5  # times the expected count; in large samples a trifle would be significant
-PLAIN_SHARE = 0.7  # a record below this quantile of its class shows that the class is present
+PLAIN_SHARE = 0.5  # a record below this quantile of its class shows that the class is present
+PRIOR_RECORDS = 3  # of each class, on average, that the mix of classes starts from
 TAIL_SHARE, MOST_IN_TAIL = 0.2, 200  # the held-out scores from which their tail is extended
 RESOLVED = 4  # held-out scores expected above a rank, below which ranks alone can prove nothing
 
@@ -46,7 +47,7 @@ def expectation(held_out: HeldOutScores, scores: np.ndarray, nearest: np.ndarray
     Some classes are looser than others, and a site that sees mostly those has nothing new.
     """
     classes = np.unique(held_out.classes)
-    factors = np.zeros(len(held_out.scores))
+    factors = np.full(len(held_out.scores), PRIOR_RECORDS * len(classes) / held_out.weights.sum())
     for label in classes:
         own = held_out.classes == label
         weights = held_out.weights[own]
@@ -54,7 +55,7 @@ def expectation(held_out: HeldOutScores, scores: np.ndarray, nearest: np.ndarray
             held_out.scores[own], PLAIN_SHARE, weights=weights, method="inverted_cdf"
         )
         present = np.count_nonzero(scores[nearest == label] <= plain)
-        factors[own] = present / weights.sum() + len(classes) / held_out.weights.sum()
+        factors[own] += present / weights.sum()
     mass, order = factors * held_out.weights, np.argsort(held_out.scores)
     records = max(round(mass.sum() ** 2 / (mass @ factors)), 1)
     return Expectation(held_out.scores[order], mass[order] / mass.sum(), records)
