@@ -6,7 +6,7 @@ from client.site import Records, Site
 from latejoin_core.calibration import HeldOutScores, training_share
 from latejoin_core.disclosure import has_distinct
 from latejoin_core.gaussian import remoteness_from
-from latejoin_core.leave_one_out import LeftOut
+from latejoin_core.leave_one_out import LeftOut, held_out_novelty
 from latejoin_core.model import Model, needed
 from latejoin_core.network import chunks
 from latejoin_core.randomness import stream
@@ -55,9 +55,7 @@ def calibrate(
     records, gaussians = site.records(model), needed(model.gaussians, "moments")
     labels, counted, screen = records.labels, site.name in gaussians.sites, gaussians.spaces[0]
     novelty = [
-        LeftOut.of(screen, records.inputs(rows), labels[rows], counted, counted).novelty(
-            screen.emphasis
-        )
+        held_out_novelty(screen, records.inputs(rows), labels[rows], counted, counted)
         for rows in chunks(len(labels))
     ]
     tried = _tried_rows(records, random)

@@ -3,10 +3,12 @@
 With D_c the squared Mahalanobis distance to class c, in the scaled inputs and in φ:
 
     logit_c = −sharpness · (the mean over both spaces of log(SOFTENING + D_c))
-    novelty = (SOFTENING + D + emphasis · D∥) / (SOFTENING + D′) ^ RELATIVITY
+    novelty = (SOFTENING + D + emphasis · D∥ + T²) / (SOFTENING + D′) ^ RELATIVITY
 
 The logit is that of a Student-t density, which heavy-tailed sensors need. Novelty uses the inputs
 alone: D is the smallest D_c, D′ the next, and D∥ the part of D within the span of the centres.
+T² is Hotelling's statistic along the few factors that move many features at once. Without it, a
+shift along one of them would drown in the noise of hundreds of sensors.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,6 +23,7 @@ from latejoin_core.packing import Array, check, check_shape
 
 SOFTENING = 4.0  # the t's degrees of freedom; keeps the logarithm finite at a centre
 SPAN_WEIGHT = 0.4  # of D∥ against D, for a typical familiar record
+FACTOR_WEIGHT, FEW_FACTORS = 0.6, 8  # likewise of T²; fewer factors than this weigh less
 RELATIVITY = 0.4  # a record is less novel when its nearest class is much nearer than the next
 UNTUNED_SHRINKAGE, UNTUNED_SHARPNESS = 0.02, 8.0  # until the sites have tried alternatives
 
@@ -50,22 +53,43 @@ def shrinkage_target(moments: Moments) -> np.ndarray:
     return diagonal + max(1e-3 * diagonal.mean(), 1e-9)
 
 
+def common_factors(moments: Moments) -> np.ndarray:
+    """The scatter's principal axes that noise cannot explain, weighted for T²: (width, factors).
+
+    Independent features give eigenvalues up to the edge of the Marchenko-Pastur law.
+    """
+    scales, freedom = np.sqrt(shrinkage_target(moments)), max(moments.freedom, 1)
+    variances, axes = np.linalg.eigh(moments.scatter / np.outer(scales, scales))
+    strong = variances > (1 + np.sqrt(len(scales) / freedom)) ** 2
+    weight = FACTOR_WEIGHT * len(scales) / max(np.count_nonzero(strong), FEW_FACTORS)
+    axes = axes[:, strong] * np.sqrt(weight * freedom / variances[strong])
+    # An axis's sign is arbitrary, and the same records must give the same bundle.
+    return axes * np.where(axes.sum(axis=0) < 0, -1, 1) / scales[:, None]
+
+
 @dataclass(frozen=True)
 class Gaussian:
     """The classes in one space. Their covariance is (scatter + diag(ridge)) / freedom."""
 
     moments: Moments
     ridge: Array  # (width,)
+    factors: Array  # (width, factors) for T²; there may be none
 
     def __post_init__(self) -> None:
         check_shape("ridge", self.ridge, len(self.moments.scatter))
+        check_shape("factors", self.factors, len(self.ridge), None)
         check((self.ridge > 0).all(), "the ridge is not positive")
         check(len(self.moments.counts) >= 2, "there are fewer than two centres")
         check((self.moments.counts > 0).all(), "a centre has no records")
 
     @classmethod
     def shrunk(cls, moments: Moments, shrinkage: float = UNTUNED_SHRINKAGE) -> "Gaussian":
-        return cls(moments, shrinkage * shrinkage_target(moments))
+        ridge = shrinkage * shrinkage_target(moments)
+        return cls(moments, ridge, np.zeros((len(ridge), 0)))
+
+    def screening(self) -> "Gaussian":
+        """Ready to score novelty. The factors then stay as they are when classes are added."""
+        return replace(self, factors=common_factors(self.moments))
 
     @property
     def freedom(self) -> int:
@@ -106,7 +130,8 @@ class Gaussian:
         whitened = points @ self.whitening
         distances = squared_distances(whitened, self.centres) * self.certainty
         within = squared_distances(whitened @ self.span, self.centres @ self.span) * self.certainty
-        return novelty_from(distances, within, self.emphasis)
+        hotelling = squared_distances(points @ self.factors, self.moments.means @ self.factors)
+        return novelty_from(distances, self.emphasis * within + hotelling * self.certainty)
 
     def with_means(self, means: np.ndarray, counts: np.ndarray | None = None) -> "Gaussian":
         """Other centres under the same metric. `counts` are the records that each is worth."""
@@ -116,11 +141,11 @@ class Gaussian:
         return moved
 
 
-def novelty_from(distances: np.ndarray, within: np.ndarray, emphasis: float) -> np.ndarray:
-    """`distances` are D_c and `within` their parts in the centres' span, (records, classes)."""
+def novelty_from(distances: np.ndarray, stressed: np.ndarray) -> np.ndarray:
+    """`distances` are D_c, and `stressed` is emphasis · D∥ + T²; both (records, classes)."""
     rows, nearest = np.arange(len(distances)), distances.argmin(axis=1)
     runner_up = np.partition(distances, 1, axis=1)[:, 1]
-    remoteness = SOFTENING + distances[rows, nearest] + emphasis * within[rows, nearest]
+    remoteness = SOFTENING + distances[rows, nearest] + stressed[rows, nearest]
     return remoteness / (SOFTENING + runner_up) ** RELATIVITY
 
 
@@ -174,7 +199,7 @@ class Gaussians:
 
     def with_moments(self, moments: Sequence[Moments]) -> "Gaussians":
         pairs = zip(self.spaces, moments, strict=True)
-        return replace(self, spaces=tuple(Gaussian(new, space.ridge) for space, new in pairs))
+        return replace(self, spaces=tuple(replace(space, moments=new) for space, new in pairs))
 
 
 def points_of(encoder: Network | None, inputs: np.ndarray) -> list[np.ndarray]:

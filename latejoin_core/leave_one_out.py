@@ -81,9 +81,16 @@ class LeftOut:
         distances += (self._downdate / self.volume)[:, None] * along**2
         return np.where(self._certainty > 0, distances * self._certainty, FAR)
 
-    def novelty(self, emphasis: float) -> np.ndarray:
-        outside = self._outside_span()[:, None] * self._certainty
-        return novelty_from(self.distances, np.maximum(self.distances - outside, 0), emphasis)
+    @property
+    def within_span(self) -> np.ndarray:
+        """D∥, of shape (records, classes)."""
+        return np.maximum(self.distances - self._outside_span()[:, None] * self._certainty, 0)
+
+    def euclidean(self, points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        """Squared distances between the same records and centres in some fixed coordinates."""
+        distances = squared_distances(points, centres)
+        distances[np.arange(len(points)), self.labels] *= self._stretch**2
+        return distances * self._certainty
 
     def _outside_span(self) -> np.ndarray:
         """The squared distance to the flat through the centres, which tilts as one of them moves.
@@ -99,3 +106,16 @@ class LeftOut:
         tilt = height * np.einsum("ij,ij->i", gradients, gradients)
         upright = (1 - np.einsum("ij,ij->i", gradients, inside)) ** 2
         return stretch**2 * height / np.maximum(tilt + upright - self._downdate * height, 1e-12)
+
+
+def held_out_novelty(
+    gaussian: Gaussian,
+    points: np.ndarray,
+    labels: np.ndarray,
+    in_mean: np.ndarray | bool = True,
+    in_scatter: bool = True,
+) -> np.ndarray:
+    """`Gaussian.novelty` with each record left out of the moments. The few factors stay fixed."""
+    held, factors = LeftOut.of(gaussian, points, labels, in_mean, in_scatter), gaussian.factors
+    hotelling = held.euclidean(points @ factors, gaussian.moments.means @ factors)
+    return novelty_from(held.distances, gaussian.emphasis * held.within_span + hotelling)

@@ -7,7 +7,7 @@ from latejoin_core.leave_one_out import LeftOut
 from latejoin_core.moments import Moments
 from latejoin_core.network import softmax
 
-SHRINKAGES = np.array([0.0005, 0.002, 0.008, 0.03, 0.1, 0.3, 1.0])
+SHRINKAGES = np.array([0.002, 0.008, 0.03, 0.1, 0.3, 1.0])
 SHARPNESSES = np.geomspace(0.5, 128, 33)
 MOST_TRIED = 2000  # records of one site; more would not change the choice
 DENSITY_WEIGHT = 0.3  # decides where every shrinkage classifies equally well

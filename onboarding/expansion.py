@@ -6,7 +6,7 @@ import numpy as np
 
 from latejoin_core.calibration import HeldOutScores
 from latejoin_core.gaussian import Gaussians
-from latejoin_core.leave_one_out import LeftOut
+from latejoin_core.leave_one_out import held_out_novelty
 from latejoin_core.model import Model, needed
 from latejoin_core.moments import extend_moments
 from latejoin_core.randomness import stream
@@ -68,7 +68,7 @@ def _held_out(
     rows = used[rehearsal_records(labels[used], most, stream(model.settings.seed, "scores"))]
     rows = rows[(labels[rows] < known) | (expanded.counts[labels[rows]] > 1)]
     new = labels[rows] >= known
-    scores = LeftOut.of(screen, inputs[rows], labels[rows], in_mean=new).novelty(screen.emphasis)
+    scores = held_out_novelty(screen, inputs[rows], labels[rows], in_mean=new)
     if np.count_nonzero(~new) >= FEWEST_PAIRED:
         before = before.scaled(float(np.median(scores[~new] / model.novelty(inputs[rows[~new]]))))
     if not new.any():

@@ -18,7 +18,7 @@ from latejoin_core.moments import class_means
 REFINEMENTS = 6
 SHARPNESS = 12.0  # of distance against a class's share of the pool
 BALANCE = 0.25  # the merit of a nat of the labels' entropy, without which one group always wins
-GROUP_COST = 0.04  # the merit that a group must add, for each novel record
+GROUP_COST = 0.06  # the merit that a group must add, for each novel record
 LABEL_WEIGHT = 3.0  # of a record that an engineer labelled
 DISTINCT = 4.0  # deviations between groups; the halves of a bell are 2.7 apart, of a slab 3.5
 STANDS_OUT = 3.0  # standard errors by which a group's novelty ranks must exceed chance

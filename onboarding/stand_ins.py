@@ -31,4 +31,4 @@ def stand_in_gaussian(model: Model) -> Gaussian:
     variance = np.median(needed(model.experts, "experts").scales) / width
     counts = np.minimum(model.counts, FREEDOM // 5)
     moments = Moments(counts, means, np.zeros((width, width)), FREEDOM)
-    return Gaussian(moments, np.full(width, FREEDOM * variance))
+    return Gaussian(moments, np.full(width, FREEDOM * variance), np.zeros((width, 0)))

@@ -36,11 +36,11 @@ def _examine_trials(model: Model, reply: Reply) -> None:
 
 def _aggregate_trials(model: Model, replies: list[Reply]) -> Model:
     gaussians = needed(model.gaussians, "moments")
-    spaces = tuple(
+    inputs, *hidden = (
         Gaussian.shrunk(space.moments, best_shrinkage(losses))
         for space, losses in zip(gaussians.spaces, _summed_losses(replies), strict=True)
     )
-    return replace(model, gaussians=replace(gaussians, spaces=spaces))
+    return replace(model, gaussians=replace(gaussians, spaces=(inputs.screening(), *hidden)))
 
 
 def _examine_calibration(model: Model, reply: Reply) -> None:
