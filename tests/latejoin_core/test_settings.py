@@ -6,7 +6,7 @@ import pytest
 
 from latejoin_core.errors import InputError
 from latejoin_core.run_config import Run, read_run_config
-from latejoin_core.settings import Settings, dashed
+from latejoin_core.settings import Settings, as_text, dashed
 
 ROOT = Path(__file__).parents[2]
 
@@ -35,3 +35,11 @@ def test_flwr_run_offers_every_setting_at_its_default():
 def test_a_bad_setting_is_named_with_its_rule(values, message):
     with pytest.raises(InputError, match=re.escape(message)):
         Settings.parse(values)
+
+
+def test_the_settings_page_is_the_declaration():
+    lines = (ROOT / "docs" / "settings.md").read_text().splitlines()
+    assert {line for line in lines if re.match(r"\| `[a-z0-9-]+` ", line)} == {
+        f"| `{dashed(name)}` | {as_text(field.default) or 'unset'} | {field.description} |"
+        for name, field in Settings.model_fields.items()
+    }
