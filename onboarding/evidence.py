@@ -27,5 +27,6 @@ class Evidence:
     @cached_property
     def typical(self) -> list[np.ndarray]:
         """For each group, the positions of its most typical records."""
-        numbers = len(self.model.classes) + np.arange(len(self.groups))
+        known = len(self.model.classes)
+        numbers = range(known, known + len(self.groups))
         return [typical_records(self.inputs, self.labels, number) for number in numbers]

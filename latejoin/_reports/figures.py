@@ -9,11 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from matplotlib import cycler, style
+from matplotlib import style
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.markers import MarkerStyle
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.transforms import Affine2D
 
 from latejoin._reports.page import number
 from latejoin_core.names import printable
@@ -72,9 +74,9 @@ class Mark:
     def outline(self) -> str:
         """The shape as the points of an SVG polygon, within ±7."""
         shape = MarkerStyle(self.marker)
-        corners = np.asarray(
-            shape.get_path().to_polygons(shape.get_transform().frozen().scale(100))[0]
-        )
+        # Curves are flattened to the nearest unit, so the shape must be large.
+        enlarged = shape.get_transform() + Affine2D().scale(100)
+        corners = np.asarray(shape.get_path().to_polygons(enlarged)[0])
         corners *= (6.0, -6.0) / np.abs(corners).max()
         return " ".join(f"{x:.1f},{y:.1f}" for x, y in corners)
 

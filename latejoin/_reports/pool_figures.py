@@ -87,7 +87,7 @@ def flattened(inputs: np.ndarray) -> np.ndarray:
     if len(distinct) >= FEWEST_FOR_TSNE and inputs.shape[1] > 2:
         from sklearn.manifold import TSNE
 
-        perplexity = min(30, len(points) / 4)
+        perplexity = float(np.clip(len(points) / 10, 7, 30))
         points = TSNE(perplexity=perplexity, max_iter=400, random_state=0).fit_transform(points)
     return points[places.ravel(), :2]
 
@@ -95,7 +95,7 @@ def flattened(inputs: np.ndarray) -> np.ndarray:
 def _scatter(axes: Axes, x: np.ndarray, y: np.ndarray, shape: Mark, crowd: int) -> None:
     outline = {"linewidths": 1} if shape is LOOSE else {"linewidths": 0.4, "edgecolors": "white"}
     size = (30 if crowd < 200 else 18) * (0.6 if shape is LOOSE else 1)
-    axes.scatter(x, y, size, color=shape.colour, marker=shape.marker, alpha=0.9, **outline)  # type: ignore[arg-type]
+    axes.scatter(x, y, size, color=shape.colour, marker=shape.marker, alpha=0.9, **outline)
 
 
 def _draw_novelty(evidence: Evidence, drawn: np.ndarray, figure: Figure) -> None:

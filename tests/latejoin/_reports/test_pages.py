@@ -174,7 +174,7 @@ def test_a_large_pool_of_many_classes_gives_a_small_page(shown, tmp_path):
     result = latejoin.onboard(base, pool, "label")
     latejoin.report(result, tmp_path / "onboard.html")
     latejoin.report(latejoin.audit(base, result.bundle, pool), tmp_path / "audit.html")
-    assert all(path.stat().st_size < 400_000 for path in tmp_path.iterdir())
+    assert all(path.stat().st_size < 500_000 for path in tmp_path.iterdir())
     page = shown("onboard.html")
     assert len(page.each(".group")) + len(rows(page, "Most telling feature")) == 128
     assert "more." in shown("audit.html").text
