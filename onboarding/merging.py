@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from latejoin_core.gaussian import squared_distances
 from latejoin_core.model import Model
 from latejoin_core.network import Layer, Network
 
@@ -24,6 +25,18 @@ def regrouped(model: Model, members: Sequence[Sequence[int]]) -> Model:
         model, left = _merged(model, *np.transpose(pairs)), [own[::2] for own in left]
     model = replace(model.keeping(np.array([own[0] for own in left])), experts=experts)
     return model.calibrated(model.held_out) if model.held_out else model
+
+
+def strays(model: Model, members: Sequence[Sequence[int]]) -> list[tuple[int, int]]:
+    """Merged classes whose nearest centre stays outside their new class, each with that centre."""
+    if not model.gaussians or (model.decider, model.settings.method) == ("network", "paper"):
+        return []
+    centres, kept = model.gaussians.spaces[0].centres, np.concatenate(members)
+    distances = squared_distances(centres, centres)
+    np.fill_diagonal(distances, np.inf)
+    nearest = kept[distances[:, kept].argmin(axis=1)].tolist()
+    merged = [(place, own) for own in members if len(own) > 1 for place in own]
+    return [(place, nearest[place]) for place, own in merged if nearest[place] not in own]
 
 
 def _merged(model: Model, sources: np.ndarray, targets: np.ndarray) -> Model:

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from latejoin_core.bundle import Bundle, as_bundle
-from latejoin_core.errors import InputError
+from latejoin_core.errors import InputError, warn
 from latejoin_core.files import PathLike
 from latejoin_core.history import History
 from latejoin_core.names import label_key, listing, quoted, tidy_label
-from onboarding.merging import regrouped
+from onboarding.merging import regrouped, strays
 
 
 def rename(
@@ -27,10 +27,15 @@ def rename(
     if not isinstance(names, Mapping | None):
         raise InputError("The names are a mapping, such as {'new-1': 'crack'}.")
     dropped = [drop] if isinstance(drop, str) else drop
-    return renamed(as_bundle(bundle), [*(names or {}).items()], [*dropped])
+    child, warnings = renamed(as_bundle(bundle), [*(names or {}).items()], [*dropped])
+    warn(warnings)
+    return child
 
 
-def renamed(bundle: Bundle, pairs: list[tuple[str, str]], dropped: list[str]) -> Bundle:
+def renamed(
+    bundle: Bundle, pairs: list[tuple[str, str]], dropped: list[str]
+) -> tuple[Bundle, list[str]]:
+    """The new bundle, and any warnings."""
     verdicts = _verdicts(bundle, pairs, dropped)
     members: dict[str, list[int]] = {}
     for place, name in enumerate(bundle.classes):
@@ -40,7 +45,19 @@ def renamed(bundle: Bundle, pairs: list[tuple[str, str]], dropped: list[str]) ->
     model = replace(regrouped(bundle.model, list(members.values())), classes=tuple(members))
     summary = _summary(bundle, verdicts, members)
     child = bundle.changed(model, "rename", summary, details={"renamed": dict(verdicts)})
-    return Bundle(model, _history(child.history, bundle.classes, verdicts, members))
+    history = _history(child.history, bundle.classes, verdicts, members)
+    return Bundle(model, history), _doubts(bundle, members)
+
+
+def _doubts(bundle: Bundle, members: dict[str, list[int]]) -> list[str]:
+    classes = bundle.classes
+    return [
+        f"{quoted(classes[place])} is more like {quoted(classes[nearest])} than like what it was "
+        "merged with. A class has one centre, so this can cost accuracy and raise false alarms. "
+        "Check with `latejoin audit`, or give it a name of its own."
+        for place, nearest in strays(bundle.model, list(members.values()))
+        if classes[place] in bundle.history.added
+    ]
 
 
 def _verdicts(

@@ -35,12 +35,16 @@ def rename(
 
     check_outputs([out], [bundle])
     before = load(bundle)
-    after = renamed(before, [_pair(text, before.classes) for text in names or ()], drop or [])
+    pairs = [_pair(text, before.classes) for text in names or ()]
+    after, warnings = renamed(before, pairs, drop or [])
     after.save(out)
+    console.warn(warnings)
     change, unnamed = after.history.changes[-1], after.history.unnamed
     if as_json:
         summary = {"bundle": str(out.resolve()), "summary": change.summary, **change.details}
-        console.show_json(summary | {"classes": after.classes, "unnamed": unnamed})
+        console.show_json(
+            summary | {"classes": after.classes, "unnamed": unnamed, "warnings": warnings}
+        )
         return
     console.say(change.summary)
     waiting = f" Still without a name: {listing(unnamed)}." if unnamed else ""

@@ -1,11 +1,15 @@
+import warnings
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import latejoin
 from latejoin_core.network import Network
 from onboarding.merging import with_larger_outputs
+
+pytestmark = pytest.mark.filterwarnings("ignore::latejoin.LatejoinWarning")
 
 LATE = ["damaged-clean", "damaged-contaminated", "damaged-polished"]
 PLACEHOLDERS = {name: f"new-{number}" for number, name in enumerate(LATE, start=1)}
@@ -97,7 +101,9 @@ def test_the_next_site_can_start_from_a_merged_bundle(site, split, tmp_path):
     latejoin.rename(site, {"new-1": "crack", "new-3": "crack"}, drop="new-2").save(tmp_path / "m")
     pool = split.pool.replace({"label": {LATE[0]: "crack", LATE[2]: "crack"}})
     for memory in (None, "ewc") if site.model.fisher else (None,):
-        again = latejoin.onboard(tmp_path / "m", pool, "label", memory=memory).bundle
+        # EWC's default weight suits a fully trained network, and holds this one rigid.
+        result = latejoin.onboard(tmp_path / "m", pool, "label", memory=memory, ewc_weight=1e4)
+        again = result.bundle
         assert again.classes[-2:] == ["crack", LATE[1]]
         predicted = again.predict(pool).prediction
         assert (predicted[pool.label == LATE[1]] == LATE[1]).mean() > 0.9
@@ -146,3 +152,21 @@ class TestCommand:
         ]
         finished = cli("rename", "named.bundle", "gap=2=gap", "new-3=gap", "--out", "gap.bundle")
         assert "Merged 'gap=2' and 'new-3' as 'gap'." in finished.out
+
+
+def test_joining_unlike_classes_draws_a_warning():
+    random = np.random.default_rng(0)
+
+    def records(**places):
+        values = np.repeat(list(places.values()), 30)[:, None] + random.normal(
+            size=(len(places) * 30, 2)
+        )
+        return pd.DataFrame(values, columns=["x", "y"]).assign(label=np.repeat(list(places), 30))
+
+    sites = [records(low=0, high=20) for _ in range(2)]
+    base = latejoin.federate(sites, engine="inprocess", statistics_only=True)
+    site = latejoin.onboard(base, records(higher=26), "label").bundle
+    with pytest.warns(latejoin.LatejoinWarning, match="'higher' is more like 'high'"):
+        latejoin.rename(site, {"higher": "low"})
+    with warnings.catch_warnings(action="error"):
+        latejoin.rename(site, {"higher": "high"})
