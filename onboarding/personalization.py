@@ -10,9 +10,9 @@ from latejoin_core.errors import InputError
 from latejoin_core.model import Model
 from latejoin_core.names import counted, listing
 from latejoin_core.randomness import stream
-from latejoin_core.scoring import in_spelling_of
 from latejoin_core.tables import Table
 from onboarding.flips import check_share, records_needed, support_groups
+from onboarding.labelled import Labelled, fingerprints, known_records
 from onboarding.moving import (
     centre_displacements,
     gaussians_of,
@@ -24,9 +24,7 @@ from onboarding.strength import (
     ESTIMATE,
     Candidate,
     Harm,
-    Labelled,
     best,
-    fingerprints,
     strengths_to_try,
     try_strengths,
 )
@@ -125,28 +123,6 @@ def personalize_table(
     )
 
 
-def known_records(model: Model, table: Table) -> tuple[Labelled, list[str]]:
-    """The usable records of the model's classes, and the table's warnings."""
-    if table.labels is None:
-        raise InputError(f"{table.name} needs labels. Name the column that holds each class.")
-    spelled = in_spelling_of(model.classes, table.labels)
-    places = pd.Index(model.classes).get_indexer(spelled)
-    kept, strangers = (places >= 0) & table.usable, sorted(set(spelled[places < 0]))
-    if not kept.any():
-        raise InputError(
-            f"{table.name} has no usable record of a known class. Its labels are "
-            f"{listing(sorted(set(spelled)))}, and the bundle's are {listing(model.classes)}."
-        )
-    warnings = list(table.warnings)
-    if strangers:
-        warnings.append(
-            f"{table.name}: left out {counted(int((places < 0).sum()), 'record')} of "
-            f"{listing(strangers)}, which the bundle has no class for. `latejoin onboard --label` "
-            "adds a class, and `latejoin rename` names a discovered one."
-        )
-    return Labelled(model.scaler.transform(table.take(kept).values), places[kept]), warnings
-
-
 def _held_out(model: Model, table: Table, site: Labelled) -> tuple[Labelled, list[str]]:
     records, warnings = known_records(model, table)
     seen = pd.Series(fingerprints(records.inputs)).isin(fingerprints(site.inputs)).to_numpy()
@@ -160,7 +136,7 @@ def _held_out(model: Model, table: Table, site: Labelled) -> tuple[Labelled, lis
             f"{table.name}: left out {counted(int(seen.sum()), 'record')} that the centres are "
             "fitted to."
         )
-    return Labelled(records.inputs[~seen], records.labels[~seen]), warnings
+    return records.take(~seen), warnings
 
 
 def _checked(strength: float | str) -> float | None:

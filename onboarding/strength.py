@@ -4,24 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from latejoin_core.model import Model
 from latejoin_core.network import chunks, softmax
 from onboarding.flips import GROUPS, support_groups, upper_bound
+from onboarding.labelled import Labelled, deal_folds, distinct
 from onboarding.moving import SiteSummary, logits_by_strength, shared_draws, shift_of, summarize
 
-FOLDS = 10
 DRAWS = 200  # for each absent class
 EVIDENCE = HELD_OUT, CROSS_VALIDATED, ESTIMATE = "held-out", "cross-validated", "estimate"
-
-
-@dataclass(frozen=True)
-class Labelled:
-    """Records of known classes."""
-
-    inputs: np.ndarray  # (records, features) scaled
-    labels: np.ndarray  # (records,) places among the model's classes
 
 
 @dataclass(frozen=True)
@@ -108,7 +99,7 @@ def try_strengths(
         trials[HELD_OUT].add(local, held_out, distinct(held_out.inputs)[1])
     unjudged = trials[HELD_OUT].records == 0
 
-    folds = _folds(site.labels[firsts], random)[kinds]
+    folds = deal_folds(site.labels[firsts], random)[kinds]
     for fold in range(folds.max() + 1):
         rows = np.flatnonzero(folds == fold)
         rest = local.without(summarize(model, site.inputs, site.labels, rows))
@@ -124,29 +115,6 @@ def try_strengths(
         own = summarize(model, site.inputs, site.labels, np.flatnonzero(site.labels == label))
         as_if_absent.add(local.without(own), site, firsts[site.labels[firsts] == label])
     return [_candidate(place, support, trials, as_if_absent) for place in range(len(strengths))]
-
-
-def distinct(inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A number for each record that its copies share, and the first row with each number.
-
-    A copy is no further evidence, and must not be held out while its twin is fitted.
-    """
-    kinds, _ = pd.factorize(fingerprints(inputs))
-    return kinds, np.flatnonzero(~pd.Series(kinds).duplicated().to_numpy())
-
-
-def fingerprints(inputs: np.ndarray) -> np.ndarray:
-    """(records,) a 64-bit hash of each."""
-    return pd.util.hash_pandas_object(pd.DataFrame(inputs, copy=False), index=False).to_numpy()
-
-
-def _folds(labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Deal each class's records round the folds, so that even a class of two is split."""
-    shuffled = random.permutation(len(labels))
-    order = shuffled[np.argsort(labels[shuffled].astype(np.uint16), kind="stable")]
-    folds = np.empty(len(labels), dtype=np.intp)
-    folds[order] = np.arange(len(labels)) % FOLDS
-    return folds
 
 
 def _candidate(
