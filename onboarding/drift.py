@@ -9,7 +9,7 @@ import numpy as np
 
 from latejoin_core.model import Model, needed
 from latejoin_core.randomness import stream
-from onboarding.discovery import Discovery
+from onboarding.discovery import Discovery, from_labels
 
 FEWEST_JUDGED, MOST_JUDGED = 10, 5000
 FEWEST_TYPICAL = 0.04  # a share of the pool; half of familiar records are typical
@@ -45,9 +45,10 @@ def displaced_as_a_whole(model: Model, inputs: np.ndarray, novelty: np.ndarray) 
 
 
 def drift_warnings(
-    model: Model, inputs: np.ndarray, given: np.ndarray, found: Discovery
+    model: Model, inputs: np.ndarray, labels: np.ndarray | None, found: Discovery
 ) -> list[str]:
-    """`given` numbers the records as an engineer's labels do, negative where there is none."""
+    """`labels` are an engineer's, if any. Conditions that they name as new raise no doubt."""
+    given = np.full(len(inputs), -1) if labels is None else from_labels(model, labels).labels
     rows = np.flatnonzero((given >= 0) & (given < len(model.classes)))
     vouched = len(rows) >= FEWEST_JUDGED
     if not vouched:

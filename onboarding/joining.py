@@ -6,6 +6,7 @@ from numbers import Integral
 
 import numpy as np
 import pandas as pd
+from pydantic import JsonValue
 
 from latejoin_core.bundle import Bundle
 from latejoin_core.disclosure import has_distinct
@@ -19,10 +20,12 @@ from latejoin_core.tables import Table
 from onboarding.adaptive import discover_adaptively
 from onboarding.density import discover_by_density
 from onboarding.discovery import Discovery, from_labels, group_names
+from onboarding.drift import drift_warnings
 from onboarding.evidence import Evidence
 from onboarding.expansion import expand
 from onboarding.groups import Group, describe_group
 from onboarding.memory import choose_memory, training_rows
+from onboarding.reference import align
 from onboarding.review import forgotten_labels, review_sheet
 
 SITE_SETTINGS = (
@@ -52,6 +55,7 @@ def onboard_table(
     base: Bundle,
     pool: Table,
     *,
+    reference: Table | None = None,
     memory: str | None = None,
     groups: int | None = None,
     **settings: object,
@@ -64,13 +68,28 @@ def onboard_table(
         raise InputError(f"{pool.name} has no usable record. Check that its cells are filled.")
     if model.settings.scaling == "site":
         model = replace(model, scaler=model.scaler.refitted(usable.values))
+    aligned = None if reference is None else align(model, reference)
+    model = aligned.model if aligned else model
     inputs = model.scaler.transform(usable.values)
     found = _discover(model, usable, inputs, groups)
     names, known = group_names(model, found), len(model.classes)
     evidence = Evidence(model, pool, inputs, found.labels, names)
     warnings = [*pool.warnings, *forgotten_labels(pool), *found.warnings]
+    warnings += aligned.warnings if aligned else drift_warnings(model, inputs, usable.labels, found)
+    opening = f"Aligned with {aligned.support.sum()} reference records. " if aligned else ""
+    support = np.bincount(found.labels[found.labels >= 0], minlength=known + len(names))
+    support[:known] += aligned.support if aligned else 0
+    details: dict[str, JsonValue] = {
+        "records": len(pool),
+        "support": dict(zip(model.classes + names, support.tolist(), strict=True)),
+    }
+    # This site's seed and retention policy are its own, and must not bind the next site.
+    handed_on = base.model.settings.updated({"quantile": model.settings.quantile})
     if not names:
-        finding = f"No new condition in {counted(len(pool), 'record')}: {found.reason}."
+        finding = f"{opening}No new condition in {counted(len(pool), 'record')}: {found.reason}."
+        if aligned:
+            model = replace(model, settings=handed_on)
+            base = base.changed(model, "onboard", finding, details=details, site_private=True)
         return Onboarding(base, finding, [], warnings, evidence, None)
     if known + len(names) > MAX_CLASSES:
         raise InputError(
@@ -84,15 +103,13 @@ def onboard_table(
     ]
     grouped, rehearsed = training_rows(model, configuration, found.labels)
     finding = f"{counted(len(names), 'new condition')} in {len(grouped)} of {len(pool)} records."
-    least = model.settings.min_class_records
+    finding, least = opening + finding, model.settings.min_class_records
     expanded = expand(model, configuration, inputs, found.labels, names)
     if memory:
         expanded = replace(expanded, decider="network")
     elif model.settings.method == "adaptive" and model.gaussians:
         expanded = replace(expanded, decider="gaussians")
     trained_with = configuration.name if configuration else None
-    # This site's seed and retention policy are its own, and must not bind the next site.
-    handed_on = base.model.settings.updated({"quantile": model.settings.quantile})
     bundle = base.changed(
         replace(expanded, settings=handed_on),
         "onboard",
@@ -101,11 +118,12 @@ def onboard_table(
         unnamed=tuple(name for name, given in zip(names, found.names, strict=True) if not given),
         details={
             "memory": trained_with,
-            "records": len(pool),
+            **details,
             "rehearsed": len(rehearsed),
             "settings": {name: getattr(model.settings, name) for name in SITE_SETTINGS},
         },
-        site_private=not all(
+        site_private=bool(aligned)
+        or not all(
             has_distinct(usable.values, np.flatnonzero(found.labels == known + place), least)
             for place in range(len(names))
         ),

@@ -37,6 +37,14 @@ def onboard(
             help="Verified labels. Blank cells are left to discovery, which the others steer.",
         ),
     ] = None,
+    reference: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="A few labelled records of known conditions from this site, to align the model "
+            "if its sensors have drifted. --label names their column (label).",
+        ),
+    ] = None,
     groups: Annotated[
         int | None,
         typer.Option(metavar="N", min=0, help="The number of new classes, if you know it."),
@@ -64,18 +72,21 @@ def onboard(
 
     Example: `latejoin onboard base.bundle pool.csv --out site.bundle --report report.html`
     """
+    from latejoin._joining import read_site
     from latejoin_core.bundle import load
-    from latejoin_core.tables import read_table, write_csv
+    from latejoin_core.tables import write_csv
     from onboarding.joining import onboard_table
     from onboarding.review import column_name
 
-    check_outputs([out, report, sheet], [bundle, pool, config])
+    check_outputs([out, report, sheet], [bundle, pool, reference, config])
     flags = {"retain": retain, "quantile": quantile, "seed": seed}
     settings = {"seed": 0} | options.gather_settings(config, assignments, **flags)
     base = load(bundle)
     with console.progress("screening and grouping"):
-        table = read_table(pool, label=label, features=base.features, blank_labels=True)
-        result = onboard_table(base, table, memory=memory, groups=groups, **settings)
+        table, known = read_site(base, pool, label, reference)
+        result = onboard_table(
+            base, table, reference=known, memory=memory, groups=groups, **settings
+        )
     if sheet:
         write_csv(result.assignments, sheet)
     if report:
