@@ -127,11 +127,15 @@ class Gaussian:
         return squared_distances(points @ self.whitening, self.centres) * self.certainty
 
     def novelty(self, points: np.ndarray) -> np.ndarray:
+        return novelty_from(*self.misfits(points))
+
+    def misfits(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """D_c and emphasis · D∥ + T², each of shape (records, classes)."""
         whitened = points @ self.whitening
         distances = squared_distances(whitened, self.centres) * self.certainty
         within = squared_distances(whitened @ self.span, self.centres @ self.span) * self.certainty
         hotelling = squared_distances(points @ self.factors, self.moments.means @ self.factors)
-        return novelty_from(distances, self.emphasis * within + hotelling * self.certainty)
+        return distances, self.emphasis * within + hotelling * self.certainty
 
     def with_means(self, means: np.ndarray, counts: np.ndarray | None = None) -> "Gaussian":
         """Other centres under the same metric. `counts` are the records that each is worth."""

@@ -1,7 +1,7 @@
 """`latejoin audit`."""
 
 import json
-from dataclasses import asdict, astuple
+from dataclasses import asdict, astuple, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -67,7 +67,7 @@ def audit(
         with console.progress("drawing the report"):
             from latejoin._reports.audit_page import write_audit
 
-            write_audit(result, report)
+            write_audit(replace(result, warnings=[*failures, *result.warnings, *doubts]), report)
     console.warn([*result.warnings, *doubts])
     if as_json:
         gate = {"max_harm": most, "passed": None if most is None else not failures}

@@ -46,7 +46,8 @@ def demo(
     frames = {**split.sites, "pool": split.pool.drop(columns=dataset.label), "test": split.test}
     paths = {name: out / f"{name}.csv" for name in frames}
     base_path, site_path, report = out / "base.bundle", out / "site.bundle", out / "report.html"
-    check_outputs([*paths.values(), base_path, site_path, report], [data])
+    sheet = out / "review.csv"
+    check_outputs([*paths.values(), base_path, site_path, report, sheet], [data])
     for name, frame in frames.items():
         write_csv(frame, paths[name])
     site_files = [paths[name] for name in split.sites]
@@ -66,7 +67,8 @@ def demo(
     about = {"data": dataset.title, "synthetic": dataset.synthetic}
     trial = json.dumps(about | {"test": str(paths["test"]), "label": dataset.label})
     with console.progress("onboarding in a new process"):
-        onboarded = _in_new_process([*joining, "--report", report, "--trial", trial])
+        extras = ["--report", report, "--assignments", sheet, "--trial", trial]
+        onboarded = _in_new_process([*joining, *extras])
     console.warn(onboarded["warnings"])
     tell(f"3. A new process onboarded an unlabeled pool, offline. {onboarded['finding']}")
 

@@ -76,8 +76,11 @@ def class_scores(model: Model, inputs: np.ndarray) -> np.ndarray:
     if isinstance(screen, Experts):
         errors, classes = screen.scaled_errors(inputs), range(len(model.classes))
         return np.transpose([errors[:, screen.classes == label].min(axis=1) for label in classes])
-    distances = SOFTENING + screen.spaces[0].distances(inputs)
-    return distances * (model.novelty(inputs) / distances.min(axis=1))[:, None]
+    distances, stressed = screen.spaces[0].misfits(inputs)
+    misfits = SOFTENING + distances + stressed
+    # The screen scores a record against its nearest class alone, so no other may read as better.
+    nearest = np.take_along_axis(misfits, distances.argmin(axis=1, keepdims=True), axis=1)
+    return model.novelty(inputs)[:, None] * np.maximum(misfits / nearest, 1)
 
 
 def old_classes(evidence: Evidence, expanded: Model) -> list[OldClass]:

@@ -2,6 +2,7 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 
@@ -108,6 +109,17 @@ def test_the_next_site_can_start_from_a_merged_bundle(site, split, tmp_path):
         predicted = again.predict(pool).prediction
         assert (predicted[pool.label == LATE[1]] == LATE[1]).mean() > 0.9
     assert latejoin.rename(again, {LATE[1]: "crack"}).classes[-1] == "crack"
+
+
+def test_a_merged_bundle_exports(site, split, cli):
+    merged = latejoin.rename(site, {"new-1": "crack", "new-3": "crack"})
+    merged.save("merged.bundle")
+    assert cli("export", "merged.bundle", "--out", "merged.onnx", "--double").status == 0
+    session, expected = onnxruntime.InferenceSession("merged.onnx"), merged.predict(split.test)
+    feed = {session.get_inputs()[0].name: split.test[merged.features].to_numpy()}
+    predicted, novelty = session.run(["prediction", "novelty"], feed)
+    assert list(predicted) == list(expected.prediction)
+    np.testing.assert_allclose(novelty, expected.novelty, rtol=1e-3)
 
 
 def test_a_merged_output_is_the_larger_of_its_parts():
