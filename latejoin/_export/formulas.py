@@ -72,8 +72,11 @@ def _gaussian_novelty(space: Gaussian, points: Value) -> Value:
     distances = _distances(space, whitened, space.centres)
     closest, places = points.graph.apply("TopK", (distances, [2]), 2, axis=1, largest=0)
     remoteness = closest.then("Gather", [0], axis=1) + SOFTENING
+    nearest = places.then("Gather", [0], axis=1)
     if space.span.size:
         within = _distances(space, whitened @ space.span, space.centres @ space.span)
-        nearest = places.then("Gather", [0], axis=1)
         remoteness += within.then("GatherElements", nearest, axis=1) * space.emphasis
+    if space.factors.size:
+        hotelling = _distances(space, points @ space.factors, space.moments.means @ space.factors)
+        remoteness += hotelling.then("GatherElements", nearest, axis=1)
     return remoteness / (closest.then("Gather", [1], axis=1) + SOFTENING).then("Pow", RELATIVITY)
