@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from latejoin._reports.figures import BLUE, INK, VERMILION, Mark, Picture, mark, picture, shortened
-from latejoin._reports.page import number, write_page
+from latejoin._reports.page import in_two, number, write_page
 from latejoin_core.files import PathLike
 from onboarding.audit_result import Audit, SweepPoint
 
@@ -29,7 +29,7 @@ def write_audit(audit: Audit, path: PathLike) -> None:
     labelled = audit.harmed is not None
     gain, loss = ("helped", "harmed") if labelled else ("gained", "lost")
     classes = audit.by_class.sort_values([loss, gain], ascending=False, kind="stable")
-    headline, _, rest = audit.finding.removesuffix(".").partition(": ")
+    headline, rest = in_two(audit.finding)
     write_page(
         path,
         "audit.html",

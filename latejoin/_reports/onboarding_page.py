@@ -6,7 +6,7 @@ from typing import Any
 
 from latejoin._reports import pool_figures, pool_tables
 from latejoin._reports.figures import mark
-from latejoin._reports.page import write_page
+from latejoin._reports.page import in_two, write_page
 from latejoin_core.bundle import Bundle
 from latejoin_core.disclosure import disclosed
 from latejoin_core.files import PathLike
@@ -51,7 +51,8 @@ def write_onboarding(
     model, pool = evidence.model, evidence.pool
     drawn = pool_figures.drawn_records(evidence.labels)
     flagged = evidence.novelty > model.threshold
-    headline, _, reason = result.finding.removesuffix(".").partition(": ")
+    aligned, _, finding = result.finding.rpartition(" reference records. ")
+    headline, reason = in_two(finding)
     write_page(
         path,
         "onboarding.html",
@@ -59,6 +60,7 @@ def write_onboarding(
         warnings=result.warnings,
         headline=headline,
         reason=reason,
+        aligned=aligned and f"{aligned} reference records.",
         result=result,
         model=model,
         pool=pool,

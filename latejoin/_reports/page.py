@@ -1,5 +1,6 @@
 """Rendering a report: one file, with everything inline and all of the users' text escaped."""
 
+import re
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -16,6 +17,12 @@ def write_page(path: PathLike, template: str, **facts: object) -> None:
     page = _environment().get_template(template).render(version=__version__, **facts)
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8")
+
+
+def in_two(finding: str) -> tuple[str, str]:
+    """A finding's first clause, for the headline, and the rest of it as a sentence."""
+    headline, rest = [*re.split("[.:] ", finding.removesuffix("."), maxsplit=1), ""][:2]
+    return headline, rest and f"{rest[0].upper()}{rest[1:]}."
 
 
 def number(value: float | None, digits: int = 4) -> str:

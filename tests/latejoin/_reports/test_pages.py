@@ -116,6 +116,15 @@ def test_small_and_familiar_pools(base, pool, positions, shown, tmp_path):
     assert not page.each(".group")
 
 
+def test_an_aligned_site(base, pool, shown, tmp_path):
+    result = latejoin.onboard(base, pool, "label", reference=records(NAMES, [8] * 3, 4))
+    latejoin.report(result, tmp_path / "report.html")
+    page = shown("report.html")
+    assert page.each("h1") == ["1 new condition in 30 of 90 records"]
+    assert page.each(".about")[0].startswith("Aligned with 24 reference records.")
+    assert "Keep the bundle at this site." in page.text
+
+
 def test_users_text_stays_text(shown, tmp_path):
     base = federated(HOSTILE, [30] * 3, statistics_only=True)
     pool = records(HOSTILE, [20] * 4, 3)
