@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from latejoin._reports.page import cell
 from latejoin._study.expanders import REFERENCES, REPLAY
 from latejoin._study.results import Job, Results
 from latejoin._study.tables import NAMES
@@ -41,14 +42,15 @@ def _means(results: Results, kind: str, scaling: str, options: Sequence[str]) ->
 
 
 def _span(values: pd.Series) -> str:
-    return f"{values.min():.3f} to {values.max():.3f}".replace("-", "−")
+    return f"{values.min():.3f} to {values.max():.3f}"
 
 
 def _replay_restores(results: Results, scaling: str) -> Finding:
     replay = _means(results, "verified", scaling, REPLAY)
     frozen = results.mean(Job("verified", scaling, "frozen-head"))["forgetting"]
     most = replay["forgetting"].max()
-    evidence = f"Replay forgets {_span(replay['forgetting'])}, and FrozenHead {frozen:.3f}."
+    each = ", ".join(f"{NAMES[name]} {cell(lost)}" for name, lost in replay["forgetting"].items())
+    evidence = f"Forgetting: {each}, FrozenHead {cell(frozen)}."
     return most <= MOST_FORGETTING and frozen - most > RESOLUTION, evidence
 
 

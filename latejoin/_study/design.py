@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from latejoin._study.trial import Trial
+from latejoin._study.trial import SITES, Trial
 from latejoin_core import __version__
 from latejoin_core.datasets import Dataset, Shares, deal
 from latejoin_core.errors import InputError
@@ -59,7 +59,7 @@ class Study:
 
     def trial(self, seed: int) -> Trial:
         """The split of the paper's section 5, under its scaling."""
-        split = deal(self.data, SHARES, seed)
+        split = deal(self.data, SHARES, seed, SITES)
 
         def read(frame: pd.DataFrame, name: str) -> Table:
             return read_table(frame, label=self.data.label, name=name)

@@ -8,8 +8,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator
 
-from latejoin._reports.figures import INK, VERMILION, Picture, mark, picture, plain_log_ticks
+from latejoin._reports.figures import INK, VERMILION, Picture, mark, picture
 from latejoin._study.expanders import ADAPTIVE, REFERENCES, REPLAY
 from latejoin._study.results import Job, Results
 from latejoin._study.tables import NAMES, SCALINGS, file_stem
@@ -52,7 +53,7 @@ def _figure_a1(results: Results, scaling: str) -> Illustration:
                 best = points.loc[points["balance"].idxmax()]
                 _ring(frontier, best["old"], best["new"])
                 _draw_sweep(curves[place], points, look)
-                _ring(curves[place], best["weight"], best["balance"])
+                _ring(curves[place], np.log10(best["weight"]), best["balance"])
         frontier.set(xlabel="Old-class accuracy", ylabel="New-class accuracy", title="Old for new")
         frontier.grid()
         figure.legend(loc="outside lower center", ncols=6)
@@ -78,11 +79,12 @@ def _point(results: Results, job: Job) -> dict[str, object]:
 
 
 def _draw_sweep(axes: Axes, points: pd.DataFrame, look: dict[str, str]) -> None:
-    axes.plot(points["weight"], points["balance"], markersize=4, **look)  # type: ignore[arg-type]
+    axes.plot(np.log10(points["weight"]), points["balance"], markersize=4, **look)  # type: ignore[arg-type]
     name = NAMES[points["configuration"].iloc[0]]
-    axes.set(xscale="log", xlabel="Weight", ylabel="Harmonic mean", title=name)
+    axes.set(xlabel="Weight", ylabel="Harmonic mean", title=name)
     axes.grid()
-    plain_log_ticks(axes.xaxis)
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.xaxis.set_major_formatter("1e{x:.0f}")
 
 
 def _ring(axes: Axes, x: float, y: float) -> None:
@@ -102,7 +104,8 @@ def _figure_a2(results: Results, scaling: str) -> Illustration:
     return Illustration(
         file_stem("figure-a2", scaling),
         f"Figure A2: the joining site's budget under Local, {SCALINGS[scaling]}",
-        "All late classes arrive at once. The outline marks n ≥ 3 with b ≥ 1.",
+        "All late classes arrive at once. Old-class accuracy is the mean over all four sites. "
+        "The outline marks n ≥ 3 with b ≥ 1.",
         picture(draw, "Heat maps of accuracy over the budgets n and b", (10, 3.6)),
         grid.reset_index(),
     )

@@ -16,6 +16,7 @@ from latejoin._study.plan import open_end
 from latejoin._study.results import Job, Results
 from latejoin._study.tables import NAMES, SCALINGS, Summary, shown, summaries
 from latejoin_core.files import PathLike, check_outputs, replacing
+from latejoin_core.names import counted
 from latejoin_core.settings import as_text, dashed
 from latejoin_core.tables import write_csv
 
@@ -89,14 +90,11 @@ def _doubts(study: Study, results: Results) -> list[str]:
         doubts.append(
             "The late classes have too many subsets to try, so a sample of them was used."
         )
+    if unmatched := _unmatched_seeds(study, results):
+        doubts.append(
+            f"DBSCAN's groups do not pair off with the late classes on {unmatched}: see table A2."
+        )
     for scaling in study.scalings:
-        if "autonomous" in study.experiments:
-            matched = results.by_seed(Job("autonomous", scaling, "dual"))["one_to_one"]
-            if not matched.all():
-                doubts.append(
-                    f"With {SCALINGS[scaling]}, DBSCAN's groups do not match the late classes one "
-                    f"to one on {int((matched == 0).sum())} of {len(matched)} seeds: see table A2."
-                )
         for name in REFERENCES if "sweeps" in study.experiments else ():
             if end := open_end(results, results.sweep(scaling, name)):
                 doubts.append(
@@ -104,3 +102,16 @@ def _doubts(study: Study, results: Results) -> list[str]:
                     f"{end.weight:g}, where its sweep stops."
                 )
     return doubts
+
+
+def _unmatched_seeds(study: Study, results: Results) -> str:
+    missed = {
+        scaling: int((results.by_seed(Job("autonomous", scaling, "dual"))["one_to_one"] == 0).sum())
+        for scaling in study.scalings
+        if "autonomous" in study.experiments
+    }
+    return " and ".join(
+        f"{count} of {counted(len(study.seeds), 'seed')} with {SCALINGS[scaling]}"
+        for scaling, count in missed.items()
+        if count
+    )

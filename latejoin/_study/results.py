@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from latejoin._study.trial import Row
+from latejoin._study.trial import SITES, Row
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,10 @@ class Results:
         return max(jobs, key=lambda job: round(self.mean(job)[measure], 9))
 
     def budget(self, scaling: str) -> pd.DataFrame:
-        """Means over the seeds, indexed by b and n."""
-        cells = self.frame(self.jobs("budget", scaling)).groupby(["retained", "labelled"])
-        return with_balance(cells[["old", "new"]].mean())
+        """Means over the seeds, indexed by b and n. Here `old` counts the joining site too."""
+        runs = self.frame(self.jobs("budget", scaling))
+        runs["old"] = (SITES * runs["old"] + runs["joining"]) / (SITES + 1)
+        return with_balance(runs.groupby(["retained", "labelled"])[["old", "new"]].mean())
 
 
 def with_balance(means: pd.Series | pd.DataFrame) -> pd.Series | pd.DataFrame:

@@ -201,7 +201,8 @@ def _stages_alone(results: Results) -> Iterator[Summary]:
             "Grouping",
             {"matched": "Records grouped rightly"} | GROUPING,
             "Each is given exactly the pool's late records. All but adaptive work in the principal "
-            "components of φ. The strongest groups most records rightly, named one to one.",
+            "components of φ; adaptive screens them again, as it always does. The strongest groups "
+            "most records rightly, named one to one.",
         ),
         "verified": (
             "Expansion",

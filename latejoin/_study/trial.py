@@ -17,6 +17,8 @@ from latejoin_core.scaling import Scaler
 from latejoin_core.settings import Settings
 from latejoin_core.tables import Table
 
+SITES = 3  # established ones, as in the paper
+
 Logits = Callable[[np.ndarray], np.ndarray]  # a classifier of scaled inputs
 Row = dict[str, object]  # one measurement, as JSON values
 

@@ -47,7 +47,7 @@ PUBLISHED = {  # old and new accuracy, or ROC-AUC
 def test_each_claim_fails_exactly_when_its_own_figures_do(spoiled, failing):
     results = Results((7,))
     for (kind, option), (old, new) in (PUBLISHED | spoiled).items():
-        row = {"old": old, "new": new, "forgetting": 0.939 - old, "auroc": old}
+        row = {"old": old, "joining": old, "new": new, "forgetting": 0.939 - old, "auroc": old}
         if isinstance(kind, int):
             job, row = Job("budget", "site", "local"), row | {"labelled": kind, "retained": option}
         else:

@@ -38,9 +38,9 @@ def read_at(site, bundle):
 
 
 def stranger(table):
-    """With the late classes a little further out, so that every method finds some group."""
+    """With the late classes further out, so that every method finds some group."""
     late = np.char.startswith(table.labels.astype(str), "damaged")
-    return replace(table, values=table.values * np.where(late, 1.04, 1)[:, None])
+    return replace(table, values=table.values * np.where(late, 1.2, 1)[:, None])
 
 
 def accuracy(bundle, records, names=None):
