@@ -1,0 +1,97 @@
+"""How much of a class mean, or of one record, can be read back from what a site releases.
+
+python -m benchmarks.inversion DATA_FOLDER
+"""
+
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import ndtr
+
+import latejoin
+from benchmarks.datasets import DATASETS, SEEDS, TRACKS, Split, split
+from latejoin_core.errors import LatejoinWarning
+from latejoin_core.model import needed
+from latejoin_core.network import Layer, represent
+
+RIDGE = 0.01
+CLASS_SPREAD, NO_SPREAD = 0.5, 0.001  # guesses, in scaled units, the same for every data set
+COLUMNS = (
+    "Prototype → class mean",
+    "Prototype → its closest record",
+    "Class mean → its closest record",
+    "One activation → its record",
+    "Control: prototype → another class's mean",
+)
+
+
+def invert(layer: Layer, activation: np.ndarray, spread: float) -> np.ndarray:
+    """Least squares for the x whose neighbours have this mean of φ = ReLU(xW + b).
+
+    The neighbours are taken to lie about x with the deviation `spread` in each feature, for which
+    the mean of a ReLU has a closed form. One record is the limit of no spread.
+    """
+    weight = layer.weight.astype(np.float64)
+    deviations = spread * np.linalg.norm(weight, axis=0)
+
+    def loss(guess: np.ndarray) -> tuple[float, np.ndarray]:
+        margins = (guess @ weight + layer.bias) / deviations
+        active = ndtr(margins)
+        density = np.exp(-(margins**2) / 2) / np.sqrt(2 * np.pi)
+        errors = deviations * (margins * active + density) - activation
+        slope = weight @ (errors * active) + RIDGE * guess
+        return (errors @ errors + RIDGE * guess @ guess) / 2, slope
+
+    return minimize(loss, np.zeros(len(weight)), jac=True, method="L-BFGS-B").x
+
+
+def correlation(first: np.ndarray, second: np.ndarray) -> float:
+    return float(np.corrcoef(first, second)[0, 1])
+
+
+def correlations(data: Split, seed: int) -> list[tuple[float, ...]]:
+    """One row of COLUMNS for each prototype. The inversion uses only what the bundle holds."""
+    # The experts do not touch φ, so one round of them is enough.
+    bundle = latejoin.federate(data.sites, engine="inprocess", seed=seed, expert_rounds=1)
+    model, rows = bundle.model, []
+    encoder = needed(model.network, "network").encoder
+    groups = [
+        model.scaler.transform(site.loc[site.label == name, bundle.features].to_numpy(dtype=float))
+        for site in data.sites
+        for name in bundle.classes
+    ]
+    prototypes = needed(model.prototypes, "prototypes").means
+    for place, (prototype, records) in enumerate(zip(prototypes, groups, strict=True)):
+        guess, mean = invert(encoder.layers[0], prototype, CLASS_SPREAD), records.mean(axis=0)
+        single = invert(encoder.layers[0], represent(encoder, records[:1])[0], NO_SPREAD)
+        rows.append(
+            (
+                correlation(guess, mean),
+                max(correlation(guess, record) for record in records),
+                max(correlation(mean, record) for record in records),
+                correlation(single, records[0]),
+                correlation(guess, groups[place - 1].mean(axis=0)),
+            )
+        )
+    return rows
+
+
+def main(folder: Path) -> None:
+    warnings.simplefilter("ignore", LatejoinWarning)
+    print(f"| Data | Features | {' | '.join(COLUMNS)} |\n|{'---|' * (len(COLUMNS) + 2)}")
+    for name, load in DATASETS.items():
+        data = load(folder)
+        rows = [
+            row
+            for seed in SEEDS[:3]
+            for row in correlations(split(data, TRACKS["few"], seed), seed)
+        ]
+        cells = " | ".join(f"{mean:.2f}".replace("-", "−") for mean in np.mean(rows, axis=0))
+        print(f"| {name} | {data.table.shape[1] - 1} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
