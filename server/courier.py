@@ -49,6 +49,8 @@ class Courier:
 
     def deliver(self, requests: Sequence[Message]) -> list[Message]:
         """One reply for each request: the node's own, or an error that says why there is none."""
+        # A node that went offline since comes back as a fresh process, with a clean record.
+        self._overdue &= {request.metadata.dst_node_id for request in requests}
         pending = {
             message_id: request
             for request in requests

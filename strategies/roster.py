@@ -123,7 +123,7 @@ class Roster:
         if len(sound) < self.quorum:
             raise FederationError(self._shortfall(exchange, len(sound), missing, strangers))
         for name, fault in missing.items():
-            if minutes.absent.get(name) != fault:
+            if name not in minutes.absent or fault not in (minutes.absent[name], "no reply"):
                 minutes.absent[name] = fault
                 self.warn(f"{name} is missing from {exchange} ({fault}). The others carry on.")
                 self._warn_of_orphans(name, exchange, sound)

@@ -128,7 +128,7 @@ def run(
 def _explain_policy(allowed: Collection[str]) -> None:
     console.note(
         "Every session gets column and class names, counts, feature means and deviations, "
-        "model updates, and medians and quantiles of errors."
+        "model updates, and medians and quantiles of the records' scores."
     )
     for kind, (reveals, buys) in RELEASES.items():
         if kind in allowed:

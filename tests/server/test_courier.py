@@ -62,3 +62,17 @@ def test_a_reply_from_another_node_is_dropped(stage):
         return reply
 
     assert "another node sent it" in stage.run(misaddress).warnings[0]
+
+
+def test_a_site_that_went_offline_is_reported_once_and_waited_for_on_its_return(stage, clock):
+    class Restarting(InProcessGrid):
+        def get_node_ids(self):
+            offline = any(event.phase == "base" for event in stage.events[-1:])
+            return super().get_node_ids()[: 2 if offline else 3]
+
+    def hang(site, exchange, message, reply):
+        return None if site == "site-c" and exchange.phase in ("scaling", "experts") else reply
+
+    bundle = stage.run(hang, grid=Restarting, round_timeout=50)
+    assert clock.now == pytest.approx(100)
+    assert sum("site-c is missing" in warning for warning in bundle.warnings) == 1
