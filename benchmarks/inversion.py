@@ -16,6 +16,7 @@ from benchmarks.datasets import DATASETS, SEEDS, TRACKS, Split, split
 from latejoin_core.errors import LatejoinWarning
 from latejoin_core.model import needed
 from latejoin_core.network import Layer, represent
+from onboarding.stand_ins import stand_in_prototypes
 
 RIDGE = 0.01
 CLASS_SPREAD, NO_SPREAD = 0.5, 0.001  # guesses, in scaled units, the same for every data set
@@ -23,6 +24,7 @@ COLUMNS = (
     "Prototype → class mean",
     "Prototype → its closest record",
     "Class mean → its closest record",
+    "Expert alone → class mean",
     "One activation → its record",
     "Control: prototype → another class's mean",
 )
@@ -54,8 +56,7 @@ def correlation(first: np.ndarray, second: np.ndarray) -> float:
 
 def correlations(data: Split, seed: int) -> list[tuple[float, ...]]:
     """One row of COLUMNS for each prototype. The inversion uses only what the bundle holds."""
-    # The experts do not touch φ, so one round of them is enough.
-    bundle = latejoin.federate(data.sites, engine="inprocess", seed=seed, expert_rounds=1)
+    bundle = latejoin.federate(data.sites, engine="inprocess", seed=seed)
     model, rows = bundle.model, []
     encoder = needed(model.network, "network").encoder
     groups = [
@@ -63,15 +64,19 @@ def correlations(data: Split, seed: int) -> list[tuple[float, ...]]:
         for site in data.sites
         for name in bundle.classes
     ]
+    from_experts = stand_in_prototypes(model).means
     prototypes = needed(model.prototypes, "prototypes").means
     for place, (prototype, records) in enumerate(zip(prototypes, groups, strict=True)):
         guess, mean = invert(encoder.layers[0], prototype, CLASS_SPREAD), records.mean(axis=0)
+        stand_in = from_experts[place % len(bundle.classes)]
+        from_expert = invert(encoder.layers[0], stand_in, CLASS_SPREAD)
         single = invert(encoder.layers[0], represent(encoder, records[:1])[0], NO_SPREAD)
         rows.append(
             (
                 correlation(guess, mean),
                 max(correlation(guess, record) for record in records),
                 max(correlation(mean, record) for record in records),
+                correlation(from_expert, mean),
                 correlation(single, records[0]),
                 correlation(guess, groups[place - 1].mean(axis=0)),
             )

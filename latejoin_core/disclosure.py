@@ -23,6 +23,8 @@ def disclosed(model: Model) -> dict[str, str]:
         "network": model.network and "the classifier's weights",
         "experts": model.experts and "one autoencoder per class, and its median error",
         "thresholds": "quantiles of the familiar records' novelty scores",
+        "held-out scores": model.held_out
+        and "sorted novelty scores of each class's records, with no link to any record",
         "prototypes": model.prototypes and f"{len(model.prototypes.means)} class means in φ",
         "fisher": model.fisher and "how much each weight matters to the known classes",
         "moments": model.gaussians

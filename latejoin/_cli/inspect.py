@@ -43,7 +43,9 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
     console.say()
     console.show_table(("Discloses", "What it is"), summary["discloses"].items())
     console.say()
-    console.say(f"--memory may be: {', '.join(summary['memories']) or 'none; there is no network'}")
+    console.say(f"--memory may be: {', '.join(summary['memories']) or 'none'}")
+    for need, names in summary["memories_needing"].items():
+        console.say(f"Not {', '.join(names)}, for want of {need}.")
     for change in history.changes:
         console.say(f"After {change.action} of {change.parent[:12]}: {change.summary}")
     for warning in history.warnings:
@@ -52,9 +54,13 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
 
 def summary_of(bundle: "Bundle") -> dict[str, Any]:
     from latejoin_core.disclosure import disclosed
-    from onboarding.memory import allowed_memories
+    from onboarding.memory import MEMORIES, allowed_memories, obstacles
 
     model = bundle.model
+    needing: dict[str, list[str]] = {}
+    for name, memory in MEMORIES.items():
+        for need in obstacles(memory, model):
+            needing.setdefault(need, []).append(name)
     return {
         "digest": bundle.digest,
         "method": bundle.method,
@@ -64,6 +70,7 @@ def summary_of(bundle: "Bundle") -> dict[str, Any]:
         "threshold": model.threshold,
         "discloses": disclosed(model),
         "memories": allowed_memories(model),
+        "memories_needing": needing,
         **asdict(bundle.history),
         "settings": model.settings.model_dump(mode="json"),
     }

@@ -48,7 +48,8 @@ def _main(scratch: str) -> None:
         # psutil remembers the start time, so a process id that is used again is left alone.
         with contextlib.suppress(psutil.Error):
             children.append(psutil.Process(int(line)))
-    end(children)
+    end(children[1:])  # the first serves the others, which take long to leave without it
+    end(children[:1])
     shutil.rmtree(scratch, ignore_errors=True)
 
 
