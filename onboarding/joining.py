@@ -102,7 +102,8 @@ def onboard_table(
         for place, (name, stability) in enumerate(zip(names, found.stability, strict=True))
     ]
     grouped, rehearsed = training_rows(model, configuration, found.labels)
-    finding = f"{counted(len(names), 'new condition')} in {len(grouped)} of {len(pool)} records."
+    share = f"{len(grouped):,} of {counted(len(pool), 'record')}"
+    finding = f"{counted(len(names), 'new condition')} in {share}."
     finding, least = opening + finding, model.settings.min_class_records
     expanded = expand(model, configuration, inputs, found.labels, names)
     if memory:
