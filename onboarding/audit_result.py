@@ -77,5 +77,5 @@ class Audit:
     flips: pd.DataFrame
     matched: dict[str, str]  # discovered class → the label that it was counted as
     certified: int | None  # records that provably keep their class; None unless only centres moved
-    sweep: tuple[SweepPoint, ...]  # by rising λ; empty unless the last change personalized
+    sweep: tuple[SweepPoint, ...]  # by rising λ; empty unless `after` is `before` personalized
     warnings: list[str]
