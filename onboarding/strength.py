@@ -107,7 +107,7 @@ def try_strengths(
         trials[CROSS_VALIDATED].add(rest, site, judged)
 
     absent = np.flatnonzero(unjudged & (trials[CROSS_VALIDATED].records == 0))
-    for label in absent:
+    for label in absent.tolist():
         drawn = Labelled(shared_draws(model, label, DRAWS, random), np.full(DRAWS, label))
         trials[ESTIMATE].add(local, drawn, np.arange(DRAWS))
     support = local.means.support

@@ -47,9 +47,16 @@ def test_a_reference_aligns_the_model_and_its_screen(base, plant, reference, uns
     result = onboarded(base, plant(11, drift=1, **EACH), reference=reference)
     assert (result.groups, result.warnings) == ([], [])
     assert result.bundle.history.site_private
-    before, after = base.predict(unseen), result.bundle.predict(unseen)
-    assert before.unfamiliar.mean() > 0.5 and after.unfamiliar.mean() < 0.15
-    assert (after.prediction == unseen.label).mean() > 0.9
+    assert (result.bundle.predict(unseen).prediction == unseen.label).mean() > 0.9
+
+
+def test_the_recalibrated_screen_flags_one_in_twenty_on_average(base, plant, unseen):
+    """Twenty records set the threshold only roughly, so a single reference proves nothing."""
+    references = (plant(seed, drift=1, a=5, b=5, c=5, d=5) for seed in range(20, 40))
+    aligned = (onboarded(base, unseen[:9], reference=each, groups=0).bundle for each in references)
+    flagged = [bundle.predict(unseen).unfamiliar.mean() for bundle in aligned]
+    assert base.predict(unseen).unfamiliar.mean() > 0.5
+    assert np.mean(flagged) == pytest.approx(0.05, abs=0.03)
 
 
 def test_a_new_condition_is_still_found_at_a_drifted_site(base, plant, reference, decisions):
