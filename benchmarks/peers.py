@@ -10,6 +10,7 @@ import argparse
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,8 @@ from latejoin_core.model import needed
 
 NEIGHBOURS = 5  # PyOD's default; pytorch-ood's 50 is more than a class has records
 COMPONENTS = 5
+# The default method screens and groups without the experts or a retrained network: this saves time.
+UNUSED: dict[str, Any] = {"expert_rounds": 1, "adaptation_rounds": 1}
 PYOD = {
     "kNN": KNN,
     "LOF": LOF,
@@ -105,7 +108,7 @@ def grouping(case: Split, base: latejoin.Bundle, seed: int) -> dict[str, float]:
     novel = case.pool.label.isin(case.new).to_numpy()
     late = case.pool[novel]
     inputs = standardizer(case)(late)
-    components = PCA(COMPONENTS, whiten=True, random_state=0).fit_transform(inputs)
+    components = PCA(COMPONENTS, random_state=0).fit_transform(inputs)
     groups = {
         "latejoin, whole pool": our_groups(base, case.pool, seed)[novel],
         "latejoin": our_groups(base, late, seed),
@@ -125,7 +128,7 @@ def measure(
         data = DATASETS[name](folder)
         for seed in seeds:
             case = split(data, TRACKS[track], seed)
-            base = latejoin.federate(case.sites, engine="inprocess", seed=seed)
+            base = latejoin.federate(case.sites, engine="inprocess", seed=seed, **UNUSED)
             runs["screening"][name, seed] = screening(case, base)
             runs["grouping"][name, seed] = grouping(case, base, seed)
     return {stage: pd.DataFrame(own) for stage, own in runs.items()}
