@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 
-from latejoin_core.network import Network
+from latejoin_core.network import Network, chunks
 from latejoin_core.settings import Settings
 from latejoin_core.training.batches import batch_size, batches, visited_rows
 from latejoin_core.training.descent import Adam, activations, backpropagate, layer_views, repeatable
+
+LARGEST_EXPERT_BATCH = 32  # all of a site's experts step together
 
 
 def train_experts(
@@ -20,14 +22,13 @@ def train_experts(
     random: np.random.Generator,
 ) -> list[Network]:
     """Train each expert for some epochs on its own rows, computing φ only for those visited."""
-    size = batch_size(max(map(len, rows)), settings)
+    size = batch_size(max(map(len, rows)), settings, LARGEST_EXPERT_BATCH)
     schedules = [batches(own, size, epochs, settings, random) for own in rows]
     steps = [step for schedule in schedules for step in schedule]
     visited, places = visited_rows(steps, max(own.max() for own in rows) + 1)
     schedules = [[places[step] for step in schedule] for schedule in schedules]
-    return train_autoencoders(
-        autoencoders, representations_of(visited), schedules, settings, random
-    )
+    points = np.concatenate([representations_of(visited[part]) for part in chunks(len(visited))])
+    return train_autoencoders(autoencoders, points, schedules, settings, random)
 
 
 def train_autoencoders(

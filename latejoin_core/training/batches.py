@@ -11,12 +11,12 @@ LARGEST_BATCH = 128
 MOST_STEPS = 64  # in an epoch of `adaptive`, which samples a table that is larger still
 
 
-def batch_size(records: int, settings: Settings) -> int:
+def batch_size(records: int, settings: Settings, largest: int = LARGEST_BATCH) -> int:
     if settings.batch_size is not None:
         return settings.batch_size
     if settings.method == "paper":
         return PAPER_BATCH
-    return min(max(PAPER_BATCH, math.ceil(records / MOST_STEPS)), LARGEST_BATCH)
+    return min(max(PAPER_BATCH, math.ceil(records / MOST_STEPS)), largest)
 
 
 def batches(
