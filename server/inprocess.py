@@ -50,9 +50,8 @@ class InProcessGrid(Grid):
         )
         place = {"partition-id": self._nodes.index(sent.dst_node_id)}
         context = Context(sent.run_id, sent.dst_node_id, dict(place), RecordDict(), {})
-        if (
-            reply := self._client(Message(message.content, metadata=metadata), context)
-        ) is not None:
+        received = Message(content=message.content, metadata=metadata)  # type: ignore[call-overload]
+        if (reply := self._client(received, context)) is not None:
             self._replies[message_id] = reply
         return message_id
 

@@ -84,7 +84,7 @@ def _message(content: RecordDict, node: int, lifetime: float) -> Message:
         return Message(content, dst_node_id=node, message_type="train", ttl=lifetime)
     except RuntimeError:  # outside Flower's runtimes there is no task identity to fill in
         metadata = Metadata(0, "", SERVER_NODE, node, "", "", time.time(), lifetime, "train")
-        return Message(content, metadata=metadata)
+        return Message(content, metadata=metadata)  # type: ignore[call-overload]
 
 
 def class_counts(model: Model, replies: Iterable[Reply]) -> np.ndarray:
