@@ -10,7 +10,7 @@ from latejoin_core.model import Model, needed
 from latejoin_core.names import counted
 from latejoin_core.network import chunks, represent
 from onboarding.discovery import UNASSIGNED, Discovery
-from onboarding.excess import Excess, expectation, measure_excess, novel_count
+from onboarding.excess import Excess, Expectation, expectation, measure_excess, novel_count
 from onboarding.partition import Sample
 from onboarding.sampling import projection, sampled_ranks, stuck_copies
 from onboarding.search import Found, search
@@ -25,7 +25,8 @@ class _Screened:
     """The pool's records, the most novel first and without a stuck sensor's copies."""
 
     rows: np.ndarray
-    chances: np.ndarray
+    scores: np.ndarray
+    expected: Expectation
     excess: Excess
 
 
@@ -67,14 +68,20 @@ def discover_adaptively(
     found = search(sample, _breadths(sample, screened.excess, count), count, only_named)
     if found is None and count:
         raise InputError(f"The pool does not divide into {count} groups. Ask for fewer.")
+    formless = f"the {flagged.sum()} flagged as unfamiliar form no group"
     if found is None:
-        return as_labelled(f"the {flagged.sum()} flagged as unfamiliar form no group")
+        return as_labelled(formless)
 
     assigned = _assign(found, points, axes, screened.rows[sample.ranks], blank)
+    if count is None and len(sample.ranks) < distinct:
+        mere_tails = np.isin(assigned, _unproven(model, sample, screened, assigned, random))
+        assigned[mere_tails] = nearest[mere_tails]
     doubtful = copies | (flagged & (assigned < known))
     labels = np.where(blank, np.where(doubtful, UNASSIGNED, assigned), given.labels)
     if not (significant or only_named):
         warnings += ("The groups were asked for. The pool alone is no evidence of anything new.",)
+    if labels.max() < known:
+        return as_labelled(formless)
     return _largest_first(labels, known, given, found.stabilities(random), warnings)
 
 
@@ -111,7 +118,7 @@ def _screen(
     rows = rows[np.argsort(-novelty[rows], kind="stable")]
     expected = expectation(needed(model.held_out, "held-out scores"), novelty[rows], nearest[rows])
     excess = measure_excess(expected, novelty[rows], model.settings.min_group_records, random)
-    return _Screened(rows, expected.chances(novelty[rows]), excess)
+    return _Screened(rows, novelty[rows], expected, excess)
 
 
 def _space(model: Model, inputs: np.ndarray) -> tuple[Gaussian, np.ndarray]:
@@ -130,7 +137,7 @@ def _sample(
     random: np.random.Generator,
 ) -> tuple[Sample, np.ndarray]:
     """What the search sees, and the matrix that takes points to its coordinates."""
-    labels = given.labels[screened.rows]
+    labels, chances = given.labels[screened.rows], screened.expected.chances(screened.scores)
     anchors = np.zeros(len(labels), dtype=bool)
     for label in np.unique(labels[labels >= 0]):
         anchors[random.permutation(np.flatnonzero(labels == label))[:MOST_ANCHORS]] = True
@@ -141,13 +148,13 @@ def _sample(
         points=chosen @ axes,
         ranks=ranks,
         weights=weights,
-        chances=screened.chances[ranks],
+        chances=chances[ranks],
         given=labels[ranks],
         centres=gaussian.moments.means @ axes,
         counts=gaussian.moments.counts,
         freedom=gaussian.freedom,
         named=len(given.names),
-        novel=novel_count(screened.chances),
+        novel=novel_count(chances),
         least=least,
     )
     return sample, axes
@@ -176,6 +183,27 @@ def _assign(
     return labels
 
 
+def _unproven(
+    model: Model,
+    sample: Sample,
+    screened: _Screened,
+    labels: np.ndarray,
+    random: np.random.Generator,
+) -> list[int]:
+    """The groups that would not pass the pool's test without the other groups.
+
+    The sample of a large pool is rich in the known classes' outliers, and those cluster too.
+    """
+    labels, settings = labels[screened.rows], model.settings
+
+    def chance(group: int) -> float:
+        scores = screened.scores[(labels == group) | ((labels >= 0) & (labels < sample.known))]
+        return measure_excess(screened.expected, scores, sample.least, random).chance
+
+    groups = range(sample.settled, labels.max() + 1)
+    return [group for group in groups if chance(group) > settings.false_alarm]
+
+
 def _largest_first(
     labels: np.ndarray,
     known: int,
@@ -188,6 +216,7 @@ def _largest_first(
     sizes = np.bincount(labels[labels >= known] - known, minlength=len(stabilities))
     order = np.append(np.arange(named), named + np.argsort(-sizes[named:], kind="stable"))
     numbers = np.concatenate([np.arange(known), known + np.argsort(order), [UNASSIGNED]])
+    order = order[sizes[order] > 0]
     names = given.names + (None,) * (len(order) - named)
     stable = tuple(stabilities[group] for group in order)
     return Discovery(numbers[labels], names, stable, warnings=warnings)

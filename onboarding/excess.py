@@ -15,6 +15,7 @@ LEAST_EXCESS = 1.5  # times the expected count; in large samples a trifle would 
 PLAIN_SHARE = 0.5  # a record below this quantile of its class shows that the class is present
 PRIOR_RECORDS = 3  # of each class, on average, that the mix of classes starts from
 TAIL_SHARE, MOST_IN_TAIL = 0.2, 200  # the held-out scores from which their tail is extended
+RAREST = 0.003  # of a pool; anything rarer must be shown by ranks, with no extended tail
 RESOLVED = 4  # held-out scores expected above a rank, below which ranks alone can prove nothing
 
 
@@ -71,7 +72,8 @@ def measure_excess(
     """
     most = max(0.7 * len(scores), least)
     ranks = np.geomspace(least, most, int(np.log2(most / least)) + 2).round().astype(int)
-    ranks = np.unique(ranks)
+    rarest = max(least, round(RAREST * len(scores)))
+    ranks = np.union1d(ranks, [rarest])
     highest = np.sort(scores)[::-1][ranks - 1]
     shares = expected.share_above(highest)
     large = ranks >= LEAST_EXCESS * shares * len(scores)
@@ -80,7 +82,7 @@ def measure_excess(
     # Under the null, the familiar share above each of these scores is a uniform order statistic.
     gaps = random.dirichlet(np.diff([0, *ranks, len(scores) + 1]), SIMULATIONS)
     simulated = random.multinomial(expected.records, gaps).cumsum(axis=1)[:, :-1]
-    far = ranks * expected.records < RESOLVED * len(scores)
+    far = (ranks >= rarest) & (ranks * expected.records < RESOLVED * len(scores))
     reach, simulated_reach = _reach(
         expected, highest[far], gaps.cumsum(axis=1)[:, :-1][:, far], random
     )

@@ -16,7 +16,7 @@ from latejoin_core.leave_one_out import LeftOut
 from latejoin_core.moments import class_means
 
 REFINEMENTS = 6
-SHARPNESS = 12.0  # of distance against a class's share of the pool
+LEAST_SHARPNESS = 12.0  # of distance against a class's share of the pool
 BALANCE = 0.25  # the merit of a nat of the labels' entropy, without which one group always wins
 GROUP_COST = 0.06  # the merit that a group must add, for each novel record
 LABEL_WEIGHT = 3.0  # of a record that an engineer labelled
@@ -142,9 +142,16 @@ class Partition:
             np.arange(len(self.sizes)) >= self.sample.settled
         )
 
+    @cached_property
+    def _sharpness(self) -> float:
+        """Gaussian records in d dimensions call for d / 2, and their log D has variance 2 / d."""
+        own = self.remoteness[np.arange(len(self.labels)), self.labels]
+        lower, upper = np.quantile(own, [0.16, 0.84])
+        return max(LEAST_SHARPNESS, float(4 / ((upper - lower) ** 2 + 1e-3)))
+
     def _scores(self, remoteness: np.ndarray) -> np.ndarray:
         shares = np.bincount(self.labels, self.sample.weights, len(self.centres)) + 1
-        return np.log(shares) - SHARPNESS * remoteness
+        return np.log(shares) - self._sharpness * remoteness
 
 
 def _whitened(root: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -31,6 +31,11 @@ def directions(sample: Sample, rows: np.ndarray) -> np.ndarray:
     return _unit(sample.points[rows] - sample.centres.mean(axis=0))
 
 
+def departures(sample: Sample, rows: np.ndarray) -> np.ndarray:
+    """Novel records leave a known class in one direction, and its own outliers in all."""
+    return _unit(sample.points[rows] - sample.centres[sample.nearest[rows]])
+
+
 def evened_directions(sample: Sample, rows: np.ndarray) -> np.ndarray:
     return _unit(_evened(sample, rows))
 
@@ -46,7 +51,7 @@ def known_contrasts(sample: Sample, rows: np.ndarray) -> np.ndarray:
     return sample.points[rows] @ span_of(sample.centres)
 
 
-VIEWS: tuple[View, ...] = (directions, evened_components, evened_directions, known_contrasts)
+VIEWS: tuple[View, ...] = (directions, departures, evened_components, evened_directions, known_contrasts)
 
 
 @dataclass(frozen=True)
