@@ -18,6 +18,10 @@ from onboarding.stand_ins import stand_in_gaussian
 
 MOST_ANCHORS = 50  # of one label's records that are sure of a place in the sample
 STRAY = 3.0  # times the distance within which nine tenths of a group lie
+SITE_SCALING = (
+    "The pool was scaled by its own statistics, which new conditions skew, so known conditions "
+    "may look new. Federate with scaling = 'pooled' unless the sites' units differ."
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ def discover_adaptively(
     flagged, blank = novelty > model.threshold, given.labels < 0
     copies = stuck_copies(inputs) & blank
     labels = np.where(blank, np.where(flagged | copies, UNASSIGNED, nearest), given.labels)
-    warnings = _stuck_warning(copies)
+    warnings = _stuck_warning(copies) + ((SITE_SCALING,) if settings.scaling == "site" else ())
 
     def as_labelled(reason: str) -> Discovery:
         return Discovery(labels, given.names, given.stability, reason, warnings)
@@ -125,7 +129,8 @@ def _space(model: Model, inputs: np.ndarray) -> tuple[Gaussian, np.ndarray]:
     """The known classes, and the records as points among them."""
     if model.gaussians:
         return model.gaussians.spaces[0], inputs
-    return stand_in_gaussian(model), represent(needed(model.experts, "experts").encoder, inputs)
+    encoder = needed(model.experts, "experts").encoder
+    return stand_in_gaussian(model, inputs), represent(encoder, inputs)
 
 
 def _sample(

@@ -7,6 +7,7 @@ one, so this is a two-sample test: a huge familiar pool does not pass it by bein
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import bdtr
 
 from latejoin_core.calibration import HeldOutScores
 
@@ -16,6 +17,7 @@ PLAIN_SHARE = 0.5  # a record below this quantile of its class shows that the cl
 PRIOR_RECORDS = 3  # of each class, on average, that the mix of classes starts from
 TAIL_SHARE, MOST_IN_TAIL = 0.2, 200  # the held-out scores from which their tail is extended
 RAREST = 0.003  # of a pool; anything rarer must be shown by ranks, with no extended tail
+BANDS, BUMP_SHARE = 16, 0.02  # compared with each dense one; their share of the false alarms
 RESOLVED = 4  # held-out scores expected above a rank, below which ranks alone can prove nothing
 
 
@@ -92,7 +94,28 @@ def measure_excess(
     chances = np.array([np.searchsorted(np.sort(each), each, side="right") for each in trials.T])
     smallest = chances.min(axis=0)
     clearest = np.concatenate([ranks, ranks[far]])[chances[:, 0] == smallest[0]].max()
-    return Excess(float(np.mean(smallest <= smallest[0])), int(clearest))
+    found = [Excess(float(np.mean(smallest <= smallest[0])) / (1 - BUMP_SHARE), int(clearest))]
+    candidates = ranks[far & large]
+    found += [
+        Excess(_bump(expected, scores, rank) * len(candidates) / BUMP_SHARE, int(rank))
+        for rank in candidates
+    ]
+    return min([*found, Excess(1.0, int(clearest))], key=lambda excess: excess.chance)
+
+
+def _bump(expected: Expectation, scores: np.ndarray, rank: int) -> float:
+    """The chance of so dense a band of high scores above so empty a one, if the tail only thins.
+
+    A large pool shows the shape of the familiar tail better than a small federation can.
+    """
+    logs = np.log(np.sort(scores).clip(1e-30))
+    bottom, top = logs[-rank], logs[-1 - rank // 4]
+    edges = bottom - (top - bottom) * np.arange(BANDS + 1)
+    edges = edges[expected.share_above(np.exp(edges)) < TAIL_SHARE]
+    if top == bottom or len(edges) < 2:
+        return 1.0
+    dense, sparse = rank - rank // 4 - 2, int(np.min(-np.diff(np.searchsorted(logs, edges))))
+    return float(bdtr(sparse, sparse + max(dense, 0), 0.5)) * (len(edges) - 1)
 
 
 def _reach(

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from latejoin_core.errors import InputError
-from latejoin_core.model import Model
+from latejoin_core.model import Model, needed
 from latejoin_core.randomness import stream
-from onboarding.stand_ins import stand_in_prototypes
 
 
 @dataclass(frozen=True)
@@ -19,6 +18,7 @@ class Memory:
     records: bool = False
     distillation: bool = False
     fisher: bool = False
+    replay: bool = False  # made-up activations stand in for the prototypes
 
 
 MEMORIES = {  # best first
@@ -35,6 +35,12 @@ MEMORIES = {  # best first
 }
 
 
+def _has_moved(model: Model) -> bool:
+    """Whether an earlier expansion took the network's φ away from the experts'."""
+    network, experts = needed(model.network, "network"), needed(model.experts, "experts")
+    return not np.array_equal(network.encoder.parameters, experts.encoder.parameters)
+
+
 def obstacles(memory: Memory, model: Model) -> list[str]:
     """What the bundle or the site's retention policy lacks for this configuration."""
     if not (model.network and model.experts):
@@ -42,9 +48,7 @@ def obstacles(memory: Memory, model: Model) -> list[str]:
     found = []
     if memory.prototypes and not model.prototypes:
         found.append("the 'prototypes' release, which this bundle lacks")
-    elif memory.prototypes and not np.array_equal(
-        model.network.encoder.parameters, model.experts.encoder.parameters
-    ):
+    elif memory.prototypes and _has_moved(model):
         found.append("the representation that its prototypes were taken in, which has since moved")
     if memory.fisher and not model.fisher:
         found.append("the 'fisher' release, which this bundle lacks")
@@ -60,12 +64,14 @@ def allowed_memories(model: Model) -> list[str]:
 def choose_memory(model: Model, name: str | None) -> Memory | None:
     """The named configuration, or the best that the two permissions allow, if there is a network.
 
-    Left to itself, `adaptive` reads stand-ins for withheld prototypes out of the experts.
+    Where the network must decide for `adaptive`, the best is a replay that needs no release.
     """
     if name is None and not model.network:
         return None
-    if name is None and model.settings.method == "adaptive" and not model.prototypes:
-        model = replace(model, prototypes=stand_in_prototypes(model))
+    without_moments = model.settings.method == "adaptive" and not model.gaussians
+    if name is None and without_moments and not _has_moved(model):
+        like = MEMORIES["dual" if model.settings.retain else "global"]
+        return replace(like, name="replay", replay=True)
     allowed = allowed_memories(model)
     name = name or next(iter(allowed), "finetune")
     if name not in MEMORIES:

@@ -6,7 +6,6 @@ then pull the model toward its present label, so it is always scored with itself
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -18,7 +17,7 @@ from latejoin_core.moments import class_means
 REFINEMENTS = 6
 LEAST_SHARPNESS = 12.0  # of distance against a class's share of the pool
 BALANCE = 0.25  # the merit of a nat of the labels' entropy, without which one group always wins
-GROUP_COST = 0.06  # the merit that a group must add, for each novel record
+GROUP_COST = 0.06  # the merit, for each novel record, that a group near another must add
 LABEL_WEIGHT = 3.0  # of a record that an engineer labelled
 DISTINCT = 4.0  # deviations between groups; the halves of a bell are 2.7 apart, of a slab 3.5
 STANDS_OUT = 3.0  # standard errors by which a group's novelty ranks must exceed chance
@@ -85,19 +84,23 @@ class Partition:
             1 - np.exp(-margins), weights=np.where(sample.given < 0, 1, LABEL_WEIGHT)
         )
         entropy = -np.log(self.sizes[self.labels] / len(rows)).mean()
-        cost = GROUP_COST * self.groups * np.mean(sample.ranks < sample.novel)
+        discovered = range(sample.settled, len(self.centres))
+        crowded = sum(self._apart(group) < 2 * DISTINCT for group in discovered)
+        cost = GROUP_COST * crowded * np.mean(sample.ranks < sample.novel)
         return float(clarity + BALANCE * entropy - cost)
 
     @cached_property
     def sound(self) -> bool:
         """Whether every discovered group stands out as novel, and apart from the other groups."""
-        sample, end = self.sample, len(self.centres)
-        pairs = combinations(range(sample.known, end), 2)
-        return all(self.stands_out(group) for group in range(sample.settled, end)) and all(
-            self._separation(first, second) >= DISTINCT
-            for first, second in pairs
-            if second >= sample.settled
+        discovered = range(self.sample.settled, len(self.centres))
+        return all(
+            self.stands_out(group) and self._apart(group) >= DISTINCT for group in discovered
         )
+
+    def _apart(self, group: int) -> float:
+        """Its least separation from the groups numbered before it."""
+        earlier = range(self.sample.known, group)
+        return min((self._separation(other, group) for other in earlier), default=np.inf)
 
     def stands_out(self, group: int) -> bool:
         """A rank-sum test, and more records than a corner of the familiar classes' tail holds."""

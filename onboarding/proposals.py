@@ -51,7 +51,13 @@ def known_contrasts(sample: Sample, rows: np.ndarray) -> np.ndarray:
     return sample.points[rows] @ span_of(sample.centres)
 
 
-VIEWS: tuple[View, ...] = (directions, departures, evened_components, evened_directions, known_contrasts)
+VIEWS: tuple[View, ...] = (
+    directions,
+    departures,
+    evened_components,
+    evened_directions,
+    known_contrasts,
+)
 
 
 @dataclass(frozen=True)

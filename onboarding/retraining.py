@@ -14,13 +14,15 @@ from latejoin_core.summaries import Prototypes, fisher_information, prototypes
 from latejoin_core.training.autoencoders import train_experts
 from onboarding.adaptation import adapt_network, with_blank_outputs
 from onboarding.memory import Memory, training_rows
-from onboarding.stand_ins import stand_in_prototypes
+from onboarding.stand_ins import REPLAY_WEIGHT, replayed
 
 
 def expand_network(model: Model, memory: Memory, inputs: np.ndarray, labels: np.ndarray) -> Network:
     """The paper's expansion. Labels past the model's classes are new; negative ones are unused."""
-    if memory.prototypes and not model.prototypes:
-        model = replace(model, prototypes=stand_in_prototypes(model))
+    if memory.replay:
+        replays = replayed(model, inputs, labels, stream(model.settings.seed, "replay"))
+        weight = REPLAY_WEIGHT * model.settings.prototype_weight
+        model = replace(model, prototypes=replays).with_settings(prototype_weight=weight)
     rows = np.concatenate(training_rows(model, memory, labels))
     added, random = labels.max() + 1 - len(model.classes), stream(model.settings.seed, "expand")
     return adapt_network(model, memory, inputs[rows], labels[rows], int(added), random)

@@ -1,34 +1,53 @@
-"""Class centres for a bundle without moments, read out of its experts."""
+"""What takes the place of moments in a bundle that has none, read out of its experts."""
 
 import numpy as np
 
 from latejoin_core.gaussian import Gaussian
 from latejoin_core.model import Model, needed
 from latejoin_core.moments import Moments, class_means
+from latejoin_core.network import represent
 from latejoin_core.summaries import Prototypes
 
-PASSES = 4
-FREEDOM = 30  # how many records' worth of trust the round covariance gets against the pool's
+BEST_FITTING = 3
+FREEDOM, CENTRE_RECORDS = 30, 3  # the records' worth of trust that the covariance and a centre get
+REPLAYS, REPLAY_WEIGHT = 20, 3.0  # of each class, and how many times a prototype they weigh
 
 
-def stand_in_prototypes(model: Model) -> Prototypes:
-    """An expert draws any input toward its own class, so repeating it finds a typical member."""
+def stand_in_centres(model: Model, inputs: np.ndarray) -> np.ndarray:
+    """Class means in φ, from the prototypes if they were released.
+
+    An expert draws its input toward its own class. Its reconstruction of the records that fit it
+    best is therefore a fair centre, even for a class that the pool lacks.
+    """
+    if model.prototypes:
+        return class_means(model.prototypes.means, model.prototypes.classes, len(model.classes))
     experts = needed(model.experts, "experts")
-    means = []
-    for autoencoder in experts.autoencoders:
-        point = np.zeros((1, experts.encoder.widths[-1]), dtype=np.float32)
-        for _ in range(PASSES):
-            point = np.maximum(autoencoder.outputs(point), 0)
-        means.append(point[0])
-    return Prototypes(np.array(means), experts.classes, model.counts[experts.classes])
+    best = np.argsort(experts.scaled_errors(inputs), axis=0, kind="stable")[:BEST_FITTING]
+    centres = [
+        autoencoder.outputs(represent(experts.encoder, inputs[rows])).mean(axis=0)
+        for autoencoder, rows in zip(experts.autoencoders, best.T, strict=True)
+    ]
+    return class_means(np.maximum(centres, 0), experts.classes, len(model.classes))
 
 
-def stand_in_gaussian(model: Model) -> Gaussian:
-    """In φ: the prototypes as centres, and the experts' typical error spread evenly."""
-    prototypes, classes = model.prototypes or stand_in_prototypes(model), len(model.classes)
-    means = class_means(prototypes.means, prototypes.classes, classes)
-    width = means.shape[1]
+def stand_in_gaussian(model: Model, inputs: np.ndarray) -> Gaussian:
+    """In φ: the stand-in centres, and the experts' typical error spread evenly."""
+    means = stand_in_centres(model, inputs)
+    classes, width = means.shape
     variance = np.median(needed(model.experts, "experts").scales) / width
-    counts = np.minimum(model.counts, FREEDOM // 5)
-    moments = Moments(counts, means, np.zeros((width, width)), FREEDOM)
+    moments = Moments(np.full(classes, CENTRE_RECORDS), means, np.zeros((width, width)), FREEDOM)
     return Gaussian(moments, np.full(width, FREEDOM * variance), np.zeros((width, 0)))
+
+
+def replayed(
+    model: Model, inputs: np.ndarray, labels: np.ndarray, random: np.random.Generator
+) -> Prototypes:
+    """Made-up activations of the old classes: their centres, plus residuals from the pool."""
+    centres = stand_in_centres(model, inputs)
+    labelled = labels >= 0
+    points = represent(needed(model.experts, "experts").encoder, inputs[labelled])
+    labels = labels[labelled]
+    residuals = points - class_means(points, labels, labels.max() + 1)[labels]
+    classes = np.repeat(np.arange(len(centres)), REPLAYS)
+    means = np.maximum(centres[classes] + random.choice(residuals, len(classes)), 0)
+    return Prototypes(means.astype(np.float32), classes, np.ones_like(classes))

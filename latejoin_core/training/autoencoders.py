@@ -11,6 +11,8 @@ from latejoin_core.training.batches import batch_size, batches, visited_rows
 from latejoin_core.training.descent import Adam, activations, backpropagate, layer_views, repeatable
 
 LARGEST_EXPERT_BATCH = 32  # all of a site's experts step together
+# Times the learning rate. At the paper's, a small class's expert ends far from its records.
+ADAPTIVE_HASTE = 5
 
 
 def train_experts(
@@ -50,7 +52,8 @@ def train_autoencoders(
     decay = torch.zeros(parameters.shape[1])
     for weight, _ in layer_views(decay, widths):
         weight.fill_(2 * settings.expert_l2)
-    optimizer = Adam(parameters, settings.learning_rate)
+    haste = ADAPTIVE_HASTE if settings.method == "adaptive" else 1
+    optimizer = Adam(parameters, haste * settings.learning_rate)
     noise = torch.Generator().manual_seed(int(random.integers(2**63)))
     rows, shares = _padded([schedules[index] for index in order])
     active = 0
