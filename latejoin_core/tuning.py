@@ -8,6 +8,8 @@ from latejoin_core.moments import Moments
 from latejoin_core.network import softmax
 
 SHRINKAGES = np.array([0.002, 0.008, 0.03, 0.1, 0.3, 1.0])
+# φ was trained on the very records that try it, so they trust its faint directions too much.
+LEAST_HIDDEN_SHRINKAGE = 0.03
 SHARPNESSES = np.geomspace(0.5, 128, 33)
 MOST_TRIED = 2000  # records of one site; more would not change the choice
 DENSITY_WEIGHT = 0.3  # decides where every shrinkage classifies equally well
@@ -46,8 +48,9 @@ def shrinkage_losses(
     return np.array(losses)
 
 
-def best_shrinkage(losses: np.ndarray) -> float:
-    return float(SHRINKAGES[losses.min(axis=1).argmin()])
+def best_shrinkage(losses: np.ndarray, least: float = 0.0) -> float:
+    allowed = least <= SHRINKAGES
+    return float(SHRINKAGES[allowed][losses[allowed].min(axis=1).argmin()])
 
 
 def best_sharpness(losses: np.ndarray) -> float:

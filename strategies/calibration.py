@@ -11,7 +11,13 @@ from latejoin_core.gaussian import Gaussian
 from latejoin_core.messages import Reply
 from latejoin_core.model import Model, needed
 from latejoin_core.packing import check, check_shape
-from latejoin_core.tuning import SHARPNESSES, SHRINKAGES, best_sharpness, best_shrinkage
+from latejoin_core.tuning import (
+    LEAST_HIDDEN_SHRINKAGE,
+    SHARPNESSES,
+    SHRINKAGES,
+    best_sharpness,
+    best_shrinkage,
+)
 
 
 class Step(NamedTuple):
@@ -36,9 +42,12 @@ def _examine_trials(model: Model, reply: Reply) -> None:
 
 def _aggregate_trials(model: Model, replies: list[Reply]) -> Model:
     gaussians = needed(model.gaussians, "moments")
+    trials = zip(
+        gaussians.spaces, _summed_losses(replies), (0, LEAST_HIDDEN_SHRINKAGE), strict=False
+    )
     inputs, *hidden = (
-        Gaussian.shrunk(space.moments, best_shrinkage(losses))
-        for space, losses in zip(gaussians.spaces, _summed_losses(replies), strict=True)
+        Gaussian.shrunk(space.moments, best_shrinkage(losses, least))
+        for space, losses, least in trials
     )
     return replace(model, gaussians=replace(gaussians, spaces=(inputs.screening(), *hidden)))
 
