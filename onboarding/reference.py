@@ -16,7 +16,8 @@ from onboarding.labelled import Labelled, deal_folds, distinct, known_records
 from onboarding.memory import rehearsal_records
 from onboarding.moving import gaussians_of, moved_gaussians, shift_of, summarize
 
-STRENGTH = 1.0  # λ: at a site that needs aligning, a shared centre is worth one local record
+STRENGTH = 3.0  # λ: at a site that needs aligning, a shared centre is worth few local records
+SHARED_WEIGHT = 2  # of the shared covariance at most, against the reference's
 FEWEST_RECORDS, AMPLE_RECORDS = 5, 20
 MOST_OF_A_CLASS = 1000
 
@@ -74,18 +75,18 @@ def _fitted(model: Model, records: Labelled) -> Model:
     shift = shift_of(model, summarize(model, records.inputs, records.labels))
     moved = moved_gaussians(model, shift, STRENGTH, shared_offset=True)
     worth = np.maximum(shift.means.support, 1)
-    inputs, *others = (
+    spaces = tuple(
         _with_site_scatter(space, points, records.labels, worth)
         for space, points in zip(moved.spaces, moved.points(records.inputs), strict=True)
     )
-    return replace(model, gaussians=replace(moved, spaces=(inputs.screening(), *others)))
+    return replace(model, gaussians=replace(moved, spaces=spaces))
 
 
 def _with_site_scatter(
     space: Gaussian, points: np.ndarray, labels: np.ndarray, counts: np.ndarray
 ) -> Gaussian:
-    """The shared covariance weighs no more than the site's, however many records are behind it."""
-    means, shared = space.moments.means, min(len(labels), space.freedom)
+    """A drift reshapes the classes too, so the federation's many records must not drown these."""
+    means, shared = space.moments.means, min(SHARED_WEIGHT * len(labels), space.freedom)
     share = shared / space.freedom
     scatter = share * space.moments.scatter + scatter_about(means, points, labels)
     moments = Moments(counts, means, scatter, shared + len(labels))
