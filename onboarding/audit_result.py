@@ -16,7 +16,7 @@ class SupportGroup:
     `harm` and `harm_bound` are None.
     """
 
-    name: str  # "absent", "sparse", "well-observed", or "unknown" where support was not recorded
+    name: str  # "absent", "sparse", "well-observed", "new" if added, or "unknown" if not recorded
     classes: tuple[str, ...]
     records: int
     changed: int

@@ -31,6 +31,13 @@ class _Roll:
     support: np.ndarray  # for each number; NaN where it was not recorded
     matched: dict[str, str]
 
+    @property
+    def groups(self) -> np.ndarray:
+        """Added classes stand apart: they cannot be harmed, and would dilute the others' harm."""
+        groups = support_groups(self.support)
+        groups[np.setdiff1d(self.after, self.before)] = "new"
+        return groups
+
     def counted_under(self, was: np.ndarray) -> np.ndarray:
         return was if self.truth is None else self.truth
 
@@ -137,7 +144,7 @@ def _accuracy(correct: np.ndarray, tally: Tally) -> Accuracy:
 def _groups(roll: _Roll, tally: Tally) -> tuple[SupportGroup, ...]:
     groups, labelled = [], roll.truth is not None
     for name in GROUPS:
-        members = support_groups(roll.support) == name
+        members = roll.groups == name
         records, changed, harmed, helped = (
             int(counts[members].sum())
             for counts in (tally.records, tally.changed, tally.harmed, tally.helped)
@@ -162,7 +169,7 @@ def _by_class(
     roll: _Roll, tally: Tally, was: np.ndarray, now: np.ndarray, moved: np.ndarray
 ) -> pd.DataFrame:
     columns = {
-        "group": support_groups(roll.support),
+        "group": roll.groups,
         "support": roll.support,
         "displacement": moved,
         "records": tally.records,
@@ -198,7 +205,7 @@ def _flips(
             "outcome": outcomes[(was == own) + 2 * (now == own)],
         }
     columns |= {
-        "group": support_groups(roll.support)[own],
+        "group": roll.groups[own],
         "support": roll.support[own],
         "displacement_before": moved[was],
         "displacement_after": moved[now],

@@ -9,13 +9,13 @@ from latejoin_core.errors import InputError
 
 CONFIDENCE = 0.95
 WELL_OBSERVED = 5  # local records; a class with fewer is sparse
-GROUPS = ("absent", "sparse", "well-observed", "unknown")
+GROUPS = ("absent", "sparse", "well-observed", "new", "unknown")
 
 
 def support_groups(support: np.ndarray) -> np.ndarray:
     """The name of each class's group. NaN stands for support that was not recorded."""
     tests = [support == 0, support < WELL_OBSERVED, support >= WELL_OBSERVED]
-    return np.select(tests, GROUPS[:-1], GROUPS[-1]).astype(object)
+    return np.select(tests, GROUPS[:3], "unknown").astype(object)
 
 
 @dataclass(frozen=True)

@@ -116,7 +116,7 @@ def test_onboarding_is_audited_too(base, expanded, plant, decisions):
     assert audit.matched == {"new-1": "e"}
     found = (decisions(expanded, test) == "new-1") & (test.label == "e")
     assert audit.by_class.helped["new-1"] == found.sum() > 35
-    expected = ["well-observed", "well-observed", "sparse", "absent", "well-observed", "unknown"]
+    expected = ["well-observed", "well-observed", "sparse", "absent", "new", "unknown"]
     assert audit.by_class.group.tolist() == expected
     assert (audit.certified, audit.sweep) == (None, ())
     assert "neither bundle has a class for 'f'" in audit.warnings[0]
