@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from flwr.app import Error, Message
 from flwr.serverapp import Grid
 
-MESSAGE_UNAVAILABLE, NODE_UNAVAILABLE = 3, 5  # Flower's error codes
+MESSAGE_UNAVAILABLE, REPLY_UNAVAILABLE, NODE_UNAVAILABLE = 3, 4, 5  # Flower's error codes
 SETTLING_SECONDS = 2.0
 
 
@@ -51,12 +51,13 @@ class Courier:
         """One reply for each request: the node's own, or an error that says why there is none."""
         # A node that went offline since comes back as a fresh process, with a clean record.
         self._overdue &= {request.metadata.dst_node_id for request in requests}
-        pending = {
-            message_id: request
-            for request in requests
-            for message_id in self._grid.push_messages([request])
-        }
+        pending: dict[str, Message] = {}
         replies: list[Message] = []
+        for request in requests:
+            if message_id := next(iter(self._grid.push_messages([request])), None):
+                pending[message_id] = request
+            else:  # Flower takes no message for a node that has just been removed
+                replies.append(_failure(request, "no reply"))
 
         def complete() -> bool:
             asked = [*pending, *self._unanswered]
@@ -88,10 +89,12 @@ class Courier:
         replies.append(reply)
 
     def _reason(self, request: Message, error: Error) -> str:
-        if error.code == MESSAGE_UNAVAILABLE:  # Flower let the request expire just before we did
+        expired = time.time() >= request.metadata.created_at + self._deadline
+        if error.code == MESSAGE_UNAVAILABLE and expired:  # Flower gave up just before we did
             self._overdue.add(request.metadata.dst_node_id)
             return self._too_late
-        return "no reply" if error.code == NODE_UNAVAILABLE else str(error.reason)[:400]
+        lost = error.code in (MESSAGE_UNAVAILABLE, REPLY_UNAVAILABLE, NODE_UNAVAILABLE)
+        return "no reply" if lost else str(error.reason)[:400]
 
 
 def _failure(request: Message, reason: str) -> Message:

@@ -51,7 +51,9 @@ class Node:
         return gave_up or not (self.supernode.running and self.runner.running)
 
     def last_words(self) -> str:
-        return (self.supernode if self.runner.running else self.runner).last_words()
+        """A runner also fails when its SuperNode dies, and is then not the cause."""
+        runner_alone = self.supernode.running and not self.runner.running
+        return (self.runner if runner_alone else self.supernode).last_words()
 
     def new_errors(self) -> list[str]:
         """Why the ClientApp could not answer, since the last call. The server is not told."""

@@ -76,3 +76,17 @@ def test_a_site_that_went_offline_is_reported_once_and_waited_for_on_its_return(
     bundle = stage.run(hang, grid=Restarting, round_timeout=50)
     assert clock.now == pytest.approx(100)
     assert sum("site-c is missing" in warning for warning in bundle.warnings) == 1
+
+
+@pytest.mark.parametrize("refusal", [[], [""]])
+def test_a_request_that_flower_does_not_take_is_not_waited_for(stage, clock, refusal):
+    class Refusing(InProcessGrid):
+        def push_messages(self, messages):
+            removed = messages[0].metadata.dst_node_id == self.get_node_ids()[-1]
+            return refusal if removed else super().push_messages(messages)
+
+    assert (
+        "site-c is missing from round 1 of schema (no reply)"
+        in stage.run(grid=Refusing).warnings[0]
+    )
+    assert clock.now == 0
