@@ -111,7 +111,7 @@ def try_strengths(
         drawn = Labelled(shared_draws(model, label, DRAWS, random), np.full(DRAWS, label))
         trials[ESTIMATE].add(local, drawn, np.arange(DRAWS))
     support = local.means.support
-    for label in np.flatnonzero(support) if len(absent) else ():
+    for label in np.flatnonzero(support).tolist() if len(absent) else ():
         own = summarize(model, site.inputs, site.labels, np.flatnonzero(site.labels == label))
         as_if_absent.add(local.without(own), site, firsts[site.labels[firsts] == label])
     return [_candidate(place, support, trials, as_if_absent) for place in range(len(strengths))]

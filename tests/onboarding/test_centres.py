@@ -55,15 +55,16 @@ def test_the_three_classifiers(means, centre, boundary, at_three, at_two_and_a_q
 
 
 def test_the_strength_must_exceed_five_to_keep_the_query():
-    assert brentq(lambda strength: lead_of_b(2.25, personalized(strength)), 0, 99) == pytest.approx(
-        5
-    )
+    tie = brentq(lambda strength: lead_of_b(2.25, personalized(strength)), 0, 99)
+    assert tie == pytest.approx(5)
     assert lead_of_b(2.25, personalized(4.99)) < 0 < lead_of_b(2.25, personalized(5.01))
 
 
 def test_the_certificate_on_the_example():
     queries = np.array([[2.25], [2.49], [2.51], [3.0]])
-    kept = certified(np.ones(4, dtype=int), gaussian, squared(queries, SHARED), np.array([1.0, 0.0]))
+    kept = certified(
+        np.ones(4, dtype=int), gaussian, squared(queries, SHARED), np.array([1.0, 0.0])
+    )
     assert kept.tolist() == [False, False, True, True]
     assert margins(gaussian(squared(queries, SHARED)))[[0, 3]].tolist() == [1, 4]
 
