@@ -11,7 +11,7 @@ from latejoin_core.names import counted
 from latejoin_core.network import chunks, represent
 from onboarding.discovery import UNASSIGNED, Discovery
 from onboarding.excess import Excess, Expectation, expectation, measure_excess, novel_count
-from onboarding.partition import Sample
+from onboarding.partition import Partition, Sample
 from onboarding.sampling import projection, sampled_ranks, stuck_copies
 from onboarding.search import Found, search
 from onboarding.stand_ins import stand_in_gaussian
@@ -78,7 +78,7 @@ def discover_adaptively(
 
     assigned = _assign(found, points, axes, screened.rows[sample.ranks], blank)
     if count is None and len(sample.ranks) < distinct:
-        mere_tails = np.isin(assigned, _unproven(model, sample, screened, assigned, random))
+        mere_tails = np.isin(assigned, _unproven(model, found.partition, screened, assigned, random))
         assigned[mere_tails] = nearest[mere_tails]
     doubtful = copies | (flagged & (assigned < known))
     labels = np.where(blank, np.where(doubtful, UNASSIGNED, assigned), given.labels)
@@ -190,23 +190,24 @@ def _assign(
 
 def _unproven(
     model: Model,
-    sample: Sample,
+    partition: Partition,
     screened: _Screened,
     labels: np.ndarray,
     random: np.random.Generator,
 ) -> list[int]:
-    """The groups that would not pass the pool's test without the other groups.
+    """The groups that border on a known class and would not pass the pool's test alone.
 
     The sample of a large pool is rich in the known classes' outliers, and those cluster too.
     """
-    labels, settings = labels[screened.rows], model.settings
+    labels, sample = labels[screened.rows], partition.sample
 
     def chance(group: int) -> float:
         scores = screened.scores[(labels == group) | ((labels >= 0) & (labels < sample.known))]
         return measure_excess(screened.expected, scores, sample.least, random).chance
 
-    groups = range(sample.settled, labels.max() + 1)
-    return [group for group in groups if chance(group) > settings.false_alarm]
+    groups = range(sample.settled, len(partition.centres))
+    level = model.settings.false_alarm
+    return [group for group in groups if not partition.isolated(group) and chance(group) > level]
 
 
 def _largest_first(

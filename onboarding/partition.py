@@ -20,6 +20,7 @@ BALANCE = 0.25  # the merit of a nat of the labels' entropy, without which one g
 GROUP_COST = 0.06  # the merit, for each novel record, that a group near another must add
 LABEL_WEIGHT = 3.0  # of a record that an engineer labelled
 DISTINCT = 4.0  # deviations between groups; the halves of a bell are 2.7 apart, of a slab 3.5
+ISOLATED = 7.0  # deviations from a known class, which its own outliers seldom reach
 STANDS_OUT = 3.0  # standard errors by which a group's novelty ranks must exceed chance
 TAIL_PART = 1 / 3  # of as many records as familiar ones would put above a group's median
 
@@ -113,15 +114,22 @@ class Partition:
             and weights.sum() / 2 >= TAIL_PART * familiar * beyond_chance
         )
 
-    def _separation(self, first: int, second: int) -> float:
-        """The gap between two groups along the line that divides them, in their own deviations.
+    def isolated(self, group: int) -> bool:
+        """Whether empty space lies between the group and every known class."""
+        present = np.flatnonzero(self.sizes[: self.sample.known] > 2)
+        return all(self._gap(group, known) >= ISOLATED for known in present)
 
-        It counts for less if they lie much nearer to each other than to any known class, as two
-        stages of one fault do.
-        """
+    def _gap(self, first: int, second: int) -> float:
+        """Between two labels' records along the line that divides them, in their own deviations."""
         leanings = self.remoteness[:, second] - self.remoteness[:, first]
         one, other = leanings[self.labels == first], leanings[self.labels == second]
-        gap = (one.mean() - other.mean()) / np.sqrt((one.var() + other.var()) / 2 + 1e-12)
+        return float((one.mean() - other.mean()) / np.sqrt((one.var() + other.var()) / 2 + 1e-12))
+
+    def _separation(self, first: int, second: int) -> float:
+        """The gap counts for less if two groups lie much nearer to each other than to any known
+        class, as two stages of one fault do.
+        """
+        gap = self._gap(first, second)
         apart = squared_distances(self.centres[[first, second]], self.centres)
         from_known = apart[:, : self.sample.known].min(axis=1).max()
         return float(gap * np.sqrt(np.clip(apart[0, second] / max(from_known, 1e-12), 0.2, 1)))
