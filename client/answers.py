@@ -15,7 +15,7 @@ from latejoin_core.moments import class_moments
 from latejoin_core.network import represent
 from latejoin_core.randomness import stream
 from latejoin_core.summaries import fisher_information, prototypes
-from latejoin_core.training.batches import batch_size, batches, visited_rows
+from latejoin_core.training.batches import base_epochs, batch_size, batches, visited_rows
 
 
 def _random(site: Site, request: Request) -> np.random.Generator:
@@ -37,7 +37,7 @@ def _base(site: Site, request: Request) -> Reply:
     records, settings = site.records(request.model), request.model.settings
     count, random = len(records.labels), _random(site, request)
     size = batch_size(count, settings)
-    steps = batches(np.arange(count), size, settings.base_epochs, settings, random)
+    steps = batches(np.arange(count), size, base_epochs(settings), settings, random)
     rows, places = visited_rows(steps, count)
     network = train_classifier(
         needed(request.model.network, "network"),

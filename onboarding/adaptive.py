@@ -1,6 +1,7 @@
 """Discovery by the `adaptive` method: test the pool, search a sample, then assign the rest."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,16 @@ SITE_SCALING = (
     "The pool was scaled by its own statistics, which new conditions skew, so known conditions "
     "may look new. Federate with scaling = 'pooled' unless the sites' units differ."
 )
+
+
+class _Trust(NamedTuple):
+    """How far the order of the novelty scores can be relied on."""
+
+    stands_out: float  # standard errors
+    breadths: tuple[float, ...]  # times the estimated number of novel records
+
+
+_DISTANCES, _EXPERTS = _Trust(3.0, (1.0, 1.5)), _Trust(1.5, (1.5, 2.5))
 
 
 @dataclass(frozen=True)
@@ -68,8 +79,9 @@ def discover_adaptively(
         )
 
     gaussian, points = _space(model, inputs)
-    sample, axes = _sample(gaussian, points, screened, given, least, random)
-    found = search(sample, _breadths(sample, screened.excess, count), count, only_named)
+    trust = _DISTANCES if model.gaussians else _EXPERTS
+    sample, axes = _sample(gaussian, points, screened, given, least, trust, random)
+    found = search(sample, _breadths(sample, screened.excess, trust, count), count, only_named)
     if found is None and count:
         raise InputError(f"The pool does not divide into {count} groups. Ask for fewer.")
     formless = f"the {flagged.sum()} flagged as unfamiliar form no group"
@@ -78,7 +90,9 @@ def discover_adaptively(
 
     assigned = _assign(found, points, axes, screened.rows[sample.ranks], blank)
     if count is None and len(sample.ranks) < distinct:
-        mere_tails = np.isin(assigned, _unproven(model, found.partition, screened, assigned, random))
+        mere_tails = np.isin(
+            assigned, _unproven(model, found.partition, screened, assigned, random)
+        )
         assigned[mere_tails] = nearest[mere_tails]
     doubtful = copies | (flagged & (assigned < known))
     labels = np.where(blank, np.where(doubtful, UNASSIGNED, assigned), given.labels)
@@ -139,6 +153,7 @@ def _sample(
     screened: _Screened,
     given: Discovery,
     least: int,
+    trust: _Trust,
     random: np.random.Generator,
 ) -> tuple[Sample, np.ndarray]:
     """What the search sees, and the matrix that takes points to its coordinates."""
@@ -161,15 +176,16 @@ def _sample(
         named=len(given.names),
         novel=novel_count(chances),
         least=least,
+        stands_out=trust.stands_out,
     )
     return sample, axes
 
 
-def _breadths(sample: Sample, excess: Excess, count: int | None) -> list[int]:
+def _breadths(sample: Sample, excess: Excess, trust: _Trust, count: int | None) -> list[int]:
     """Novel records overlap the familiar ones' tail, so a generous guess is tried as well."""
     guess = max(sample.novel, sample.least * max(count or 0, 1))
     clearest = [excess.rank * 3 // 2] if 3 * excess.rank < guess else []
-    return [guess, guess * 3 // 2, *clearest]
+    return [int(guess * times) for times in trust.breadths] + clearest
 
 
 def _assign(

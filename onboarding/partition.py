@@ -21,7 +21,6 @@ GROUP_COST = 0.06  # the merit, for each novel record, that a group near another
 LABEL_WEIGHT = 3.0  # of a record that an engineer labelled
 DISTINCT = 4.0  # deviations between groups; the halves of a bell are 2.7 apart, of a slab 3.5
 ISOLATED = 7.0  # deviations from a known class, which its own outliers seldom reach
-STANDS_OUT = 3.0  # standard errors by which a group's novelty ranks must exceed chance
 TAIL_PART = 1 / 3  # of as many records as familiar ones would put above a group's median
 
 
@@ -40,6 +39,7 @@ class Sample:
     named: int  # groups that an engineer's labels opened, numbered right after the known classes
     novel: int  # about how many of the pool's records are novel
     least: int  # records in a group
+    stands_out: float  # standard errors by which a group's novelty ranks must exceed chance
 
     @property
     def known(self) -> int:
@@ -110,7 +110,7 @@ class Partition:
         familiar = sample.weights[self.labels < sample.known].sum()
         beyond_chance = np.median(chances) - sample.chances.min()
         return bool(
-            (0.5 - chances.mean()) * np.sqrt(12 * len(chances)) >= STANDS_OUT
+            (0.5 - chances.mean()) * np.sqrt(12 * len(chances)) >= sample.stands_out
             and weights.sum() / 2 >= TAIL_PART * familiar * beyond_chance
         )
 

@@ -14,7 +14,7 @@ from latejoin_core.summaries import Prototypes, fisher_information, prototypes
 from latejoin_core.training.autoencoders import train_experts
 from onboarding.adaptation import adapt_network, with_blank_outputs
 from onboarding.memory import Memory, training_rows
-from onboarding.stand_ins import REPLAY_WEIGHT, replayed
+from onboarding.stand_ins import CAUTION, REPLAY_WEIGHT, replayed
 
 
 def expand_network(model: Model, memory: Memory, inputs: np.ndarray, labels: np.ndarray) -> Network:
@@ -25,7 +25,12 @@ def expand_network(model: Model, memory: Memory, inputs: np.ndarray, labels: np.
         model = replace(model, prototypes=replays).with_settings(prototype_weight=weight)
     rows = np.concatenate(training_rows(model, memory, labels))
     added, random = labels.max() + 1 - len(model.classes), stream(model.settings.seed, "expand")
-    return adapt_network(model, memory, inputs[rows], labels[rows], int(added), random)
+    network = adapt_network(model, memory, inputs[rows], labels[rows], int(added), random)
+    if not memory.replay:
+        return network
+    weights, biases = network.layers[-1]
+    new = np.arange(len(biases)) >= len(model.classes)
+    return network.with_outputs(weights, biases - CAUTION * new)
 
 
 def retrained_parts(

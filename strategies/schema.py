@@ -15,6 +15,7 @@ from latejoin_core.packing import check
 from latejoin_core.protocol import Exchange
 from latejoin_core.scaling import Scaler
 from strategies.phase import PhaseStrategy, class_counts
+from strategies.summaries import without_moments
 
 
 class SchemaStrategy(PhaseStrategy):
@@ -40,18 +41,18 @@ class SchemaStrategy(PhaseStrategy):
         return self._with_feasible_plan(model, replies)
 
     def _with_feasible_plan(self, model: Model, replies: list[Reply]) -> Model:
-        """A withheld release must not fail the session, so statistics alone may not do."""
-        if not model.settings.statistics_only:
-            return model
+        """A withheld release must not fail the session, so the plan gives way."""
         willing = [reply for reply in replies if "moments" in reply.site.releases]
-        if model.settings.method == "paper":
-            reason = "the method `paper` needs a network and experts"
-        elif not (willing and class_counts(model, willing).any(axis=0).all()):
-            reason = "the sites that release 'moments' do not hold every class"
-        else:
-            return model
-        self.roster.warn(f"The session runs in full, not on statistics only: {reason}.")
-        return model.with_settings(statistics_only=False)
+        covered = bool(willing) and class_counts(model, willing).any(axis=0).all()
+        adaptive = model.settings.method == "adaptive"
+        if model.settings.statistics_only and not (adaptive and covered):
+            lack = "the moments of every class" if adaptive else "the method `adaptive`"
+            self.roster.warn(f"The session runs in full: statistics-only takes {lack}.")
+            model = model.with_settings(statistics_only=False)
+        everyone = len(replies) == self.roster.size  # one who is late may yet bring the moments
+        return (
+            without_moments(model, self.roster) if adaptive and everyone and not covered else model
+        )
 
     def _report_differences(
         self, reply: Reply, features: tuple[str, ...], classes: tuple[str, ...]

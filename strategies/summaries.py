@@ -17,6 +17,7 @@ from latejoin_core.summaries import Prototypes
 from strategies.aggregation import federated_average
 from strategies.calibration import CALIBRATION_STEPS
 from strategies.phase import PhaseStrategy, class_counts
+from strategies.roster import Roster
 
 
 class SummariesStrategy(PhaseStrategy):
@@ -62,12 +63,7 @@ class SummariesStrategy(PhaseStrategy):
                 "A statistics-only session needs the moments of two classes, but the sites that "
                 "hold them went missing. Bring them back, then run again with --resume."
             )
-        self.roster.warn(
-            "Without the release 'moments', `adaptive` works from the network and experts alone, "
-            "and is less accurate."
-        )
-        withheld = dict.fromkeys((*model.settings.withhold, "moments"))
-        return model.with_settings(withhold=tuple(withheld))
+        return without_moments(model, self.roster)
 
     def _without_orphans(self, model: Model, replies: list[Reply]) -> tuple[Model, list[Reply]]:
         """With no network to fall back on, a class whose moments did not come has to go."""
@@ -132,3 +128,13 @@ def _examine_moments(model: Model, sent: tuple[Moments, ...], counts: np.ndarray
             )
         except np.linalg.LinAlgError:
             raise ValueError("its scatter is not that of any records") from None
+
+
+def without_moments(model: Model, roster: Roster) -> Model:
+    """Note in the settings, which the schedule follows, that the session goes without them."""
+    roster.warn(
+        "Without the release 'moments' for every class, `adaptive` works from the network and "
+        "experts alone, and is less accurate."
+    )
+    withheld = dict.fromkeys((*model.settings.withhold, "moments"))
+    return model.with_settings(withhold=tuple(withheld))

@@ -9,6 +9,12 @@ from latejoin_core.settings import Settings
 PAPER_BATCH = 4
 LARGEST_BATCH = 128
 MOST_STEPS = 64  # in an epoch of `adaptive`, which samples a table that is larger still
+LONE_EPOCHS = 3  # times as many, for a network that `adaptive` cannot pair with moments
+
+
+def base_epochs(settings: Settings) -> int:
+    alone = settings.method == "adaptive" and "moments" in settings.withhold
+    return settings.base_epochs * (LONE_EPOCHS if alone else 1)
 
 
 def batch_size(records: int, settings: Settings, largest: int = LARGEST_BATCH) -> int:

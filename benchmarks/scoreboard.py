@@ -1,0 +1,175 @@
+"""Accuracy of the whole job on public data, through the public interface alone.
+
+    python -m benchmarks.scoreboard DATA_FOLDER                  # every track, both methods
+    python -m benchmarks.scoreboard DATA_FOLDER --part ablation  # or `chain`
+
+docs/accuracy.md defines the figures. No label of a pool reaches the product unless a row says so.
+"""
+
+import argparse
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import roc_auc_score
+
+import latejoin
+from benchmarks.datasets import DATASETS, FURTHER_DATASETS, SEEDS, TRACKS, Dataset, Split, split
+from benchmarks.pages import markdown
+from latejoin_core.scoring import match_outputs
+
+Row = dict[str, Any]
+NO_RELEASES = "moments,prototypes,fisher"
+BINS = 10
+
+
+def federate(case: Split, seed: int, **settings: Any) -> latejoin.Bundle:
+    return latejoin.federate(case.sites, engine="inprocess", seed=seed, **settings)
+
+
+def discover(
+    base: latejoin.Bundle, pool: pd.DataFrame, seed: int, **options: Any
+) -> latejoin.Bundle:
+    return latejoin.onboard(base, pool.drop(columns="label"), seed=seed, **options).bundle
+
+
+def hits(judged: pd.DataFrame, case: Split) -> np.ndarray:
+    """Added classes are named one to one with the late ones, so splitting and merging both cost."""
+    predicted, truth = (
+        judged.prediction.to_numpy(dtype=object),
+        case.test.label.to_numpy(dtype=object),
+    )
+    names = match_outputs(predicted, truth, set(predicted) - set(case.old), case.new)
+    renamed = [name if name in case.old else names.get(name) for name in predicted]
+    return np.array(renamed, dtype=object) == truth
+
+
+def calibration_error(confidence: np.ndarray, correct: np.ndarray) -> float:
+    """The mean gap between confidence and accuracy, over bins of equal width."""
+    bins = np.minimum(confidence * BINS, BINS - 1).astype(int)
+    return float(np.abs(np.bincount(bins, confidence - correct)).sum() / len(correct))
+
+
+def figures(case: Split, base: latejoin.Bundle, expanded: latejoin.Bundle) -> Row:
+    test, old = case.test.drop(columns="label"), case.test.label.isin(case.old).to_numpy()
+    before, after = base.predict(test), expanded.predict(test)
+    was, now = hits(before, case), hits(after, case)
+    late = bool(case.new)
+    return {
+        "base": was[old].mean(),
+        "old": now[old].mean(),
+        "new": now[~old].mean() if late else np.nan,
+        "count": float(len(expanded.classes) == len(case.old) + len(case.new)),
+        "auroc": roc_auc_score(~old, before.novelty) if late else np.nan,
+        "recall": before.unfamiliar[~old].mean() if late else np.nan,
+        "accept": 1 - before.unfamiliar[old].mean(),
+        "ECE before": calibration_error(before.confidence.to_numpy()[old], was[old]),
+        "ECE after": calibration_error(after.confidence.to_numpy(), now),
+    }
+
+
+def tracks(data: Dataset, seed: int, chosen: argparse.Namespace) -> Iterator[Row]:
+    for name in chosen.track:
+        case = split(data, TRACKS[name], seed)
+        for method in chosen.method:
+            base = federate(case, seed, method=method)
+            if TRACKS[name].labelled:
+                expanded = latejoin.onboard(base, case.pool, label="label", seed=seed).bundle
+            else:
+                expanded = discover(base, case.pool, seed)
+            yield {"row": f"{name}, {method}", **figures(case, base, expanded)}
+
+
+def ablation(data: Dataset, seed: int, chosen: argparse.Namespace) -> Iterator[Row]:
+    """On `few`: what each part adds, and what an engineer's knowledge adds."""
+    case = split(data, TRACKS["few"], seed)
+    full, pool = federate(case, seed), case.pool
+    two = pool.label.isin(case.new) & (pool.groupby("label").cumcount() < 2)
+    steered = pool.assign(label=pool.label.where(two, ""))
+    for name, expanded in {
+        "default": discover(full, pool, seed),
+        "two labels for each new class": latejoin.onboard(full, steered, "label", seed=seed).bundle,
+        "--groups at the true count": discover(full, pool, seed, groups=len(case.new)),
+        "--memory dual: the network decides": discover(full, pool, seed, memory="dual"),
+    }.items():
+        yield {"row": name, **figures(case, full, expanded)}
+    for name, track, settings in (
+        ("statistics-only: no network", "few", {"statistics_only": True}),
+        ("no releases: no moments", "few", {"withhold": NO_RELEASES}),
+        ("paper", "few", {"method": "paper"}),
+        ("no releases, on `none`", "none", {"withhold": NO_RELEASES}),
+    ):
+        case = split(data, TRACKS[track], seed)
+        base = federate(case, seed, **settings)
+        yield {"row": name, **figures(case, base, discover(base, case.pool, seed))}
+
+
+def chain(data: Dataset, seed: int, chosen: argparse.Namespace) -> Iterator[Row]:
+    """Three late sites in a row. Each has 24 records of a new class, and 6 of each before it."""
+    faults = sorted(set(data.table.label) - {"normal"})
+    late = data.late or tuple(np.random.default_rng(seed).choice(faults, 3, replace=False))
+    case = split(replace(data, late=late), replace(TRACKS["few"], pool_old=18, pool_new=36), seed)
+    base = bundle = federate(case, seed)
+    places = case.pool.groupby("label").cumcount()
+    for turn, arrival in enumerate(case.new):
+        starts = dict.fromkeys(case.old, 6 * turn)
+        starts |= {name: 18 + 6 * (turn - came) for came, name in enumerate(case.new[:turn])}
+        seen = (places - case.pool.label.map(starts)).between(0, 5)
+        pool = case.pool[seen | ((case.pool.label == arrival) & (places < 24))]
+        parent, bundle, so_far = bundle, discover(bundle, pool, seed), case.new[: turn + 1]
+        test = case.test[case.test.label.isin(case.old + so_far)]
+        scored = figures(replace(case, test=test, new=so_far), base, bundle)
+        added = len(bundle.classes) - len(parent.classes)
+        yield {
+            "row": f"site {turn + 1}",
+            **{name: scored[name] for name in ("base", "old", "new")},
+            "added none": float(added == 0),
+            "added one": float(added == 1),
+            "added more": float(added > 1),
+        }
+
+
+PARTS: dict[str, Callable[[Dataset, int, argparse.Namespace], Iterator[Row]]] = {
+    "tracks": tracks,
+    "ablation": ablation,
+    "chain": chain,
+}
+
+
+def summary(runs: pd.DataFrame, by: list[str]) -> str:
+    """Means, and the standard error of `new` over the seeds."""
+    means = runs.groupby(by, sort=False).mean(numeric_only=True).drop(columns="seed")
+    error = runs.groupby([*by, "seed"]).new.mean().groupby(by).sem()
+    means.insert(means.columns.get_loc("new") + 1, "±", error)
+    cells = means.map(lambda figure: "" if np.isnan(figure) else f"{figure:.3f}")
+    return markdown(cells.reset_index().rename(columns={"row": ""}), words=len(by))
+
+
+def main() -> None:
+    known, methods = DATASETS | FURTHER_DATASETS, ["adaptive", "paper"]
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--part", choices=PARTS, default="tracks")
+    parser.add_argument("--track", nargs="+", choices=TRACKS, default=list(TRACKS))
+    parser.add_argument("--method", nargs="+", choices=methods, default=methods)
+    parser.add_argument("--data", nargs="+", choices=known, default=list(DATASETS))
+    parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS)
+    parser.add_argument("--by-data", action="store_true", help="a row for each data set")
+    chosen = parser.parse_args()
+    warnings.simplefilter("ignore", latejoin.LatejoinWarning)
+    datasets = {name: known[name](chosen.folder) for name in chosen.data}
+    runs = pd.DataFrame(
+        row | {"data": name, "seed": seed}
+        for name, data in datasets.items()
+        for seed in chosen.seeds
+        for row in PARTS[chosen.part](data, seed, chosen)
+    )
+    print(summary(runs, ["row", "data"] if chosen.by_data else ["row"]))
+
+
+if __name__ == "__main__":
+    main()
