@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import typer
 
 import latejoin
-from latejoin._cli import COMMANDS
+from latejoin._cli import app
 
 
 @pytest.fixture
@@ -92,7 +93,16 @@ def test_a_class_name_is_never_markup_or_an_escape_code(cli, split, quick):
     assert "\x1b" not in shown
 
 
+def commands_under(group, *path):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from commands_under(command, *path, name)
+        else:
+            yield (*path, name), command
+
+
 def test_version_and_an_example_in_every_help(cli):
     assert cli("--version").out == f"latejoin {latejoin.__version__}\n"
-    for command in (command for panel in COMMANDS.values() for command in panel):
-        assert "Example" in cli(command.__name__, "--help").out, command.__name__
+    for path, command in commands_under(typer.main.get_command(app)):
+        assert "Example" in cli(*path, "--help").out, path
+        assert [option.name for option in command.params if not option.help] == [], path
