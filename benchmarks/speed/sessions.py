@@ -52,7 +52,7 @@ def on_ray(folder: Path) -> Iterator[Row]:
 
 
 def table_2b(folder: Path) -> Iterator[Row]:
-    cost = measuring.latejoin(folder, "reproduce", "--only", "table2b", "--seeds", 7)
+    cost = measuring.latejoin(folder, "reproduce", "--only", "autonomous", "--seeds", 7)
     work = "One seed of table 2(b), every configuration, whole process"
     yield Row(work, f"{cost.seconds:.1f} s", "–", "–", "20 s", cost.seconds <= 20)
 

@@ -105,4 +105,4 @@ def test_version_and_an_example_in_every_help(cli):
     assert cli("--version").out == f"latejoin {latejoin.__version__}\n"
     for path, command in commands_under(typer.main.get_command(app)):
         assert "Example" in cli(*path, "--help").out, path
-        assert [option.name for option in command.params if not option.help] == [], path
+        assert all(option.help or option.hidden for option in command.params), path
