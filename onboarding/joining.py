@@ -24,8 +24,8 @@ from onboarding.drift import drift_warnings
 from onboarding.evidence import Evidence
 from onboarding.expansion import expand
 from onboarding.groups import Group, describe_group
-from onboarding.memory import choose_memory, training_rows
-from onboarding.reference import align
+from onboarding.memory import Memory, choose_memory, training_rows
+from onboarding.reference import Alignment, align
 from onboarding.review import forgotten_labels, review_sheet
 
 SITE_SETTINGS = (
@@ -63,73 +63,95 @@ def onboard_table(
     """`pool` has the bundle's features. Its labels replace discovery, or steer it if partial."""
     model = _with_site_settings(base.model, settings)
     configuration = choose_memory(model, memory)
-    usable = pool if pool.usable.all() else pool.take(pool.usable)
+    usable = pool.take(pool.usable)
     if not len(usable):
         raise InputError(f"{pool.name} has no usable record. Check that its cells are filled.")
     if model.settings.scaling == "site":
         model = replace(model, scaler=model.scaler.refitted(usable.values))
     aligned = None if reference is None else align(model, reference)
     model = aligned.model if aligned else model
+
     inputs = model.scaler.transform(usable.values)
     found = _discover(model, usable, inputs, groups)
-    names, known = group_names(model, found), len(model.classes)
-    evidence = Evidence(model, pool, inputs, found.labels, names)
+    evidence = Evidence(model, pool, inputs, found.labels, group_names(model, found))
+    finding = _finding(evidence, found.reason, aligned)
     warnings = [*pool.warnings, *forgotten_labels(pool), *found.warnings]
     warnings += aligned.warnings if aligned else drift_warnings(model, inputs, usable.labels, found)
-    opening = f"Aligned with {aligned.support.sum()} reference records. " if aligned else ""
-    support = np.bincount(found.labels[found.labels >= 0], minlength=known + len(names))
-    support[:known] += aligned.support if aligned else 0
-    details: dict[str, JsonValue] = {
-        "records": len(pool),
-        "support": dict(zip(model.classes + names, support.tolist(), strict=True)),
-    }
+    if not (evidence.groups or aligned):
+        return Onboarding(base, finding, [], warnings, evidence, None)
+
+    configuration = configuration if evidence.groups else None
+    grown = _grown(evidence, configuration, network_decides=bool(memory))
+    named = list(enumerate(zip(evidence.groups, found.stability, strict=True), len(model.classes)))
     # This site's seed and retention policy are its own, and must not bind the next site.
     handed_on = base.model.settings.updated({"quantile": model.settings.quantile})
+    bundle = base.changed(
+        replace(grown, settings=handed_on),
+        "onboard",
+        finding,
+        added=evidence.groups,
+        unnamed=tuple(name for name in evidence.groups if name not in found.names),
+        details=_details(evidence, configuration, aligned),
+        site_private=bool(aligned) or _reveals_a_record(evidence, usable),
+    )
+    described = [
+        describe_group(model, usable, inputs, found.labels, label, name, stability)
+        for label, (name, stability) in named
+    ]
+    trained_with = configuration.name if configuration else None
+    return Onboarding(bundle, finding, described, warnings, evidence, trained_with)
+
+
+def _finding(evidence: Evidence, reason: str, aligned: Alignment | None) -> str:
+    opening = f"Aligned with {aligned.support.sum()} reference records. " if aligned else ""
+    records = counted(len(evidence.pool), "record")
+    if not evidence.groups:
+        return f"{opening}No new condition in {records}: {reason}."
+    grouped = np.count_nonzero(evidence.labels >= len(evidence.model.classes))
+    return f"{opening}{counted(len(evidence.groups), 'new condition')} in {grouped:,} of {records}."
+
+
+def _grown(evidence: Evidence, memory: Memory | None, network_decides: bool) -> Model:
+    model, names = evidence.model, evidence.groups
     if not names:
-        finding = f"{opening}No new condition in {counted(len(pool), 'record')}: {found.reason}."
-        if aligned:
-            model = replace(model, settings=handed_on)
-            base = base.changed(model, "onboard", finding, details=details, site_private=True)
-        return Onboarding(base, finding, [], warnings, evidence, None)
-    if known + len(names) > MAX_CLASSES:
+        return model
+    if len(model.classes) + len(names) > MAX_CLASSES:
         raise InputError(
             f"{len(names)} new classes would take the model past its limit of {MAX_CLASSES}. "
             "Check the label column, or onboard fewer conditions."
         )
+    expanded = expand(model, memory, evidence.inputs, evidence.labels, names)
+    if network_decides:
+        return replace(expanded, decider="network")
+    if model.settings.method == "adaptive" and model.gaussians:
+        return replace(expanded, decider="gaussians")
+    return expanded
 
-    described = [
-        describe_group(model, usable, inputs, found.labels, known + place, name, stability)
-        for place, (name, stability) in enumerate(zip(names, found.stability, strict=True))
-    ]
-    grouped, rehearsed = training_rows(model, configuration, found.labels)
-    share = f"{len(grouped):,} of {counted(len(pool), 'record')}"
-    finding = f"{counted(len(names), 'new condition')} in {share}."
-    finding, least = opening + finding, model.settings.min_class_records
-    expanded = expand(model, configuration, inputs, found.labels, names)
-    if memory:
-        expanded = replace(expanded, decider="network")
-    elif model.settings.method == "adaptive" and model.gaussians:
-        expanded = replace(expanded, decider="gaussians")
-    trained_with = configuration.name if configuration else None
-    bundle = base.changed(
-        replace(expanded, settings=handed_on),
-        "onboard",
-        finding,
-        added=names,
-        unnamed=tuple(name for name, given in zip(names, found.names, strict=True) if not given),
-        details={
-            "memory": trained_with,
-            **details,
-            "rehearsed": len(rehearsed),
-            "settings": {name: getattr(model.settings, name) for name in SITE_SETTINGS},
-        },
-        site_private=bool(aligned)
-        or not all(
-            has_distinct(usable.values, np.flatnonzero(found.labels == known + place), least)
-            for place in range(len(names))
-        ),
+
+def _details(
+    evidence: Evidence, memory: Memory | None, aligned: Alignment | None
+) -> dict[str, JsonValue]:
+    """What the bundle's history keeps of this onboarding."""
+    model, labels = evidence.model, evidence.labels
+    classes = model.classes + evidence.groups
+    support = np.bincount(labels[labels >= 0], minlength=len(classes))
+    support[: len(model.classes)] += aligned.support if aligned else 0
+    return {
+        "memory": memory.name if memory else None,
+        "records": len(evidence.pool),
+        "support": dict(zip(classes, support.tolist(), strict=True)),
+        "rehearsed": len(training_rows(model, memory, labels)[1]),
+        "settings": {name: getattr(model.settings, name) for name in SITE_SETTINGS},
+    }
+
+
+def _reveals_a_record(evidence: Evidence, usable: Table) -> bool:
+    """Whether some new class has so few distinct records that its mean is as good as one."""
+    known, least = len(evidence.model.classes), evidence.model.settings.min_class_records
+    return not all(
+        has_distinct(usable.values, np.flatnonzero(evidence.labels == label), least)
+        for label in range(known, known + len(evidence.groups))
     )
-    return Onboarding(bundle, finding, described, warnings, evidence, trained_with)
 
 
 def _with_site_settings(model: Model, settings: dict[str, object]) -> Model:
