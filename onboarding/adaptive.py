@@ -64,17 +64,18 @@ def discover_adaptively(
         return Discovery(labels, given.names, given.stability, reason, warnings)
 
     distinct, least = np.count_nonzero(~copies), settings.min_group_records
-    _check_count(count, named, np.count_nonzero(blank & ~copies), least)
+    _check_count(count, named, int(np.sum(blank & ~copies)), least)
+    unfamiliar = f"{np.sum(flagged & ~copies):,} flagged as unfamiliar"
     if count == 0:
         return as_labelled("no group was asked for")
     if distinct < least:
-        return as_labelled(f"{flagged.sum()} flagged as unfamiliar, and a group takes {least}")
+        return as_labelled(f"{unfamiliar}, and a group takes {least}")
     screened = _screen(model, novelty, nearest, np.flatnonzero(~copies), random)
     significant = screened.excess.chance <= settings.false_alarm
     only_named = count == named if count else not significant
     if only_named and not named:
         return as_labelled(
-            f"{flagged.sum()} flagged as unfamiliar, which chance could explain "
+            f"{unfamiliar}, which chance could explain "
             f"(p = {screened.excess.chance:.2f}, false-alarm level {settings.false_alarm:g})"
         )
 
@@ -84,7 +85,7 @@ def discover_adaptively(
     found = search(sample, _breadths(sample, screened.excess, trust, count), count, only_named)
     if found is None and count:
         raise InputError(f"The pool does not divide into {count} groups. Ask for fewer.")
-    formless = f"the {flagged.sum()} flagged as unfamiliar form no group"
+    formless = f"the {unfamiliar} form no group"
     if found is None:
         return as_labelled(formless)
 

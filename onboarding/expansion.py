@@ -12,7 +12,7 @@ from latejoin_core.moments import extend_moments
 from latejoin_core.randomness import stream
 from onboarding.memory import Memory, rehearsal_records
 
-FEWEST_PAIRED, FEWEST_SCORED = 5, 30
+FEWEST_PAIRED, FEWEST_SCORED, DRAWN = 5, 30, 512
 
 
 def expand(
@@ -70,7 +70,21 @@ def _held_out(
     new = labels[rows] >= known
     scores = held_out_novelty(screen, inputs[rows], labels[rows], in_mean=new)
     if np.count_nonzero(~new) >= FEWEST_PAIRED:
-        before = before.scaled(float(np.median(scores[~new] / model.novelty(inputs[rows[~new]]))))
+        ratios = scores[~new] / model.novelty(inputs[rows[~new]])
+    else:
+        drawn = _drawn_records(model)
+        ratios = expanded.novelty(drawn) / model.novelty(drawn)
+    before = before.scaled(float(np.median(ratios)))
     if not new.any():
         return before
     return HeldOutScores.joined([before, HeldOutScores.of(scores[new], labels[rows[new]])])
+
+
+def _drawn_records(model: Model) -> np.ndarray:
+    """Scaled inputs from the known classes' distribution, for a pool that holds none of them."""
+    space, random = (
+        needed(model.gaussians, "moments").spaces[0],
+        stream(model.settings.seed, "draws"),
+    )
+    means = random.choice(space.moments.means, DRAWN)
+    return means + random.normal(size=means.shape) @ np.linalg.cholesky(space.covariance).T

@@ -139,6 +139,12 @@ def test_a_wholly_novel_pool(plant, base):
     assert sizes(result) == [30, 20] and plant.accuracy(result.bundle, "abcdxy") > 0.98
 
 
+def test_a_large_tight_group_alone_leaves_the_old_classes_familiar(plant, base):
+    expanded = onboard(base, plant.draw({"x": 400}, spread=0.05)).bundle
+    assert len(expanded.classes) == 5
+    assert expanded.predict(plant.draw(dict.fromkeys("abcd", 200))).unfamiliar.mean() < 0.15
+
+
 def test_more_features_than_records():
     plant = Plant(width=300)
     result = onboard(plant.federate(), plant.draw(KNOWN | {"x": 24, "y": 20}))
