@@ -147,18 +147,20 @@ def ranking(runs: pd.DataFrame, title: str) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--track", nargs="+", choices=("few", "plenty"), default=["few", "plenty"])
+    parser.add_argument("--track", nargs="+", choices=("few", "plenty"), default=["few"])
     parser.add_argument("--data", nargs="+", choices=DATASETS, default=list(DATASETS))
     parser.add_argument("--seeds", nargs="+", type=int, default=list(SEEDS))
     parser.add_argument("--docs", action="store_true", help="also rewrite docs/accuracy.md")
     asked = parser.parse_args()
+    if asked.docs and asked.track != ["few"]:
+        parser.error("docs/accuracy.md has the `few` track alone")
     warnings.simplefilter("ignore", latejoin.LatejoinWarning)
     for track in asked.track:
         for stage, runs in measure(asked.folder, track, asked.data, asked.seeds).items():
             table = ranking(runs, f"{stage.capitalize()}, `{track}`")
             print(table, end="\n\n", flush=True)
             if asked.docs:
-                fill(DOCS / "accuracy.md", {f"peers-{stage}-{track}": table})
+                fill(DOCS / "accuracy.md", {f"peers-{stage}": table})
 
 
 if __name__ == "__main__":
