@@ -61,7 +61,7 @@ def common_factors(moments: Moments) -> np.ndarray:
     scales, freedom = np.sqrt(shrinkage_target(moments)), max(moments.freedom, 1)
     variances, axes = np.linalg.eigh(moments.scatter / np.outer(scales, scales))
     strong = variances > (1 + np.sqrt(len(scales) / freedom)) ** 2
-    weight = FACTOR_WEIGHT * len(scales) / max(np.count_nonzero(strong), FEW_FACTORS)
+    weight = FACTOR_WEIGHT * len(scales) / max(int(strong.sum()), FEW_FACTORS)
     axes = axes[:, strong] * np.sqrt(weight * freedom / variances[strong])
     # An axis's sign is arbitrary, and the same records must give the same bundle.
     return axes * np.where(axes.sum(axis=0) < 0, -1, 1) / scales[:, None]

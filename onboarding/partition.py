@@ -117,7 +117,7 @@ class Partition:
     def isolated(self, group: int) -> bool:
         """Whether empty space lies between the group and every known class."""
         present = np.flatnonzero(self.sizes[: self.sample.known] > 2)
-        return all(self._gap(group, known) >= ISOLATED for known in present)
+        return all(self._gap(group, known) >= ISOLATED for known in present.tolist())
 
     def _gap(self, first: int, second: int) -> float:
         """Between two labels' records along the line that divides them, in their own deviations."""

@@ -29,7 +29,7 @@ def average_experts(
     averaged = list(current)
     for label in np.flatnonzero(counts.any(axis=0)):
         holders = np.flatnonzero(counts[:, label])
-        trained = [updates[site][places[site, label]] for site in holders]
+        trained = [updates[site][places[site, label]] for site in holders.tolist()]
         averaged[label] = federated_average(trained, counts[holders, label])
     return tuple(averaged)
 

@@ -22,8 +22,8 @@ from strategies.roster import Roster
 
 class SummariesStrategy(PhaseStrategy):
     def shared(self, model: Model) -> Model:
-        needless = {"network": None} if model.gaussians else {}
-        return replace(model, experts=None, prototypes=None, fisher=None, **needless)
+        network = None if model.gaussians else model.network
+        return replace(model, network=network, experts=None, prototypes=None, fisher=None)
 
     def examine(self, model: Model, exchange: Exchange, reply: Reply) -> None:
         if exchange.step in CALIBRATION_STEPS:

@@ -19,7 +19,8 @@ class ThresholdsStrategy(PhaseStrategy):
     def examine(self, model: Model, exchange: Exchange, reply: Reply) -> None:
         if exchange.step == "medians":
             medians = needed(reply.medians, "medians")
-            check_shape("medians", medians, np.count_nonzero(reply.site.counts(model.classes)))
+            held = int(np.count_nonzero(reply.site.counts(model.classes)))
+            check_shape("medians", medians, held)
             check((medians > 0).all(), "a median error is not positive")
         elif model.settings.method == "adaptive":
             examine_scores(model, reply)

@@ -252,7 +252,9 @@ def test_digits_do_not_regress():
     figures = []
     for seed in range(3):
         dealt = deal(digits(), Shares(site=18, pool_old=12, pool_new=48, test=40), seed)
-        base = latejoin.federate(list(dealt.sites.values()), engine="inprocess", statistics_only=True)
+        base = latejoin.federate(
+            list(dealt.sites.values()), engine="inprocess", statistics_only=True
+        )
         after = score(onboard(base, dealt.pool).bundle, dealt.test)
         figures.append((after.old_accuracy, after.new_accuracy))
     old, new = np.mean(figures, axis=0)
