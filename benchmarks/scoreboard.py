@@ -23,7 +23,11 @@ from benchmarks.pages import markdown
 from latejoin_core.scoring import match_outputs
 
 Row = dict[str, Any]
-NO_RELEASES = "moments,prototypes,fisher"
+METHODS: dict[str, dict[str, Any]] = {
+    "adaptive": {"method": "adaptive"},
+    "paper": {"method": "paper"},
+    "no-releases": {"method": "adaptive", "withhold": "moments,prototypes,fisher"},
+}
 BINS = 10
 
 
@@ -76,7 +80,7 @@ def tracks(data: Dataset, seed: int, chosen: argparse.Namespace) -> Iterator[Row
     for name in chosen.track:
         case = split(data, TRACKS[name], seed)
         for method in chosen.method:
-            base = federate(case, seed, method=method)
+            base = federate(case, seed, **METHODS[method])
             if TRACKS[name].labelled:
                 expanded = latejoin.onboard(base, case.pool, label="label", seed=seed).bundle
             else:
@@ -97,15 +101,8 @@ def ablation(data: Dataset, seed: int, chosen: argparse.Namespace) -> Iterator[R
         "--memory dual: the network decides": discover(full, pool, seed, memory="dual"),
     }.items():
         yield {"row": name, **figures(case, full, expanded)}
-    for name, track, settings in (
-        ("statistics-only: no network", "few", {"statistics_only": True}),
-        ("no releases: no moments", "few", {"withhold": NO_RELEASES}),
-        ("paper", "few", {"method": "paper"}),
-        ("no releases, on `none`", "none", {"withhold": NO_RELEASES}),
-    ):
-        case = split(data, TRACKS[track], seed)
-        base = federate(case, seed, **settings)
-        yield {"row": name, **figures(case, base, discover(base, case.pool, seed))}
+    base = federate(case, seed, statistics_only=True)
+    yield {"row": "statistics-only: no network", **figures(case, base, discover(base, pool, seed))}
 
 
 def chain(data: Dataset, seed: int, chosen: argparse.Namespace) -> Iterator[Row]:
@@ -150,12 +147,12 @@ def summary(runs: pd.DataFrame, by: list[str]) -> str:
 
 
 def main() -> None:
-    known, methods = DATASETS | FURTHER_DATASETS, ["adaptive", "paper"]
+    known = DATASETS | FURTHER_DATASETS
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--part", choices=PARTS, default="tracks")
     parser.add_argument("--track", nargs="+", choices=TRACKS, default=list(TRACKS))
-    parser.add_argument("--method", nargs="+", choices=methods, default=methods)
+    parser.add_argument("--method", nargs="+", choices=METHODS, default=["adaptive", "paper"])
     parser.add_argument("--data", nargs="+", choices=known, default=list(DATASETS))
     parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS)
     parser.add_argument("--by-data", action="store_true", help="a row for each data set")

@@ -11,7 +11,7 @@ from latejoin_core.summaries import Prototypes
 BEST_FITTING = 3
 FREEDOM, CENTRE_RECORDS = 30, 3  # the records' worth of trust that the covariance and a centre get
 REPLAYS, REPLAY_WEIGHT = 20, 3.0  # of each class, and how many times a prototype they weigh
-CAUTION = 1.5  # taken off the new outputs, which learn from real records and so win too often
+CAUTION = 0.75  # taken off the new outputs, which learn from real records and so win too often
 
 
 def stand_in_centres(model: Model, inputs: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from latejoin_core.settings import Settings
 PAPER_BATCH = 4
 LARGEST_BATCH = 128
 MOST_STEPS = 64  # in an epoch of `adaptive`, which samples a table that is larger still
-LONE_EPOCHS = 3  # times as many, for a network that `adaptive` cannot pair with moments
+LONE_EPOCHS = 5  # times as many, for a network that `adaptive` cannot pair with moments
 
 
 def base_epochs(settings: Settings) -> int:
