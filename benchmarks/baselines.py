@@ -28,9 +28,9 @@ from latejoin_core.datasets import Shares, deal, welds
 from latejoin_core.model import Model, needed
 from latejoin_core.network import Layer, Network
 from latejoin_core.summaries import fisher_information
-from onboarding.adaptation import Objective
-from onboarding.discovery import from_labels
-from onboarding.memory import MEMORIES
+from onboarding.discovery.outcome import from_labels
+from onboarding.expansion.adaptation import Objective
+from onboarding.expansion.memory import MEMORIES
 
 TOLERANCE = 1e-4  # of the largest value; our networks compute in float32
 BATCH = np.arange(16)

@@ -16,7 +16,7 @@ from benchmarks.datasets import DATASETS, SEEDS, TRACKS, Split, split
 from latejoin_core.errors import LatejoinWarning
 from latejoin_core.model import needed
 from latejoin_core.network import Layer, represent
-from onboarding.stand_ins import stand_in_prototypes
+from onboarding.expansion.stand_ins import stand_in_prototypes
 
 RIDGE = 0.01
 CLASS_SPREAD, NO_SPREAD = 0.5, 0.001  # guesses, in scaled units, the same for every data set

@@ -22,11 +22,11 @@ if TYPE_CHECKING:
     from latejoin._personalizing import audit, personalize
     from latejoin._reporting import report
     from latejoin_core.bundle import Bundle, load
-    from onboarding.audit_result import Audit
-    from onboarding.groups import Group
+    from onboarding.audit.result import Audit
+    from onboarding.discovery.groups import Group
     from onboarding.joining import Onboarding
-    from onboarding.personalization import Personalization
-    from onboarding.renaming import rename
+    from onboarding.personal.personalization import Personalization
+    from onboarding.review.renaming import rename
 
 __all__ = [
     "Audit",
@@ -53,19 +53,19 @@ __all__ = [
 
 # Imported on first use, so that each command pays only for what it runs.
 _HOMES = {
-    "Audit": "onboarding.audit_result",
+    "Audit": "onboarding.audit.result",
     "Bundle": "latejoin_core.bundle",
     "Classifier": "latejoin._classifier",
-    "Group": "onboarding.groups",
+    "Group": "onboarding.discovery.groups",
     "Onboarding": "onboarding.joining",
-    "Personalization": "onboarding.personalization",
+    "Personalization": "onboarding.personal.personalization",
     "audit": "latejoin._personalizing",
     "export": "latejoin._export",
     "federate": "latejoin._federating",
     "load": "latejoin_core.bundle",
     "onboard": "latejoin._joining",
     "personalize": "latejoin._personalizing",
-    "rename": "onboarding.renaming",
+    "rename": "onboarding.review.renaming",
     "report": "latejoin._reporting",
 }
 

@@ -5,10 +5,10 @@ from typing import Literal
 from latejoin_core.bundle import Bundle, as_bundle
 from latejoin_core.files import PathLike
 from latejoin_core.tables import TableSource, read_table
-from onboarding.audit_result import Audit
-from onboarding.auditing import audit_table
-from onboarding.lineage import lineage
-from onboarding.personalization import Personalization, personalize_table
+from onboarding.audit.auditing import audit_table
+from onboarding.audit.lineage import lineage
+from onboarding.audit.result import Audit
+from onboarding.personal.personalization import Personalization, personalize_table
 
 
 def personalize(

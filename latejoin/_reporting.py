@@ -4,7 +4,7 @@ from latejoin._reports.audit_page import write_audit
 from latejoin._reports.onboarding_page import write_onboarding
 from latejoin_core.errors import InputError
 from latejoin_core.files import PathLike, check_outputs
-from onboarding.audit_result import Audit
+from onboarding.audit.result import Audit
 from onboarding.joining import Onboarding
 
 

@@ -17,16 +17,16 @@ from latejoin_core.names import counted
 from latejoin_core.randomness import stream
 from latejoin_core.settings import Settings, dashed
 from latejoin_core.tables import Table
-from onboarding.adaptive import discover_adaptively
-from onboarding.density import discover_by_density
-from onboarding.discovery import Discovery, from_labels, group_names
-from onboarding.drift import drift_warnings
-from onboarding.evidence import Evidence
-from onboarding.expansion import expand
-from onboarding.groups import Group, describe_group
-from onboarding.memory import Memory, choose_memory, training_rows
-from onboarding.reference import Alignment, align
-from onboarding.review import forgotten_labels, review_sheet
+from onboarding.discovery.adaptive import discover_adaptively
+from onboarding.discovery.density import discover_by_density
+from onboarding.discovery.drift import drift_warnings
+from onboarding.discovery.groups import Group, describe_group
+from onboarding.discovery.outcome import Discovery, from_labels, group_names
+from onboarding.expansion.expanding import expand
+from onboarding.expansion.memory import Memory, choose_memory, training_rows
+from onboarding.personal.reference import Alignment, align
+from onboarding.review.evidence import Evidence
+from onboarding.review.sheet import forgotten_labels, review_sheet
 
 SITE_SETTINGS = (
     *("seed", "quantile", "batch_size", "learning_rate", "min_class_records"),

@@ -14,7 +14,7 @@ from latejoin_core.files import check_outputs
 if TYPE_CHECKING:
     import pandas as pd
 
-    from onboarding.audit_result import Audit
+    from onboarding.audit.result import Audit
 
 ROWS_SHOWN = 8
 FLIPS_IN_JSON = 1000
@@ -50,7 +50,7 @@ def audit(
     """
     from latejoin import _personalizing
     from latejoin_core.tables import write_csv
-    from onboarding.flips import check_share
+    from onboarding.personal.flips import check_share
 
     check_outputs([out, report], [before, after, table])
     most = None if max_harm is None else check_share(max_harm)

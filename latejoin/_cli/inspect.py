@@ -54,7 +54,7 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
 
 def summary_of(bundle: "Bundle") -> dict[str, Any]:
     from latejoin_core.disclosure import disclosed
-    from onboarding.memory import MEMORIES, allowed_memories, obstacles
+    from onboarding.expansion.memory import MEMORIES, allowed_memories, obstacles
 
     model = bundle.model
     needing: dict[str, list[str]] = {}

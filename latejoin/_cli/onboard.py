@@ -12,7 +12,7 @@ from latejoin._cli import console, options
 from latejoin_core.files import check_outputs
 
 if TYPE_CHECKING:
-    from onboarding.groups import Group
+    from onboarding.discovery.groups import Group
 
 
 def onboard(
@@ -76,7 +76,7 @@ def onboard(
     from latejoin_core.bundle import load
     from latejoin_core.tables import write_csv
     from onboarding.joining import onboard_table
-    from onboarding.review import column_name
+    from onboarding.review.sheet import column_name
 
     check_outputs([out, report, sheet], [bundle, pool, reference, config])
     flags = {"retain": retain, "quantile": quantile, "seed": seed}

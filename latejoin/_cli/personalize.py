@@ -10,7 +10,7 @@ from latejoin._cli import console, options
 from latejoin_core.files import check_outputs
 
 if TYPE_CHECKING:
-    from onboarding.personalization import Personalization
+    from onboarding.personal.personalization import Personalization
 
 
 def personalize(

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from latejoin._reports.figures import BLUE, INK, VERMILION, Mark, Picture, mark, picture, shortened
 from latejoin._reports.page import in_two, number, write_page
 from latejoin_core.files import PathLike
-from onboarding.audit_result import Audit, SweepPoint
+from onboarding.audit.result import Audit, SweepPoint
 
 MOST_BARS, MOST_CLASSES, MOST_TRANSFERS, MOST_FLIPS = 12, 40, 15, 25
 MARKS = {"absent": mark(1), "sparse": mark(3), "well-observed": mark(0), "unknown": mark(5)}

@@ -12,9 +12,9 @@ from latejoin_core.disclosure import disclosed
 from latejoin_core.files import PathLike
 from latejoin_core.scoring import Evaluation, evaluate
 from latejoin_core.tables import read_table
-from onboarding.discovery import UNASSIGNED
+from onboarding.discovery.outcome import UNASSIGNED
 from onboarding.joining import Onboarding
-from onboarding.review import column_name
+from onboarding.review.sheet import column_name
 
 MOST_CARDS = 12
 

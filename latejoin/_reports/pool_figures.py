@@ -21,8 +21,8 @@ from latejoin._reports.figures import (
 from latejoin._reports.page import number
 from latejoin_core.gaussian import Gaussians
 from latejoin_core.randomness import stream
-from onboarding.discovery import UNASSIGNED
-from onboarding.evidence import Evidence
+from onboarding.discovery.outcome import UNASSIGNED
+from onboarding.review.evidence import Evidence
 
 MOST_DRAWN, MOST_BANDS, MOST_NAMED = 600, 12, 12
 FEWEST_FOR_TSNE, COMPONENTS = 30, 15

@@ -10,8 +10,8 @@ from latejoin_core.experts import Experts
 from latejoin_core.gaussian import SOFTENING
 from latejoin_core.model import Model
 from latejoin_core.network import chunks
-from onboarding.discovery import UNASSIGNED
-from onboarding.evidence import Evidence
+from onboarding.discovery.outcome import UNASSIGNED
+from onboarding.review.evidence import Evidence
 
 MOST_COLUMNS, MOST_GROUPS, OF_EACH_KIND = 8, 12, 3
 

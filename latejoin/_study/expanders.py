@@ -8,8 +8,8 @@ from latejoin._study.trial import Arrival, Logits
 from latejoin_core.model import needed
 from latejoin_core.network import represent
 from latejoin_core.summaries import Prototypes, prototypes
+from onboarding.expansion.memory import MEMORIES, Memory
 from onboarding.joining import onboard_table
-from onboarding.memory import MEMORIES, Memory
 
 ADAPTIVE = "adaptive"
 REPLAY, REFERENCES = ("global", "local", "dual"), ("lwf", "ewc")
@@ -41,7 +41,7 @@ def expanded(arrival: Arrival, configuration: str, labels: np.ndarray) -> Logits
 
 def _by_training(arrival: Arrival, memory: Memory, labels: np.ndarray) -> Logits:
     """What `onboard` trains, less the new classes' experts, which no accuracy depends on."""
-    from onboarding.retraining import expand_network
+    from onboarding.expansion.retraining import expand_network
 
     return expand_network(arrival.model, memory, arrival.inputs, labels).outputs
 

@@ -12,10 +12,10 @@ from latejoin._study.matching import grouping_outcome, majority_names, one_to_on
 from latejoin._study.screens import screened
 from latejoin._study.trial import Arrival, Logits, Row, Trial, labels_of
 from latejoin_core.randomness import stream
-from onboarding.density import discover_by_density
-from onboarding.discovery import UNASSIGNED, from_labels
+from onboarding.discovery.density import discover_by_density
+from onboarding.discovery.outcome import UNASSIGNED, from_labels
+from onboarding.expansion.memory import rehearsal_records
 from onboarding.joining import onboard_table
-from onboarding.memory import rehearsal_records
 
 EVERY_SUBSET_UP_TO = 5  # late classes; their subsets double with each one more
 MATCHED_ACCEPTANCE = 0.9  # the quantile of familiar scores at which table A1 takes recall

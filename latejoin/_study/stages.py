@@ -15,8 +15,8 @@ from latejoin_core.model import needed
 from latejoin_core.network import represent
 from latejoin_core.randomness import stream
 from latejoin_core.settings import Settings
-from onboarding.density import density_groups, principal_components
-from onboarding.discovery import UNASSIGNED
+from onboarding.discovery.density import density_groups, principal_components
+from onboarding.discovery.outcome import UNASSIGNED
 
 PAPER_CHAIN = ("experts", "dbscan", "dual")
 LINK = "+"  # between the stages in a chain's name

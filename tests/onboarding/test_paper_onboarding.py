@@ -13,9 +13,9 @@ import latejoin
 from latejoin_core.network import Layer, Network
 from latejoin_core.settings import Settings
 from latejoin_core.summaries import Prototypes
-from onboarding.adaptation import Objective
-from onboarding.density import density_groups, principal_components
-from onboarding.memory import MEMORIES, rehearsal_records
+from onboarding.discovery.density import density_groups, principal_components
+from onboarding.expansion.adaptation import Objective
+from onboarding.expansion.memory import MEMORIES, rehearsal_records
 
 FIXED = {  # old output rows, φ
     "finetune": (False, False),

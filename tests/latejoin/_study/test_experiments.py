@@ -16,7 +16,7 @@ from latejoin._study.matching import grouping_outcome, majority_names, one_to_on
 from latejoin._study.screens import screened
 from latejoin_core.datasets import welds
 from latejoin_core.network import represent
-from onboarding.discovery import from_labels
+from onboarding.discovery.outcome import from_labels
 
 SEED = 11
 SETTINGS = {"base_rounds": 4, "expert_rounds": 3, "adaptation_rounds": 2}
@@ -107,7 +107,7 @@ def test_the_budget_grid_trains_on_n_and_b_records(trial, monkeypatch):
         seen.append(np.bincount(labels).tolist())
         return model.network
 
-    monkeypatch.setattr("onboarding.retraining.adapt_network", count)
+    monkeypatch.setattr("onboarding.expansion.retraining.adapt_network", count)
     cells = [(row["labelled"], row["retained"]) for row in experiments.budget(trial, "local")]
     assert cells == [(n, b) for n in range(1, 7) for b in range(7)]
     assert seen == [[b] * 6 + [n] * 3 for n, b in cells]

@@ -6,8 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import brentq
 
-from onboarding import centres
-from onboarding.centres import LocalMeans, certified, displacements, margins, recovered_means
+from onboarding.personal import centres
+from onboarding.personal.centres import (
+    LocalMeans,
+    certified,
+    displacements,
+    margins,
+    recovered_means,
+)
 
 
 def means_of(points, labels, shared):

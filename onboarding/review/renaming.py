@@ -8,7 +8,7 @@ from latejoin_core.errors import InputError, warn
 from latejoin_core.files import PathLike
 from latejoin_core.history import History
 from latejoin_core.names import label_key, listing, quoted, tidy_label
-from onboarding.merging import regrouped, strays
+from onboarding.review.merging import regrouped, strays
 
 
 def rename(

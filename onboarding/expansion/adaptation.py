@@ -8,8 +8,12 @@ from latejoin_core.model import Model, needed
 from latejoin_core.network import Layer, Network, represent
 from latejoin_core.training.batches import batch_size, batches
 from latejoin_core.training.descent import Adam, activations, backpropagate, layer_views, repeatable
-from onboarding.losses import cross_entropy_gradient, distillation_gradient, fisher_gradient
-from onboarding.memory import Memory
+from onboarding.expansion.losses import (
+    cross_entropy_gradient,
+    distillation_gradient,
+    fisher_gradient,
+)
+from onboarding.expansion.memory import Memory
 
 
 def adapt_network(

@@ -8,7 +8,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 
 from latejoin_core.gaussian import span_of, squared_distances, whitening_of
 from latejoin_core.moments import class_means
-from onboarding.partition import Sample
+from onboarding.discovery.partition import Sample
 
 COMPONENTS = 8
 

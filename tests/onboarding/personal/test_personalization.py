@@ -14,7 +14,7 @@ from latejoin_core.model import Model
 from latejoin_core.moments import Moments
 from latejoin_core.scaling import Scaler
 from latejoin_core.settings import Settings
-from onboarding.centres import unevenness, widening
+from onboarding.personal.centres import unevenness, widening
 
 
 def means(bundle, space=0):

@@ -7,9 +7,15 @@ import numpy as np
 
 from latejoin_core.model import Model
 from latejoin_core.network import chunks, softmax
-from onboarding.flips import GROUPS, support_groups, upper_bound
-from onboarding.labelled import Labelled, deal_folds, distinct
-from onboarding.moving import SiteSummary, logits_by_strength, shared_draws, shift_of, summarize
+from onboarding.personal.flips import GROUPS, support_groups, upper_bound
+from onboarding.personal.labelled import Labelled, deal_folds, distinct
+from onboarding.personal.moving import (
+    SiteSummary,
+    logits_by_strength,
+    shared_draws,
+    shift_of,
+    summarize,
+)
 
 DRAWS = 200  # for each absent class
 EVIDENCE = HELD_OUT, CROSS_VALIDATED, ESTIMATE = "held-out", "cross-validated", "estimate"

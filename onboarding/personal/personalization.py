@@ -11,16 +11,16 @@ from latejoin_core.model import Model
 from latejoin_core.names import counted, listing
 from latejoin_core.randomness import stream
 from latejoin_core.tables import Table
-from onboarding.flips import check_share, records_needed, support_groups
-from onboarding.labelled import Labelled, fingerprints, known_records
-from onboarding.moving import (
+from onboarding.personal.flips import check_share, records_needed, support_groups
+from onboarding.personal.labelled import Labelled, fingerprints, known_records
+from onboarding.personal.moving import (
     centre_displacements,
     gaussians_of,
     moved_gaussians,
     shift_of,
     summarize,
 )
-from onboarding.strength import (
+from onboarding.personal.strength import (
     ESTIMATE,
     Candidate,
     Harm,
@@ -28,7 +28,7 @@ from onboarding.strength import (
     strengths_to_try,
     try_strengths,
 )
-from onboarding.sweep import Recipe
+from onboarding.personal.sweep import Recipe
 
 LARGEST_STRENGTH = 1e9  # beyond it the displacements drown in rounding
 NOTABLE_HARM = 0.1

@@ -12,9 +12,9 @@ from latejoin_core.network import Network, represent
 from latejoin_core.randomness import stream
 from latejoin_core.summaries import Prototypes, fisher_information, prototypes
 from latejoin_core.training.autoencoders import train_experts
-from onboarding.adaptation import adapt_network, with_blank_outputs
-from onboarding.memory import Memory, training_rows
-from onboarding.stand_ins import CAUTION, REPLAY_WEIGHT, replayed
+from onboarding.expansion.adaptation import adapt_network, with_blank_outputs
+from onboarding.expansion.memory import Memory, training_rows
+from onboarding.expansion.stand_ins import CAUTION, REPLAY_WEIGHT, replayed
 
 
 def expand_network(model: Model, memory: Memory, inputs: np.ndarray, labels: np.ndarray) -> Network:

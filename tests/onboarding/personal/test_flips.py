@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binom
 
 from latejoin import InputError
-from onboarding.flips import (
+from onboarding.personal.flips import (
     Tally,
     balanced,
     check_share,

@@ -9,7 +9,7 @@ import numpy as np
 
 from latejoin_core.model import Model, needed
 from latejoin_core.randomness import stream
-from onboarding.discovery import Discovery, from_labels
+from onboarding.discovery.outcome import Discovery, from_labels
 
 FEWEST_JUDGED, MOST_JUDGED = 10, 5000
 FEWEST_TYPICAL = 0.04  # a share of the pool; half of familiar records are typical

@@ -10,7 +10,7 @@ from latejoin_core.leave_one_out import held_out_novelty
 from latejoin_core.model import Model, needed
 from latejoin_core.moments import extend_moments
 from latejoin_core.randomness import stream
-from onboarding.memory import Memory, rehearsal_records
+from onboarding.expansion.memory import Memory, rehearsal_records
 
 FEWEST_PAIRED, FEWEST_SCORED, DRAWN = 5, 30, 512
 
@@ -29,7 +29,7 @@ def expand(
     known = len(model.classes)
     parts = {}
     if memory:
-        from onboarding.retraining import retrained_parts
+        from onboarding.expansion.retraining import retrained_parts
 
         parts = retrained_parts(model, memory, inputs, labels)
     used = np.flatnonzero(labels >= (0 if model.settings.retain else known))

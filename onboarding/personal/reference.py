@@ -12,9 +12,9 @@ from latejoin_core.moments import Moments, class_means, scatter_about
 from latejoin_core.names import counted, listing
 from latejoin_core.randomness import stream
 from latejoin_core.tables import Table
-from onboarding.labelled import Labelled, deal_folds, distinct, known_records
-from onboarding.memory import rehearsal_records
-from onboarding.moving import gaussians_of, moved_gaussians, shift_of, summarize
+from onboarding.expansion.memory import rehearsal_records
+from onboarding.personal.labelled import Labelled, deal_folds, distinct, known_records
+from onboarding.personal.moving import gaussians_of, moved_gaussians, shift_of, summarize
 
 STRENGTH = 3.0  # λ: at a site that needs aligning, a shared centre is worth few local records
 SHARED_WEIGHT = 2  # of the shared covariance at most, against the reference's

@@ -5,8 +5,8 @@ import numpy as np
 from latejoin_core.model import Model, needed
 from latejoin_core.network import represent
 from latejoin_core.settings import Settings
-from onboarding.discovery import UNASSIGNED, Discovery
-from onboarding.stability import stability
+from onboarding.discovery.outcome import UNASSIGNED, Discovery
+from onboarding.discovery.stability import stability
 
 MOST_CLUSTERED = 4000  # DBSCAN's neighbour lists can grow with the square of the records
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from latejoin_core.calibration import HeldOutScores
-from onboarding import excess
-from onboarding.excess import expectation, measure_excess, novel_count
+from onboarding.discovery import excess
+from onboarding.discovery.excess import expectation, measure_excess, novel_count
 
 
 @pytest.fixture(autouse=True)

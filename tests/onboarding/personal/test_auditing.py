@@ -11,7 +11,7 @@ from sklearn.metrics import balanced_accuracy_score
 
 import latejoin
 from latejoin import InputError
-from onboarding.moving import count_certified
+from onboarding.personal.moving import count_certified
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import numpy as np
 
 from latejoin_core.model import Model
 from latejoin_core.tables import Table
-from onboarding.groups import typical_records
+from onboarding.discovery.groups import typical_records
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -10,12 +10,18 @@ from latejoin_core.gaussian import Gaussian
 from latejoin_core.model import Model, needed
 from latejoin_core.names import counted
 from latejoin_core.network import chunks, represent
-from onboarding.discovery import UNASSIGNED, Discovery
-from onboarding.excess import Excess, Expectation, expectation, measure_excess, novel_count
-from onboarding.partition import Partition, Sample
-from onboarding.sampling import projection, sampled_ranks, stuck_copies
-from onboarding.search import Found, search
-from onboarding.stand_ins import stand_in_gaussian
+from onboarding.discovery.excess import (
+    Excess,
+    Expectation,
+    expectation,
+    measure_excess,
+    novel_count,
+)
+from onboarding.discovery.outcome import UNASSIGNED, Discovery
+from onboarding.discovery.partition import Partition, Sample
+from onboarding.discovery.sampling import projection, sampled_ranks, stuck_copies
+from onboarding.discovery.search import Found, search
+from onboarding.expansion.stand_ins import stand_in_gaussian
 
 MOST_ANCHORS = 50  # of one label's records that are sure of a place in the sample
 STRAY = 3.0  # times the distance within which nine tenths of a group lie

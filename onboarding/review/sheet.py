@@ -7,8 +7,8 @@ import pandas as pd
 
 from latejoin_core.names import counted, feature_key, quoted
 from latejoin_core.tables import Table
-from onboarding.discovery import UNASSIGNED
-from onboarding.evidence import Evidence
+from onboarding.discovery.outcome import UNASSIGNED
+from onboarding.review.evidence import Evidence
 
 FINDINGS = ("group", "typical", "novelty", "unfamiliar")
 

@@ -15,7 +15,7 @@ from latejoin_core.gaussian import Gaussians, remoteness_from, squared_distances
 from latejoin_core.model import Model
 from latejoin_core.moments import class_means
 from latejoin_core.network import chunks
-from onboarding.centres import LocalMeans, certified, displacements, unevenness, widening
+from onboarding.personal.centres import LocalMeans, certified, displacements, unevenness, widening
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pytest
 
 import latejoin
 from latejoin_core.network import Network
-from onboarding.merging import with_larger_outputs
+from onboarding.review.merging import with_larger_outputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::latejoin.LatejoinWarning")
 

@@ -7,9 +7,9 @@ from pydantic import BaseModel, ConfigDict, NonNegativeFloat, NonNegativeInt, Va
 
 from latejoin_core.bundle import Bundle
 from latejoin_core.network import chunks
-from onboarding.centres import recovered_means
-from onboarding.moving import Shift, gaussians_of, logits_by_strength, shared_centres
-from onboarding.strength import strengths_to_try
+from onboarding.personal.centres import recovered_means
+from onboarding.personal.moving import Shift, gaussians_of, logits_by_strength, shared_centres
+from onboarding.personal.strength import strengths_to_try
 
 
 class Recipe(BaseModel):

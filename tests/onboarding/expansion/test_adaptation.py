@@ -7,9 +7,9 @@ from torch.nn.functional import cross_entropy, kl_div
 
 from latejoin_core.network import Layer, Network
 from latejoin_core.training.descent import layer_views
-from onboarding.adaptation import Objective, adapt_network, with_blank_outputs
-from onboarding.discovery import from_labels
-from onboarding.memory import MEMORIES, Memory
+from onboarding.discovery.outcome import from_labels
+from onboarding.expansion.adaptation import Objective, adapt_network, with_blank_outputs
+from onboarding.expansion.memory import MEMORIES, Memory
 
 OLD, ADDED = 6, 3
 EVERY_TERM = Memory("every term", True, True, True, True, True, True)

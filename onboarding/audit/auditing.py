@@ -12,12 +12,12 @@ from latejoin_core.names import counted, listing
 from latejoin_core.network import chunks
 from latejoin_core.scoring import in_spelling_of, match_outputs
 from latejoin_core.tables import Table
-from onboarding.audit_result import Accuracy, Audit, SupportGroup, SweepPoint
-from onboarding.centres import margins
-from onboarding.flips import GROUPS, Tally, balanced, support_groups, upper_bound
-from onboarding.lineage import Lineage, lineage
-from onboarding.moving import centre_displacements, count_certified
-from onboarding.sweep import sweep_decisions
+from onboarding.audit.lineage import Lineage, lineage
+from onboarding.audit.result import Accuracy, Audit, SupportGroup, SweepPoint
+from onboarding.personal.centres import margins
+from onboarding.personal.flips import GROUPS, Tally, balanced, support_groups, upper_bound
+from onboarding.personal.moving import centre_displacements, count_certified
+from onboarding.personal.sweep import sweep_decisions
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from onboarding.partition import Partition, Sample, refine
-from onboarding.proposals import VIEWS, Tree
-from onboarding.stability import stability
+from onboarding.discovery.partition import Partition, Sample, refine
+from onboarding.discovery.proposals import VIEWS, Tree
+from onboarding.discovery.stability import stability
 
 PATIENCE = 4  # counts tried beyond the best so far
 MOST_BRANCHES = 64

@@ -1,0 +1,1 @@
+"""Every decision that differs between two related bundles."""

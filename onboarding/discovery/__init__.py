@@ -1,0 +1,1 @@
+"""Screening a pool and grouping what is new in it."""

@@ -1,0 +1,1 @@
+"""Adding classes to a model without losing the old ones."""

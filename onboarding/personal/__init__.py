@@ -1,0 +1,1 @@
+"""Moving class centres toward one site's labelled records."""

@@ -1,0 +1,1 @@
+"""What an engineer checks after onboarding, and the changes that follow."""
