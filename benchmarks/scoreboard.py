@@ -15,19 +15,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from sklearn.metrics import roc_auc_score
 
 import latejoin
 from benchmarks.datasets import DATASETS, FURTHER_DATASETS, SEEDS, TRACKS, Dataset, Split, split
-from benchmarks.pages import markdown
+from benchmarks.pages import DOCS, fill, markdown
 from latejoin_core.scoring import match_outputs
 
 Row = dict[str, Any]
-METHODS: dict[str, dict[str, Any]] = {
-    "adaptive": {"method": "adaptive"},
-    "paper": {"method": "paper"},
-    "no-releases": {"method": "adaptive", "withhold": "moments,prototypes,fisher"},
-}
+METHODS = ["adaptive", "paper"]
+EVERY_RELEASE = "moments,prototypes,fisher"
 BINS = 10
 
 
@@ -80,12 +78,12 @@ def tracks(data: Dataset, seed: int, chosen: argparse.Namespace) -> Iterator[Row
     for name in chosen.track:
         case = split(data, TRACKS[name], seed)
         for method in chosen.method:
-            base = federate(case, seed, **METHODS[method])
+            base = federate(case, seed, method=method)
             if TRACKS[name].labelled:
                 expanded = latejoin.onboard(base, case.pool, label="label", seed=seed).bundle
             else:
                 expanded = discover(base, case.pool, seed)
-            yield {"row": f"{name}, {method}", **figures(case, base, expanded)}
+            yield {"Track": f"`{name}`", "Method": method, **figures(case, base, expanded)}
 
 
 def ablation(data: Dataset, seed: int, chosen: argparse.Namespace) -> Iterator[Row]:
@@ -95,14 +93,21 @@ def ablation(data: Dataset, seed: int, chosen: argparse.Namespace) -> Iterator[R
     two = pool.label.isin(case.new) & (pool.groupby("label").cumcount() < 2)
     steered = pool.assign(label=pool.label.where(two, ""))
     for name, expanded in {
-        "default": discover(full, pool, seed),
-        "two labels for each new class": latejoin.onboard(full, steered, "label", seed=seed).bundle,
-        "--groups at the true count": discover(full, pool, seed, groups=len(case.new)),
-        "--memory dual: the network decides": discover(full, pool, seed, memory="dual"),
+        "Default": discover(full, pool, seed),
+        "Two labels for each new class": latejoin.onboard(full, steered, "label", seed=seed).bundle,
+        "`--groups` at the true count": discover(full, pool, seed, groups=len(case.new)),
+        "`--memory dual`": discover(full, pool, seed, memory="dual"),
     }.items():
-        yield {"row": name, **figures(case, full, expanded)}
-    base = federate(case, seed, statistics_only=True)
-    yield {"row": "statistics-only: no network", **figures(case, base, discover(base, pool, seed))}
+        yield {"Case": name, **figures(case, full, expanded)}
+    for name, track, settings in (
+        ("Statistics only", "few", {"statistics_only": True}),
+        ("Moments withheld", "few", {"withhold": "moments"}),
+        ("All releases withheld", "few", {"withhold": EVERY_RELEASE}),
+        ("All releases withheld, on `none`", "none", {"withhold": EVERY_RELEASE}),
+    ):
+        case = split(data, TRACKS[track], seed)
+        base = federate(case, seed, **settings)
+        yield {"Case": name, **figures(case, base, discover(base, case.pool, seed))}
 
 
 def chain(data: Dataset, seed: int, chosen: argparse.Namespace) -> Iterator[Row]:
@@ -122,7 +127,7 @@ def chain(data: Dataset, seed: int, chosen: argparse.Namespace) -> Iterator[Row]
         scored = figures(replace(case, test=test, new=so_far), base, bundle)
         added = len(bundle.classes) - len(parent.classes)
         yield {
-            "row": f"site {turn + 1}",
+            "Case": f"Site {turn + 1}",
             **{name: scored[name] for name in ("base", "old", "new")},
             "added none": float(added == 0),
             "added one": float(added == 1),
@@ -137,13 +142,18 @@ PARTS: dict[str, Callable[[Dataset, int, argparse.Namespace], Iterator[Row]]] = 
 }
 
 
+def measure(name: str, data: Dataset, seed: int, chosen: argparse.Namespace) -> list[Row]:
+    warnings.simplefilter("ignore", latejoin.LatejoinWarning)
+    return [row | {"Data": name, "seed": seed} for row in PARTS[chosen.part](data, seed, chosen)]
+
+
 def summary(runs: pd.DataFrame, by: list[str]) -> str:
     """Means, and the standard error of `new` over the seeds."""
     means = runs.groupby(by, sort=False).mean(numeric_only=True).drop(columns="seed")
     error = runs.groupby([*by, "seed"]).new.mean().groupby(by).sem()
     means.insert(means.columns.get_loc("new") + 1, "±", error)
     cells = means.map(lambda figure: "" if np.isnan(figure) else f"{figure:.3f}")
-    return markdown(cells.reset_index().rename(columns={"row": ""}), words=len(by))
+    return markdown(cells.reset_index(), words=len(by))
 
 
 def main() -> None:
@@ -152,20 +162,29 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--part", choices=PARTS, default="tracks")
     parser.add_argument("--track", nargs="+", choices=TRACKS, default=list(TRACKS))
-    parser.add_argument("--method", nargs="+", choices=METHODS, default=["adaptive", "paper"])
+    parser.add_argument("--method", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--data", nargs="+", choices=known, default=list(DATASETS))
     parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS)
     parser.add_argument("--by-data", action="store_true", help="a row for each data set")
+    parser.add_argument("--docs", action="store_true", help="also rewrite docs/accuracy.md")
     chosen = parser.parse_args()
-    warnings.simplefilter("ignore", latejoin.LatejoinWarning)
+    narrowing = ("track", "method", "data", "seeds", "by_data")
+    if chosen.docs and any(vars(chosen)[name] != parser.get_default(name) for name in narrowing):
+        parser.error("--docs goes with --part alone")
     datasets = {name: known[name](chosen.folder) for name in chosen.data}
-    runs = pd.DataFrame(
-        row | {"data": name, "seed": seed}
+    parts = Parallel(n_jobs=-1)(
+        delayed(measure)(name, data, seed, chosen)
         for name, data in datasets.items()
         for seed in chosen.seeds
-        for row in PARTS[chosen.part](data, seed, chosen)
     )
-    print(summary(runs, ["row", "data"] if chosen.by_data else ["row"]))
+    runs = pd.DataFrame(row for part in parts for row in part)
+    by = ["Track", "Method"] if chosen.part == "tracks" else ["Case"]
+    tables = {chosen.part: summary(runs, [*by, "Data"] if chosen.by_data else by)}
+    print(tables[chosen.part])
+    if chosen.docs and chosen.part == "tracks":
+        tables["by-data"] = summary(runs.query("Track == '`few`' & Method == 'adaptive'"), ["Data"])
+    if chosen.docs:
+        fill(DOCS / "accuracy.md", tables)
 
 
 if __name__ == "__main__":
