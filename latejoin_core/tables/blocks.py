@@ -12,7 +12,7 @@ import pyarrow.csv
 
 from latejoin_core.errors import InputError
 from latejoin_core.names import counted, printable
-from latejoin_core.tables.separators import split_rows
+from latejoin_core.tables.separators import verbatim_rows
 
 PLAINLY_EMPTY = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
 # Arrow converts column by column, which is faster on a piece that fits the processor's cache.
@@ -91,7 +91,7 @@ class BlockParser:
         named = max((at + 1 for at, name in enumerate(self.headers) if name), default=0)
         padding = [""] * len(self.types)
         lines, rows = ["\n"], []
-        for cells in split_rows(block, self.separator):
+        for cells in verbatim_rows(block, self.separator):
             row, self.row = self.row, self.row + 1
             if not any(map(str.strip, cells)) or _is_comment(cells, named):
                 continue
@@ -123,4 +123,5 @@ class BlockParser:
 
 def _is_comment(cells: list[str], width: int) -> bool:
     """A record named "# 17" is told from a comment by having its other cells."""
-    return cells[0].startswith("# ") and 2 * sum(map(bool, cells)) <= width + 1
+    is_marked = cells[0].lstrip(" ").startswith("# ")
+    return is_marked and 2 * sum(bool(cell.strip()) for cell in cells) <= width + 1

@@ -59,6 +59,16 @@ def split_rows(text: str, separator: str) -> Iterator[list[str]]:
     return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
 
 
+def verbatim_rows(text: str, separator: str) -> Iterator[list[str]]:
+    """Like `split_rows`, but a cell keeps its leading spaces unless a quotation mark follows."""
+    if separator == " ":
+        return split_rows(text, separator)
+    if ' "' in text:
+        quoted = rf'(?<![^{re.escape(separator)}\n]) *+("(?:[^"]++|"")*+")'
+        text = re.sub(quoted, r"\1", text)
+    return csv.reader(io.StringIO(text), delimiter=separator)
+
+
 def after_rows(text: str, separator: str, count: int) -> str:
     """The text that follows the first `count` rows."""
     stream = io.StringIO(text)

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from latejoin_core.errors import InputError
@@ -57,6 +57,8 @@ def test_numbers_come_back_exactly(
 
 @seeded
 @given(st.lists(notes, min_size=1, max_size=5))
+@example([" ", "\n"])
+@example([" a", ', "b"'])
 def test_written_text_comes_back_as_it_was(path, texts):
     write_csv(pd.DataFrame({"a": 0.5, "note": texts, "b": 2.0}), path)
     assert read_table(path, features=["a", "b"]).identifiers["note"].tolist() == texts
