@@ -101,6 +101,9 @@ def discover_adaptively(
             assigned, _unproven(model, found.partition, screened, assigned, random)
         )
         assigned[mere_tails] = nearest[mere_tails]
+    if not model.gaussians:
+        plain = _plain_members(assigned, screened.expected.chances(novelty), known + named, least)
+        assigned[plain] = nearest[plain]
     doubtful = copies | (flagged & (assigned < known))
     labels = np.where(blank, np.where(doubtful, UNASSIGNED, assigned), given.labels)
     if not (significant or only_named):
@@ -141,7 +144,11 @@ def _screen(
     random: np.random.Generator,
 ) -> _Screened:
     rows = rows[np.argsort(-novelty[rows], kind="stable")]
-    expected = expectation(needed(model.held_out, "held-out scores"), novelty[rows], nearest[rows])
+    held_out = needed(model.held_out, "held-out scores")
+    if model.gaussians:
+        expected = expectation(held_out, novelty[rows], nearest[rows])
+    else:  # an expert's score is already scaled to its class, and held-out records are scarce
+        expected = Expectation.of(held_out)
     excess = measure_excess(expected, novelty[rows], model.settings.min_group_records, random)
     return _Screened(rows, novelty[rows], expected, excess)
 
@@ -231,6 +238,16 @@ def _unproven(
     groups = range(sample.settled, len(partition.centres))
     level = model.settings.false_alarm
     return [group for group in groups if not partition.isolated(group) and chance(group) > level]
+
+
+def _plain_members(labels: np.ndarray, chances: np.ndarray, first: int, least: int) -> np.ndarray:
+    """Members that score below the median familiar record, in groups that can spare them.
+
+    Stand-in centres are rough, so a group takes in records of the known class beside it.
+    """
+    plain = (labels >= first) & (chances > 0.5)
+    others = np.bincount(labels[(labels >= first) & ~plain], minlength=labels.max() + 1)
+    return plain & (others[labels] >= least)
 
 
 def _largest_first(

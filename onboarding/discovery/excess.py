@@ -29,6 +29,13 @@ class Expectation:
     shares: np.ndarray  # summing to 1
     records: int  # the effective number of held-out records behind them
 
+    @classmethod
+    def of(cls, held_out: HeldOutScores, factors: np.ndarray | float = 1.0) -> "Expectation":
+        """`factors` reweigh the held-out scores, at a cost in effective records."""
+        mass, order = factors * held_out.weights, np.argsort(held_out.scores)
+        records = max(round(mass.sum() ** 2 / np.sum(mass * factors)), 1)
+        return cls(held_out.scores[order], mass[order] / mass.sum(), records)
+
     def share_above(self, scores: np.ndarray) -> np.ndarray:
         above = np.append(np.cumsum(self.shares[::-1])[::-1], 0)
         return above[np.searchsorted(self.scores, scores)]
@@ -59,9 +66,7 @@ def expectation(held_out: HeldOutScores, scores: np.ndarray, nearest: np.ndarray
         )
         present = np.count_nonzero(scores[nearest == label] <= plain)
         factors[own] += present / weights.sum()
-    mass, order = factors * held_out.weights, np.argsort(held_out.scores)
-    records = max(round(mass.sum() ** 2 / (mass @ factors)), 1)
-    return Expectation(held_out.scores[order], mass[order] / mass.sum(), records)
+    return Expectation.of(held_out, factors)
 
 
 def measure_excess(

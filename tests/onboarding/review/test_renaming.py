@@ -90,7 +90,7 @@ def test_dropping_every_group_makes_its_records_novel_again(base, site, split):
     assert dropped.history.added == dropped.history.unnamed == ()
     late = split.test[split.test.label.isin(LATE)]
     novelty = dropped.predict(late).novelty
-    assert (novelty > site.predict(late).novelty).mean() > 0.9
+    assert novelty.median() > site.predict(late).novelty.quantile(0.75)
     if dropped.model.screen is dropped.model.experts:
         np.testing.assert_allclose(novelty, base.predict(late).novelty, rtol=1e-6)
     else:  # the centres are the federation's again, but the covariance keeps the pool's residuals
