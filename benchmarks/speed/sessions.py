@@ -58,7 +58,8 @@ def table_2b(folder: Path) -> Iterator[Row]:
 
 
 def statistics_only(folder: Path) -> Iterator[Row]:
-    command = ("federate", *paper_sites(folder), "--engine", "processes")
+    sites = paper_sites(folder)
+    command = ("federate", *sites, "--engine", "processes")
     short = measuring.latejoin(folder, *command, "--set", "statistics-only=true").seconds
     full = measuring.latejoin(folder, *command).seconds
     yield Row(
@@ -69,6 +70,10 @@ def statistics_only(folder: Path) -> Iterator[Row]:
         "5 times faster",
         full >= 5 * short,
     )
+    twin = latejoin.federate(sites, engine="inprocess")
+    same = latejoin.load(folder / "base.bundle").digest == twin.digest
+    verdict = "identical" if same else "different"
+    yield Row("The full session's bundle", verdict, "in process", "–", "identical", same)
 
 
 def many_sites(folder: Path) -> Iterator[Row]:
