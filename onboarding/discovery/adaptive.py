@@ -9,7 +9,8 @@ from latejoin_core.errors import InputError
 from latejoin_core.gaussian import Gaussian
 from latejoin_core.model import Model, needed
 from latejoin_core.names import counted
-from latejoin_core.network import chunks, represent
+from latejoin_core.network import represent
+from onboarding.discovery.assignment import assign, largest_first, plain_members
 from onboarding.discovery.excess import (
     Excess,
     Expectation,
@@ -20,11 +21,10 @@ from onboarding.discovery.excess import (
 from onboarding.discovery.outcome import UNASSIGNED, Discovery
 from onboarding.discovery.partition import Partition, Sample
 from onboarding.discovery.sampling import projection, sampled_ranks, stuck_copies
-from onboarding.discovery.search import Found, search
+from onboarding.discovery.search import search
 from onboarding.expansion.stand_ins import stand_in_gaussian
 
 MOST_ANCHORS = 50  # of one label's records that are sure of a place in the sample
-STRAY = 3.0  # times the distance within which nine tenths of a group lie
 SITE_SCALING = (
     "The pool was scaled by its own statistics, which new conditions skew, so known conditions "
     "may look new. Federate with scaling = 'pooled' unless the sites' units differ."
@@ -95,14 +95,14 @@ def discover_adaptively(
     if found is None:
         return as_labelled(formless)
 
-    assigned = _assign(found, points, axes, screened.rows[sample.ranks], blank)
+    assigned = assign(found, points, axes, screened.rows[sample.ranks], blank)
     if count is None and len(sample.ranks) < distinct:
         mere_tails = np.isin(
             assigned, _unproven(model, found.partition, screened, assigned, random)
         )
         assigned[mere_tails] = nearest[mere_tails]
     if not model.gaussians:
-        plain = _plain_members(assigned, screened.expected.chances(novelty), known + named, least)
+        plain = plain_members(assigned, screened.expected.chances(novelty), known + named, least)
         assigned[plain] = nearest[plain]
     doubtful = copies | (flagged & (assigned < known))
     labels = np.where(blank, np.where(doubtful, UNASSIGNED, assigned), given.labels)
@@ -110,7 +110,7 @@ def discover_adaptively(
         warnings += ("The groups were asked for. The pool alone is no evidence of anything new.",)
     if labels.max() < known:
         return as_labelled(formless)
-    return _largest_first(labels, known, given, found.stabilities(random), warnings)
+    return largest_first(labels, known, given, found.stabilities(random), warnings)
 
 
 def _stuck_warning(copies: np.ndarray) -> tuple[str, ...]:
@@ -202,22 +202,6 @@ def _breadths(sample: Sample, excess: Excess, trust: _Trust, count: int | None) 
     return [int(guess * times) for times in trust.breadths] + clearest
 
 
-def _assign(
-    found: Found, points: np.ndarray, axes: np.ndarray, sampled: np.ndarray, blank: np.ndarray
-) -> np.ndarray:
-    """A label for every record. One that is wildly far from its group gets none."""
-    partition = found.partition
-    parts = [partition.assign(points[rows] @ axes) for rows in chunks(len(points))]
-    labels, remoteness = (np.concatenate(each) for each in zip(*parts, strict=True))
-    labels[sampled] = partition.labels
-    remoteness[sampled] = partition.remoteness[np.arange(len(sampled)), partition.labels]
-    for group in range(partition.sample.known, len(partition.centres)):
-        members = labels == group
-        usual = np.quantile(remoteness[members], 0.9, method="lower")
-        labels[members & blank & (remoteness > usual + 2 * np.log(STRAY))] = UNASSIGNED
-    return labels
-
-
 def _unproven(
     model: Model,
     partition: Partition,
@@ -238,31 +222,3 @@ def _unproven(
     groups = range(sample.settled, len(partition.centres))
     level = model.settings.false_alarm
     return [group for group in groups if not partition.isolated(group) and chance(group) > level]
-
-
-def _plain_members(labels: np.ndarray, chances: np.ndarray, first: int, least: int) -> np.ndarray:
-    """Members that score below the median familiar record, in groups that can spare them.
-
-    Stand-in centres are rough, so a group takes in records of the known class beside it.
-    """
-    plain = (labels >= first) & (chances > 0.5)
-    others = np.bincount(labels[(labels >= first) & ~plain], minlength=labels.max() + 1)
-    return plain & (others[labels] >= least)
-
-
-def _largest_first(
-    labels: np.ndarray,
-    known: int,
-    given: Discovery,
-    stabilities: list[float],
-    warnings: tuple[str, ...],
-) -> Discovery:
-    """The named groups keep their places, and the discovered ones follow by size."""
-    named = len(given.names)
-    sizes = np.bincount(labels[labels >= known] - known, minlength=len(stabilities))
-    order = np.append(np.arange(named), named + np.argsort(-sizes[named:], kind="stable"))
-    numbers = np.concatenate([np.arange(known), known + np.argsort(order), [UNASSIGNED]])
-    order = order[sizes[order] > 0]
-    names = given.names + (None,) * (len(order) - named)
-    stable = tuple(stabilities[group] for group in order)
-    return Discovery(numbers[labels], names, stable, warnings=warnings)

@@ -1,0 +1,53 @@
+"""From the groups found in a sample to a label for every record of the pool."""
+
+import numpy as np
+
+from latejoin_core.network import chunks
+from onboarding.discovery.outcome import UNASSIGNED, Discovery
+from onboarding.discovery.search import Found
+
+STRAY = 3.0  # times the distance within which nine tenths of a group lie
+
+
+def assign(
+    found: Found, points: np.ndarray, axes: np.ndarray, sampled: np.ndarray, blank: np.ndarray
+) -> np.ndarray:
+    """A label for every record. One that is wildly far from its group gets none."""
+    partition = found.partition
+    parts = [partition.assign(points[rows] @ axes) for rows in chunks(len(points))]
+    labels, remoteness = (np.concatenate(each) for each in zip(*parts, strict=True))
+    labels[sampled] = partition.labels
+    remoteness[sampled] = partition.remoteness[np.arange(len(sampled)), partition.labels]
+    for group in range(partition.sample.known, len(partition.centres)):
+        members = labels == group
+        usual = np.quantile(remoteness[members], 0.9, method="lower")
+        labels[members & blank & (remoteness > usual + 2 * np.log(STRAY))] = UNASSIGNED
+    return labels
+
+
+def plain_members(labels: np.ndarray, chances: np.ndarray, first: int, least: int) -> np.ndarray:
+    """Members that score below the median familiar record, in groups that can spare them.
+
+    Stand-in centres are rough, so a group takes in records of the known class beside it.
+    """
+    plain = (labels >= first) & (chances > 0.5)
+    others = np.bincount(labels[(labels >= first) & ~plain], minlength=labels.max() + 1)
+    return plain & (others[labels] >= least)
+
+
+def largest_first(
+    labels: np.ndarray,
+    known: int,
+    given: Discovery,
+    stabilities: list[float],
+    warnings: tuple[str, ...],
+) -> Discovery:
+    """The named groups keep their places, and the discovered ones follow by size."""
+    named = len(given.names)
+    sizes = np.bincount(labels[labels >= known] - known, minlength=len(stabilities))
+    order = np.append(np.arange(named), named + np.argsort(-sizes[named:], kind="stable"))
+    numbers = np.concatenate([np.arange(known), known + np.argsort(order), [UNASSIGNED]])
+    order = order[sizes[order] > 0]
+    names = given.names + (None,) * (len(order) - named)
+    stable = tuple(stabilities[group] for group in order)
+    return Discovery(numbers[labels], names, stable, warnings=warnings)
