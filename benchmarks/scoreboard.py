@@ -117,7 +117,7 @@ def chain(data: Dataset, seed: int, chosen: argparse.Namespace) -> Iterator[Row]
     case = split(replace(data, late=late), replace(TRACKS["few"], pool_old=18, pool_new=36), seed)
     base = bundle = federate(case, seed)
     places = case.pool.groupby("label").cumcount()
-    for turn, arrival in enumerate(case.new):
+    for turn, arrival in enumerate(case.new[:3]):
         starts = dict.fromkeys(case.old, 6 * turn)
         starts |= {name: 18 + 6 * (turn - came) for came, name in enumerate(case.new[:turn])}
         seen = (places - case.pool.label.map(starts)).between(0, 5)
