@@ -129,7 +129,7 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(saved):
         ("\n \n", r"is empty"),
         (b"", r"is empty"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", r"not a table in a known format"),
-        (gzip.compress(CLEAN.encode())[:-12], r"damaged or incomplete gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], r"damaged or incomplete gzip"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", r"old xls workbook, or has a password"),
     ],
 )
