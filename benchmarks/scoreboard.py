@@ -1,7 +1,7 @@
 """Accuracy of the whole job on public data, through the public interface alone.
 
     python -m benchmarks.scoreboard DATA_FOLDER                  # every track, both methods
-    python -m benchmarks.scoreboard DATA_FOLDER --part ablation  # or `chain`
+    python -m benchmarks.scoreboard DATA_FOLDER --part ablation  # or `chain`, or `narrow`
 
 docs/accuracy.md defines the figures. No label of a pool reaches the product unless a row says so.
 """
@@ -27,6 +27,7 @@ Row = dict[str, Any]
 METHODS = ["adaptive", "paper"]
 EVERY_RELEASE = "moments,prototypes,fisher"
 BINS = 10
+DRAWS = 4  # of the classes in a narrow pool, for each seed
 
 
 def federate(case: Split, seed: int, **settings: Any) -> latejoin.Bundle:
@@ -135,10 +136,26 @@ def chain(data: Dataset, seed: int, chosen: argparse.Namespace) -> Iterator[Row]
         }
 
 
+def narrow(data: Dataset, seed: int, chosen: argparse.Namespace) -> Iterator[Row]:
+    """On `none`: pools of only one or two known classes, without and with their test records."""
+    case, random = split(data, TRACKS["none"], seed), np.random.default_rng(seed)
+    base = federate(case, seed)
+    pools = {"small": case.pool, "large": pd.concat([case.pool, case.test], ignore_index=True)}
+    for name, count in (("One class", 1), ("Two classes", 2)):
+        for _ in range(DRAWS):
+            present = random.choice(case.old, count, replace=False)
+            row: Row = {"Case": name}
+            for size, pool in pools.items():
+                expanded = discover(base, pool[pool.label.isin(present)], seed)
+                row[f"{size} pool"] = float(len(expanded.classes) > len(base.classes))
+            yield row
+
+
 PARTS: dict[str, Callable[[Dataset, int, argparse.Namespace], Iterator[Row]]] = {
     "tracks": tracks,
     "ablation": ablation,
     "chain": chain,
+    "narrow": narrow,
 }
 
 
@@ -150,8 +167,9 @@ def measure(name: str, data: Dataset, seed: int, chosen: argparse.Namespace) -> 
 def summary(runs: pd.DataFrame, by: list[str]) -> str:
     """Means, and the standard error of `new` over the seeds."""
     means = runs.groupby(by, sort=False).mean(numeric_only=True).drop(columns="seed")
-    error = runs.groupby([*by, "seed"]).new.mean().groupby(by).sem()
-    means.insert(means.columns.get_loc("new") + 1, "±", error)
+    if "new" in means:
+        error = runs.groupby([*by, "seed"]).new.mean().groupby(by).sem()
+        means.insert(means.columns.get_loc("new") + 1, "±", error)
     cells = means.map(lambda figure: "" if np.isnan(figure) else f"{figure:.3f}")
     return markdown(cells.reset_index(), words=len(by))
 
