@@ -6,6 +6,7 @@ python -m benchmarks.disconnection DATA_FOLDER [SEEDS]
 import sys
 import warnings
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
@@ -26,7 +27,9 @@ LOSSES = {
 }
 
 
-def measure(data: Split, method: str, outage: str | None, seed: int) -> dict[str, float | None]:
+def measure(
+    data: Split, method: Literal["adaptive", "paper"], outage: str | None, seed: int
+) -> dict[str, float | None]:
     base = latejoin.federate(
         data.sites, method=method, engine="inprocess", seed=seed, disconnect=outage
     )

@@ -15,10 +15,9 @@ import latejoin
 from benchmarks.datasets import DATASETS, SEEDS, TRACKS, Split, split
 from latejoin_core.errors import LatejoinWarning
 from latejoin_core.model import needed
-from latejoin_core.network import Layer, represent
-from onboarding.expansion.stand_ins import stand_in_prototypes
+from latejoin_core.network import Layer, Network, represent
 
-RIDGE = 0.01
+RIDGE, PASSES = 0.01, 4
 CLASS_SPREAD, NO_SPREAD = 0.5, 0.001  # guesses, in scaled units, the same for every data set
 COLUMNS = (
     "Prototype → class mean",
@@ -50,6 +49,14 @@ def invert(layer: Layer, activation: np.ndarray, spread: float) -> np.ndarray:
     return minimize(loss, np.zeros(len(weight)), jac=True, method="L-BFGS-B").x
 
 
+def typical_activation(expert: Network) -> np.ndarray:
+    """An expert draws any input toward its own class, so repeating it finds a typical member."""
+    point = np.zeros((1, expert.widths[0]), dtype=np.float32)
+    for _ in range(PASSES):
+        point = np.maximum(expert.outputs(point), 0)
+    return point[0]
+
+
 def correlation(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.corrcoef(first, second)[0, 1])
 
@@ -57,15 +64,16 @@ def correlation(first: np.ndarray, second: np.ndarray) -> float:
 def correlations(data: Split, seed: int) -> list[tuple[float, ...]]:
     """One row of COLUMNS for each prototype. The inversion uses only what the bundle holds."""
     bundle = latejoin.federate(data.sites, engine="inprocess", seed=seed)
-    model, rows = bundle.model, []
+    model = bundle.model
     encoder = needed(model.network, "network").encoder
     groups = [
         model.scaler.transform(site.loc[site.label == name, bundle.features].to_numpy(dtype=float))
         for site in data.sites
         for name in bundle.classes
     ]
-    from_experts = stand_in_prototypes(model).means
+    from_experts = list(map(typical_activation, needed(model.experts, "experts").autoencoders))
     prototypes = needed(model.prototypes, "prototypes").means
+    rows: list[tuple[float, ...]] = []
     for place, (prototype, records) in enumerate(zip(prototypes, groups, strict=True)):
         guess, mean = invert(encoder.layers[0], prototype, CLASS_SPREAD), records.mean(axis=0)
         stand_in = from_experts[place % len(bundle.classes)]

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from typing import Any
 
 from flwr.app import Context, Message, RecordDict
 from flwr.clientapp import ClientApp
@@ -29,7 +30,7 @@ def ask(grid: Grid, context: Context) -> None:
 
 
 if __name__ == "__main__":
-    backend = {
+    backend: dict[str, Any] = {
         "init_args": {"num_cpus": min(SITES, os.cpu_count() or 1), "address": "local"},
         "client_resources": {"num_cpus": 1, "num_gpus": 0.0},
     }

@@ -40,7 +40,8 @@ def _classification(module: nn.Module, inputs: Tensor, labels: Tensor) -> Tensor
 
 def _reconstruction(module: nn.Module, inputs: Tensor, clean: Tensor) -> Tensor:
     error = nn.functional.mse_loss(module(inputs + 0.02 * torch.randn_like(inputs)), clean)
-    return error + 1e-4 * sum(layer.weight.square().sum() for layer in module[::2])
+    weights = (layer.weight for layer in module.children() if isinstance(layer, nn.Linear))
+    return error + 1e-4 * sum(weight.square().sum() for weight in weights)
 
 
 def _federated_round(
