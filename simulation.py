@@ -16,16 +16,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from latejoin_core.bundle import Bundle, load
-from latejoin_core.datasets import deal, open_dataset, roomy_shares
 from latejoin_core.errors import FederationError, LatejoinError
-from latejoin_core.federation import Federation, read_sites
+from latejoin_core.evaluation.datasets import deal, open_dataset, roomy_shares
+from latejoin_core.evaluation.scoring import evaluate
 from latejoin_core.names import printable
-from latejoin_core.processes import end_session, quiet_environment
-from latejoin_core.progress import Event, StatusFile
-from latejoin_core.run_config import Run
-from latejoin_core.scoring import evaluate
+from latejoin_core.session.federation import Federation, read_sites
+from latejoin_core.session.processes import end_session, quiet_environment
+from latejoin_core.session.progress import Event, StatusFile
+from latejoin_core.session.run_config import Run
 from latejoin_core.settings import Settings, split_list
+from latejoin_core.storage.bundle import Bundle, load
 from latejoin_core.tables import read_table
 
 RUNTIME_FLAG = "--ray-runtime"

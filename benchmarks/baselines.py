@@ -24,10 +24,10 @@ from torch.utils.data import TensorDataset
 import latejoin
 from benchmarks.pages import DOCS, fill, markdown
 from latejoin._study.screens import energy_score, softmax_score
-from latejoin_core.datasets import Shares, deal, welds
-from latejoin_core.model import Model, needed
-from latejoin_core.network import Layer, Network
-from latejoin_core.summaries import fisher_information
+from latejoin_core.evaluation.datasets import Shares, deal, welds
+from latejoin_core.models.model import Model, needed
+from latejoin_core.models.network import Layer, Network
+from latejoin_core.models.summaries import fisher_information
 from onboarding.discovery.outcome import from_labels
 from onboarding.expansion.adaptation import Objective
 from onboarding.expansion.memory import MEMORIES

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from latejoin_core.datasets import digits
+from latejoin_core.evaluation.datasets import digits
 
 SEEDS = (7, 11, 42, 123, 314, 1, 2, 3, 4, 6)
 SITES, MOST_TESTED = 3, 40

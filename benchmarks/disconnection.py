@@ -13,7 +13,7 @@ import pandas as pd
 import latejoin
 from benchmarks.datasets import DATASETS, SEEDS, TRACKS, Split, split
 from latejoin_core.errors import LatejoinWarning
-from latejoin_core.scoring import evaluate
+from latejoin_core.evaluation.scoring import evaluate
 from latejoin_core.tables import read_table
 
 LOSSES = {

@@ -14,8 +14,8 @@ from scipy.special import ndtr
 import latejoin
 from benchmarks.datasets import DATASETS, SEEDS, TRACKS, Split, split
 from latejoin_core.errors import LatejoinWarning
-from latejoin_core.model import needed
-from latejoin_core.network import Layer, Network, represent
+from latejoin_core.models.model import needed
+from latejoin_core.models.network import Layer, Network, represent
 
 RIDGE, PASSES = 0.01, 4
 CLASS_SPREAD, NO_SPREAD = 0.5, 0.001  # guesses, in scaled units, the same for every data set

@@ -31,7 +31,7 @@ import latejoin
 from benchmarks.datasets import DATASETS, SEEDS, TRACKS, Split, split
 from benchmarks.pages import DOCS, fill, markdown
 from latejoin._study.matching import one_to_one_share
-from latejoin_core.model import needed
+from latejoin_core.models.model import needed
 
 NEIGHBOURS = 5  # PyOD's default; pytorch-ood's 50 is more than a class has records
 COMPONENTS = 5

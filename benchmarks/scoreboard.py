@@ -21,7 +21,7 @@ from sklearn.metrics import roc_auc_score
 import latejoin
 from benchmarks.datasets import DATASETS, FURTHER_DATASETS, SEEDS, TRACKS, Dataset, Split, split
 from benchmarks.pages import DOCS, fill, markdown
-from latejoin_core.scoring import match_outputs
+from latejoin_core.evaluation.scoring import match_outputs
 
 Row = dict[str, Any]
 METHODS = ["adaptive", "paper"]

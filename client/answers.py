@@ -6,15 +6,15 @@ import numpy as np
 
 from client import held_out
 from client.site import Site
-from latejoin_core.calibration import score_quantiles
-from latejoin_core.experts import median_error
-from latejoin_core.gaussian import points_of
-from latejoin_core.messages import Reply, Request
-from latejoin_core.model import needed
-from latejoin_core.moments import class_moments
-from latejoin_core.network import represent
+from latejoin_core.models.calibration import score_quantiles
+from latejoin_core.models.experts import median_error
+from latejoin_core.models.gaussian import points_of
+from latejoin_core.models.model import needed
+from latejoin_core.models.moments import class_moments
+from latejoin_core.models.network import represent
+from latejoin_core.models.summaries import fisher_information, prototypes
 from latejoin_core.randomness import stream
-from latejoin_core.summaries import fisher_information, prototypes
+from latejoin_core.session.messages import Reply, Request
 from latejoin_core.training.batches import base_epochs, batch_size, batches, visited_rows
 
 

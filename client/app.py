@@ -12,8 +12,8 @@ from client.ledger import record_departure
 from client.opening import is_deployed, open_site
 from client.site import Site
 from latejoin_core.errors import LatejoinError
-from latejoin_core.messages import Request
 from latejoin_core.names import printable
+from latejoin_core.session.messages import Request
 from strategies import wire
 
 FAILED, NODE_UNAVAILABLE = 2, 5  # Flower's error codes

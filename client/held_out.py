@@ -3,14 +3,14 @@
 import numpy as np
 
 from client.site import Records, Site
-from latejoin_core.calibration import HeldOutScores, training_share
-from latejoin_core.disclosure import has_distinct
-from latejoin_core.gaussian import remoteness_from
-from latejoin_core.leave_one_out import LeftOut, held_out_novelty
-from latejoin_core.model import Model, needed
-from latejoin_core.network import chunks
+from latejoin_core.models.calibration import HeldOutScores, training_share
+from latejoin_core.models.disclosure import has_distinct
+from latejoin_core.models.gaussian import remoteness_from
+from latejoin_core.models.leave_one_out import LeftOut, held_out_novelty
+from latejoin_core.models.model import Model, needed
+from latejoin_core.models.network import chunks
+from latejoin_core.models.tuning import MOST_TRIED, sharpness_losses, shrinkage_losses
 from latejoin_core.randomness import stream
-from latejoin_core.tuning import MOST_TRIED, sharpness_losses, shrinkage_losses
 
 
 def experts_rows(site: Site, records: Records, model: Model) -> dict[int, np.ndarray]:

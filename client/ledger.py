@@ -6,10 +6,10 @@ from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 
-from latejoin_core.archive import array_hash
-from latejoin_core.messages import Reply
 from latejoin_core.packing import take_apart
-from latejoin_core.protocol import Exchange
+from latejoin_core.session.messages import Reply
+from latejoin_core.session.schedule import Exchange
+from latejoin_core.storage.archive import array_hash
 
 LEDGER_VERSION = 1
 

@@ -9,13 +9,13 @@ from flwr.app import Context
 from pydantic import BeforeValidator, Field
 
 from client.site import Policy, Site
-from latejoin_core.datasets import BUILT_IN, deal, open_dataset, roomy_shares
 from latejoin_core.errors import InputError
-from latejoin_core.federation import allowed_releases, name_sites
+from latejoin_core.evaluation.datasets import BUILT_IN, deal, open_dataset, roomy_shares
 from latejoin_core.limits import MAX_SITES
-from latejoin_core.messages import RELEASES, Release
-from latejoin_core.protocol import outages
-from latejoin_core.run_config import Run, read_run_config
+from latejoin_core.session.federation import allowed_releases, name_sites
+from latejoin_core.session.messages import RELEASES, Release
+from latejoin_core.session.run_config import Run, read_run_config
+from latejoin_core.session.schedule import outages
 from latejoin_core.settings import Declared, Settings, Words, as_list
 from latejoin_core.tables import Table, read_table, table_stem
 

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from latejoin_core.disclosure import has_distinct
 from latejoin_core.errors import InputError
-from latejoin_core.messages import Introduction, Release
-from latejoin_core.model import Model
+from latejoin_core.models.disclosure import has_distinct
+from latejoin_core.models.model import Model
+from latejoin_core.models.scaling import FeatureStatistics, Scaler, feature_statistics
 from latejoin_core.names import label_key
-from latejoin_core.protocol import Exchange
-from latejoin_core.scaling import FeatureStatistics, Scaler, feature_statistics
+from latejoin_core.session.messages import Introduction, Release
+from latejoin_core.session.schedule import Exchange
 from latejoin_core.tables import Table
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from latejoin._joining import onboard
     from latejoin._personalizing import audit, personalize
     from latejoin._reporting import report
-    from latejoin_core.bundle import Bundle, load
+    from latejoin_core.storage.bundle import Bundle, load
     from onboarding.audit.result import Audit
     from onboarding.discovery.groups import Group
     from onboarding.joining import Onboarding
@@ -54,7 +54,7 @@ __all__ = [
 # Imported on first use, so that each command pays only for what it runs.
 _HOMES = {
     "Audit": "onboarding.audit.result",
-    "Bundle": "latejoin_core.bundle",
+    "Bundle": "latejoin_core.storage.bundle",
     "Classifier": "latejoin._classifier",
     "Group": "onboarding.discovery.groups",
     "Onboarding": "onboarding.joining",
@@ -62,7 +62,7 @@ _HOMES = {
     "audit": "latejoin._personalizing",
     "export": "latejoin._export",
     "federate": "latejoin._federating",
-    "load": "latejoin_core.bundle",
+    "load": "latejoin_core.storage.bundle",
     "onboard": "latejoin._joining",
     "personalize": "latejoin._personalizing",
     "rename": "onboarding.review.renaming",

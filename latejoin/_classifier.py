@@ -9,12 +9,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 
-from latejoin_core.bundle import Bundle, as_bundle
 from latejoin_core.errors import InputError, warn
+from latejoin_core.evaluation.scoring import in_spelling_of
 from latejoin_core.files import PathLike
-from latejoin_core.model import Model
-from latejoin_core.network import chunks, softmax
-from latejoin_core.scoring import in_spelling_of
+from latejoin_core.models.model import Model
+from latejoin_core.models.network import chunks, softmax
+from latejoin_core.storage.bundle import Bundle, as_bundle
 from latejoin_core.tables import read_table
 
 Records: TypeAlias = pd.DataFrame | ArrayLike

@@ -8,11 +8,11 @@ from typing import Literal, get_args
 import pandas as pd
 
 from latejoin._shadowing import OURS, refuse_shadows
-from latejoin_core.bundle import Bundle
 from latejoin_core.errors import InputError, warn
-from latejoin_core.federation import Federation, read_sites
 from latejoin_core.files import PathLike
+from latejoin_core.session.federation import Federation, read_sites
 from latejoin_core.settings import Settings, read_config
+from latejoin_core.storage.bundle import Bundle
 from latejoin_core.tables import TableSource
 
 Engine = Literal["ray", "processes", "inprocess"]

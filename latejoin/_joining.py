@@ -4,8 +4,8 @@ from functools import partial
 
 import pandas as pd
 
-from latejoin_core.bundle import Bundle, as_bundle
 from latejoin_core.files import PathLike
+from latejoin_core.storage.bundle import Bundle, as_bundle
 from latejoin_core.tables import Table, TableSource, read_table
 from onboarding.joining import Onboarding, onboard_table
 

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from latejoin_core.bundle import Bundle, as_bundle
 from latejoin_core.files import PathLike
+from latejoin_core.storage.bundle import Bundle, as_bundle
 from latejoin_core.tables import TableSource, read_table
 from onboarding.audit.auditing import audit_table
 from onboarding.audit.lineage import lineage

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from pydantic import JsonValue
 
-from latejoin_core.bundle import Bundle
-from latejoin_core.disclosure import has_distinct
 from latejoin_core.errors import InputError
 from latejoin_core.limits import MAX_CLASSES
-from latejoin_core.model import Model
+from latejoin_core.models.disclosure import has_distinct
+from latejoin_core.models.model import Model
 from latejoin_core.names import counted
 from latejoin_core.randomness import stream
 from latejoin_core.settings import Settings, dashed
+from latejoin_core.storage.bundle import Bundle
 from latejoin_core.tables import Table
 from onboarding.discovery.adaptive import discover_adaptively
 from onboarding.discovery.density import discover_by_density

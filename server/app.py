@@ -10,8 +10,8 @@ from flwr.serverapp import Grid, ServerApp
 
 from latejoin_core.errors import FederationError, LatejoinError
 from latejoin_core.names import printable
-from latejoin_core.progress import Event, StatusFile
-from latejoin_core.run_config import checkpoint_beside, read_run_config
+from latejoin_core.session.progress import Event, StatusFile
+from latejoin_core.session.run_config import checkpoint_beside, read_run_config
 from server.session import Plan, run_session
 
 app = ServerApp()

@@ -4,12 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from latejoin_core.archive import read_archive, write_archive
 from latejoin_core.errors import InputError
-from latejoin_core.messages import Introduction
-from latejoin_core.model import Model
+from latejoin_core.models.model import Model
 from latejoin_core.names import listing
+from latejoin_core.session.messages import Introduction
 from latejoin_core.settings import Settings, as_text, dashed
+from latejoin_core.storage.archive import read_archive, write_archive
 from strategies.roster import Minutes
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from flwr.app import ConfigRecord
 from flwr.serverapp import Grid
 
-from latejoin_core.bundle import Bundle
 from latejoin_core.errors import InputError
 from latejoin_core.limits import MAX_SITES
-from latejoin_core.model import Model, empty_model
-from latejoin_core.progress import Event, Listener, ignore
-from latejoin_core.protocol import Exchange, outages, rounds_by_phase, schedule
+from latejoin_core.models.model import Model, empty_model
+from latejoin_core.session.progress import Event, Listener, ignore
+from latejoin_core.session.schedule import Exchange, outages, rounds_by_phase, schedule
 from latejoin_core.settings import Settings
+from latejoin_core.storage.bundle import Bundle
 from server.checkpoint import Checkpoint, check_same_data, open_checkpoint
 from server.courier import Courier, registered_names, wait_for_nodes, wait_until
 from strategies import wire

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from latejoin_core.calibration import ScoreQuantiles
-from latejoin_core.network import Network
-from latejoin_core.scaling import FeatureStatistics
+from latejoin_core.models.calibration import ScoreQuantiles
+from latejoin_core.models.network import Network
+from latejoin_core.models.scaling import FeatureStatistics
 
 
 def federated_average(networks: Sequence[Network], records: Sequence[int] | np.ndarray) -> Network:

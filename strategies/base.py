@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from latejoin_core.messages import Reply
-from latejoin_core.model import Model, needed
-from latejoin_core.network import Network
+from latejoin_core.models.model import Model, needed
+from latejoin_core.models.network import Network
 from latejoin_core.packing import check
-from latejoin_core.protocol import Exchange
 from latejoin_core.randomness import stream
+from latejoin_core.session.messages import Reply
+from latejoin_core.session.schedule import Exchange
 from strategies.aggregation import federated_average
 from strategies.phase import PhaseStrategy, class_counts
 

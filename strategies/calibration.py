@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latejoin_core.calibration import HeldOutScores
-from latejoin_core.gaussian import Gaussian
-from latejoin_core.messages import Reply
-from latejoin_core.model import Model, needed
-from latejoin_core.packing import check, check_shape
-from latejoin_core.tuning import (
+from latejoin_core.models.calibration import HeldOutScores
+from latejoin_core.models.gaussian import Gaussian
+from latejoin_core.models.model import Model, needed
+from latejoin_core.models.tuning import (
     LEAST_HIDDEN_SHRINKAGE,
     SHARPNESSES,
     SHRINKAGES,
     best_sharpness,
     best_shrinkage,
 )
+from latejoin_core.packing import check, check_shape
+from latejoin_core.session.messages import Reply
 
 
 class Step(NamedTuple):

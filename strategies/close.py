@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from flwr.app import ArrayRecord, Message, MetricRecord
 
-from latejoin_core.messages import Reply
-from latejoin_core.model import Model, empty_model
-from latejoin_core.protocol import Exchange
+from latejoin_core.models.model import Model, empty_model
+from latejoin_core.session.messages import Reply
+from latejoin_core.session.schedule import Exchange
 from strategies import wire
 from strategies.phase import PhaseStrategy
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from latejoin_core.experts import Experts, untrained_expert
-from latejoin_core.messages import Reply
-from latejoin_core.model import Model, needed
+from latejoin_core.models.experts import Experts, untrained_expert
+from latejoin_core.models.model import Model, needed
 from latejoin_core.packing import check
-from latejoin_core.protocol import Exchange
 from latejoin_core.randomness import stream
+from latejoin_core.session.messages import Reply
+from latejoin_core.session.schedule import Exchange
 from strategies.aggregation import average_experts
 from strategies.phase import PhaseStrategy, class_counts
 

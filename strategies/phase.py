@@ -11,9 +11,9 @@ from flwr.common import log
 from flwr.serverapp import Grid
 from flwr.serverapp.strategy import Strategy
 
-from latejoin_core.messages import Reply, Request
-from latejoin_core.model import Model
-from latejoin_core.protocol import Exchange
+from latejoin_core.models.model import Model
+from latejoin_core.session.messages import Reply, Request
+from latejoin_core.session.schedule import Exchange
 from strategies import wire
 from strategies.roster import Roster
 

@@ -1,6 +1,6 @@
 """Which strategy runs which phase."""
 
-from latejoin_core.protocol import Exchange
+from latejoin_core.session.schedule import Exchange
 from strategies.base import BaseStrategy
 from strategies.close import CloseStrategy
 from strategies.experts import ExpertsStrategy

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from flwr.app import Message
 
 from latejoin_core.errors import FederationError
-from latejoin_core.history import Contribution, History
-from latejoin_core.messages import Introduction, Reply
 from latejoin_core.names import label_key, listing
 from latejoin_core.packing import check
-from latejoin_core.progress import Event, Listener
-from latejoin_core.protocol import Exchange
+from latejoin_core.session.messages import Introduction, Reply
+from latejoin_core.session.progress import Event, Listener
+from latejoin_core.session.schedule import Exchange
+from latejoin_core.storage.history import Contribution, History
 from strategies import wire
 
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from latejoin_core.messages import Reply
-from latejoin_core.model import Model, needed
+from latejoin_core.models.model import Model, needed
+from latejoin_core.models.scaling import Scaler, pool_statistics
 from latejoin_core.names import listing
 from latejoin_core.packing import check, check_shape
-from latejoin_core.protocol import Exchange
-from latejoin_core.scaling import Scaler, pool_statistics
+from latejoin_core.session.messages import Reply
+from latejoin_core.session.schedule import Exchange
 from strategies.aggregation import far_features
 from strategies.phase import PhaseStrategy
 

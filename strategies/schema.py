@@ -8,12 +8,12 @@ import numpy as np
 
 from latejoin_core.errors import InputError
 from latejoin_core.limits import MAX_CLASSES, MAX_FEATURES
-from latejoin_core.messages import Reply
-from latejoin_core.model import Model, needed
+from latejoin_core.models.model import Model, needed
+from latejoin_core.models.scaling import Scaler
 from latejoin_core.names import feature_key, label_key, listing
 from latejoin_core.packing import check
-from latejoin_core.protocol import Exchange
-from latejoin_core.scaling import Scaler
+from latejoin_core.session.messages import Reply
+from latejoin_core.session.schedule import Exchange
 from strategies.phase import PhaseStrategy, class_counts
 from strategies.summaries import without_moments
 

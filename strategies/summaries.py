@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from latejoin_core.errors import FederationError
-from latejoin_core.gaussian import Gaussian, Gaussians
-from latejoin_core.messages import Reply
-from latejoin_core.model import Model, needed
-from latejoin_core.moments import Moments, pool_moments
+from latejoin_core.models.gaussian import Gaussian, Gaussians
+from latejoin_core.models.model import Model, needed
+from latejoin_core.models.moments import Moments, pool_moments
+from latejoin_core.models.network import Network
+from latejoin_core.models.summaries import Prototypes
 from latejoin_core.names import listing
-from latejoin_core.network import Network
 from latejoin_core.packing import check, check_shape
-from latejoin_core.protocol import Exchange
-from latejoin_core.summaries import Prototypes
+from latejoin_core.session.messages import Reply
+from latejoin_core.session.schedule import Exchange
 from strategies.aggregation import federated_average
 from strategies.calibration import CALIBRATION_STEPS
 from strategies.phase import PhaseStrategy, class_counts

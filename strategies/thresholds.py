@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from latejoin_core.calibration import HeldOutScores, quantile_levels
 from latejoin_core.errors import FederationError
-from latejoin_core.messages import Reply
-from latejoin_core.model import Model, needed
+from latejoin_core.models.calibration import HeldOutScores, quantile_levels
+from latejoin_core.models.model import Model, needed
 from latejoin_core.packing import check, check_shape
-from latejoin_core.protocol import Exchange
+from latejoin_core.session.messages import Reply
+from latejoin_core.session.schedule import Exchange
 from strategies.aggregation import expert_scales, mean_quantiles
 from strategies.calibration import examine_scores
 from strategies.phase import PhaseStrategy, class_counts

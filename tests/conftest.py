@@ -9,8 +9,8 @@ import pytest
 from hypothesis import settings
 
 import latejoin
-from latejoin_core.datasets import Shares, deal, welds
-from latejoin_core.processes import NO_CALLS_HOME
+from latejoin_core.evaluation.datasets import Shares, deal, welds
+from latejoin_core.session.processes import NO_CALLS_HOME
 
 ROOT = Path(__file__).parents[1]
 os.environ.update(NO_CALLS_HOME)

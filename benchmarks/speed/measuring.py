@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from latejoin_core.processes import end_session, quiet_environment
+from latejoin_core.session.processes import end_session, quiet_environment
 
 ROOT = Path(__file__).parents[2]
 

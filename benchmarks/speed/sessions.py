@@ -10,8 +10,8 @@ from benchmarks.speed import measuring
 from benchmarks.speed.measuring import Row, seconds_of, side_by_side
 from benchmarks.speed.plain_loop import plain_session
 from benchmarks.speed.synthetic import paper_sites, plant_sites
-from latejoin_core.datasets import Shares, deal, welds
-from latejoin_core.protocol import schedule
+from latejoin_core.evaluation.datasets import Shares, deal, welds
+from latejoin_core.session.schedule import schedule
 from latejoin_core.settings import Settings
 
 

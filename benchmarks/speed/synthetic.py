@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from latejoin_core.datasets import Shares, deal, welds
+from latejoin_core.evaluation.datasets import Shares, deal, welds
 
 KNOWN, FACTORS = 6, 14
 

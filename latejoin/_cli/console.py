@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from latejoin_core.names import printable
-from latejoin_core.progress import Event, Listener
+from latejoin_core.session.progress import Event, Listener
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -69,9 +69,9 @@ def run(
     """
     from latejoin._cli.federate import show_outcome
     from latejoin._deploy.coordinator import Endpoint, coordinate, read_site_keys
-    from latejoin_core.bundle import load
-    from latejoin_core.run_config import checkpoint_beside
+    from latejoin_core.session.run_config import checkpoint_beside
     from latejoin_core.settings import Settings
+    from latejoin_core.storage.bundle import load
 
     check_outputs([out, checkpoint_beside(out)], [*sites, certificate, key, config])
     given = options.gather_settings(config, assignments, method=method, seed=seed)

@@ -33,11 +33,11 @@ def demo(
     Example: `latejoin demo --data digits`
     """
     from latejoin._federating import run_federation
-    from latejoin_core.bundle import load
-    from latejoin_core.datasets import deal, open_dataset, roomy_shares
-    from latejoin_core.federation import Federation, read_sites
-    from latejoin_core.scoring import evaluate
+    from latejoin_core.evaluation.datasets import deal, open_dataset, roomy_shares
+    from latejoin_core.evaluation.scoring import evaluate
+    from latejoin_core.session.federation import Federation, read_sites
     from latejoin_core.settings import Settings, split_list
+    from latejoin_core.storage.bundle import load
     from latejoin_core.tables import read_table, write_csv
 
     settings = Settings.parse(options.gather_settings(None, assignments, method=method, seed=seed))

@@ -23,8 +23,8 @@ def evaluate(
     """
     from dataclasses import replace
 
-    from latejoin_core import scoring
-    from latejoin_core.bundle import load
+    from latejoin_core.evaluation import scoring
+    from latejoin_core.storage.bundle import load
     from latejoin_core.tables import read_table
 
     loaded = load(bundle)

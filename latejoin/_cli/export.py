@@ -24,7 +24,7 @@ def export(
     Example: `latejoin export site.bundle --out model.onnx`
     """
     from latejoin import _export
-    from latejoin_core.bundle import load
+    from latejoin_core.storage.bundle import load
 
     check_outputs([out], [bundle])
     opened = load(bundle)

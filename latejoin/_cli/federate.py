@@ -10,7 +10,7 @@ from latejoin_core.files import check_outputs
 from latejoin_core.names import counted
 
 if TYPE_CHECKING:
-    from latejoin_core.bundle import Bundle
+    from latejoin_core.storage.bundle import Bundle
 
 
 def federate(
@@ -44,8 +44,8 @@ def federate(
     Example: `latejoin federate a.csv b.csv c.csv --label condition --out base.bundle`
     """
     from latejoin._federating import run_federation
-    from latejoin_core.federation import Federation, read_sites
-    from latejoin_core.run_config import checkpoint_beside
+    from latejoin_core.session.federation import Federation, read_sites
+    from latejoin_core.session.run_config import checkpoint_beside
     from latejoin_core.settings import Settings
 
     checkpoint = checkpoint_beside(out)

@@ -7,7 +7,7 @@ from latejoin._cli import console, options
 from latejoin_core.names import listing
 
 if TYPE_CHECKING:
-    from latejoin_core.bundle import Bundle
+    from latejoin_core.storage.bundle import Bundle
 
 
 def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
@@ -15,7 +15,7 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
 
     Example: `latejoin inspect base.bundle`
     """
-    from latejoin_core.bundle import load
+    from latejoin_core.storage.bundle import load
 
     loaded = load(bundle)
     summary = summary_of(loaded)
@@ -53,7 +53,7 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
 
 
 def summary_of(bundle: "Bundle") -> dict[str, Any]:
-    from latejoin_core.disclosure import disclosed
+    from latejoin_core.models.disclosure import disclosed
     from onboarding.expansion.memory import MEMORIES, allowed_memories, obstacles
 
     model = bundle.model
@@ -77,7 +77,7 @@ def summary_of(bundle: "Bundle") -> dict[str, Any]:
 
 
 def show_sites(bundle: "Bundle") -> None:
-    from latejoin_core.protocol import schedule
+    from latejoin_core.session.schedule import schedule
 
     total = len(schedule(bundle.model.settings)) - 1  # `close` comes after the bundle is written
     console.show_table(

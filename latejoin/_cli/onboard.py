@@ -73,7 +73,7 @@ def onboard(
     Example: `latejoin onboard base.bundle pool.csv --out site.bundle --report report.html`
     """
     from latejoin._joining import read_site
-    from latejoin_core.bundle import load
+    from latejoin_core.storage.bundle import load
     from latejoin_core.tables import write_csv
     from onboarding.joining import onboard_table
     from onboarding.review.sheet import column_name

@@ -25,7 +25,7 @@ def predict(
 
     Example: `latejoin predict site.bundle records.csv --out predictions.csv`
     """
-    from latejoin_core.bundle import load
+    from latejoin_core.storage.bundle import load
     from latejoin_core.tables import write_csv
 
     check_outputs([out], [bundle, records])

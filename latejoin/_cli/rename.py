@@ -30,7 +30,7 @@ def rename(
 
     Example: `latejoin rename site.bundle new-1=crack new-2=crack --drop new-3 --out named.bundle`
     """
-    from latejoin_core.bundle import load
+    from latejoin_core.storage.bundle import load
     from onboarding.review.renaming import renamed
 
     check_outputs([out], [bundle])

@@ -45,7 +45,7 @@ def reproduce(
     from joblib import cpu_count
 
     from latejoin._study.design import design_study
-    from latejoin_core.datasets import open_dataset
+    from latejoin_core.evaluation.datasets import open_dataset
     from latejoin_core.settings import split_list
 
     study = design_study(

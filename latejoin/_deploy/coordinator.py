@@ -13,8 +13,8 @@ from latejoin._deploy.session import run_server
 from latejoin._deploy.supervisor import supervising
 from latejoin_core.errors import InputError
 from latejoin_core.limits import MAX_SITES
-from latejoin_core.progress import Listener
-from latejoin_core.run_config import Run
+from latejoin_core.session.progress import Listener
+from latejoin_core.session.run_config import Run
 from latejoin_core.settings import Settings, dashed
 
 _SITES_DECIDE = {

@@ -9,11 +9,11 @@ from latejoin._deploy.link import Link
 from latejoin._deploy.node import Connection, Node, start_node
 from latejoin._deploy.session import run_server
 from latejoin._deploy.supervisor import Supervisor, supervising
-from latejoin_core.bundle import Bundle, load
 from latejoin_core.errors import FederationError
-from latejoin_core.federation import Federation, allowed_releases
-from latejoin_core.progress import Event
-from latejoin_core.run_config import Run
+from latejoin_core.session.federation import Federation, allowed_releases
+from latejoin_core.session.progress import Event
+from latejoin_core.session.run_config import Run
+from latejoin_core.storage.bundle import Bundle, load
 
 
 def federate_as_processes(federation: Federation) -> Bundle:

@@ -8,8 +8,8 @@ from latejoin._deploy.link import Link
 from latejoin._deploy.release import write_app
 from latejoin._deploy.supervisor import POLL_SECONDS
 from latejoin_core.errors import FederationError
-from latejoin_core.progress import Listener, StatusFile
-from latejoin_core.run_config import Run
+from latejoin_core.session.progress import Listener, StatusFile
+from latejoin_core.session.run_config import Run
 from latejoin_core.settings import Settings
 
 _SERVER_KEYS = ("bundle", "checkpoint", "resume", "sites")

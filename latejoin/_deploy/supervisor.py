@@ -20,7 +20,7 @@ import psutil
 
 from latejoin._deploy import reaper
 from latejoin._deploy.release import INSTALL_ROOT
-from latejoin_core.processes import NO_CALLS_HOME, quiet_environment
+from latejoin_core.session.processes import NO_CALLS_HOME, quiet_environment
 
 LOOPBACK = "127.0.0.1"
 POLL_SECONDS = 0.2

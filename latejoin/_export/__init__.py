@@ -4,10 +4,10 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from latejoin_core.bundle import Bundle, as_bundle
 from latejoin_core.errors import InputError, warn
 from latejoin_core.files import PathLike, check_outputs, replacing
 from latejoin_core.names import listing
+from latejoin_core.storage.bundle import Bundle, as_bundle
 
 
 def export(bundle: Bundle | PathLike, path: PathLike, *, double: bool = False) -> None:

@@ -5,10 +5,10 @@ from functools import reduce
 import numpy as np
 
 from latejoin._export.graph import Value
-from latejoin_core.experts import Experts
-from latejoin_core.gaussian import RELATIVITY, SOFTENING, Gaussian, Gaussians
-from latejoin_core.network import Network
-from latejoin_core.scaling import LARGEST_INPUT, Scaler
+from latejoin_core.models.experts import Experts
+from latejoin_core.models.gaussian import RELATIVITY, SOFTENING, Gaussian, Gaussians
+from latejoin_core.models.network import Network
+from latejoin_core.models.scaling import LARGEST_INPUT, Scaler
 
 
 def transform(scaler: Scaler, values: Value) -> Value:

@@ -8,8 +8,8 @@ from onnx import ModelProto, ValueInfoProto, helper
 from latejoin._export import formulas
 from latejoin._export.graph import Graph, Value
 from latejoin_core import __version__
-from latejoin_core.bundle import Bundle
-from latejoin_core.model import Model
+from latejoin_core.models.model import Model
+from latejoin_core.storage.bundle import Bundle
 
 OPSET, IR_VERSION = 17, 8  # from 2022, so that older runtimes on the line can load it
 

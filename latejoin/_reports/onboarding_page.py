@@ -7,10 +7,10 @@ from typing import Any
 from latejoin._reports import pool_figures, pool_tables
 from latejoin._reports.figures import mark
 from latejoin._reports.page import in_two, write_page
-from latejoin_core.bundle import Bundle
-from latejoin_core.disclosure import disclosed
+from latejoin_core.evaluation.scoring import Evaluation, evaluate
 from latejoin_core.files import PathLike
-from latejoin_core.scoring import Evaluation, evaluate
+from latejoin_core.models.disclosure import disclosed
+from latejoin_core.storage.bundle import Bundle
 from latejoin_core.tables import read_table
 from onboarding.discovery.outcome import UNASSIGNED
 from onboarding.joining import Onboarding

@@ -6,10 +6,10 @@ import numpy as np
 
 from latejoin._reports.figures import Mark, mark
 from latejoin._reports.pool_figures import KNOWN
-from latejoin_core.experts import Experts
-from latejoin_core.gaussian import SOFTENING
-from latejoin_core.model import Model
-from latejoin_core.network import chunks
+from latejoin_core.models.experts import Experts
+from latejoin_core.models.gaussian import SOFTENING
+from latejoin_core.models.model import Model
+from latejoin_core.models.network import chunks
 from onboarding.discovery.outcome import UNASSIGNED
 from onboarding.review.evidence import Evidence
 

@@ -11,8 +11,8 @@ import pandas as pd
 
 from latejoin._study.trial import SITES, Trial
 from latejoin_core import __version__
-from latejoin_core.datasets import Dataset, Shares, deal
 from latejoin_core.errors import InputError
+from latejoin_core.evaluation.datasets import Dataset, Shares, deal
 from latejoin_core.files import check_outputs
 from latejoin_core.names import counted, listing
 from latejoin_core.settings import Settings, dashed

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from latejoin._study.trial import Arrival, Logits
-from latejoin_core.model import needed
-from latejoin_core.network import represent
-from latejoin_core.summaries import Prototypes, prototypes
+from latejoin_core.models.model import needed
+from latejoin_core.models.network import represent
+from latejoin_core.models.summaries import Prototypes, prototypes
 from onboarding.expansion.memory import MEMORIES, Memory
 from onboarding.joining import onboard_table
 

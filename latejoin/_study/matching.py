@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
 from latejoin._study.trial import Row
-from latejoin_core.scoring import match_outputs
+from latejoin_core.evaluation.scoring import match_outputs
 
 
 def majority_names(groups: np.ndarray, truth: np.ndarray) -> list[str]:

@@ -13,10 +13,10 @@ from latejoin._study.expanders import method_of
 from latejoin._study.plan import PLANS
 from latejoin._study.results import Job, Results
 from latejoin._study.trial import Row, Trial
-from latejoin_core.bundle import load
 from latejoin_core.errors import BundleError
 from latejoin_core.files import replacing
-from latejoin_core.progress import Event, Listener, ignore
+from latejoin_core.session.progress import Event, Listener, ignore
+from latejoin_core.storage.bundle import load
 
 MEASURES: dict[str, Callable[..., list[Row]]] = {
     "verified": experiments.verified,

@@ -8,8 +8,8 @@ from scipy.special import logsumexp
 
 from latejoin._study.expanders import ADAPTIVE
 from latejoin._study.trial import Arrival
-from latejoin_core.model import Model, needed
-from latejoin_core.network import represent, softmax
+from latejoin_core.models.model import Model, needed
+from latejoin_core.models.network import represent, softmax
 
 
 def softmax_score(model: Model, inputs: np.ndarray) -> np.ndarray:

@@ -11,8 +11,8 @@ from latejoin._study.experiments import chain_outcome, onboarded
 from latejoin._study.matching import grouping_outcome, one_to_one_share
 from latejoin._study.screens import screened
 from latejoin._study.trial import Row, Trial, labels_of
-from latejoin_core.model import needed
-from latejoin_core.network import represent
+from latejoin_core.models.model import needed
+from latejoin_core.models.network import represent
 from latejoin_core.randomness import stream
 from latejoin_core.settings import Settings
 from onboarding.discovery.density import density_groups, principal_components

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from latejoin._federating import run_federation
-from latejoin_core.bundle import Bundle, load
 from latejoin_core.errors import InputError
-from latejoin_core.federation import Federation
-from latejoin_core.model import Model, needed
+from latejoin_core.models.model import Model, needed
+from latejoin_core.models.scaling import Scaler
 from latejoin_core.names import listing
-from latejoin_core.scaling import Scaler
+from latejoin_core.session.federation import Federation
 from latejoin_core.settings import Settings
+from latejoin_core.storage.bundle import Bundle, load
 from latejoin_core.tables import Table
 
 SITES = 3  # established ones, as in the paper

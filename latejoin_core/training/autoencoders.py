@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 
-from latejoin_core.network import Network, chunks
+from latejoin_core.models.network import Network, chunks
 from latejoin_core.settings import Settings
 from latejoin_core.training.batches import batch_size, batches, visited_rows
 from latejoin_core.training.descent import Adam, activations, backpropagate, layer_views, repeatable

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from latejoin_core.network import Network
+from latejoin_core.models.network import Network
 from latejoin_core.training.descent import Adam, activations, backpropagate, layer_views, repeatable
 
 

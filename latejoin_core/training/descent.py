@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from latejoin_core.network import part_sizes
+from latejoin_core.models.network import part_sizes
 
 
 @contextmanager

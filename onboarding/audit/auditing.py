@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from latejoin_core.bundle import Bundle, beside_identifiers
 from latejoin_core.errors import InputError
-from latejoin_core.model import Model
+from latejoin_core.evaluation.scoring import in_spelling_of, match_outputs
+from latejoin_core.models.model import Model
+from latejoin_core.models.network import chunks
 from latejoin_core.names import counted, listing
-from latejoin_core.network import chunks
-from latejoin_core.scoring import in_spelling_of, match_outputs
+from latejoin_core.storage.bundle import Bundle, beside_identifiers
 from latejoin_core.tables import Table
 from onboarding.audit.lineage import Lineage, lineage
 from onboarding.audit.result import Accuracy, Audit, SupportGroup, SweepPoint

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from latejoin_core.bundle import Bundle
 from latejoin_core.errors import InputError
-from latejoin_core.history import Change
+from latejoin_core.storage.bundle import Bundle
+from latejoin_core.storage.history import Change
 
 
 @dataclass(frozen=True)

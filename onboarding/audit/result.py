@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from latejoin_core.bundle import Bundle
+from latejoin_core.storage.bundle import Bundle
 
 
 @dataclass(frozen=True)

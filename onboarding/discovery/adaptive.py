@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from latejoin_core.errors import InputError
-from latejoin_core.gaussian import Gaussian
-from latejoin_core.model import Model, needed
+from latejoin_core.models.gaussian import Gaussian
+from latejoin_core.models.model import Model, needed
+from latejoin_core.models.network import represent
 from latejoin_core.names import counted
-from latejoin_core.network import represent
 from onboarding.discovery.assignment import assign, largest_first, plain_members
 from onboarding.discovery.excess import (
     Excess,

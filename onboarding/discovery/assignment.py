@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from latejoin_core.network import chunks
+from latejoin_core.models.network import chunks
 from onboarding.discovery.outcome import UNASSIGNED, Discovery
 from onboarding.discovery.search import Found
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from latejoin_core.model import Model, needed
-from latejoin_core.network import represent
+from latejoin_core.models.model import Model, needed
+from latejoin_core.models.network import represent
 from latejoin_core.settings import Settings
 from onboarding.discovery.outcome import UNASSIGNED, Discovery
 from onboarding.discovery.stability import stability

@@ -7,7 +7,7 @@ has moved, and the records that pass the screen only just do.
 
 import numpy as np
 
-from latejoin_core.model import Model, needed
+from latejoin_core.models.model import Model, needed
 from latejoin_core.randomness import stream
 from onboarding.discovery.outcome import Discovery, from_labels
 

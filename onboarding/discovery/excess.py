@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import bdtr
 
-from latejoin_core.calibration import HeldOutScores
+from latejoin_core.models.calibration import HeldOutScores
 
 SIMULATIONS = 10_000
 LEAST_EXCESS = 1.5  # times the expected count; in large samples a trifle would be significant

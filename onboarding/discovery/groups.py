@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from latejoin_core.model import Model
+from latejoin_core.models.model import Model
 from latejoin_core.tables import Table
 
 FEATURES_SHOWN, RECORDS_SHOWN = 5, 5

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from latejoin_core.model import Model
+from latejoin_core.evaluation.scoring import in_spelling_of
+from latejoin_core.models.model import Model
 from latejoin_core.names import label_key
-from latejoin_core.scoring import in_spelling_of
 
 UNASSIGNED = -1
 

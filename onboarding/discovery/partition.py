@@ -10,9 +10,9 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from latejoin_core.gaussian import remoteness_from, squared_distances
-from latejoin_core.leave_one_out import LeftOut
-from latejoin_core.moments import class_means
+from latejoin_core.models.gaussian import remoteness_from, squared_distances
+from latejoin_core.models.leave_one_out import LeftOut
+from latejoin_core.models.moments import class_means
 
 REFINEMENTS = 6
 LEAST_SHARPNESS = 12.0  # of distance against a class's share of the pool

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from latejoin_core.gaussian import span_of, squared_distances, whitening_of
-from latejoin_core.moments import class_means
+from latejoin_core.models.gaussian import span_of, squared_distances, whitening_of
+from latejoin_core.models.moments import class_means
 from onboarding.discovery.partition import Sample
 
 COMPONENTS = 8

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from latejoin_core.gaussian import Gaussian, span_of
+from latejoin_core.models.gaussian import Gaussian, span_of
 
 EVEN_DRAWS = 400  # from the whole pool alike
 HEAD = 100  # the most novel records are all taken, and after them rank r with chance HEAD / r

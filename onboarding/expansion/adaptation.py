@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from latejoin_core.model import Model, needed
-from latejoin_core.network import Layer, Network, represent
+from latejoin_core.models.model import Model, needed
+from latejoin_core.models.network import Layer, Network, represent
 from latejoin_core.training.batches import batch_size, batches
 from latejoin_core.training.descent import Adam, activations, backpropagate, layer_views, repeatable
 from onboarding.expansion.losses import (

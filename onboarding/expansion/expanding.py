@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from latejoin_core.calibration import HeldOutScores
-from latejoin_core.gaussian import Gaussians
-from latejoin_core.leave_one_out import held_out_novelty
-from latejoin_core.model import Model, needed
-from latejoin_core.moments import extend_moments
+from latejoin_core.models.calibration import HeldOutScores
+from latejoin_core.models.gaussian import Gaussians
+from latejoin_core.models.leave_one_out import held_out_novelty
+from latejoin_core.models.model import Model, needed
+from latejoin_core.models.moments import extend_moments
 from latejoin_core.randomness import stream
 from onboarding.expansion.memory import Memory, rehearsal_records
 

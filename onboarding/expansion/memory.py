@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from latejoin_core.errors import InputError
-from latejoin_core.model import Model, needed
+from latejoin_core.models.model import Model, needed
 from latejoin_core.randomness import stream
 
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from latejoin_core.calibration import HeldOutScores, training_share
-from latejoin_core.experts import Experts, median_error, untrained_expert
-from latejoin_core.model import Model, needed
-from latejoin_core.network import Network, represent
+from latejoin_core.models.calibration import HeldOutScores, training_share
+from latejoin_core.models.experts import Experts, median_error, untrained_expert
+from latejoin_core.models.model import Model, needed
+from latejoin_core.models.network import Network, represent
+from latejoin_core.models.summaries import Prototypes, fisher_information, prototypes
 from latejoin_core.randomness import stream
-from latejoin_core.summaries import Prototypes, fisher_information, prototypes
 from latejoin_core.training.autoencoders import train_experts
 from onboarding.expansion.adaptation import adapt_network, with_blank_outputs
 from onboarding.expansion.memory import Memory, training_rows

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from latejoin_core.gaussian import Gaussian
-from latejoin_core.model import Model, needed
-from latejoin_core.moments import Moments, class_means
-from latejoin_core.network import represent
-from latejoin_core.summaries import Prototypes
+from latejoin_core.models.gaussian import Gaussian
+from latejoin_core.models.model import Model, needed
+from latejoin_core.models.moments import Moments, class_means
+from latejoin_core.models.network import represent
+from latejoin_core.models.summaries import Prototypes
 
 BEST_FITTING = 3
 FREEDOM, CENTRE_RECORDS = 30, 3  # the records' worth of trust that the covariance and a centre get

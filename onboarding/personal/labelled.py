@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from latejoin_core.errors import InputError
-from latejoin_core.model import Model
+from latejoin_core.evaluation.scoring import in_spelling_of
+from latejoin_core.models.model import Model
 from latejoin_core.names import counted, listing
-from latejoin_core.scoring import in_spelling_of
 from latejoin_core.tables import Table
 
 FOLDS = 10

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from latejoin_core.archive import digest
 from latejoin_core.errors import InputError
-from latejoin_core.gaussian import Gaussians, remoteness_from, squared_distances
-from latejoin_core.model import Model
-from latejoin_core.moments import class_means
-from latejoin_core.network import chunks
+from latejoin_core.models.gaussian import Gaussians, remoteness_from, squared_distances
+from latejoin_core.models.model import Model
+from latejoin_core.models.moments import class_means
+from latejoin_core.models.network import chunks
+from latejoin_core.storage.archive import digest
 from onboarding.personal.centres import LocalMeans, certified, displacements, unevenness, widening
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from latejoin_core.bundle import Bundle
 from latejoin_core.errors import InputError
-from latejoin_core.model import Model
+from latejoin_core.models.model import Model
 from latejoin_core.names import counted, listing
 from latejoin_core.randomness import stream
+from latejoin_core.storage.bundle import Bundle
 from latejoin_core.tables import Table
 from onboarding.personal.flips import check_share, records_needed, support_groups
 from onboarding.personal.labelled import Labelled, fingerprints, known_records

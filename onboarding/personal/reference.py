@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from latejoin_core.calibration import HeldOutScores, score_quantiles
 from latejoin_core.errors import InputError
-from latejoin_core.gaussian import Gaussian, Gaussians
-from latejoin_core.model import Model
-from latejoin_core.moments import Moments, class_means, scatter_about
+from latejoin_core.models.calibration import HeldOutScores, score_quantiles
+from latejoin_core.models.gaussian import Gaussian, Gaussians
+from latejoin_core.models.model import Model
+from latejoin_core.models.moments import Moments, class_means, scatter_about
 from latejoin_core.names import counted, listing
 from latejoin_core.randomness import stream
 from latejoin_core.tables import Table

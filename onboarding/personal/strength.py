@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from latejoin_core.model import Model
-from latejoin_core.network import chunks, softmax
+from latejoin_core.models.model import Model
+from latejoin_core.models.network import chunks, softmax
 from onboarding.personal.flips import GROUPS, support_groups, upper_bound
 from onboarding.personal.labelled import Labelled, deal_folds, distinct
 from onboarding.personal.moving import (

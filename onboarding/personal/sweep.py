@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, NonNegativeInt, ValidationError
 
-from latejoin_core.bundle import Bundle
-from latejoin_core.network import chunks
+from latejoin_core.models.network import chunks
+from latejoin_core.storage.bundle import Bundle
 from onboarding.personal.centres import recovered_means
 from onboarding.personal.moving import Shift, gaussians_of, logits_by_strength, shared_centres
 from onboarding.personal.strength import strengths_to_try

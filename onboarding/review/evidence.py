@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from latejoin_core.model import Model
+from latejoin_core.models.model import Model
 from latejoin_core.tables import Table
 from onboarding.discovery.groups import typical_records
 

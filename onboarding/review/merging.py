@@ -10,9 +10,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from latejoin_core.gaussian import squared_distances
-from latejoin_core.model import Model
-from latejoin_core.network import Layer, Network
+from latejoin_core.models.gaussian import squared_distances
+from latejoin_core.models.model import Model
+from latejoin_core.models.network import Layer, Network
 
 
 def regrouped(model: Model, members: Sequence[Sequence[int]]) -> Model:

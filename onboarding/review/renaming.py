@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from latejoin_core.bundle import Bundle, as_bundle
 from latejoin_core.errors import InputError, warn
 from latejoin_core.files import PathLike
-from latejoin_core.history import History
 from latejoin_core.names import label_key, listing, quoted, tidy_label
+from latejoin_core.storage.bundle import Bundle, as_bundle
+from latejoin_core.storage.history import History
 from onboarding.review.merging import regrouped, strays
 
 

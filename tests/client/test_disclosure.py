@@ -11,8 +11,8 @@ from flwr.app import Context, Message, Metadata, RecordDict
 
 from client.app import app, build_app
 from client.site import Policy, Site
-from latejoin_core.messages import RELEASES, Reply, Request
-from latejoin_core.protocol import Exchange
+from latejoin_core.session.messages import RELEASES, Reply, Request
+from latejoin_core.session.schedule import Exchange
 from latejoin_core.settings import Settings
 from latejoin_core.tables import read_table
 from server.inprocess import InProcessGrid

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from latejoin_core.errors import InputError
-from latejoin_core.run_config import Run, read_run_config
+from latejoin_core.session.run_config import Run, read_run_config
 from latejoin_core.settings import Settings, as_text, dashed
 
 ROOT = Path(__file__).parents[2]

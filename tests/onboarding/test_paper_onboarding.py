@@ -10,9 +10,9 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score, pairwise_distances
 
 import latejoin
-from latejoin_core.network import Layer, Network
+from latejoin_core.models.network import Layer, Network
+from latejoin_core.models.summaries import Prototypes
 from latejoin_core.settings import Settings
-from latejoin_core.summaries import Prototypes
 from onboarding.discovery.density import density_groups, principal_components
 from onboarding.expansion.adaptation import Objective
 from onboarding.expansion.memory import MEMORIES, rehearsal_records

@@ -6,7 +6,7 @@ import pytest
 
 from client.app import build_app
 from client.opening import simulated_site
-from latejoin_core.messages import Request
+from latejoin_core.session.messages import Request
 from latejoin_core.settings import Settings
 from latejoin_core.tables import read_table
 from server.inprocess import InProcessGrid

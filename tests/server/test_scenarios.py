@@ -9,9 +9,9 @@ from flwr.proto.node_pb2 import NodeInfo
 
 from client.answers import ANSWERS
 from latejoin_core.errors import FederationError
-from latejoin_core.messages import Reply, Request
 from latejoin_core.packing import take_apart
-from latejoin_core.protocol import Exchange, schedule
+from latejoin_core.session.messages import Reply, Request
+from latejoin_core.session.schedule import Exchange, schedule
 from latejoin_core.settings import Settings
 from server.inprocess import InProcessGrid
 from strategies import wire

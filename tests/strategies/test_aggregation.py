@@ -1,7 +1,7 @@
 import numpy as np
 
-from latejoin_core.network import Network
-from latejoin_core.scaling import feature_statistics
+from latejoin_core.models.network import Network
+from latejoin_core.models.scaling import feature_statistics
 from strategies.aggregation import average_experts, far_features, federated_average
 
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import latejoin
-from latejoin_core.leave_one_out import held_out_novelty
-from latejoin_core.moments import class_moments
+from latejoin_core.models.leave_one_out import held_out_novelty
+from latejoin_core.models.moments import class_moments
 
 
 @pytest.fixture(scope="module")

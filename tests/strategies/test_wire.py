@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from flwr.app import Array
 
-from latejoin_core.scaling import Scaler
+from latejoin_core.models.scaling import Scaler
 from strategies import wire
 
 SCALER = Scaler(np.arange(6.0)[::2], np.ones(3, dtype=np.float32))

@@ -6,9 +6,9 @@ from flwr.cli.build import build_fab_from_disk
 
 from latejoin._deploy.release import write_app
 from latejoin._deploy.runner import answer
-from latejoin_core.messages import Reply, Request
-from latejoin_core.model import empty_model
-from latejoin_core.protocol import Exchange
+from latejoin_core.models.model import empty_model
+from latejoin_core.session.messages import Reply, Request
+from latejoin_core.session.schedule import Exchange
 from latejoin_core.settings import Settings
 from strategies import wire
 

@@ -14,8 +14,8 @@ from latejoin._study.design import design_study
 from latejoin._study.expanders import expanded
 from latejoin._study.matching import grouping_outcome, majority_names, one_to_one_share
 from latejoin._study.screens import screened
-from latejoin_core.datasets import welds
-from latejoin_core.network import represent
+from latejoin_core.evaluation.datasets import welds
+from latejoin_core.models.network import represent
 from onboarding.discovery.outcome import from_labels
 
 SEED = 11

@@ -7,7 +7,7 @@ import pytest
 
 from latejoin._study import runner
 from latejoin._study.trial import Trial
-from latejoin_core.datasets import welds
+from latejoin_core.evaluation.datasets import welds
 
 MINIATURE = ["--set", "base-rounds=3", "--set", "expert-rounds=2", "--set", "adaptation-rounds=1"]
 ONE_SEED = ["reproduce", "--out", "study", "--seeds", "7", "--workers", "1", *MINIATURE]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from latejoin_core.network import Network
+from latejoin_core.models.network import Network
 from latejoin_core.settings import Settings
 from latejoin_core.training.autoencoders import train_autoencoders
 from latejoin_core.training.batches import batch_size, batches

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import latejoin
-from latejoin_core.datasets import Shares, deal, digits, welds
-from latejoin_core.scoring import evaluate
+from latejoin_core.evaluation.datasets import Shares, deal, digits, welds
+from latejoin_core.evaluation.scoring import evaluate
 from latejoin_core.tables import read_table
 
 KNOWN = {"a": 8, "b": 8, "c": 8, "d": 8}

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from latejoin_core.calibration import HeldOutScores
+from latejoin_core.models.calibration import HeldOutScores
 from onboarding.discovery import excess
 from onboarding.discovery.excess import expectation, measure_excess, novel_count
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy, kl_div
 
-from latejoin_core.network import Layer, Network
+from latejoin_core.models.network import Layer, Network
 from latejoin_core.training.descent import layer_views
 from onboarding.discovery.outcome import from_labels
 from onboarding.expansion.adaptation import Objective, adapt_network, with_blank_outputs

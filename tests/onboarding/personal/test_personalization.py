@@ -7,13 +7,13 @@ import pytest
 
 import latejoin
 from latejoin import InputError
-from latejoin_core.bundle import Bundle
-from latejoin_core.calibration import HeldOutScores
-from latejoin_core.gaussian import Gaussian, Gaussians
-from latejoin_core.model import Model
-from latejoin_core.moments import Moments
-from latejoin_core.scaling import Scaler
+from latejoin_core.models.calibration import HeldOutScores
+from latejoin_core.models.gaussian import Gaussian, Gaussians
+from latejoin_core.models.model import Model
+from latejoin_core.models.moments import Moments
+from latejoin_core.models.scaling import Scaler
 from latejoin_core.settings import Settings
+from latejoin_core.storage.bundle import Bundle
 from onboarding.personal.centres import unevenness, widening
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import latejoin
-from latejoin_core.network import Network
+from latejoin_core.models.network import Network
 from onboarding.review.merging import with_larger_outputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::latejoin.LatejoinWarning")

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from latejoin_core.scaling import Scaler, feature_statistics, pool_statistics
+from latejoin_core.models.scaling import Scaler, feature_statistics, pool_statistics
 
 
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=4), st.integers(0, 99))

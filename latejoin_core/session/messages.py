@@ -7,16 +7,16 @@ from typing import Literal, get_args
 import numpy as np
 from pydantic import PositiveInt
 
-from latejoin_core.calibration import HeldOutScores, ScoreQuantiles
 from latejoin_core.limits import MAX_RECORDS
-from latejoin_core.model import Model
-from latejoin_core.moments import Moments
+from latejoin_core.models.calibration import HeldOutScores, ScoreQuantiles
+from latejoin_core.models.model import Model
+from latejoin_core.models.moments import Moments
+from latejoin_core.models.network import Network
+from latejoin_core.models.scaling import FeatureStatistics
+from latejoin_core.models.summaries import Prototypes
 from latejoin_core.names import label_key
-from latejoin_core.network import Network
 from latejoin_core.packing import Array, check
-from latejoin_core.protocol import Exchange
-from latejoin_core.scaling import FeatureStatistics
-from latejoin_core.summaries import Prototypes
+from latejoin_core.session.schedule import Exchange
 
 Release = Literal["prototypes", "fisher", "moments"]
 RELEASES: tuple[Release, ...] = get_args(Release)

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from pydantic import JsonValue
 
-from latejoin_core.archive import digest, read_archive, write_archive
 from latejoin_core.errors import warn
 from latejoin_core.files import PathLike
-from latejoin_core.history import Change, History
-from latejoin_core.model import Model
+from latejoin_core.models.model import Model
+from latejoin_core.storage.archive import digest, read_archive, write_archive
+from latejoin_core.storage.history import Change, History
 from latejoin_core.tables import Table, TableSource, read_table
 
 

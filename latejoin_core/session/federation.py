@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from latejoin_core.datasets import site_names
 from latejoin_core.errors import InputError
+from latejoin_core.evaluation.datasets import site_names
 from latejoin_core.limits import MAX_SITES
-from latejoin_core.messages import RELEASES, Release
 from latejoin_core.names import feature_key, listing
-from latejoin_core.progress import Listener, ignore
-from latejoin_core.protocol import outages
+from latejoin_core.session.messages import RELEASES, Release
+from latejoin_core.session.progress import Listener, ignore
+from latejoin_core.session.schedule import outages
 from latejoin_core.settings import Settings
 from latejoin_core.tables import Table, TableSource, read_table, table_stem
 

@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
-from latejoin_core.datasets import Shares, deal, open_dataset, roomy_shares, welds
 from latejoin_core.errors import InputError
+from latejoin_core.evaluation.datasets import Shares, deal, open_dataset, roomy_shares, welds
 
 
 def test_the_welds_are_dealt_as_in_the_paper_with_no_record_twice(split):

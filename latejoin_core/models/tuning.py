@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from latejoin_core.gaussian import remoteness_from, shrinkage_target
-from latejoin_core.leave_one_out import LeftOut
-from latejoin_core.moments import Moments
-from latejoin_core.network import softmax
+from latejoin_core.models.gaussian import remoteness_from, shrinkage_target
+from latejoin_core.models.leave_one_out import LeftOut
+from latejoin_core.models.moments import Moments
+from latejoin_core.models.network import softmax
 
 SHRINKAGES = np.array([0.002, 0.008, 0.03, 0.1, 0.3, 1.0])
 # φ was trained on the very records that try it, so they trust its faint directions too much.

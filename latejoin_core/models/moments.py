@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from latejoin_core.network import chunks
+from latejoin_core.models.network import chunks
 from latejoin_core.packing import Array, check, check_shape
 
 

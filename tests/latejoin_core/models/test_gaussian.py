@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import mahalanobis
 
-from latejoin_core.calibration import HeldOutScores
-from latejoin_core.gaussian import Gaussian, common_factors
-from latejoin_core.leave_one_out import LeftOut, held_out_novelty
-from latejoin_core.moments import class_moments, extend_moments, pool_moments
-from latejoin_core.network import softmax
-from latejoin_core.tuning import (
+from latejoin_core.models.calibration import HeldOutScores
+from latejoin_core.models.gaussian import Gaussian, common_factors
+from latejoin_core.models.leave_one_out import LeftOut, held_out_novelty
+from latejoin_core.models.moments import class_moments, extend_moments, pool_moments
+from latejoin_core.models.network import softmax
+from latejoin_core.models.tuning import (
     SHARPNESSES,
     best_sharpness,
     best_shrinkage,

@@ -5,15 +5,15 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from latejoin_core.calibration import HeldOutScores, ScoreQuantiles
-from latejoin_core.experts import Experts
-from latejoin_core.gaussian import Gaussians
 from latejoin_core.limits import MAX_CLASSES, MAX_FEATURES
-from latejoin_core.network import Network, chunks, softmax
+from latejoin_core.models.calibration import HeldOutScores, ScoreQuantiles
+from latejoin_core.models.experts import Experts
+from latejoin_core.models.gaussian import Gaussians
+from latejoin_core.models.network import Network, chunks, softmax
+from latejoin_core.models.scaling import Scaler
+from latejoin_core.models.summaries import Prototypes
 from latejoin_core.packing import Array, check, check_shape
-from latejoin_core.scaling import Scaler
 from latejoin_core.settings import Settings
-from latejoin_core.summaries import Prototypes
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from latejoin_core.network import Network, chunks, represent
+from latejoin_core.models.network import Network, chunks, represent
 from latejoin_core.packing import Array, check, check_shape
 from latejoin_core.settings import Settings
 

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from latejoin_core.gaussian import Gaussian, novelty_from, span_of, squared_distances
+from latejoin_core.models.gaussian import Gaussian, novelty_from, span_of, squared_distances
 
 FAR = 1e30  # the distance to a class whose only record is left out
 

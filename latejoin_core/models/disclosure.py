@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from latejoin_core.model import Model
+from latejoin_core.models.model import Model
 
 
 def has_distinct(values: np.ndarray, rows: np.ndarray, least: int) -> bool:

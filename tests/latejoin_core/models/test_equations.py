@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from latejoin_core.calibration import score_quantiles
-from latejoin_core.experts import Experts, expert_errors, median_error
-from latejoin_core.network import Layer, Network, represent
-from latejoin_core.summaries import fisher_information, prototypes
+from latejoin_core.models.calibration import score_quantiles
+from latejoin_core.models.experts import Experts, expert_errors, median_error
+from latejoin_core.models.network import Layer, Network, represent
+from latejoin_core.models.summaries import fisher_information, prototypes
 from strategies.aggregation import expert_scales, mean_quantiles
 
 

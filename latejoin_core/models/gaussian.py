@@ -17,8 +17,8 @@ from functools import cached_property
 
 import numpy as np
 
-from latejoin_core.moments import Moments
-from latejoin_core.network import Network, chunks, represent
+from latejoin_core.models.moments import Moments
+from latejoin_core.models.network import Network, chunks, represent
 from latejoin_core.packing import Array, check, check_shape
 
 SOFTENING = 4.0  # the t's degrees of freedom; keeps the logarithm finite at a centre

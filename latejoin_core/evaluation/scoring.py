@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from latejoin_core.bundle import Bundle, predictions
 from latejoin_core.names import label_key
+from latejoin_core.storage.bundle import Bundle, predictions
 from latejoin_core.tables import Table
 
 

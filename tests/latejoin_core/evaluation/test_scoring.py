@@ -1,6 +1,6 @@
 import numpy as np
 
-from latejoin_core.scoring import match_outputs
+from latejoin_core.evaluation.scoring import match_outputs
 
 
 def test_matching_is_one_to_one_so_a_split_class_loses_its_smaller_part():

@@ -1,0 +1,1 @@
+"""The mathematics: arrays and frozen dataclasses, with no files, Flower or printing."""

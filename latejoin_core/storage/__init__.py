@@ -1,0 +1,1 @@
+"""Bundles, and the file format that they share with checkpoints."""
