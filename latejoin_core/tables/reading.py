@@ -146,7 +146,18 @@ def _to_table(sheet: Sheet, request: Request, blank_labels: bool) -> Table:
     )
     doubts = cautions.gap_warnings(table) + (cautions.identifier_warnings(table) if infer else [])
     warnings = (*features.sheet.warnings, *cautions.empty_cell_warnings(table), *doubts)
-    return replace(table, warnings=warnings)
+    ignored = {"", *map(feature_key, request.ignore)}
+    spare = {
+        sheet.headers[at]: read_numbers(column.iloc[:1000])
+        for at, column in sorted(sheet.columns.items())
+        if not infer and at != label and at not in features.positions
+    }
+    unused = tuple(
+        name
+        for name, reading in spare.items()
+        if feature_key(name) not in ignored and reading.is_numeric and not reading.empty.all()
+    )
+    return replace(table, warnings=warnings, unused=unused)
 
 
 def _without_blank_labels(sheet: Sheet, labels: np.ndarray, at: int) -> tuple[Sheet, np.ndarray]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from latejoin_core.names import feature_key
+from latejoin_core.names import feature_key, printable, quoted
 from latejoin_core.tables.cells import as_text
 from latejoin_core.tables.headers import find_columns
 
@@ -26,6 +26,7 @@ class Table:
     labels: (records,) str objects, "" where blank; None if no label was asked for.
     identifiers: the other columns as written, under the source DataFrame's index if it had one.
     rows: (records,) the row number that a person sees; for a DataFrame, the position from 1.
+    unused: the columns of numbers that are no features only because they were not asked for.
     """
 
     name: str
@@ -35,6 +36,7 @@ class Table:
     identifiers: pd.DataFrame
     rows: np.ndarray
     warnings: tuple[str, ...] = ()
+    unused: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.values)
@@ -68,7 +70,16 @@ class Table:
         if tuple(features) == self.features:
             return self
         positions = find_columns(self.name, self.features, features, "feature")
-        return replace(self, features=tuple(features), values=self.values.take(positions, axis=1))
+        dropped = np.delete(np.array(self.features, dtype=object), positions)
+        values = self.values.take(positions, axis=1)
+        return replace(
+            self, features=tuple(features), values=values, unused=(*self.unused, *dropped)
+        )
+
+    def cell(self, record: int, feature: int) -> str:
+        """Where `values[record, feature]` stands, for a message: "b.csv, row 7, column 'force'"."""
+        column = quoted(self.features[feature])
+        return f"{printable(self.name)}, row {self.rows[record]}, column {column}"
 
     def record_names(self, positions: np.ndarray) -> list[str]:
         """How a person finds these records: by the most telling identifier, or else by row."""

@@ -195,3 +195,16 @@ def test_a_file_that_unpacks_too_far_or_has_an_endless_line(saved, monkeypatch):
 )
 def test_table_stem(path, stem):
     assert table_stem(path) == stem
+
+
+def test_columns_of_numbers_that_were_not_asked_for_are_listed(saved):
+    path = saved(",part,a,b,c,d,none,state\n0,p,1,2,3,4,,1\n1,q,5,6.5,7,8,,2\n")
+    table = read_table(path, label="state", features=["a", "d"], ignore=["C"])
+    assert table.unused == ("b",)
+    assert table.with_features(["d"]).unused == ("b", "a")
+    assert read_table(path).unused == ()
+
+
+def test_a_cell_is_named_as_its_owner_sees_it(saved):
+    table = read_table(saved("Log\n\na,b\n1,2\n3,4\n")).take(np.array([1]))
+    assert table.cell(0, 1) == "plant.csv, row 5, column 'b'"
