@@ -7,7 +7,6 @@ whole loss in every parameter. The records are the synthetic welds: this checks 
 """
 
 import argparse
-from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -25,9 +24,9 @@ import latejoin
 from benchmarks.pages import DOCS, fill, markdown
 from latejoin._study.screens import energy_score, softmax_score
 from latejoin_core.evaluation.datasets import Shares, deal, welds
-from latejoin_core.models.model import Model, needed
 from latejoin_core.models.network import Layer, Network
-from latejoin_core.models.summaries import fisher_information
+from latejoin_core.models.summaries import Fisher, fisher_information
+from latejoin_core.predictor import Predictor
 from onboarding.discovery.outcome import from_labels
 from onboarding.expansion.adaptation import Objective
 from onboarding.expansion.memory import MEMORIES
@@ -67,10 +66,10 @@ def fishers(network: Network, known: Records, batch: int) -> Pair:
     return ours.parameters, in_our_layout([part.data for part in theirs.values()])
 
 
-def gradients(model: Model, reference: str, known: Records, pool: Records) -> Pair:
+def gradients(model: Predictor, reference: str, known: Records, pool: Records) -> Pair:
     """Away from the base model, since at it both the penalty and the distillation loss vanish."""
     base, settings, random = (
-        needed(model.network, "network"),
+        model.parts[Network],
         model.settings,
         np.random.default_rng(0),
     )
@@ -110,10 +109,10 @@ def comparisons() -> list[tuple[str, str, Pair, bool]]:
         return inputs, from_labels(model, table.label.to_numpy()).labels
 
     known, pool = records(pd.concat(split.sites.values())), records(split.pool)
-    network, inputs = needed(model.network, "network"), pool[0]
+    network, inputs = model.parts[Network], pool[0]
     fisher = fisher_information(network, *known)
     weights = {"lwf_weight": 20.0, "ewc_weight": 100 / float(fisher.parameters.max())}
-    model = replace(model, fisher=fisher).with_settings(**weights)
+    model = model.with_parts(Fisher(fisher)).with_settings(**weights)
     lwf, ewc = (gradients(model, name, known, pool) for name in ("lwf", "ewc"))
     plain, _ = gradients(model.with_settings(ewc_weight=0), "ewc", known, pool)
     with torch.no_grad():

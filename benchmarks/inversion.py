@@ -14,8 +14,9 @@ from scipy.special import ndtr
 import latejoin
 from benchmarks.datasets import DATASETS, SEEDS, TRACKS, Split, split
 from latejoin_core.errors import LatejoinWarning
-from latejoin_core.models.model import needed
+from latejoin_core.models.experts import Experts
 from latejoin_core.models.network import Layer, Network, represent
+from latejoin_core.models.summaries import Prototypes
 
 RIDGE, PASSES = 0.01, 4
 CLASS_SPREAD, NO_SPREAD = 0.5, 0.001  # guesses, in scaled units, the same for every data set
@@ -65,14 +66,14 @@ def correlations(data: Split, seed: int) -> list[tuple[float, ...]]:
     """One row of COLUMNS for each prototype. The inversion uses only what the bundle holds."""
     bundle = latejoin.federate(data.sites, engine="inprocess", seed=seed)
     model = bundle.model
-    encoder = needed(model.network, "network").encoder
+    encoder = model.parts[Network].encoder
     groups = [
         model.scaler.transform(site.loc[site.label == name, bundle.features].to_numpy(dtype=float))
         for site in data.sites
         for name in bundle.classes
     ]
-    from_experts = list(map(typical_activation, needed(model.experts, "experts").autoencoders))
-    prototypes = needed(model.prototypes, "prototypes").means
+    from_experts = list(map(typical_activation, model.parts[Experts].autoencoders))
+    prototypes = model.parts[Prototypes].means
     rows: list[tuple[float, ...]] = []
     for place, (prototype, records) in enumerate(zip(prototypes, groups, strict=True)):
         guess, mean = invert(encoder.layers[0], prototype, CLASS_SPREAD), records.mean(axis=0)

@@ -31,7 +31,7 @@ import latejoin
 from benchmarks.datasets import DATASETS, SEEDS, TRACKS, Split, split
 from benchmarks.pages import DOCS, fill, markdown
 from latejoin._study.matching import one_to_one_share
-from latejoin_core.models.model import needed
+from latejoin_core.models.network import Network
 
 NEIGHBOURS = 5  # PyOD's default; pytorch-ood's 50 is more than a class has records
 COMPONENTS = 5
@@ -59,7 +59,7 @@ def standardizer(case: Split) -> Embedding:
 
 def last_hidden_layer(base: latejoin.Bundle) -> Embedding:
     """Where pytorch-ood's detectors usually work."""
-    network, scaler = needed(base.model.network, "network"), base.model.scaler
+    network, scaler = base.model.parts[Network], base.model.scaler
     return lambda table: network.activations(scaler.transform(table[base.features].to_numpy()))[-2]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from logging import ERROR
+from typing import get_type_hints
 
 from flwr.app import Context, Error, Message
 from flwr.clientapp import ClientApp
@@ -13,7 +14,6 @@ from client.opening import is_deployed, open_site
 from client.site import Site
 from latejoin_core.errors import LatejoinError
 from latejoin_core.names import printable
-from latejoin_core.session.messages import Request
 from strategies import wire
 
 FAILED, NODE_UNAVAILABLE = 2, 5  # Flower's error codes
@@ -41,13 +41,14 @@ def build_app(site_of: Callable[[Context], Site] = open_site) -> ClientApp:
 
 
 def _answer(site: Site, message: Message) -> Message:
-    request = wire.read(Request, message)
-    if request.exchange in site.away:
+    exchange = wire.read_exchange(message)
+    if exchange in site.away:
         return Message(Error(NODE_UNAVAILABLE, "disconnected"), reply_to=message)
-    reply = ANSWERS[request.exchange.step](site, request)
+    answer = ANSWERS[exchange.step]
+    reply = answer(site, wire.read(get_type_hints(answer)["request"], message))
     if site.ledger:  # first, so that nothing leaves unlisted
-        record_departure(site.ledger, request.exchange, reply)
-    return Message(wire.content(reply), reply_to=message)
+        record_departure(site.ledger, exchange, reply)
+    return Message(wire.reply_content(reply), reply_to=message)
 
 
 app = build_app()

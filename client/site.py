@@ -10,10 +10,11 @@ import pandas as pd
 
 from latejoin_core.errors import InputError
 from latejoin_core.models.disclosure import has_distinct
-from latejoin_core.models.model import Model
-from latejoin_core.models.scaling import FeatureStatistics, Scaler, feature_statistics
+from latejoin_core.models.scaling import Scaler
 from latejoin_core.names import label_key
-from latejoin_core.session.messages import Introduction, Release
+from latejoin_core.randomness import stream
+from latejoin_core.schema import Schema
+from latejoin_core.session.messages import Introduction, Release, Request
 from latejoin_core.session.schedule import Exchange
 from latejoin_core.tables import Table
 
@@ -73,39 +74,35 @@ class Site:
         scarce = tuple(name for name in self._rows if name not in counts)
         return Introduction(self.name, digest.hexdigest(), counts, scarce, self.policy.releases)
 
-    def statistics(self, model: Model) -> FeatureStatistics:
-        """Of every class that the site may describe, whichever classes the request lists.
+    def random(self, request: Request) -> np.random.Generator:
+        exchange = request.exchange
+        return stream(request.schema.settings.seed, self.name, exchange.phase, exchange.round)
 
-        Otherwise a request that lists one class would get its mean, which only `moments` releases.
-        A feature with too few filled cells counts as unmeasured, for its mean is nearly a cell.
-        """
-        values = self._values(model)
+    def describable(self, schema: Schema) -> np.ndarray:
+        """The raw records of every class that the policy lets the site describe."""
+        values = self._values(schema)
         rows = np.sort(np.concatenate([self._rows[name] for name in self.introduction.records]))
-        found = feature_statistics(values if len(rows) == len(values) else values[rows])
-        enough = found.counts >= self.policy.min_class_records
-        return FeatureStatistics(
-            *(np.where(enough, part, 0) for part in (found.counts, found.means, found.variances))
-        )
+        return values if len(rows) == len(values) else values[rows]
 
-    def _values(self, model: Model) -> np.ndarray:
+    def _values(self, schema: Schema) -> np.ndarray:
         if not self.introduction.records:
             raise InputError(f"{self.name} has too few distinct records of every class.")
-        same = self.table.features == model.features
-        return self.table.values if same else self.table.with_features(model.features).values
+        same = self.table.features == schema.features
+        return self.table.values if same else self.table.with_features(schema.features).values
 
-    def records(self, model: Model) -> Records:
+    def records(self, schema: Schema) -> Records:
         """Records of a scarce class take part in nothing.
 
         Were they in the feature means, subtracting the other classes' means would reveal them.
         """
-        places = {label_key(name): place for place, name in enumerate(model.classes)}
+        places = {label_key(name): place for place, name in enumerate(schema.classes)}
         labels = np.full(len(self.table), -1)
         for name in self.introduction.records:
             labels[self._rows[name]] = places.get(label_key(name), -1)
         used = labels >= 0
         if not used.any():
             raise InputError(f"{self.name} may describe none of the model's classes.")
-        values = self._values(model) if used.all() else self._values(model)[used]
-        own_scaling = model.settings.scaling == "site"
-        scaler = model.scaler.refitted(values) if own_scaling else model.scaler
+        values = self._values(schema) if used.all() else self._values(schema)[used]
+        own_scaling = schema.settings.scaling == "site"
+        scaler = schema.scaler.refitted(values) if own_scaling else schema.scaler
         return Records(values, labels[used], scaler)

@@ -12,8 +12,8 @@ from sklearn.utils import Tags
 from latejoin_core.errors import InputError, warn
 from latejoin_core.evaluation.scoring import in_spelling_of
 from latejoin_core.files import PathLike
-from latejoin_core.models.model import Model
 from latejoin_core.models.network import chunks, softmax
+from latejoin_core.predictor import Predictor
 from latejoin_core.storage.bundle import Bundle, as_bundle
 from latejoin_core.tables import read_table
 
@@ -31,7 +31,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.bundle = bundle
 
     @property
-    def _model(self) -> Model:
+    def _model(self) -> Predictor:
         source, opened = self.__dict__.get("_opened", (None, None))
         if source is not self.bundle:  # `set_params` may have replaced it
             source, opened = self._opened = self.bundle, as_bundle(self.bundle)

@@ -32,8 +32,8 @@ def onboard(
             with a shifted site and recalibrate its screen, which makes the bundle site-private.
             Their column of classes is `label`, which the pool may then lack, or else "label".
         memory: How the network remembers old classes: `dual`, `global`, `local`, `ewc`, `lwf`,
-            `frozen-head` or `finetune`. The network then decides alone. Unset: the best
-            that the bundle allows.
+            `frozen-head` or `finetune`. The network then decides, unless `classifier` says
+            otherwise. Unset: the best that the bundle allows.
         groups: The number of new classes, if it is known. Unset: the pool decides.
         seed: Seed of every random choice.
         settings: Any onboarding setting, such as `retain=0` or `quantile=0.99`.
@@ -42,9 +42,8 @@ def onboard(
     """
     bundle = as_bundle(base)
     table, known = read_site(bundle, pool, label, reference)
-    return onboard_table(
-        bundle, table, reference=known, memory=memory, groups=groups, seed=seed, **settings
-    )
+    chosen = {"memory": memory, "groups": groups, "seed": seed}
+    return onboard_table(bundle, table, known, settings | chosen)
 
 
 def read_site(

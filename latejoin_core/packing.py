@@ -38,7 +38,7 @@ def take_apart(value: object) -> tuple[Any, dict[str, np.ndarray]]:
                 return list(part)
             return [visit(item, f"{path}.{index}") for index, item in enumerate(part)]
         if dataclasses.is_dataclass(part):
-            part = {name: getattr(part, name) for name in part.__dataclass_fields__}
+            part = {field.name: getattr(part, field.name) for field in dataclasses.fields(part)}
         if isinstance(part, dict):
             return {
                 name: item if type(item) in _PLAIN else visit(item, f"{path}.{name}")

@@ -8,7 +8,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    ValidationError,
+)
 
 from latejoin_core.errors import InputError
 from latejoin_core.files import PathLike
@@ -83,10 +91,18 @@ def _setting(group: str, default: object, description: str, **limits: Any) -> An
     return Field(default, description=description, json_schema_extra={"group": group}, **limits)
 
 
-class Settings(Declared):
-    """The defaults of `paper` are those of Eslaminia, Nahrstedt and Shao (arXiv 2610.05598)."""
+def _known_method(name: str) -> str:
+    from latejoin_core.methods import METHODS
 
-    method: Literal["adaptive", "paper"] = _setting(
+    if name not in METHODS:
+        raise ValueError(f"should be {' or '.join(map(repr, METHODS))}")
+    return name
+
+
+class Settings(Declared):
+    """docs/settings.md says which defaults are the paper's."""
+
+    method: Annotated[str, AfterValidator(_known_method)] = _setting(
         "session", "adaptive", "How records are screened, grouped and classified"
     )
     statistics_only: bool = _setting(
@@ -135,6 +151,17 @@ class Settings(Declared):
         "attendance", (), "Outages to rehearse, as SITE:PHASE:ROUND[:ROUNDS]"
     )
 
+    groups: int | None = _setting(
+        "onboarding", None, "The number of new classes. Unset: the pool decides", ge=0
+    )
+    memory: str | None = _setting(
+        "onboarding", None, "How the network remembers old classes. Unset: the best allowed"
+    )
+    classifier: str | None = _setting(
+        "onboarding",
+        None,
+        "What decides: network or centres. Unset: the network if `memory` is set",
+    )
     false_alarm: float = _setting(
         "onboarding", 0.03, "Most chance that a familiar pool opens a class", ge=0.001, le=0.5
     )

@@ -1,8 +1,8 @@
 """Onboarding a late site: screen its pool, group what is unfamiliar, and expand the model."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -11,19 +11,18 @@ from pydantic import JsonValue
 from latejoin_core.errors import InputError
 from latejoin_core.limits import MAX_CLASSES
 from latejoin_core.models.disclosure import has_distinct
-from latejoin_core.models.model import Model
+from latejoin_core.models.network import Network
+from latejoin_core.models.parts import Classifier
 from latejoin_core.names import counted
-from latejoin_core.randomness import stream
+from latejoin_core.predictor import Predictor
 from latejoin_core.settings import Settings, dashed
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.tables import Table
-from onboarding.discovery.adaptive import discover_adaptively
-from onboarding.discovery.density import discover_by_density
 from onboarding.discovery.drift import drift_warnings
 from onboarding.discovery.groups import Group, describe_group
-from onboarding.discovery.outcome import Discovery, from_labels, group_names
-from onboarding.expansion.expanding import expand
-from onboarding.expansion.memory import Memory, choose_memory, training_rows
+from onboarding.discovery.outcome import from_labels, group_names
+from onboarding.expansion.memory import Memory, training_rows
+from onboarding.methods import onboarder_of
 from onboarding.personal.reference import Alignment, align
 from onboarding.review.evidence import Evidence
 from onboarding.review.sheet import forgotten_labels, review_sheet
@@ -52,17 +51,12 @@ class Onboarding:
 
 
 def onboard_table(
-    base: Bundle,
-    pool: Table,
-    *,
-    reference: Table | None = None,
-    memory: str | None = None,
-    groups: int | None = None,
-    **settings: object,
+    base: Bundle, pool: Table, reference: Table | None = None, settings: Mapping[str, object] = {}
 ) -> Onboarding:
     """`pool` has the bundle's features. Its labels replace discovery, or steer it if partial."""
     model = _with_site_settings(base.model, settings)
-    configuration = choose_memory(model, memory)
+    onboarder = onboarder_of(model)
+    configuration, classifier = onboarder.memory(model), _chosen_classifier(model)
     usable = pool.take(pool.usable)
     if not len(usable):
         raise InputError(f"{pool.name} has no usable record. Check that its cells are filled.")
@@ -72,16 +66,21 @@ def onboard_table(
     model = aligned.model if aligned else model
 
     inputs = model.scaler.transform(usable.values)
-    found = _discover(model, usable, inputs, groups)
+    given = from_labels(model, np.full(len(usable), "") if usable.labels is None else usable.labels)
+    found = onboarder.discover(model, inputs, given)
     evidence = Evidence(model, pool, inputs, found.labels, group_names(model, found))
     finding = _finding(evidence, found.reason, aligned)
     warnings = [*pool.warnings, *forgotten_labels(pool), *found.warnings]
     warnings += aligned.warnings if aligned else drift_warnings(model, inputs, usable.labels, found)
-    if not (evidence.groups or aligned):
+    moved = model.settings.quantile != base.model.settings.quantile
+    switched = model.settings.classifier not in (None, model.classifier_kind)
+    if not (evidence.groups or aligned or moved or switched):
         return Onboarding(base, finding, [], warnings, evidence, None)
 
     configuration = configuration if evidence.groups else None
-    grown = _grown(evidence, configuration, network_decides=bool(memory))
+    grown = _grown(evidence) if evidence.groups else model if aligned else base.model
+    if classifier and (evidence.groups or switched):
+        grown = grown.deciding_by(classifier)
     named = list(enumerate(zip(evidence.groups, found.stability, strict=True), len(model.classes)))
     # This site's seed and retention policy are its own, and must not bind the next site.
     handed_on = base.model.settings.updated({"quantile": model.settings.quantile})
@@ -111,21 +110,23 @@ def _finding(evidence: Evidence, reason: str, aligned: Alignment | None) -> str:
     return f"{opening}{counted(len(evidence.groups), 'new condition')} in {grouped:,} of {records}."
 
 
-def _grown(evidence: Evidence, memory: Memory | None, network_decides: bool) -> Model:
+def _grown(evidence: Evidence) -> Predictor:
     model, names = evidence.model, evidence.groups
-    if not names:
-        return model
     if len(model.classes) + len(names) > MAX_CLASSES:
         raise InputError(
             f"{len(names)} new classes would take the model past its limit of {MAX_CLASSES}. "
             "Check the label column, or onboard fewer conditions."
         )
-    expanded = expand(model, memory, evidence.inputs, evidence.labels, names)
-    if network_decides:
-        return replace(expanded, decider="network")
-    if model.settings.method == "adaptive" and model.gaussians:
-        return replace(expanded, decider="gaussians")
-    return expanded
+    return onboarder_of(model).expand(model, evidence.inputs, evidence.labels, names)
+
+
+def _chosen_classifier(model: Predictor) -> type[Classifier] | None:
+    """The one that the settings ask for. Naming a memory asks for the network that it trains."""
+    name = model.settings.classifier or (model.settings.memory and Network.kind)
+    held = {each.kind: each for each in model.method.classifiers if each in model.parts}
+    if name and name not in held:
+        raise InputError(f"This bundle has no classifier {name!r}. Choose from {', '.join(held)}.")
+    return held.get(name or "")
 
 
 def _details(
@@ -154,23 +155,11 @@ def _reveals_a_record(evidence: Evidence, usable: Table) -> bool:
     )
 
 
-def _with_site_settings(model: Model, settings: dict[str, object]) -> Model:
-    changed = model.with_settings(**settings)
+def _with_site_settings(model: Predictor, settings: Mapping[str, object]) -> Predictor:
+    changed = replace(model, settings=model.settings.updated(settings))
     for name, value in changed.settings:
         if name not in SITE_SETTINGS and value != getattr(model.settings, name):
             raise InputError(
                 f"The setting {dashed(name)} was fixed by the federation. Leave it out."
             )
     return changed
-
-
-def _discover(model: Model, pool: Table, inputs: np.ndarray, count: int | None) -> Discovery:
-    given = from_labels(model, np.full(len(pool), "") if pool.labels is None else pool.labels)
-    blank, random = given.labels < 0, stream(model.settings.seed, "discover")
-    if count is not None and (not isinstance(count, Integral) or count < 0):
-        raise InputError(f"The number of groups is a whole number from 0, not {count!r}.")
-    if model.settings.method == "adaptive" and (blank.any() or count is not None):
-        return discover_adaptively(model, inputs, given, count, random)
-    if count is not None:
-        raise InputError("DBSCAN, which `paper` groups with, takes no count. Leave --groups out.")
-    return discover_by_density(model, inputs, random) if blank.all() else given

@@ -6,7 +6,9 @@ from typing import NoReturn
 
 from flwr.app import Context, Message, Metadata, RecordDict
 from flwr.serverapp import Grid
+from flwr.supercore.task_identity import TaskIdentity
 
+SERVER_NODE = 1
 FIRST_NODE = 100  # clear of the ids that Flower reserves
 
 Client = Callable[[Message, Context], Message | None]  # None: the node never answers
@@ -16,6 +18,8 @@ class InProcessGrid(Grid):
     """Nodes are numbered by `partition-id`, as in Flower's simulation runtime."""
 
     def __init__(self, client: Client, nodes: int) -> None:
+        # A strategy can write a message only in a process that a runtime has given an identity.
+        TaskIdentity.run_id, TaskIdentity.task_id, TaskIdentity.node_id = 0, 0, SERVER_NODE
         self._client = client
         self._nodes = range(FIRST_NODE, FIRST_NODE + nodes)
         self._replies: dict[str, Message] = {}

@@ -8,16 +8,15 @@ from flwr.serverapp import Grid
 
 from latejoin_core.errors import InputError
 from latejoin_core.limits import MAX_SITES
-from latejoin_core.models.model import Model, empty_model
 from latejoin_core.session.progress import Event, Listener, ignore
 from latejoin_core.session.schedule import Exchange, outages, rounds_by_phase, schedule
 from latejoin_core.settings import Settings
 from latejoin_core.storage.bundle import Bundle
 from server.checkpoint import Checkpoint, check_same_data, open_checkpoint
-from server.courier import Courier, registered_names, wait_for_nodes, wait_until
-from strategies import wire
-from strategies.phases import strategy_for
+from server.dispatch import Dispatcher, registered_names, wait_for_nodes, wait_until
 from strategies.roster import Roster, default_quorum
+from strategies.state import SessionState
+from strategies.steps import STEPS
 
 
 @dataclass(frozen=True)
@@ -40,17 +39,17 @@ def run_session(grid: Grid, plan: Plan, listener: Listener = ignore) -> Bundle:
     roster = Roster(plan.sites, size, settings.quorum or default_quorum(size) or 1, listener)
     rounds = _Rounds(grid, roster, settings)
 
-    finished, model = rounds.take_up(saved, plan) if saved else (0, empty_model(settings))
-    while (exchange := schedule(model.settings)[finished]).phase != "close":
-        model = rounds.run(exchange, model)
+    finished, state = rounds.take_up(saved, plan) if saved else (0, SessionState.initial(settings))
+    while (exchange := schedule(state.settings)[finished]).phase != "close":
+        state = rounds.run(exchange, state)
         finished += 1
         if plan.checkpoint:
-            Checkpoint(settings, finished, model, roster.minutes).save(plan.checkpoint)
+            Checkpoint(settings, finished, state, roster.log).save(plan.checkpoint)
 
-    bundle = Bundle(model, roster.minutes.history())
+    bundle = Bundle(state.finished(), roster.log.history())
     if plan.bundle:  # before the sites leave, so that a failure to write can still be resumed
         bundle.save(plan.bundle)
-    rounds.run(exchange, model)
+    rounds.run(exchange, SessionState.initial(state.settings))
     return bundle
 
 
@@ -66,23 +65,22 @@ def _saved_checkpoint(plan: Plan, listener: Listener) -> Checkpoint | None:
 class _Rounds:
     def __init__(self, grid: Grid, roster: Roster, settings: Settings) -> None:
         self._grid, self._roster = grid, roster
-        self._courier = Courier(grid, roster.quorum, settings.round_timeout)
+        self._dispatcher = Dispatcher(grid, roster.quorum, settings.round_timeout)
         self._outages = outages(settings, roster.expected) if roster.expected else {}
         self._away: set[str] = set()
         self._real = bool(registered_names(grid))
 
-    def run(self, exchange: Exchange, model: Model) -> Model:
+    def run(self, exchange: Exchange, state: SessionState) -> SessionState:
         """One round. `Strategy.start` cannot checkpoint or resume between its rounds."""
-        rounds = rounds_by_phase(model.settings)[exchange.phase]
+        rounds = rounds_by_phase(state.settings)[exchange.phase]
         away = {site for site, missed in self._outages.items() if exchange in missed}
         self._roster.listener(Event(exchange.phase, exchange.round, rounds, sorted(away)))
-        self._await_outages(away, model.settings.start_timeout)
-        strategy = strategy_for(exchange.phase, schedule(model.settings), self._roster)
-        arrays = wire.pack(model)
-        requests = strategy.configure_train(exchange.round, arrays, ConfigRecord(), self._grid)
+        self._await_outages(away, state.settings.start_timeout)
+        step = STEPS[exchange.step](state, exchange, self._roster)
+        requests = step.configure_train(exchange.round, step.arrays(), ConfigRecord(), self._grid)
         self._roster.names |= registered_names(self._grid)
-        arrays, _ = strategy.aggregate_train(exchange.round, self._courier.deliver(requests))
-        return wire.unpack(Model, arrays)
+        step.aggregate_train(exchange.round, self._dispatcher.deliver(requests))
+        return step.state
 
     def _await_outages(self, away: set[str], seconds: float) -> None:
         """Real sites are stopped and started by their launcher, which follows our events."""
@@ -95,15 +93,15 @@ class _Rounds:
         if (leaving or returning) and self._real:
             wait_until(settled, seconds)
 
-    def take_up(self, saved: Checkpoint, plan: Plan) -> tuple[int, Model]:
+    def take_up(self, saved: Checkpoint, plan: Plan) -> tuple[int, SessionState]:
         """Meet the sites again, and continue only if their data is what it was."""
         assert plan.checkpoint
-        self.run(schedule(plan.settings)[0], empty_model(plan.settings))
-        check_same_data(plan.checkpoint, saved, self._roster.minutes.sites)
-        self._roster.minutes = saved.minutes
+        self.run(schedule(plan.settings)[0], SessionState.initial(plan.settings))
+        check_same_data(plan.checkpoint, saved, self._roster.log.sites)
+        self._roster.log = saved.log
         current = {name: getattr(plan.settings, name) for name in Settings.named(*_MAY_CHANGE)}
-        settings = saved.model.settings.model_copy(update=current)
-        return saved.finished, replace(saved.model, settings=settings)
+        settings = saved.state.settings.model_copy(update=current)
+        return saved.finished, replace(saved.state, settings=settings)
 
 
 _MAY_CHANGE = ("attendance", "onboarding")

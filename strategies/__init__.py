@@ -1,1 +1,1 @@
-"""Flower strategies, one for each phase of a session, over pure aggregation functions."""
+"""The server's half of each step of a session, as Flower strategies."""

@@ -1,29 +1,29 @@
-"""`base`: train the shared classifier with FedAvg."""
+"""`base`: train the shared classifier."""
 
-from dataclasses import replace
-
-from latejoin_core.models.model import Model, needed
 from latejoin_core.models.network import Network
-from latejoin_core.packing import check
 from latejoin_core.randomness import stream
-from latejoin_core.session.messages import Reply
-from latejoin_core.session.schedule import Exchange
-from strategies.aggregation import federated_average
-from strategies.phase import PhaseStrategy, class_counts
+from latejoin_core.session.messages import NETWORK, BaseReply, BaseRequest, Introduction
+from strategies.state import SessionState
+from strategies.training import TrainingStep
 
 
-class BaseStrategy(PhaseStrategy):
-    def prepare(self, model: Model, exchange: Exchange) -> Model:
-        if model.network:
-            return model
-        widths = (len(model.features), *model.settings.widths, len(model.classes))
-        return replace(model, network=Network.glorot(widths, stream(model.settings.seed, "base")))
+class BaseStep(TrainingStep[BaseReply]):
+    reply_type = BaseReply
 
-    def examine(self, model: Model, exchange: Exchange, reply: Reply) -> None:
-        same = needed(reply.network, "network").widths == needed(model.network, "network").widths
-        check(same, "its network has another shape")
+    def prepared(self, state: SessionState) -> SessionState:
+        if Network in state.parts:
+            return state
+        widths = (len(state.features), *state.settings.widths, len(state.classes))
+        return state.with_parts(Network.glorot(widths, stream(state.settings.seed, "base")))
 
-    def aggregate(self, model: Model, exchange: Exchange, replies: list[Reply]) -> Model:
-        networks = [needed(reply.network, "network") for reply in replies]
-        records = class_counts(model, replies).sum(axis=1)
-        return replace(model, network=federated_average(networks, records))
+    def networks(self) -> dict[str, Network]:
+        return {NETWORK: self.state.parts[Network]}
+
+    def examples(self, site: Introduction) -> dict[str, int]:
+        return {NETWORK: int(site.counts(self.state.classes).sum())}
+
+    def request(self) -> BaseRequest:
+        return BaseRequest(self.exchange, self.state.schema, self.state.parts[Network])
+
+    def trained(self, networks: list[Network]) -> SessionState:
+        return self.state.with_parts(*networks)

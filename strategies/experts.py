@@ -5,35 +5,36 @@ from dataclasses import replace
 import numpy as np
 
 from latejoin_core.models.experts import Experts, untrained_expert
-from latejoin_core.models.model import Model, needed
-from latejoin_core.packing import check
+from latejoin_core.models.network import Network
 from latejoin_core.randomness import stream
-from latejoin_core.session.messages import Reply
-from latejoin_core.session.schedule import Exchange
-from strategies.aggregation import average_experts
-from strategies.phase import PhaseStrategy, class_counts
+from latejoin_core.session.messages import ExpertsReply, ExpertsRequest, Introduction, expert_name
+from strategies.state import SessionState
+from strategies.training import TrainingStep
 
 
-class ExpertsStrategy(PhaseStrategy):
-    def prepare(self, model: Model, exchange: Exchange) -> Model:
-        if model.experts:
-            return model
-        settings, encoder = model.settings, needed(model.network, "network").encoder
+class ExpertsStep(TrainingStep[ExpertsReply]):
+    reply_type = ExpertsReply
+
+    def prepared(self, state: SessionState) -> SessionState:
+        if Experts in state.parts:
+            return state
+        settings, encoder = state.settings, state.parts[Network].encoder
         random = stream(settings.seed, "experts")
-        untrained = [untrained_expert(encoder.widths[-1], settings, random) for _ in model.classes]
-        return replace(model, experts=Experts(encoder, tuple(untrained), np.ones(len(untrained))))
+        untrained = [untrained_expert(encoder.widths[-1], settings, random) for _ in state.classes]
+        return state.with_parts(Experts(encoder, tuple(untrained), np.ones(len(untrained))))
 
-    def shared(self, model: Model) -> Model:
-        return replace(model, network=None)
+    def networks(self) -> dict[str, Network]:
+        autoencoders = self.state.parts[Experts].autoencoders
+        return {expert_name(label): expert for label, expert in enumerate(autoencoders)}
 
-    def examine(self, model: Model, exchange: Exchange, reply: Reply) -> None:
-        widths = needed(model.experts, "experts").autoencoders[0].widths
-        held = np.count_nonzero(reply.site.counts(model.classes))
-        sent = [expert.widths for expert in needed(reply.experts, "experts")]
-        check(sent == [widths] * held, "its experts have another number or shape")
+    def examples(self, site: Introduction) -> dict[str, int]:
+        counts = site.counts(self.state.classes).tolist()
+        return {expert_name(label): count for label, count in enumerate(counts) if count}
 
-    def aggregate(self, model: Model, exchange: Exchange, replies: list[Reply]) -> Model:
-        experts = needed(model.experts, "experts")
-        updates = [needed(reply.experts, "experts") for reply in replies]
-        averaged = average_experts(experts.autoencoders, updates, class_counts(model, replies))
-        return replace(model, experts=replace(experts, autoencoders=averaged))
+    def request(self) -> ExpertsRequest:
+        own = self.state.parts[Experts]
+        return ExpertsRequest(self.exchange, self.state.schema, own.encoder, own.autoencoders)
+
+    def trained(self, networks: list[Network]) -> SessionState:
+        experts = self.state.parts[Experts]
+        return self.state.with_parts(replace(experts, autoencoders=tuple(networks)))

@@ -1,7 +1,8 @@
 """Who is in the session, and which of their replies may be used."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from flwr.app import Message
 
@@ -14,9 +15,11 @@ from latejoin_core.session.schedule import Exchange
 from latejoin_core.storage.history import Contribution, History
 from strategies import wire
 
+R = TypeVar("R", bound=Reply)
+
 
 @dataclass
-class Minutes:
+class SessionLog:
     """What has happened so far. A checkpoint keeps it, and the bundle's history comes from it."""
 
     sites: dict[str, Introduction] = field(default_factory=dict)
@@ -44,21 +47,21 @@ class Roster:
     size: int
     quorum: int
     listener: Listener
-    minutes: Minutes = field(default_factory=Minutes)
+    log: SessionLog = field(default_factory=SessionLog)
     names: dict[int, str] = field(default_factory=dict)  # by Flower's node id
 
     def warn(self, message: str) -> None:
-        if message not in self.minutes.warnings:
-            self.minutes.warnings.append(message)
+        if message not in self.log.warnings:
+            self.log.warnings.append(message)
             self.listener(Event(warning=message))
 
     def leave_out(self, name: str, reason: str) -> None:
-        self.minutes.left_out[name] = reason
+        self.log.left_out[name] = reason
         self.warn(f"The class {name!r} is left out of the model: {reason}.")
 
     def note_latecomers(self, classes: Iterable[str], replies: Iterable[Reply]) -> None:
         """A site that missed `schema` may bring classes for which the model has no place."""
-        accounted = set(map(label_key, [*classes, *self.minutes.left_out]))
+        accounted = set(map(label_key, [*classes, *self.log.left_out]))
         for site in (reply.site for reply in replies):
             for name in (*site.records, *site.scarce):
                 if label_key(name) not in accounted:
@@ -66,14 +69,18 @@ class Roster:
                     self.leave_out(name, "no site that holds it took part in schema")
 
     def admit(
-        self, exchange: Exchange, messages: Iterable[Message], examine: Callable[[Reply], None]
-    ) -> list[Reply]:
+        self,
+        exchange: Exchange,
+        messages: Iterable[Message],
+        kind: type[R],
+        examine: Callable[[R], None],
+    ) -> list[R]:
         """The sound replies, sorted by site name so that arrival order changes no sum.
 
         `examine` raises ValueError for a reply that does not fit the step. Raises FederationError
         if fewer than the quorum are left.
         """
-        sound: dict[str, Reply] = {}
+        sound: dict[str, R] = {}
         faults: dict[int, str] = {}
         # A node that already holds a name is heard before a newcomer that claims it.
         for message in sorted(messages, key=lambda m: m.metadata.src_node_id not in self.names):
@@ -82,7 +89,7 @@ class Roster:
                 faults[node] = message.error.reason or f"Flower error {message.error.code}"
                 continue
             try:
-                reply = wire.read(Reply, message)
+                reply = wire.read(kind, message)
                 self._identify(node, reply.site, sound)
                 examine(reply)
                 sound[reply.site.name] = reply
@@ -91,25 +98,25 @@ class Roster:
         self._take_attendance(exchange, sound, faults)
         return [sound[name] for name in sorted(sound)]
 
-    def _identify(self, node: int, site: Introduction, answered: dict[str, Reply]) -> None:
+    def _identify(self, node: int, site: Introduction, answered: Mapping[str, Reply]) -> None:
         check(not self.expected or site.name in self.expected, f"{site.name!r} is not expected")
         check(site.name not in answered, f"another node has answered as {site.name!r}")
         check(self.names.get(node, site.name) == site.name, "it came under another name")
         self.names[node] = site.name
-        unchanged = self.minutes.sites.get(site.name, site) == site
+        unchanged = self.log.sites.get(site.name, site) == site
         check(unchanged, "its records, counts or policy changed during the session")
 
     def _take_attendance(
-        self, exchange: Exchange, sound: dict[str, Reply], faults: dict[int, str]
+        self, exchange: Exchange, sound: Mapping[str, Reply], faults: dict[int, str]
     ) -> None:
-        minutes = self.minutes
+        log = self.log
         for name in sorted(sound):
-            minutes.sites[name] = sound[name].site
-            rounds = minutes.rounds.setdefault(name, {})
+            log.sites[name] = sound[name].site
+            rounds = log.rounds.setdefault(name, {})
             rounds[exchange.step] = rounds.get(exchange.step, 0) + 1
-            if minutes.absent.pop(name, None):
+            if log.absent.pop(name, None):
                 self.warn(f"{name} is back in {exchange}.")
-        known = {*self.expected, *minutes.sites, *self.names.values()}
+        known = {*self.expected, *log.sites, *self.names.values()}
         missing = dict.fromkeys(sorted(known - sound.keys()), "no reply")
         strangers = []
         for node, fault in faults.items():
@@ -123,16 +130,16 @@ class Roster:
         if len(sound) < self.quorum:
             raise FederationError(self._shortfall(exchange, len(sound), missing, strangers))
         for name, fault in missing.items():
-            if name not in minutes.absent or fault not in (minutes.absent[name], "no reply"):
-                minutes.absent[name] = fault
+            if name not in log.absent or fault not in (log.absent[name], "no reply"):
+                log.absent[name] = fault
                 self.warn(f"{name} is missing from {exchange} ({fault}). The others carry on.")
                 self._warn_of_orphans(name, exchange, sound)
         for fault in sorted(strangers):
             self.warn(f"An unidentified node takes no part ({fault}).")
 
-    def _warn_of_orphans(self, name: str, exchange: Exchange, sound: dict[str, Reply]) -> None:
+    def _warn_of_orphans(self, name: str, exchange: Exchange, sound: Mapping[str, Reply]) -> None:
         held = {label_key(label) for reply in sound.values() for label in reply.site.records}
-        own = self.minutes.sites[name].records if name in self.minutes.sites else {}
+        own = self.log.sites[name].records if name in self.log.sites else {}
         if orphans := [label for label in own if label_key(label) not in held]:
             self.warn(
                 f"Without {name}, no site in {exchange} holds {listing(orphans, most=20)}. "

@@ -1,34 +1,52 @@
 """`scaling`: pool each feature's mean and deviation."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from latejoin_core.models.model import Model, needed
-from latejoin_core.models.scaling import Scaler, pool_statistics
+from latejoin_core.models.scaling import FeatureStatistics, Scaler, pool_statistics
 from latejoin_core.names import listing
 from latejoin_core.packing import check, check_shape
-from latejoin_core.session.messages import Reply
-from latejoin_core.session.schedule import Exchange
-from strategies.aggregation import far_features
-from strategies.phase import PhaseStrategy
+from latejoin_core.session.messages import ScalingReply
+from strategies.state import SessionState
+from strategies.step import Step
+
+FAR_DEVIATIONS = 6  # of a pair of sites' smaller deviation: more than their classes would explain
+FAR_SHARE = 0.75  # of the larger one, which a few wild records inflate faster than the mean
 
 
-class ScalingStrategy(PhaseStrategy):
-    def examine(self, model: Model, exchange: Exchange, reply: Reply) -> None:
-        statistics = needed(reply.statistics, "feature statistics")
-        check_shape("means", statistics.means, len(model.features))
+class ScalingStep(Step[ScalingReply]):
+    reply_type = ScalingReply
+
+    def check(self, reply: ScalingReply) -> None:
+        check_shape("means", reply.statistics.means, len(self.state.features))
         records = sum(reply.site.records.values())
-        check(statistics.counts.max() <= records, "it counts more cells than it has records")
+        check(reply.statistics.counts.max() <= records, "it counts more cells than it has records")
 
-    def aggregate(self, model: Model, exchange: Exchange, replies: list[Reply]) -> Model:
-        statistics = [needed(reply.statistics, "feature statistics") for reply in replies]
+    def combine(self, replies: list[ScalingReply]) -> SessionState:
+        state, statistics = self.state, [reply.statistics for reply in replies]
         for reply, far in zip(replies, far_features(statistics), strict=True):
             if far.any():
-                names = listing(model.features[index] for index in np.flatnonzero(far))
+                names = listing(state.features[index] for index in np.flatnonzero(far))
                 self.roster.warn(
                     f"At {reply.site.name} the mean of {names} lies far from the other sites'. "
                     "Check that they use the same units."
                 )
-        squash = model.settings.method == "adaptive"
-        return replace(model, scaler=Scaler.fitted(pool_statistics(statistics), squash))
+        scaler = Scaler.fitted(pool_statistics(statistics), state.method.squash)
+        return replace(state, scaler=scaler)
+
+
+def far_features(sites: Sequence[FeatureStatistics]) -> np.ndarray:
+    """Where a site's mean lies far from every other site's, (sites, features)."""
+    means = np.stack([site.means for site in sites])
+    deviations = np.sqrt([site.variances for site in sites])
+    measured = np.stack([site.counts > 0 for site in sites])
+    far = np.zeros(means.shape, dtype=bool)
+    for site in range(len(sites)):
+        others = measured & (np.arange(len(sites)) != site)[:, None]
+        smaller, larger = (pick(deviations, deviations[site]) for pick in (np.minimum, np.maximum))
+        allowed = np.maximum(FAR_DEVIATIONS * smaller, FAR_SHARE * larger) + 1e-9 * np.abs(means)
+        near = (np.abs(means - means[site]) <= allowed) & others
+        far[site] = measured[site] & others.any(axis=0) & ~near.any(axis=0)
+    return far

@@ -5,119 +5,110 @@ from dataclasses import replace
 import numpy as np
 
 from latejoin_core.errors import FederationError
-from latejoin_core.models.gaussian import Gaussian, Gaussians
-from latejoin_core.models.model import Model, needed
+from latejoin_core.models.centres import Gaussians
+from latejoin_core.models.gaussian import Gaussian
 from latejoin_core.models.moments import Moments, pool_moments
 from latejoin_core.models.network import Network
-from latejoin_core.models.summaries import Prototypes
+from latejoin_core.models.summaries import Fisher, Prototypes
 from latejoin_core.names import listing
 from latejoin_core.packing import check, check_shape
-from latejoin_core.session.messages import Reply
-from latejoin_core.session.schedule import Exchange
-from strategies.aggregation import federated_average
-from strategies.calibration import CALIBRATION_STEPS
-from strategies.phase import PhaseStrategy, class_counts
+from latejoin_core.session.messages import SummariesReply, SummariesRequest
 from strategies.roster import Roster
+from strategies.state import SessionState
+from strategies.step import Step
 
 
-class SummariesStrategy(PhaseStrategy):
-    def shared(self, model: Model) -> Model:
-        network = None if model.gaussians else model.network
-        return replace(model, network=network, experts=None, prototypes=None, fisher=None)
+class SummariesStep(Step[SummariesReply]):
+    reply_type = SummariesReply
 
-    def examine(self, model: Model, exchange: Exchange, reply: Reply) -> None:
-        if exchange.step in CALIBRATION_STEPS:
-            CALIBRATION_STEPS[exchange.step].examine(model, reply)
-            return
-        counts = reply.site.counts(model.classes)
-        if reply.moments is not None:
-            _examine_moments(model, reply.moments, counts)
+    def request(self) -> SummariesRequest:
+        return SummariesRequest(self.exchange, self.state.schema, self.state.parts.get(Network))
+
+    def check(self, reply: SummariesReply) -> None:
+        counts, parts = reply.site.counts(self.state.classes), self.state.parts
+        if reply.moments:
+            _check_moments(self.state, reply.moments, counts)
         if sent := reply.prototypes:
-            network = needed(model.network, "network")
             held = np.flatnonzero(counts)
-            check_shape("prototypes", sent.means, len(held), network.widths[1])
+            check_shape("prototypes", sent.means, len(held), parts[Network].widths[1])
             matches = (sent.classes == held).all() and (sent.counts == counts[held]).all()
             check(matches, "its prototypes do not match its counts")
         if reply.fisher:
-            network = needed(model.network, "network")
-            sound = reply.fisher.widths == network.widths and (reply.fisher.parameters >= 0).all()
-            check(sound, "its Fisher information is negative or has another shape")
+            Fisher(reply.fisher).check_fit(len(self.state.features), len(counts), parts)
 
-    def aggregate(self, model: Model, exchange: Exchange, replies: list[Reply]) -> Model:
-        if exchange.step in CALIBRATION_STEPS:
-            return CALIBRATION_STEPS[exchange.step].aggregate(model, replies)
-        if not model.network:
-            model, replies = self._without_orphans(model, replies)
-        model = replace(
-            model,
-            prototypes=self._prototypes(model, replies),
-            fisher=self._fisher(model, replies),
-            gaussians=self._gaussians(model, replies),
-        )
-        if model.settings.method == "paper":
-            return model
-        if model.gaussians:
-            return replace(model, decider="gaussians")
-        if not model.network:
+    def combine(self, replies: list[SummariesReply]) -> SessionState:
+        if Network not in self.state.parts:
+            replies = self._without_orphans(replies)
+        released = (self._prototypes(replies), self._fisher(replies), self._centres(replies))
+        state = self.state.with_parts(*released)
+        if Gaussians in state.parts or not state.method.uses_moments:
+            return state
+        if Network not in state.parts:
             raise FederationError(
                 "A statistics-only session needs the moments of two classes, but the sites that "
                 "hold them went missing. Bring them back, then run again with --resume."
             )
-        return without_moments(model, self.roster)
+        return without_moments(state, self.roster)
 
-    def _without_orphans(self, model: Model, replies: list[Reply]) -> tuple[Model, list[Reply]]:
+    def _without_orphans(self, replies: list[SummariesReply]) -> list[SummariesReply]:
         """With no network to fall back on, a class whose moments did not come has to go."""
         sent = [bool(reply.moments) for reply in replies]
-        covered = class_counts(model, replies)[sent].any(axis=0)
+        covered = self.class_counts(replies)[sent].any(axis=0)
         if covered.sum() < 2:
-            return model, replies
+            return replies
         for index in np.flatnonzero(~covered):
-            self.roster.leave_out(model.classes[index], "no site that holds it sent its moments")
+            reason = "no site that holds it sent its moments"
+            self.roster.leave_out(self.state.classes[index], reason)
         kept = np.flatnonzero(covered)
-        return model.keeping(kept), [
-            replace(reply, moments=tuple(each.keeping(kept) for each in reply.moments or ()))
+        self.state = self.state.keeping(kept)
+        return [
+            replace(reply, moments=tuple(each.keeping(kept) for each in reply.moments))
             for reply in replies
         ]
 
-    def _gaussians(self, model: Model, replies: list[Reply]) -> Gaussians | None:
+    def _centres(self, replies: list[SummariesReply]) -> Gaussians | None:
         senders = [reply for reply in replies if reply.moments]
-        if not self._cover(model, senders, "moments"):
+        if not self._cover(senders, "moments"):
             return None
         sites = tuple(reply.site.name for reply in senders)
-        if len(sites) < len(self.roster.minutes.sites):
+        if len(sites) < len(self.roster.log.sites):
             self.roster.warn(f"The moments come from {listing(sites)} alone.")
-        by_space = zip(*(needed(reply.moments, "moments") for reply in senders), strict=True)
+        by_space = zip(*(reply.moments for reply in senders), strict=True)
         spaces = tuple(Gaussian.shrunk(pool_moments(sent)) for sent in by_space)
-        return Gaussians(spaces, model.network and model.network.encoder, sites)
+        network = self.state.parts.get(Network)
+        return Gaussians(spaces, network and network.encoder, sites)
 
-    def _prototypes(self, model: Model, replies: list[Reply]) -> Prototypes | None:
-        senders = [reply for reply in replies if reply.prototypes]
-        if not self._cover(model, senders, "prototypes"):
+    def _prototypes(self, replies: list[SummariesReply]) -> Prototypes | None:
+        if not self._cover([reply for reply in replies if reply.prototypes], "prototypes"):
             return None
-        return Prototypes.joined([needed(reply.prototypes, "prototypes") for reply in senders])
+        return Prototypes.joined([reply.prototypes for reply in replies if reply.prototypes])
 
-    def _fisher(self, model: Model, replies: list[Reply]) -> Network | None:
+    def _fisher(self, replies: list[SummariesReply]) -> Fisher | None:
         senders = [reply for reply in replies if reply.fisher]
-        if not self._cover(model, senders, "fisher"):
+        if not self._cover(senders, "fisher"):
             return None
-        sent = [needed(reply.fisher, "Fisher information") for reply in senders]
-        return federated_average(sent, class_counts(model, senders).sum(axis=1))
+        sent = [reply.fisher for reply in replies if reply.fisher]
+        records = self.class_counts(senders).sum(axis=1)
+        shares = (records / records.sum()).astype(np.float32)
+        mean = sum(share * each.parameters for share, each in zip(shares, sent, strict=True))
+        return Fisher(Network(sent[0].widths, np.asarray(mean)))
 
-    def _cover(self, model: Model, senders: list[Reply], release: str) -> bool:
+    def _cover(self, senders: list[SummariesReply], release: str) -> bool:
         """A release that misses a class would protect the others at that class's cost."""
         if not senders:
             return False
-        missed = np.flatnonzero(~class_counts(model, senders).any(axis=0))
+        missed = np.flatnonzero(~self.class_counts(senders).any(axis=0))
         if len(missed):
             self.roster.warn(
                 f"The release {release!r} is left out of the bundle: no site that sent it holds "
-                f"{listing(model.classes[index] for index in missed)}."
+                f"{listing(self.state.classes[index] for index in missed)}."
             )
         return not len(missed)
 
 
-def _examine_moments(model: Model, sent: tuple[Moments, ...], counts: np.ndarray) -> None:
-    widths = model.network.widths[:2] if model.network else (len(model.features),)
+def _check_moments(state: SessionState, sent: tuple[Moments, ...], counts: np.ndarray) -> None:
+    network = state.parts.get(Network)
+    widths = network.widths[:2] if network else (len(state.features),)
     check(tuple(len(each.scatter) for each in sent) == widths, "its moments have another shape")
     for moments in sent:
         check(np.array_equal(moments.counts, counts), "its moments do not match its counts")
@@ -130,11 +121,11 @@ def _examine_moments(model: Model, sent: tuple[Moments, ...], counts: np.ndarray
             raise ValueError("its scatter is not that of any records") from None
 
 
-def without_moments(model: Model, roster: Roster) -> Model:
+def without_moments(state: SessionState, roster: Roster) -> SessionState:
     """Note in the settings, which the schedule follows, that the session goes without them."""
     roster.warn(
-        "Without the release 'moments' for every class, `adaptive` works from the network and "
-        "experts alone, and is less accurate."
+        f"Without the release 'moments' for every class, `{state.settings.method}` works from the "
+        "network and experts alone, and is less accurate."
     )
-    withheld = dict.fromkeys((*model.settings.withhold, "moments"))
-    return model.with_settings(withhold=tuple(withheld))
+    withheld = dict.fromkeys((*state.settings.withhold, "moments"))
+    return state.with_settings(withhold=tuple(withheld))

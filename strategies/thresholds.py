@@ -1,66 +1,104 @@
-"""`thresholds`: first each expert's scale, then the quantiles of the novelty score."""
+"""`thresholds`: first each expert's scale, then how high familiar records score."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from latejoin_core.errors import FederationError
-from latejoin_core.models.calibration import HeldOutScores, quantile_levels
-from latejoin_core.models.model import Model, needed
+from latejoin_core.models.calibration import HeldOutScores, ScoreQuantiles, quantile_levels
+from latejoin_core.models.experts import Experts
 from latejoin_core.packing import check, check_shape
-from latejoin_core.session.messages import Reply
-from latejoin_core.session.schedule import Exchange
-from strategies.aggregation import expert_scales, mean_quantiles
-from strategies.calibration import examine_scores
-from strategies.phase import PhaseStrategy, class_counts
+from latejoin_core.session.messages import MediansReply, QuantilesReply, ScoresReply, ScoringRequest
+from strategies.state import SessionState
+from strategies.step import R, Step
 
 
-class ThresholdsStrategy(PhaseStrategy):
-    def examine(self, model: Model, exchange: Exchange, reply: Reply) -> None:
-        if exchange.step == "medians":
-            medians = needed(reply.medians, "medians")
-            held = int(np.count_nonzero(reply.site.counts(model.classes)))
-            check_shape("medians", medians, held)
-            check((medians > 0).all(), "a median error is not positive")
-        elif model.settings.method == "adaptive":
-            examine_scores(model, reply)
-        else:
-            levels = needed(reply.quantiles, "quantiles").levels
-            asked = quantile_levels(model.settings.quantile)
-            check(np.array_equal(levels, asked), "its quantiles are at other levels")
+def expert_scales(medians: Sequence[np.ndarray], counts: np.ndarray) -> np.ndarray:
+    """Equation 2, left: s_c is the mean of the holders' median errors; NaN if there is none."""
+    table = np.zeros(counts.shape)
+    table[counts > 0] = np.concatenate(medians)
+    holders = (counts > 0).sum(axis=0)
+    return table.sum(axis=0) / np.where(holders, holders, np.nan)
 
-    def aggregate(self, model: Model, exchange: Exchange, replies: list[Reply]) -> Model:
-        if exchange.step == "medians":
-            return self._scaled(model, replies)
-        if model.settings.method == "adaptive":
-            scores = [needed(reply.held_out, "held-out scores") for reply in replies]
-            return model.calibrated(HeldOutScores.joined(scores))
-        quantiles = [needed(reply.quantiles, "quantiles") for reply in replies]
-        return replace(model, familiar_scores=mean_quantiles(quantiles))
 
-    def _scaled(self, model: Model, replies: list[Reply]) -> Model:
+def mean_quantiles(quantiles: Sequence[ScoreQuantiles]) -> ScoreQuantiles:
+    """Equation 2, right: τ is the mean of the sites' quantiles, here at every level."""
+    return ScoreQuantiles(quantiles[0].levels, np.mean([site.scores for site in quantiles], axis=0))
+
+
+def check_scores(state: SessionState, reply: ScoresReply) -> None:
+    sent, counts = reply.held_out, reply.site.counts(state.classes)
+    check(set(sent.classes) <= set(np.flatnonzero(counts)), "it scored a class that it lacks")
+    check(sent.weights.sum() <= counts.sum(), "it scored more records than it has")
+
+
+def with_scores(state: SessionState, replies: Sequence[ScoresReply]) -> SessionState:
+    scores = HeldOutScores.joined([reply.held_out for reply in replies])
+    return state.with_parts(scores, scores.quantiles(state.settings.quantile))
+
+
+class _ScoringStep(Step[R]):
+    def request(self) -> ScoringRequest:
+        return ScoringRequest(self.exchange, self.state.schema, self.state.parts[Experts])
+
+
+class MediansStep(_ScoringStep[MediansReply]):
+    reply_type = MediansReply
+
+    def check(self, reply: MediansReply) -> None:
+        held = int(np.count_nonzero(reply.site.counts(self.state.classes)))
+        check_shape("medians", reply.medians, held)
+        check((reply.medians > 0).all(), "a median error is not positive")
+
+    def combine(self, replies: list[MediansReply]) -> SessionState:
         """Classes leave here or never, so quantiles and summaries belong to the final model."""
-        medians = [needed(reply.medians, "medians") for reply in replies]
-        scales = expert_scales(medians, class_counts(model, replies))
+        scales = expert_scales([reply.medians for reply in replies], self.class_counts(replies))
         supported = np.ones(len(scales), dtype=bool)
         for step, phase in (("base", "base"), ("experts", "experts"), ("medians", "thresholds")):
-            served = self._served(model, step)
+            served = self._served(step)
             for index in np.flatnonzero(supported & ~served):
                 reason = f"no site that holds it took part in {phase}"
-                self.roster.leave_out(model.classes[index], reason)
+                self.roster.leave_out(self.state.classes[index], reason)
             supported &= served
         if supported.sum() < 2:
             raise FederationError(
                 "Fewer than two classes are left, because the sites that hold the others went "
                 "missing. Bring them back and run the session again."
             )
-        kept = model.keeping(np.flatnonzero(supported))
-        experts = replace(needed(kept.experts, "experts"), scales=scales[supported])
-        counts = [site.counts(kept.classes) for site in self.roster.minutes.sites.values()]
-        return replace(kept, experts=experts, counts=np.sum(counts, axis=0))
+        kept = self.state.keeping(np.flatnonzero(supported))
+        experts = replace(kept.parts[Experts], scales=scales[supported])
+        counts = [site.counts(kept.classes) for site in self.roster.log.sites.values()]
+        return replace(kept.with_parts(experts), counts=np.sum(counts, axis=0))
 
-    def _served(self, model: Model, step: str) -> np.ndarray:
+    def _served(self, step: str) -> np.ndarray:
         """Whether some holder of each class took part in this step."""
-        minutes = self.roster.minutes
-        present = [site for name, site in minutes.sites.items() if step in minutes.rounds[name]]
-        return np.any([site.counts(model.classes) for site in present], axis=0)
+        log = self.roster.log
+        present = [site for name, site in log.sites.items() if step in log.rounds[name]]
+        return np.any([site.counts(self.state.classes) for site in present], axis=0)
+
+
+class QuantilesStep(_ScoringStep[QuantilesReply]):
+    """The paper's threshold, from the records that trained the experts."""
+
+    reply_type = QuantilesReply
+
+    def check(self, reply: QuantilesReply) -> None:
+        asked = quantile_levels(self.state.settings.quantile)
+        check(np.array_equal(reply.quantiles.levels, asked), "its quantiles are at other levels")
+
+    def combine(self, replies: list[QuantilesReply]) -> SessionState:
+        return self.state.with_parts(mean_quantiles([reply.quantiles for reply in replies]))
+
+
+class ScoresStep(_ScoringStep[ScoresReply]):
+    """A threshold from records that the experts never saw."""
+
+    reply_type = ScoresReply
+    logged_as = "quantiles"  # scripts read this name in `--json`, whichever the method
+
+    def check(self, reply: ScoresReply) -> None:
+        check_scores(self.state, reply)
+
+    def combine(self, replies: list[ScoresReply]) -> SessionState:
+        return with_scores(self.state, replies)

@@ -1,61 +1,69 @@
-"""Message contents as Flower's records."""
+"""Requests and replies as Flower's records.
 
-import io
+Each array is one of Flower's, named by its dotted path. The rest is JSON in a `ConfigRecord`.
+"""
+
 import json
-from functools import lru_cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-from flwr.app import Array, ArrayRecord, Message, RecordDict
+from flwr.app import Array, ArrayRecord, ConfigRecord, Message, MetricRecord, RecordDict
 
 from latejoin_core.packing import check, put_together, take_apart
+from latejoin_core.session.messages import Reply, Request, Update
+from latejoin_core.session.schedule import Exchange
 
 T = TypeVar("T")
 
-CONTENTS, FACTS = "contents", "facts.json"
+ARRAYS, METRICS, EXAMPLES = "arrays", "metrics", "num-examples"  # as Flower's strategies expect
+CONTEXT, FACTS = "context", "facts"
 
 
-def pack(value: object) -> ArrayRecord:
-    """One record: each array under its dotted path, and everything else as JSON bytes."""
-    facts, arrays = take_apart(value)
-    arrays[FACTS] = np.frombuffer(json.dumps(facts).encode(), dtype=np.uint8)
-    return ArrayRecord({name: _encode(array) for name, array in arrays.items()})
+def request_content(request: Request, configured: RecordDict | None = None) -> RecordDict:
+    """`configured` holds the weights and options that a training strategy chose to send."""
+    facts, arrays = take_apart(request)
+    records = dict(configured or {})
+    context = {name: Array(arrays[name]) for name in arrays if name not in records.get(ARRAYS, ())}
+    return RecordDict(records | {CONTEXT: ArrayRecord(context), FACTS: _facts(facts)})
 
 
-def unpack(kind: type[T], record: ArrayRecord) -> T:
-    """Raises ValueError unless the record holds a well-formed `kind` with finite numbers."""
-    try:
-        arrays = {name: _decode(array) for name, array in record.items()}
-        return put_together(kind, json.loads(arrays.pop(FACTS).tobytes()), arrays)
-    except (KeyError, TypeError, RecursionError) as error:
-        raise ValueError(f"it cannot be decoded ({error!r})") from None
-
-
-def content(value: object) -> RecordDict:
-    return RecordDict({CONTENTS: pack(value)})
+def reply_content(reply: Reply) -> RecordDict:
+    facts, arrays = take_apart(reply)
+    record = ArrayRecord({name: Array(array) for name, array in arrays.items()})
+    content = RecordDict({ARRAYS: record, FACTS: _facts(facts)})
+    if isinstance(reply, Update):
+        content[METRICS] = MetricRecord({EXAMPLES: reply.examples})
+    return content
 
 
 def read(kind: type[T], message: Message) -> T:
-    return unpack(kind, message.content.array_records.get(CONTENTS) or ArrayRecord())
+    """Raises ValueError unless the message holds a well-formed `kind` with finite numbers."""
+    records = message.content.array_records.values()
+    try:
+        arrays = {name: _decoded(array) for record in records for name, array in record.items()}
+        return put_together(kind, _read_facts(message), arrays)
+    except (KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise ValueError(f"it cannot be decoded ({error!r})") from None
 
 
-def _encode(array: np.ndarray) -> Array:
-    data = _header(array.dtype, array.shape) + np.ascontiguousarray(array).data
-    return Array(dtype=array.dtype.str, shape=array.shape, stype="numpy.ndarray", data=data)
+def read_exchange(request: Message) -> Exchange:
+    """Which round a request belongs to, and so which type it has."""
+    return put_together(Exchange, _read_facts(request)["exchange"], {})
 
 
-def _decode(array: Array) -> np.ndarray:
-    """A read-only view. Sizes come from the bytes received, never from what they claim."""
-    dtype, shape = np.dtype(array.dtype), tuple(array.shape)
-    header = _header(dtype, shape)
-    check(array.data.startswith(header), "an array is not what it says it is")
-    return np.frombuffer(array.data, dtype, offset=len(header)).reshape(shape)
+def _read_facts(message: Message) -> Any:
+    return json.loads(str(message.content.config_records[FACTS]["json"]))
 
 
-@lru_cache(maxsize=1024)
-def _header(dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
-    """Flower's arrays are .npy bytes. Writing and parsing each header anew outweighs training."""
-    header = io.BytesIO()
-    described = {"descr": dtype.str, "fortran_order": False, "shape": shape}
-    np.lib.format.write_array_header_1_0(header, described)
-    return header.getvalue()
+def _facts(facts: object) -> ConfigRecord:
+    return ConfigRecord({"json": json.dumps(facts)})
+
+
+def _decoded(array: Array) -> np.ndarray:
+    try:
+        values = array.numpy()
+    except Exception as error:  # NumPy has no one error for bytes that are not an array
+        raise ValueError(f"an array cannot be decoded ({error!r})") from None
+    honest = (values.dtype, values.shape) == (np.dtype(array.dtype), tuple(array.shape))
+    check(honest, "an array is not what it says it is")
+    return np.ascontiguousarray(values)

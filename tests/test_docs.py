@@ -29,7 +29,9 @@ def test_the_python_examples_run_and_agree(cli, split):
 
 def test_every_public_name_is_documented():
     page = (ROOT / "docs" / "api.md").read_text()
-    assert [name for name in latejoin.__all__ if name not in page] == ["__version__"]
+    assert [
+        name for name in latejoin.__all__ if not re.search(rf"(latejoin\.|`){name}\b", page)
+    ] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

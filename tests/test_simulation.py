@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import latejoin
-from server.courier import wait_until
+from server.dispatch import wait_until
 from server.inprocess import InProcessGrid
 
 

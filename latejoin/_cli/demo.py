@@ -4,6 +4,7 @@ import json
 import shlex
 import subprocess
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -32,6 +33,7 @@ def demo(
 
     Example: `latejoin demo --data digits`
     """
+    from latejoin._cli.demo_site import LateSite
     from latejoin._federating import run_federation
     from latejoin_core.evaluation.datasets import deal, open_dataset, roomy_shares
     from latejoin_core.evaluation.scoring import evaluate
@@ -45,8 +47,8 @@ def demo(
     split = deal(dataset, roomy_shares(dataset), settings.seed)
     frames = {**split.sites, "pool": split.pool.drop(columns=dataset.label), "test": split.test}
     paths = {name: out / f"{name}.csv" for name in frames}
-    base_path, site_path, report = out / "base.bundle", out / "site.bundle", out / "report.html"
-    sheet = out / "review.csv"
+    late_site = LateSite(str(out), dataset.title, dataset.synthetic, dataset.label, seed or 0)
+    base_path, (site_path, report, sheet) = out / "base.bundle", late_site.outputs()
     check_outputs([*paths.values(), base_path, site_path, report, sheet], [data])
     for name, frame in frames.items():
         write_csv(frame, paths[name])
@@ -65,10 +67,8 @@ def demo(
     seeded = ["--seed", str(seed)] if seed else []
     joining = ["onboard", base_path, paths["pool"], "--out", site_path, *seeded]
     about = {"data": dataset.title, "synthetic": dataset.synthetic}
-    trial = json.dumps(about | {"test": str(paths["test"]), "label": dataset.label})
     with console.progress("onboarding in a new process"):
-        extras = ["--report", report, "--assignments", sheet, "--trial", trial]
-        onboarded = _in_new_process([*joining, *extras])
+        onboarded = _in_new_process(asdict(late_site))
     console.warn(onboarded["warnings"])
     tell(f"3. A new process onboarded an unlabeled pool, offline. {onboarded['finding']}")
 
@@ -114,10 +114,10 @@ def _repeated(flag: str, values: list[Any] | None) -> list[str]:
     return [word for value in values or () for word in (flag, value)]
 
 
-def _in_new_process(arguments: list[Any]) -> dict[str, Any]:
+def _in_new_process(late_site: dict[str, Any]) -> dict[str, Any]:
     # -P keeps the working folder, and any client.py in it, off the import path.
-    command = [sys.executable, "-P", "-m", "latejoin", *map(str, arguments), "--json"]
+    command = [sys.executable, "-P", "-m", "latejoin._cli.demo_site", json.dumps(late_site)]
     finished = subprocess.run(command, capture_output=True, text=True, check=False)
     if finished.returncode:
-        raise InputError(finished.stderr.strip().removeprefix("error: "))
+        raise InputError(finished.stderr.strip())
     return json.loads(finished.stdout)

@@ -53,7 +53,6 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
 
 
 def summary_of(bundle: "Bundle") -> dict[str, Any]:
-    from latejoin_core.models.disclosure import disclosed
     from onboarding.expansion.memory import MEMORIES, allowed_memories, obstacles
 
     model = bundle.model
@@ -68,7 +67,7 @@ def summary_of(bundle: "Bundle") -> dict[str, Any]:
         "classes": bundle.classes,
         "records": dict(zip(model.classes, map(int, model.counts), strict=True)),
         "threshold": model.threshold,
-        "discloses": disclosed(model),
+        "discloses": model.disclosure(),
         "memories": allowed_memories(model),
         "memories_needing": needing,
         **asdict(bundle.history),

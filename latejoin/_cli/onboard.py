@@ -1,6 +1,5 @@
 """`latejoin onboard`."""
 
-import json
 import shlex
 from dataclasses import asdict
 from pathlib import Path
@@ -13,6 +12,7 @@ from latejoin_core.files import check_outputs
 
 if TYPE_CHECKING:
     from onboarding.discovery.groups import Group
+    from onboarding.joining import Onboarding
 
 
 def onboard(
@@ -57,6 +57,14 @@ def onboard(
             "frozen-head or finetune. Default: the best that the bundle allows.",
         ),
     ] = None,
+    classifier: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="What decides: centres or network. Default: the method's best, or the network "
+            "if --memory is given.",
+        ),
+    ] = None,
     retain: Annotated[
         int | None,
         typer.Option(metavar="N", help="Records of each old class that may be rehearsed (3)."),
@@ -66,7 +74,6 @@ def onboard(
     config: options.Config = None,
     assignments: options.Set = None,
     as_json: options.Json = False,
-    trial: Annotated[str | None, typer.Option(hidden=True)] = None,  # the demo's test, as JSON
 ) -> None:
     """Find new conditions in a late site's table and add them to the model, offline.
 
@@ -79,37 +86,30 @@ def onboard(
     from onboarding.review.sheet import column_name
 
     check_outputs([out, report, sheet], [bundle, pool, reference, config])
-    flags = {"retain": retain, "quantile": quantile, "seed": seed}
+    flags = {
+        "retain": retain,
+        "quantile": quantile,
+        "seed": seed,
+        "memory": memory,
+        "groups": groups,
+        "classifier": classifier,
+    }
     settings = {"seed": 0} | options.gather_settings(config, assignments, **flags)
     base = load(bundle)
     with console.progress("screening and grouping"):
         table, known = read_site(base, pool, label, reference)
-        result = onboard_table(
-            base, table, reference=known, memory=memory, groups=groups, **settings
-        )
+        result = onboard_table(base, table, known, settings)
     if sheet:
         write_csv(result.assignments, sheet)
     if report:
         with console.progress("drawing the report"):
-            from latejoin._reports.onboarding_page import Files, Trial, write_onboarding
+            from latejoin._reports.onboarding_page import Files, write_onboarding
 
-            measured = Trial.of(base, result.bundle, json.loads(trial)) if trial else None
-            write_onboarding(result, report, Files(bundle, out, sheet), measured)
+            write_onboarding(result, report, Files(bundle, out, sheet))
     result.bundle.save(out)
     console.warn(result.warnings)
     if as_json:
-        console.show_json(
-            {
-                "bundle": str(out.resolve()),
-                "report": report and str(report.resolve()),
-                "assignments": sheet and str(sheet.resolve()),
-                "finding": result.finding,
-                "classes": result.bundle.classes,
-                "groups": [asdict(group) for group in result.groups],
-                "memory": result.memory,
-                "warnings": result.warnings,
-            }
-        )
+        console.show_json(summary_of(result, out, report, sheet))
         return
     console.say(result.finding, "bold")
     for group in result.groups:
@@ -122,6 +122,21 @@ def onboard(
     if sheet:
         label = shlex.quote(column_name("label", table))
         console.say(f"Wrote {sheet}: label a few records, then onboard it with --label {label}.")
+
+
+def summary_of(
+    result: "Onboarding", out: Path, report: Path | None, sheet: Path | None
+) -> dict[str, object]:
+    return {
+        "bundle": str(out.resolve()),
+        "report": report and str(report.resolve()),
+        "assignments": sheet and str(sheet.resolve()),
+        "finding": result.finding,
+        "classes": result.bundle.classes,
+        "groups": [asdict(group) for group in result.groups],
+        "memory": result.memory,
+        "warnings": result.warnings,
+    }
 
 
 def _show_group(group: "Group") -> None:

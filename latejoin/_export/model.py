@@ -1,14 +1,14 @@
 """The exported model's inputs, outputs and metadata."""
 
 import json
+from typing import Any
 
 import numpy as np
-from onnx import ModelProto, ValueInfoProto, helper
+from onnx import ModelProto, NodeProto, ValueInfoProto, helper, numpy_helper
 
-from latejoin._export import formulas
-from latejoin._export.graph import Graph, Value
 from latejoin_core import __version__
-from latejoin_core.models.model import Model
+from latejoin_core.models.graph import Graph, Node, Value
+from latejoin_core.predictor import Predictor
 from latejoin_core.storage.bundle import Bundle
 
 OPSET, IR_VERSION = 17, 8  # from 2022, so that older runtimes on the line can load it
@@ -21,8 +21,9 @@ def onnx_model(bundle: Bundle, precision: type) -> ModelProto:
         value.named(name)
         outputs.append(_declared(name, dtype, *[len(model.classes)] * (name == "probabilities")))
     inputs = [_declared("features", precision, len(model.features))]
+    constants = [numpy_helper.from_array(array, name) for name, array in graph.constants.items()]
     exported = helper.make_model(
-        helper.make_graph(graph.nodes, "latejoin", inputs, outputs, graph.constants),
+        helper.make_graph(list(map(_node, graph.nodes)), "latejoin", inputs, outputs, constants),
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name="latejoin",
@@ -39,12 +40,12 @@ def onnx_model(bundle: Bundle, precision: type) -> ModelProto:
     return exported
 
 
-def _results(model: Model, features: Value, precision: type) -> dict[str, tuple[Value, type]]:
+def _results(model: Predictor, features: Value, precision: type) -> dict[str, tuple[Value, type]]:
     """The columns of `predict`, with every class's probability in place of `confidence`."""
     values = features.cast(np.float64)
-    inputs = formulas.transform(model.scaler, values)
-    probabilities = formulas.logits(model.classifier, inputs).then("Softmax", axis=1)
-    novelty = formulas.novelty(model.screen, inputs).then("Squeeze", [1])
+    inputs = model.scaler.traced(values)
+    probabilities = model.classifier.traced_logits(inputs).then("Softmax", axis=1)
+    novelty = model.screen.traced_novelty(inputs).then("Squeeze", [1])
     filled = values.then("IsNaN").cast(np.int64).row_sums().then("Squeeze", [1])
     unusable = filled.then("Greater", len(model.features) // 2)
     best = probabilities.cast(np.float32).then("ArgMax", axis=1, keepdims=0)
@@ -57,6 +58,14 @@ def _results(model: Model, features: Value, precision: type) -> dict[str, tuple[
         "class_index": (index, np.int64),
         "filled": (filled, np.int64),
     }
+
+
+def _node(node: Node) -> NodeProto:
+    attributes: dict[str, Any] = {
+        name: helper.np_dtype_to_tensor_dtype(value) if isinstance(value, np.dtype) else value
+        for name, value in node.attributes.items()
+    }
+    return helper.make_node(node.operator, node.inputs, node.outputs, **attributes)
 
 
 def _declared(name: str, dtype: type, *columns: int) -> ValueInfoProto:

@@ -2,16 +2,14 @@
 
 import shlex
 from dataclasses import dataclass
-from typing import Any
 
 from latejoin._reports import pool_figures, pool_tables
 from latejoin._reports.figures import mark
 from latejoin._reports.page import in_two, write_page
-from latejoin_core.evaluation.scoring import Evaluation, evaluate
+from latejoin_core.evaluation.scoring import Evaluation
 from latejoin_core.files import PathLike
-from latejoin_core.models.disclosure import disclosed
-from latejoin_core.storage.bundle import Bundle
-from latejoin_core.tables import read_table
+from latejoin_core.models.calibration import HeldOutScores
+from latejoin_core.models.centres import Gaussians
 from onboarding.discovery.outcome import UNASSIGNED
 from onboarding.joining import Onboarding
 from onboarding.review.sheet import column_name
@@ -37,12 +35,6 @@ class Trial:
     before: Evaluation
     after: Evaluation
 
-    @classmethod
-    def of(cls, base: Bundle, expanded: Bundle, about: dict[str, Any]) -> "Trial":
-        test = read_table(about["test"], label=about["label"], features=base.features)
-        before, after = evaluate(base, test), evaluate(expanded, test)
-        return cls(about["data"], about["synthetic"], before, after)
-
 
 def write_onboarding(
     result: Onboarding, path: PathLike, files: Files | None = None, trial: Trial | None = None
@@ -63,6 +55,8 @@ def write_onboarding(
         aligned=aligned and f"{aligned} reference records.",
         result=result,
         model=model,
+        has_moments=Gaussians in model.parts,
+        held_out=HeldOutScores in model.parts,
         pool=pool,
         history=bundle.history,
         trial=trial,
@@ -78,7 +72,7 @@ def write_onboarding(
         reasons=pool_tables.reasons(evidence),
         old=pool_tables.old_classes(evidence, bundle.model) if result.groups else [],
         rehearsed=bundle.history.changes[-1].details.get("rehearsed", 0) if result.groups else 0,
-        disclosed=disclosed(bundle.model),
+        disclosed=bundle.model.disclosure(),
         commands=_commands(result, files or Files()),
     )
 

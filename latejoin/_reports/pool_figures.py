@@ -19,7 +19,7 @@ from latejoin._reports.figures import (
     shortened,
 )
 from latejoin._reports.page import number
-from latejoin_core.models.gaussian import Gaussians
+from latejoin_core.models.centres import Gaussians
 from latejoin_core.randomness import stream
 from onboarding.discovery.outcome import UNASSIGNED
 from onboarding.review.evidence import Evidence

@@ -7,9 +7,8 @@ import numpy as np
 from latejoin._reports.figures import Mark, mark
 from latejoin._reports.pool_figures import KNOWN
 from latejoin_core.models.experts import Experts
-from latejoin_core.models.gaussian import SOFTENING
-from latejoin_core.models.model import Model
 from latejoin_core.models.network import chunks
+from latejoin_core.predictor import Predictor
 from onboarding.discovery.outcome import UNASSIGNED
 from onboarding.review.evidence import Evidence
 
@@ -58,7 +57,7 @@ def reasons(evidence: Evidence) -> Reasons:
     middle = others[~flagged][(~flagged).sum() // 2 :]
     rows = np.array([*grouped, *others[flagged][:OF_EACH_KIND], *middle[:2]], dtype=np.intp)
     threshold = max(model.threshold, 1e-12)
-    scores = class_scores(model, evidence.inputs[rows]) / threshold
+    scores = model.screen.class_scores(evidence.inputs[rows]) / threshold
     best_rank = scores.argsort(axis=1).argsort(axis=1).min(axis=0)
     shown = np.sort(np.argsort(best_rank, kind="stable")[:MOST_COLUMNS])
     names = evidence.pool.record_names(np.flatnonzero(evidence.pool.usable)[rows])
@@ -70,20 +69,7 @@ def reasons(evidence: Evidence) -> Reasons:
     return Reasons([model.classes[at] for at in shown], cases, isinstance(model.screen, Experts))
 
 
-def class_scores(model: Model, inputs: np.ndarray) -> np.ndarray:
-    """How badly each class fits, (records, classes). A record's lowest is its novelty score."""
-    screen = model.screen
-    if isinstance(screen, Experts):
-        errors, classes = screen.scaled_errors(inputs), range(len(model.classes))
-        return np.transpose([errors[:, screen.classes == label].min(axis=1) for label in classes])
-    distances, stressed = screen.spaces[0].misfits(inputs)
-    misfits = SOFTENING + distances + stressed
-    # The screen scores a record against its nearest class alone, so no other may read as better.
-    nearest = np.take_along_axis(misfits, distances.argmin(axis=1, keepdims=True), axis=1)
-    return model.novelty(inputs)[:, None] * np.maximum(misfits / nearest, 1)
-
-
-def old_classes(evidence: Evidence, expanded: Model) -> list[OldClass]:
+def old_classes(evidence: Evidence, expanded: Predictor) -> list[OldClass]:
     """Decisions on the pool before and after. Classes that lost the most come first."""
     model, usable = evidence.model, np.flatnonzero(evidence.pool.usable)
     decisions = [

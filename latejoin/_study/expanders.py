@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from latejoin._study.trial import Arrival, Logits
-from latejoin_core.models.model import needed
-from latejoin_core.models.network import represent
+from latejoin_core.models.network import Network, represent
 from latejoin_core.models.summaries import Prototypes, prototypes
 from onboarding.expansion.memory import MEMORIES, Memory
 from onboarding.joining import onboard_table
@@ -57,9 +56,9 @@ def _by_default(arrival: Arrival, labels: np.ndarray) -> Logits:
 def _by_nearest_mean(arrival: Arrival, labels: np.ndarray) -> Logits:
     """No training: the class with the nearest mean in φ, as in few-shot incremental learning."""
     model = arrival.model
-    encoder, new = needed(model.network, "network").encoder, labels >= len(model.classes)
+    encoder, new = model.parts[Network].encoder, labels >= len(model.classes)
     added = prototypes(represent(encoder, arrival.inputs[new]), labels[new])
-    known = Prototypes.joined([needed(model.prototypes, "prototypes"), added])
+    known = Prototypes.joined([model.parts[Prototypes], added])
     shares = (known.classes == np.arange(labels.max() + 1)[:, None]) * known.counts
     means = shares @ known.means / shares.sum(axis=1, keepdims=True)
     return lambda inputs: represent(encoder, inputs) @ means.T - np.square(means).sum(axis=1) / 2

@@ -11,7 +11,7 @@ from latejoin._study.experiments import chain_outcome, onboarded
 from latejoin._study.matching import grouping_outcome, one_to_one_share
 from latejoin._study.screens import screened
 from latejoin._study.trial import Row, Trial, labels_of
-from latejoin_core.models.model import needed
+from latejoin_core.models.experts import Experts
 from latejoin_core.models.network import represent
 from latejoin_core.randomness import stream
 from latejoin_core.settings import Settings
@@ -48,7 +48,7 @@ def grouped(trial: Trial, grouping: str, flagged: np.ndarray) -> np.ndarray:
     if grouping == ADAPTIVE:
         labels, _ = onboarded(replace(arrival, pool=arrival.pool.take(flagged)))
         return labels - len(arrival.base.classes)
-    encoder = needed(arrival.model.experts, "experts").encoder
+    encoder = arrival.model.parts[Experts].encoder
     points = principal_components(represent(encoder, arrival.inputs[flagged]), settings.components)
     return IN_COMPONENTS[grouping](points, settings, stream(settings.seed, "discover"))
 

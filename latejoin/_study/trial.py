@@ -9,9 +9,9 @@ import numpy as np
 
 from latejoin._federating import run_federation
 from latejoin_core.errors import InputError
-from latejoin_core.models.model import Model, needed
 from latejoin_core.models.scaling import Scaler
 from latejoin_core.names import listing
+from latejoin_core.predictor import Predictor
 from latejoin_core.session.federation import Federation
 from latejoin_core.settings import Settings
 from latejoin_core.storage.bundle import Bundle, load
@@ -24,7 +24,8 @@ Row = dict[str, object]  # one measurement, as JSON values
 
 
 def labels_of(table: Table) -> np.ndarray:
-    return needed(table.labels, "labels")
+    assert table.labels is not None
+    return table.labels
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ class Arrival:
         return model.scaler.refitted(site.values) if own else model.scaler
 
     @cached_property
-    def model(self) -> Model:
+    def model(self) -> Predictor:
         """The base model as the joining site reads it."""
         return replace(self.base.model, scaler=self.scaler_at(self.pool))
 

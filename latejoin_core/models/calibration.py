@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
+from latejoin_core.models.parts import Members, Parts, renumbered
 from latejoin_core.packing import Array, check, check_shape
 
 LEVELS = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.975, 0.99, 0.999)
-MOST_QUANTILES = 96  # for one class at one site
-SET_ASIDE = 0.3  # of each class, from the experts, which have no closed form for leaving one out
+MOST_QUANTILES = 96  # for one class at one site; more would not move a threshold
 
 
 @dataclass(frozen=True)
 class ScoreQuantiles:
     """Quantiles at several levels, so that the threshold can move without retraining."""
+
+    kind: ClassVar[str] = "thresholds"
 
     levels: Array
     scores: Array
@@ -27,6 +30,15 @@ class ScoreQuantiles:
 
     def at(self, level: float) -> float:
         return float(np.interp(level, self.levels, self.scores))
+
+    def check_fit(self, features: int, classes: int, parts: Parts) -> None:
+        """They suit any model."""
+
+    def disclosure(self) -> dict[str, str]:
+        return {"thresholds": "quantiles of the familiar records' novelty scores"}
+
+    def regrouped(self, members: Members, parts: Parts) -> "ScoreQuantiles":
+        return self
 
 
 def quantile_levels(quantile: float) -> np.ndarray:
@@ -42,6 +54,8 @@ def score_quantiles(scores: np.ndarray, quantile: float) -> ScoreQuantiles:
 @dataclass(frozen=True)
 class HeldOutScores:
     """Each class's quantiles of novelty, on records that the scoring model had not seen."""
+
+    kind: ClassVar[str] = "held_out"
 
     scores: Array  # (quantiles,)
     classes: Array  # (quantiles,) the class of each
@@ -78,13 +92,16 @@ class HeldOutScores:
             np.concatenate([part.weights for part in parts]),
         )
 
-    def keeping(self, kept: np.ndarray) -> "HeldOutScores":
-        """Those of the kept classes, numbered by their place in `kept`."""
-        rows, classes = np.nonzero(self.classes[:, None] == kept)
-        return HeldOutScores(self.scores[rows], classes, self.weights[rows])
+    def check_fit(self, features: int, classes: int, parts: Parts) -> None:
+        check(set(self.classes) <= set(range(classes)), "a score has no class")
 
-    def merging(self, source: int, target: int) -> "HeldOutScores":
-        return replace(self, classes=np.where(self.classes == source, target, self.classes))
+    def disclosure(self) -> dict[str, str]:
+        meaning = "sorted novelty scores of each class's records, with no link to any record"
+        return {"held-out scores": meaning}
+
+    def regrouped(self, members: Members, parts: Parts) -> "HeldOutScores":
+        rows, classes = renumbered(self.classes, members)
+        return HeldOutScores(self.scores[rows], classes, self.weights[rows])
 
     def scaled(self, factor: float) -> "HeldOutScores":
         return replace(self, scores=self.scores * factor)
@@ -96,8 +113,3 @@ class HeldOutScores:
         ranks = np.cumsum(weights) - (weights - 1) / 2
         scores = np.interp(levels * (weights.sum() + 1), ranks, self.scores[order])
         return ScoreQuantiles(levels, np.maximum.accumulate(scores))
-
-
-def training_share(rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """The rows that an expert trains on when the others are to calibrate it."""
-    return np.sort(random.permutation(rows)[round(SET_ASIDE * len(rows)) :])

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
-from latejoin_core.models.network import Network, chunks, represent
+from latejoin_core.models.graph import Value
+from latejoin_core.models.network import Network, chunks, represent, traced_representation
+from latejoin_core.models.parts import Members, Parts
 from latejoin_core.packing import Array, check, check_shape
 from latejoin_core.settings import Settings
 
@@ -18,6 +21,8 @@ class Experts:
 
     They keep their own copy of φ, because some memory configurations move the network's.
     """
+
+    kind: ClassVar[str] = "experts"
 
     encoder: Network
     autoencoders: tuple[Network, ...]
@@ -49,11 +54,28 @@ class Experts:
         """Equation 1, right: S(x) = min_c e_c(x) / s_c."""
         return self.scaled_errors(inputs).min(axis=1)
 
-    def keeping(self, kept: np.ndarray) -> "Experts":
-        return self.regrouped([[label] for label in kept])
+    def traced_novelty(self, inputs: Value) -> Value:
+        points = traced_representation(self.encoder, inputs)
+        residuals = [expert.traced_outputs(points) - points for expert in self.autoencoders]
+        first, *others = [
+            (residual * residual).row_sums().cast(np.float64) / float(scale)
+            for residual, scale in zip(residuals, self.scales, strict=True)
+        ]
+        return first.then("Min", *others)
 
-    def regrouped(self, members: Sequence[Sequence[int]]) -> "Experts":
-        """A class for each list of classes, with all of their experts."""
+    def class_scores(self, inputs: np.ndarray) -> np.ndarray:
+        errors, classes = self.scaled_errors(inputs), self.classes
+        return np.transpose([errors[:, classes == own].min(axis=1) for own in np.unique(classes)])
+
+    def check_fit(self, features: int, classes: int, parts: Parts) -> None:
+        fits = (self.encoder.widths[0], len(set(self.classes))) == (features, classes)
+        check(fits, "the experts do not fit the features and classes")
+
+    def disclosure(self) -> dict[str, str]:
+        return {"experts": "one autoencoder per class, and its median error"}
+
+    def regrouped(self, members: Members, parts: Parts) -> "Experts":
+        """A joined class keeps the experts of all its members."""
         owners, rows = np.nonzero([np.isin(self.classes, own) for own in members])
         autoencoders = tuple(self.autoencoders[index] for index in rows)
         several = tuple(owners.tolist()) if len(rows) > len(members) else ()

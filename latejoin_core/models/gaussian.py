@@ -1,31 +1,31 @@
-"""Classes as centres under one shared covariance: distances, decisions and novelty.
+"""Classes as centres under one shared covariance, in one space: distances and novelty.
 
-With D_c the squared Mahalanobis distance to class c, in the scaled inputs and in φ:
+With D_c the squared Mahalanobis distance to class c, and ν = T_DEGREES_OF_FREEDOM:
 
-    logit_c = −sharpness · (the mean over both spaces of log(SOFTENING + D_c))
-    novelty = (SOFTENING + D + emphasis · D∥ + T²) / (SOFTENING + D′) ^ RELATIVITY
+    novelty = (ν + D + span_weight · D∥ + T²) / (ν + D′) ^ RUNNER_UP_EXPONENT
 
-The logit is that of a Student-t density, which heavy-tailed sensors need. Novelty uses the inputs
-alone: D is the smallest D_c, D′ the next, and D∥ the part of D within the span of the centres.
-T² is Hotelling's statistic along the few factors that move many features at once. Without it, a
-shift along one of them would drown in the noise of hundreds of sensors.
+D is the smallest D_c, D′ the next, and D∥ the part of D within the span of the centres. T² is
+Hotelling's statistic along the few factors that move many features at once. Without it, a shift
+along one of them would drown in the noise of hundreds of sensors.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from latejoin_core.models.graph import Value
 from latejoin_core.models.moments import Moments
-from latejoin_core.models.network import Network, chunks, represent
 from latejoin_core.packing import Array, check, check_shape
 
-SOFTENING = 4.0  # the t's degrees of freedom; keeps the logarithm finite at a centre
+T_DEGREES_OF_FREEDOM = 4.0  # sensors have heavy tails; also keeps the logarithm finite at a centre
 SPAN_WEIGHT = 0.4  # of D∥ against D, for a typical familiar record
-FACTOR_WEIGHT, FEW_FACTORS = 0.6, 8  # likewise of T²; fewer factors than this weigh less
-RELATIVITY = 0.4  # a record is less novel when its nearest class is much nearer than the next
-UNTUNED_SHRINKAGE, UNTUNED_SHARPNESS = 0.02, 8.0  # until the sites have tried alternatives
+FACTOR_WEIGHT = 0.6  # likewise of T²
+FEW_FACTORS = 8  # fewer than this weigh less in all, since T² is then a noisy sum
+RUNNER_UP_EXPONENT = 0.4  # a record is less novel when one class is much nearer than the next
+UNTUNED_SHRINKAGE = 0.02  # until the sites have tried alternatives
+VARIANCE_FLOOR = 1e-3  # of the mean variance, so that a constant feature has a spread too
 
 
 def squared_distances(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -48,9 +48,9 @@ def whitening_of(covariance: np.ndarray) -> np.ndarray:
 
 
 def shrinkage_target(moments: Moments) -> np.ndarray:
-    """The scatter's diagonal, raised a little so that a constant feature has a spread too."""
+    """The scatter's diagonal, raised by VARIANCE_FLOOR."""
     diagonal = moments.scatter.diagonal()
-    return diagonal + max(1e-3 * diagonal.mean(), 1e-9)
+    return diagonal + max(VARIANCE_FLOOR * diagonal.mean(), 1e-9)
 
 
 def common_factors(moments: Moments) -> np.ndarray:
@@ -58,18 +58,21 @@ def common_factors(moments: Moments) -> np.ndarray:
 
     Independent features give eigenvalues up to the edge of the Marchenko-Pastur law.
     """
-    scales, freedom = np.sqrt(shrinkage_target(moments)), max(moments.freedom, 1)
+    scales, degrees_of_freedom = (
+        np.sqrt(shrinkage_target(moments)),
+        max(moments.degrees_of_freedom, 1),
+    )
     variances, axes = np.linalg.eigh(moments.scatter / np.outer(scales, scales))
-    strong = variances > (1 + np.sqrt(len(scales) / freedom)) ** 2
+    strong = variances > (1 + np.sqrt(len(scales) / degrees_of_freedom)) ** 2
     weight = FACTOR_WEIGHT * len(scales) / max(int(strong.sum()), FEW_FACTORS)
-    axes = axes[:, strong] * np.sqrt(weight * freedom / variances[strong])
+    axes = axes[:, strong] * np.sqrt(weight * degrees_of_freedom / variances[strong])
     # An axis's sign is arbitrary, and the same records must give the same bundle.
     return axes * np.where(axes.sum(axis=0) < 0, -1, 1) / scales[:, None]
 
 
 @dataclass(frozen=True)
 class Gaussian:
-    """The classes in one space. Their covariance is (scatter + diag(ridge)) / freedom."""
+    """Their covariance is (scatter + diag(ridge)) / degrees of freedom."""
 
     moments: Moments
     ridge: Array  # (width,)
@@ -92,12 +95,12 @@ class Gaussian:
         return replace(self, factors=common_factors(self.moments))
 
     @property
-    def freedom(self) -> int:
-        return max(self.moments.freedom, 1)
+    def degrees_of_freedom(self) -> int:
+        return max(self.moments.degrees_of_freedom, 1)
 
     @property
     def covariance(self) -> np.ndarray:
-        return (self.moments.scatter + np.diag(self.ridge)) / self.freedom
+        return (self.moments.scatter + np.diag(self.ridge)) / self.degrees_of_freedom
 
     @cached_property
     def whitening(self) -> np.ndarray:
@@ -113,29 +116,59 @@ class Gaussian:
         return span_of(self.centres)
 
     @property
-    def certainty(self) -> np.ndarray:
+    def predictive_factor(self) -> np.ndarray:
         """n / (n + 1): a centre from few records is itself in doubt, which widens its class."""
         return self.moments.counts / (self.moments.counts + 1)
 
     @property
-    def emphasis(self) -> float:
+    def span_weight(self) -> float:
         """New conditions tend to differ along the few directions in which known ones do."""
         return SPAN_WEIGHT * len(self.span) / max(self.span.shape[1], 1)
 
     def distances(self, points: np.ndarray) -> np.ndarray:
         """D_c, of shape (records, classes)."""
-        return squared_distances(points @ self.whitening, self.centres) * self.certainty
+        return squared_distances(points @ self.whitening, self.centres) * self.predictive_factor
 
     def novelty(self, points: np.ndarray) -> np.ndarray:
         return novelty_from(*self.misfits(points))
 
     def misfits(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """D_c and emphasis · D∥ + T², each of shape (records, classes)."""
+        """D_c and span_weight · D∥ + T², each of shape (records, classes)."""
         whitened = points @ self.whitening
-        distances = squared_distances(whitened, self.centres) * self.certainty
-        within = squared_distances(whitened @ self.span, self.centres @ self.span) * self.certainty
+        distances = squared_distances(whitened, self.centres) * self.predictive_factor
+        within = (
+            squared_distances(whitened @ self.span, self.centres @ self.span)
+            * self.predictive_factor
+        )
         hotelling = squared_distances(points @ self.factors, self.moments.means @ self.factors)
-        return distances, self.emphasis * within + hotelling * self.certainty
+        return distances, self.span_weight * within + hotelling * self.predictive_factor
+
+    def class_scores(self, points: np.ndarray) -> np.ndarray:
+        distances, subspace_terms = self.misfits(points)
+        misfits = T_DEGREES_OF_FREEDOM + distances + subspace_terms
+        # A record is scored against its nearest class alone, so no other may read as better.
+        nearest = np.take_along_axis(misfits, distances.argmin(axis=1, keepdims=True), axis=1)
+        return novelty_from(distances, subspace_terms)[:, None] * np.maximum(misfits / nearest, 1)
+
+    def traced_distances(self, points: Value, centres: np.ndarray) -> Value:
+        squares = points @ (-2 * centres.T) + (points * points).row_sums() + (centres**2).sum(1)
+        return squares.then("Max", 0.0) * self.predictive_factor
+
+    def traced_novelty(self, points: Value) -> Value:
+        whitened = points @ self.whitening
+        distances = self.traced_distances(whitened, self.centres)
+        closest, places = points.graph.apply("TopK", (distances, [2]), 2, axis=1, largest=0)
+        misfit = closest.then("Gather", [0], axis=1) + T_DEGREES_OF_FREEDOM
+        nearest = places.then("Gather", [0], axis=1)
+        if self.span.size:
+            within = self.traced_distances(whitened @ self.span, self.centres @ self.span)
+            misfit += within.then("GatherElements", nearest, axis=1) * self.span_weight
+        if self.factors.size:
+            centres = self.moments.means @ self.factors
+            hotelling = self.traced_distances(points @ self.factors, centres)
+            misfit += hotelling.then("GatherElements", nearest, axis=1)
+        runner_up = closest.then("Gather", [1], axis=1) + T_DEGREES_OF_FREEDOM
+        return misfit / runner_up.then("Pow", RUNNER_UP_EXPONENT)
 
     def with_means(self, means: np.ndarray, counts: np.ndarray | None = None) -> "Gaussian":
         """Other centres under the same metric. `counts` are the records that each is worth."""
@@ -145,70 +178,14 @@ class Gaussian:
         return moved
 
 
-def novelty_from(distances: np.ndarray, stressed: np.ndarray) -> np.ndarray:
-    """`distances` are D_c, and `stressed` is emphasis · D∥ + T²; both (records, classes)."""
+def novelty_from(distances: np.ndarray, subspace_terms: np.ndarray) -> np.ndarray:
+    """From D_c and span_weight · D∥ + T², both (records, classes)."""
     rows, nearest = np.arange(len(distances)), distances.argmin(axis=1)
     runner_up = np.partition(distances, 1, axis=1)[:, 1]
-    remoteness = SOFTENING + distances[rows, nearest] + stressed[rows, nearest]
-    return remoteness / (SOFTENING + runner_up) ** RELATIVITY
+    misfit = T_DEGREES_OF_FREEDOM + distances[rows, nearest] + subspace_terms[rows, nearest]
+    return misfit / (T_DEGREES_OF_FREEDOM + runner_up) ** RUNNER_UP_EXPONENT
 
 
-def remoteness_from(distances: Sequence[np.ndarray]) -> np.ndarray:
-    """The mean over the spaces of log(SOFTENING + D_c), (records, classes)."""
-    return np.mean([np.log(SOFTENING + each) for each in distances], axis=0)
-
-
-@dataclass(frozen=True)
-class Gaussians:
-    """The classes in the scaled inputs and, if there is an `encoder`, in its φ as well."""
-
-    spaces: tuple[Gaussian, ...]  # the inputs first
-    encoder: Network | None
-    sites: tuple[str, ...]  # whose moments these are
-    sharpness: float = UNTUNED_SHARPNESS
-
-    def __post_init__(self) -> None:
-        widths = tuple(len(space.ridge) for space in self.spaces)
-        fits = widths == self.encoder.widths if self.encoder else len(widths) == 1
-        check(fits and len(widths) <= 2, "the moments do not fit the representation")
-        same = len({len(space.moments.counts) for space in self.spaces}) == 1
-        check(same, "the spaces differ in their classes")
-        check(0 < self.sharpness < np.inf, "the sharpness is not a positive number")
-
-    def points(self, inputs: np.ndarray) -> list[np.ndarray]:
-        """Scaled inputs as points of each space."""
-        return points_of(self.encoder, inputs)
-
-    def logits(self, inputs: np.ndarray) -> np.ndarray:
-        def remoteness(some: np.ndarray) -> np.ndarray:
-            pairs = zip(self.spaces, self.points(some), strict=True)
-            return remoteness_from([space.distances(points) for space, points in pairs])
-
-        return -self.sharpness * _in_chunks(remoteness, inputs)
-
-    def novelty(self, inputs: np.ndarray) -> np.ndarray:
-        return _in_chunks(self.spaces[0].novelty, inputs)
-
-    def with_means(self, means: Sequence[np.ndarray]) -> "Gaussians":
-        """Other class means, one array for each space, under the same metrics."""
-        pairs = zip(self.spaces, means, strict=True)
-        return replace(self, spaces=tuple(space.with_means(moved) for space, moved in pairs))
-
-    def keeping(self, kept: np.ndarray) -> "Gaussians":
-        return self.with_moments([space.moments.keeping(kept) for space in self.spaces])
-
-    def merging(self, source: int, target: int) -> "Gaussians":
-        """`target` takes in the records of `source`, which is still to be dropped."""
-        return self.with_moments([space.moments.merging(source, target) for space in self.spaces])
-
-    def with_moments(self, moments: Sequence[Moments]) -> "Gaussians":
-        pairs = zip(self.spaces, moments, strict=True)
-        return replace(self, spaces=tuple(replace(space, moments=new) for space, new in pairs))
-
-
-def points_of(encoder: Network | None, inputs: np.ndarray) -> list[np.ndarray]:
-    return [inputs, represent(encoder, inputs)] if encoder else [inputs]
-
-
-def _in_chunks(score: Callable[[np.ndarray], np.ndarray], inputs: np.ndarray) -> np.ndarray:
-    return np.concatenate([score(inputs[rows]) for rows in chunks(len(inputs))])
+def mean_log_distances(distances: Sequence[np.ndarray]) -> np.ndarray:
+    """The mean over the spaces of log(ν + D_c), (records, classes)."""
+    return np.mean([np.log(T_DEGREES_OF_FREEDOM + each) for each in distances], axis=0)

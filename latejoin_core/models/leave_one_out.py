@@ -2,7 +2,7 @@
 
 With more features than records, a training record lies far nearer to its class than a fresh one
 does. Taking it out changes one centre and the scatter by rank one, so each score has a closed
-form. Everything here is in whitened coordinates, where the scatter is `freedom` times the identity.
+form. Everything here is in whitened coordinates, where the scatter is a multiple of the identity.
 """
 
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class LeftOut:
     labels: np.ndarray  # (records,)
     centres: np.ndarray  # (classes, width)
     counts: np.ndarray  # (classes,)
-    freedom: float
+    degrees_of_freedom: float
     in_mean: np.ndarray | bool = True  # whether a record is part of its class's centre
     in_scatter: bool = True
 
@@ -38,7 +38,13 @@ class LeftOut:
     ) -> "LeftOut":
         whitened, counts = points @ gaussian.whitening, gaussian.moments.counts
         return cls(
-            whitened, labels, gaussian.centres, counts, gaussian.freedom, in_mean, in_scatter
+            whitened,
+            labels,
+            gaussian.centres,
+            counts,
+            gaussian.degrees_of_freedom,
+            in_mean,
+            in_scatter,
         )
 
     @cached_property
@@ -57,15 +63,15 @@ class LeftOut:
     @cached_property
     def _downdate(self) -> np.ndarray:
         """The covariance loses this multiple of the residual's outer product."""
-        return self.in_scatter * self._stretch / self.freedom
+        return self.in_scatter * self._stretch / self.degrees_of_freedom
 
     @cached_property
-    def volume(self) -> np.ndarray:
+    def determinant_ratio(self) -> np.ndarray:
         """The covariance's determinant without each record, over that with it."""
         return np.maximum(1 - self._downdate * self._lengths, 1e-12)
 
     @cached_property
-    def _certainty(self) -> np.ndarray:
+    def _predictive_factor(self) -> np.ndarray:
         counts = np.tile(self.counts.astype(np.float64), (len(self.labels), 1))
         counts[np.arange(len(counts)), self.labels] -= self.in_mean
         return counts / (counts + 1)
@@ -78,19 +84,21 @@ class LeftOut:
         along = np.einsum("ij,ij->i", self.points, residuals)[:, None] - residuals @ self.centres.T
         distances[rows, self.labels] = self._stretch**2 * self._lengths
         along[rows, self.labels] = self._stretch * self._lengths
-        distances += (self._downdate / self.volume)[:, None] * along**2
-        return np.where(self._certainty > 0, distances * self._certainty, FAR)
+        distances += (self._downdate / self.determinant_ratio)[:, None] * along**2
+        return np.where(self._predictive_factor > 0, distances * self._predictive_factor, FAR)
 
     @property
     def within_span(self) -> np.ndarray:
         """D∥, of shape (records, classes)."""
-        return np.maximum(self.distances - self._outside_span()[:, None] * self._certainty, 0)
+        return np.maximum(
+            self.distances - self._outside_span()[:, None] * self._predictive_factor, 0
+        )
 
     def euclidean(self, points: np.ndarray, centres: np.ndarray) -> np.ndarray:
         """Squared distances between the same records and centres in some fixed coordinates."""
         distances = squared_distances(points, centres)
         distances[np.arange(len(points)), self.labels] *= self._stretch**2
-        return distances * self._certainty
+        return distances * self._predictive_factor
 
     def _outside_span(self) -> np.ndarray:
         """The squared distance to the flat through the centres, which tilts as one of them moves.
@@ -118,4 +126,4 @@ def held_out_novelty(
     """`Gaussian.novelty` with each record left out of the moments. The few factors stay fixed."""
     held, factors = LeftOut.of(gaussian, points, labels, in_mean, in_scatter), gaussian.factors
     hotelling = held.euclidean(points @ factors, gaussian.moments.means @ factors)
-    return novelty_from(held.distances, gaussian.emphasis * held.within_span + hotelling)
+    return novelty_from(held.distances, gaussian.span_weight * held.within_span + hotelling)

@@ -16,7 +16,7 @@ class Moments:
     counts: Array  # (classes,)
     means: Array  # (classes, width)
     scatter: Array  # (width, width) the sum of (x − mean)(x − mean)ᵀ over all classes
-    freedom: int  # the independent residuals in that sum
+    degrees_of_freedom: int  # the independent residuals in that sum
 
     def __post_init__(self) -> None:
         check_shape("means", self.means, None, None)
@@ -24,7 +24,7 @@ class Moments:
         check_shape("counts", self.counts, classes)
         check_shape("scatter", self.scatter, width, width)
         check(self.counts.dtype.kind == "i", "the counts are not whole numbers")
-        check((self.counts >= 0).all() and self.freedom >= 0, "a count is negative")
+        check((self.counts >= 0).all() and self.degrees_of_freedom >= 0, "a count is negative")
         check((self.scatter.diagonal() >= 0).all(), "a variance is negative")
 
     def keeping(self, kept: np.ndarray) -> "Moments":
@@ -39,7 +39,7 @@ class Moments:
         means[target] = self.counts[pair] @ self.means[pair] / counts[target]
         offsets = self.means[pair] - means[target]
         scatter = self.scatter + (offsets.T * self.counts[pair]) @ offsets
-        return Moments(counts, means, scatter, self.freedom + 1)
+        return Moments(counts, means, scatter, self.degrees_of_freedom + 1)
 
 
 def class_means(points: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
@@ -60,8 +60,8 @@ def scatter_about(means: np.ndarray, points: np.ndarray, labels: np.ndarray) -> 
 
 def class_moments(points: np.ndarray, labels: np.ndarray, classes: int) -> Moments:
     counts, means = np.bincount(labels, minlength=classes), class_means(points, labels, classes)
-    freedom = len(labels) - int(np.count_nonzero(counts))
-    return Moments(counts, means, scatter_about(means, points, labels), freedom)
+    degrees_of_freedom = len(labels) - int(np.count_nonzero(counts))
+    return Moments(counts, means, scatter_about(means, points, labels), degrees_of_freedom)
 
 
 def pool_moments(sites: Sequence[Moments]) -> Moments:
@@ -87,4 +87,6 @@ def extend_moments(known: Moments, points: np.ndarray, labels: np.ndarray) -> Mo
     counts = np.concatenate([known.counts, np.bincount(labels, minlength=classes)[first:]])
     means = np.vstack([known.means, class_means(points, labels, classes)[first:]])
     scatter = known.scatter + scatter_about(means, points, labels)
-    return Moments(counts, means, scatter, known.freedom + len(labels) - (classes - first))
+    return Moments(
+        counts, means, scatter, known.degrees_of_freedom + len(labels) - (classes - first)
+    )

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from latejoin_core.models.graph import Value
+from latejoin_core.models.parts import Members, Parts, firsts, in_pairs
 from latejoin_core.packing import Array, check
 
 CHUNK = 4096  # records handled at once, so that activations stay in cache and memory stays flat
@@ -30,6 +32,8 @@ class Network:
     The parameters are one flat float32 vector, which makes averaging, masking and the Fisher
     penalty one operation each.
     """
+
+    kind: ClassVar[str] = "network"
 
     widths: tuple[int, ...]  # inputs, hidden layers, outputs
     parameters: Array
@@ -80,6 +84,44 @@ class Network:
     def outputs(self, inputs: np.ndarray) -> np.ndarray:
         return np.concatenate([self.activations(inputs[rows])[-1] for rows in chunks(len(inputs))])
 
+    def logits(self, inputs: np.ndarray) -> np.ndarray:
+        return self.outputs(inputs)
+
+    def traced_outputs(self, values: Value) -> Value:
+        for depth, (weight, bias) in enumerate(self.layers):
+            values = (values.then("Relu") if depth else values) @ weight + bias
+        return values
+
+    def traced_logits(self, inputs: Value) -> Value:
+        return self.traced_outputs(inputs.cast(np.float32)).cast(np.float64)
+
+    def check_fit(self, features: int, classes: int, parts: Parts) -> None:
+        fits = len(self.widths) > 2 and (self.widths[0], self.widths[-1]) == (features, classes)
+        check(fits, "the network does not fit the features and classes")
+
+    def disclosure(self) -> dict[str, str]:
+        return {"network": "the classifier's weights"}
+
+    def regrouped(self, members: Members, parts: Parts) -> "Network":
+        network = self
+        for sources, targets in in_pairs(members):  # so that few layers are added
+            network = network.with_larger_outputs(sources, targets)
+        return network.keeping_outputs(firsts(members))
+
+    def with_larger_outputs(self, sources: np.ndarray, targets: np.ndarray) -> "Network":
+        """Each target's output becomes the larger of its own and its source's. No other changes.
+
+        An average of the two rows would lose the records of both. max(a, b) = b + relu(a − b) takes
+        one more layer, which passes on the last hidden activation and has a unit for each pair.
+        """
+        *hidden, (weight, bias) = self.layers
+        added = Layer(
+            np.hstack([np.eye(len(weight)), weight[:, sources] - weight[:, targets]]),
+            np.concatenate([np.zeros(len(weight)), bias[sources] - bias[targets]]),
+        )
+        outputs = Layer(np.vstack([weight, np.eye(len(bias))[targets]]), bias)
+        return Network.of([*hidden, added, outputs])
+
     def with_outputs(self, weight: np.ndarray, bias: np.ndarray) -> "Network":
         return Network.of([*self.layers[:-1], Layer(weight, bias)])
 
@@ -95,6 +137,10 @@ class Network:
 def represent(encoder: Network, inputs: np.ndarray) -> np.ndarray:
     """φ(x), of shape (records, first hidden width)."""
     return np.maximum(encoder.outputs(inputs), 0)
+
+
+def traced_representation(encoder: Network, inputs: Value) -> Value:
+    return encoder.traced_outputs(inputs.cast(np.float32)).then("Relu")
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

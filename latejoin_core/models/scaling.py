@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from latejoin_core.models.graph import Value
 from latejoin_core.packing import Array, check, check_shape
 
 LARGEST_INPUT = 1e6  # deviations from the mean; squared errors of anything larger overflow float32
@@ -79,6 +80,15 @@ class Scaler:
         inputs[np.isnan(inputs)] = 0.0
         np.clip(inputs, -LARGEST_INPUT, LARGEST_INPUT, out=inputs)
         return np.arcsinh(inputs, out=inputs) if self.squash else inputs
+
+    def traced(self, values: Value) -> Value:
+        inputs = values.then("IsNaN").where(0.0, (values - self.means) / self.scales)
+        inputs = inputs.then("Max", -LARGEST_INPUT).then("Min", LARGEST_INPUT)
+        if not self.squash:
+            return inputs
+        # Runtimes have Asinh in single precision only.
+        squashed = (inputs.then("Abs") + (inputs * inputs + 1.0).then("Sqrt")).then("Log")
+        return squashed * inputs.then("Sign")
 
     def restore(self, inputs: np.ndarray) -> np.ndarray:
         """Model inputs back in the features' own units."""

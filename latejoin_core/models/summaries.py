@@ -2,16 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
+from latejoin_core.models.experts import Experts
 from latejoin_core.models.network import Layer, Network, chunks, softmax
+from latejoin_core.models.parts import Members, Parts, firsts, in_pairs, renumbered
 from latejoin_core.packing import Array, check, check_shape
 
 
 @dataclass(frozen=True)
 class Prototypes:
-    """Mean activations, one for each site and class."""
+    """Mean activations in the experts' φ, one for each site and class."""
+
+    kind: ClassVar[str] = "prototypes"
 
     means: Array  # (prototypes, width of φ)
     classes: Array  # (prototypes,) the class of each
@@ -32,10 +37,53 @@ class Prototypes:
             np.concatenate([part.counts for part in parts]),
         )
 
-    def keeping(self, kept: np.ndarray) -> "Prototypes":
-        """Those of the kept classes, numbered by their place in `kept`."""
-        rows, classes = np.nonzero(self.classes[:, None] == kept)
+    def check_fit(self, features: int, classes: int, parts: Parts) -> None:
+        check_shape("prototypes", self.means, None, parts[Experts].encoder.widths[-1])
+        check(set(self.classes) <= set(range(classes)), "a prototype has no class")
+
+    def disclosure(self) -> dict[str, str]:
+        return {"prototypes": f"{len(self.means)} class means in φ"}
+
+    def regrouped(self, members: Members, parts: Parts) -> "Prototypes":
+        rows, classes = renumbered(self.classes, members)
         return Prototypes(self.means[rows], classes, self.counts[rows])
+
+
+@dataclass(frozen=True)
+class Fisher:
+    """The diagonal of the Fisher information, in the layout of the network's parameters."""
+
+    kind: ClassVar[str] = "fisher"
+
+    diagonal: Network
+
+    def check_fit(self, features: int, classes: int, parts: Parts) -> None:
+        fits = self.diagonal.widths == parts[Network].widths
+        check(fits and (self.diagonal.parameters >= 0).all(), "the Fisher information is unsound")
+
+    def disclosure(self) -> dict[str, str]:
+        return {"fisher": "how much each weight matters to the known classes"}
+
+    def regrouped(self, members: Members, parts: Parts) -> "Fisher":
+        """The layers that joining adds to the network get an estimate: the chain rule on the
+        squared gradients of the output layer, without their cross terms.
+        """
+        diagonal, network = self.diagonal, parts[Network]
+        for sources, targets in in_pairs(members):
+            network = network.with_larger_outputs(sources, targets)
+            *hidden, last = diagonal.layers
+            weight, bias = last.weight.copy(), last.bias.copy()
+            weight[:, targets] += weight[:, sources]
+            bias[targets] += bias[sources]
+            into, out_of = (np.square(layer.weight).T for layer in network.layers[-2:])
+            added = Layer(weight @ out_of, bias @ out_of)
+            diagonal = Network.of([*hidden, added, Layer(into @ weight, bias)])
+        return Fisher(diagonal.keeping_outputs(firsts(members)))
+
+    def widened(self, added: int) -> Network:
+        """For a wider output layer: the old classes say nothing of the new rows."""
+        blank = Layer(np.zeros((self.diagonal.widths[-2], added)), np.zeros(added))
+        return self.diagonal.adding_outputs(blank)
 
 
 def prototypes(representations: np.ndarray, labels: np.ndarray) -> Prototypes:

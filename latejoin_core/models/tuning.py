@@ -1,8 +1,8 @@
-"""Choosing shrinkage and sharpness: each site sums held-out losses, and the server adds them up."""
+"""Choosing shrinkage and temperature from held-out losses, which each site sums."""
 
 import numpy as np
 
-from latejoin_core.models.gaussian import remoteness_from, shrinkage_target
+from latejoin_core.models.gaussian import mean_log_distances, shrinkage_target
 from latejoin_core.models.leave_one_out import LeftOut
 from latejoin_core.models.moments import Moments
 from latejoin_core.models.network import softmax
@@ -10,41 +10,58 @@ from latejoin_core.models.network import softmax
 SHRINKAGES = np.array([0.002, 0.008, 0.03, 0.1, 0.3, 1.0])
 # φ was trained on the very records that try it, so they trust its faint directions too much.
 LEAST_HIDDEN_SHRINKAGE = 0.03
-SHARPNESSES = np.geomspace(0.5, 128, 33)
+INVERSE_TEMPERATURES = np.geomspace(0.5, 128, 33)
 MOST_TRIED = 2000  # records of one site; more would not change the choice
 DENSITY_WEIGHT = 0.3  # decides where every shrinkage classifies equally well
-STRAY_SHARE = 0.01  # of records taken to be mislabelled, so that one cannot dominate a loss
+LABEL_NOISE = 0.01  # of records taken to be mislabelled, so that one cannot dominate a loss
+LOSS_TOLERANCE = 0.5  # nats: one standard error of a likelihood's maximum
 
 
-def sharpness_losses(remoteness: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The summed log loss at each of SHARPNESSES."""
-    rows, stray = np.arange(len(labels)), STRAY_SHARE / remoteness.shape[1]
-    chances = (softmax(-sharpness * remoteness)[rows, labels] for sharpness in SHARPNESSES)
-    return np.array([-np.log(stray + (1 - STRAY_SHARE) * chance).sum() for chance in chances])
+def temperature_losses(log_distances: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The summed log loss at each of INVERSE_TEMPERATURES."""
+    rows, stray = np.arange(len(labels)), LABEL_NOISE / log_distances.shape[1]
+    likelihoods = (
+        softmax(-inverse_temperature * log_distances)[rows, labels]
+        for inverse_temperature in INVERSE_TEMPERATURES
+    )
+    return np.array([-np.log(stray + (1 - LABEL_NOISE) * each).sum() for each in likelihoods])
 
 
 def shrinkage_losses(
     moments: Moments, points: np.ndarray, labels: np.ndarray, counted: bool
 ) -> np.ndarray:
-    """Summed losses, (SHRINKAGES, SHARPNESSES): log loss, and a little of the density's.
+    """Summed losses, (shrinkages, temperatures): log loss, and a little of the density's.
 
     `counted` says whether these records are among the moments. One eigendecomposition whitens
     for every shrinkage.
     """
-    scales, freedom = np.sqrt(shrinkage_target(moments)), max(moments.freedom, 1)
+    scales, degrees_of_freedom = (
+        np.sqrt(shrinkage_target(moments)),
+        max(moments.degrees_of_freedom, 1),
+    )
     variances, axes = np.linalg.eigh(moments.scatter / np.outer(scales, scales))
     points, means = (points / scales) @ axes, (moments.means / scales) @ axes
     losses = []
     for shrinkage in SHRINKAGES:
-        gains = np.sqrt(freedom / (np.maximum(variances, 0) + shrinkage))
+        gains = np.sqrt(degrees_of_freedom / (np.maximum(variances, 0) + shrinkage))
         held = LeftOut(
-            points * gains, labels, means * gains, moments.counts, freedom, counted, counted
+            points * gains,
+            labels,
+            means * gains,
+            moments.counts,
+            degrees_of_freedom,
+            counted,
+            counted,
         )
-        remoteness = remoteness_from([held.distances])
+        log_distances = mean_log_distances([held.distances])
         # The negative log-density per feature, whatever the record's own scale.
-        surprise = remoteness[np.arange(len(labels)), labels] + np.log(held.volume) / len(gains)
-        surprise = surprise / 2 - np.log(gains).mean()
-        losses.append(sharpness_losses(remoteness, labels) + DENSITY_WEIGHT * surprise.sum())
+        negative_log_density = log_distances[np.arange(len(labels)), labels] + np.log(
+            held.determinant_ratio
+        ) / len(gains)
+        negative_log_density = negative_log_density / 2 - np.log(gains).mean()
+        losses.append(
+            temperature_losses(log_distances, labels) + DENSITY_WEIGHT * negative_log_density.sum()
+        )
     return np.array(losses)
 
 
@@ -53,6 +70,6 @@ def best_shrinkage(losses: np.ndarray, least: float = 0.0) -> float:
     return float(SHRINKAGES[allowed][losses[allowed].min(axis=1).argmin()])
 
 
-def best_sharpness(losses: np.ndarray) -> float:
-    """The gentlest within half a nat of the best: with no error, none would be too sharp."""
-    return float(SHARPNESSES[np.argmax(losses <= losses.min() + 0.5)])
+def best_inverse_temperature(losses: np.ndarray) -> float:
+    """The gentlest that is as good as the best: with no error, none would be too sharp."""
+    return float(INVERSE_TEMPERATURES[np.argmax(losses <= losses.min() + LOSS_TOLERANCE)])

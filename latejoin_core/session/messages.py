@@ -9,23 +9,25 @@ from pydantic import PositiveInt
 
 from latejoin_core.limits import MAX_RECORDS
 from latejoin_core.models.calibration import HeldOutScores, ScoreQuantiles
-from latejoin_core.models.model import Model
+from latejoin_core.models.centres import Gaussians
+from latejoin_core.models.experts import Experts
 from latejoin_core.models.moments import Moments
 from latejoin_core.models.network import Network
 from latejoin_core.models.scaling import FeatureStatistics
 from latejoin_core.models.summaries import Prototypes
 from latejoin_core.names import label_key
 from latejoin_core.packing import Array, check
+from latejoin_core.schema import Schema
 from latejoin_core.session.schedule import Exchange
 
 Release = Literal["prototypes", "fisher", "moments"]
 RELEASES: tuple[Release, ...] = get_args(Release)
+NETWORK = "network.parameters"  # the name of the classifier's weights in a message
 
 
-@dataclass(frozen=True)
-class Request:
-    exchange: Exchange
-    model: Model  # as much of it as this step needs
+def expert_name(label: int | str) -> str:
+    """The name of one class's expert's weights in a message."""
+    return f"experts.{label}.parameters"
 
 
 @dataclass(frozen=True)
@@ -50,18 +52,108 @@ class Introduction:
 
 
 @dataclass(frozen=True)
-class Reply:
-    """A site fills in only the parts that the step asks for and that its policy allows."""
+class Request:
+    exchange: Exchange
+    schema: Schema
 
+
+@dataclass(frozen=True)
+class Reply:
     site: Introduction
-    features: tuple[str, ...] | None = None
-    statistics: FeatureStatistics | None = None
-    network: Network | None = None
-    experts: tuple[Network, ...] | None = None  # for the site's classes, in the model's order
-    medians: Array | None = None  # likewise
-    quantiles: ScoreQuantiles | None = None
+
+
+@dataclass(frozen=True)
+class Update(Reply):
+    """The reply to a round of training. Its only arrays are weights."""
+
+    examples: int
+
+    def networks(self) -> dict[str, Network]:
+        """By the name of their weights in the message."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class SchemaReply(Reply):
+    features: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ScalingReply(Reply):
+    statistics: FeatureStatistics
+
+
+@dataclass(frozen=True)
+class BaseRequest(Request):
+    network: Network
+
+
+@dataclass(frozen=True)
+class BaseReply(Update):
+    network: Network
+
+    def networks(self) -> dict[str, Network]:
+        return {NETWORK: self.network}
+
+
+@dataclass(frozen=True)
+class ExpertsRequest(Request):
+    encoder: Network
+    experts: tuple[Network, ...]  # one for each class
+
+
+@dataclass(frozen=True)
+class ExpertsReply(Update):
+    experts: dict[str, Network]  # by the place of each class that the site holds
+
+    def networks(self) -> dict[str, Network]:
+        return {expert_name(label): expert for label, expert in self.experts.items()}
+
+
+@dataclass(frozen=True)
+class ScoringRequest(Request):
+    experts: Experts
+
+
+@dataclass(frozen=True)
+class MediansReply(Reply):
+    medians: Array  # of the site's classes, in the model's order
+
+
+@dataclass(frozen=True)
+class QuantilesReply(Reply):
+    quantiles: ScoreQuantiles
+
+
+@dataclass(frozen=True)
+class ScoresReply(Reply):
+    held_out: HeldOutScores
+
+
+@dataclass(frozen=True)
+class SummariesRequest(Request):
+    network: Network | None  # a statistics-only session has none
+
+
+@dataclass(frozen=True)
+class SummariesReply(Reply):
+    """A release that the site withholds is left empty."""
+
     prototypes: Prototypes | None = None
     fisher: Network | None = None
-    moments: tuple[Moments, ...] | None = None  # of the scaled inputs, then of φ
-    losses: Array | None = None  # summed over the site's records, for each candidate setting
-    held_out: HeldOutScores | None = None
+    moments: tuple[Moments, ...] = ()  # of the scaled inputs, then of φ
+
+
+@dataclass(frozen=True)
+class CentresRequest(Request):
+    centres: Gaussians
+
+
+@dataclass(frozen=True)
+class TrialsReply(Reply):
+    losses: Array  # (spaces, shrinkages, temperatures), summed over the site's records
+
+
+@dataclass(frozen=True)
+class CalibrationReply(ScoresReply):
+    losses: Array  # (temperatures,), likewise

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from latejoin_core.errors import InputError
+from latejoin_core.methods import method_of
 from latejoin_core.names import listing
 from latejoin_core.settings import Settings
 
@@ -23,17 +24,8 @@ class Exchange:
 
 def schedule(settings: Settings) -> list[Exchange]:
     """A session that turns out to need other exchanges says so by changing its settings."""
-    tuned = settings.method == "adaptive" and "moments" not in settings.withhold
-    trained = not (tuned and settings.statistics_only)
-    steps = {
-        "schema": ["schema"],
-        "scaling": ["scaling"],
-        "base": ["base"] * settings.base_rounds * trained,
-        "experts": ["experts"] * settings.expert_rounds * trained,
-        "thresholds": ["medians", "quantiles"] * trained,
-        "summaries": ["summaries", "trials", "calibration"] if tuned else ["summaries"],
-        "close": ["close"],
-    }
+    phases = method_of(settings).phases(settings)
+    steps = {"schema": ["schema"], "scaling": ["scaling"], **phases, "close": ["close"]}
     return [
         Exchange(phase, number, step)
         for phase, asked in steps.items()

@@ -4,7 +4,7 @@ import hashlib
 import json
 import zipfile
 import zlib
-from typing import Any, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import safetensors.numpy
@@ -14,15 +14,17 @@ from latejoin_core.errors import BundleError
 from latejoin_core.files import PathLike, replacing
 from latejoin_core.limits import MAX_BUNDLE_BYTES
 from latejoin_core.packing import check, put_together, take_apart
+from latejoin_core.storage import format_1
 
 T = TypeVar("T")
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST, ARRAYS = "manifest.json", "arrays.safetensors"
 MAX_MANIFEST_BYTES = 32 * 2**20
 LIBRARIES = ("flwr", "numpy", "scikit-learn", "torch")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, safetensors.SafetensorError, EOFError, OSError)
-_NONSENSE = (ValueError, TypeError, KeyError, RuntimeError)  # RuntimeError: encrypted, or too deep
+# RuntimeError: the zip is encrypted, or the JSON too deep.
+_NONSENSE = (ValueError, TypeError, LookupError, AttributeError, RuntimeError)
 
 
 def digest(contents: object) -> str:
@@ -49,14 +51,23 @@ def write_archive(path: PathLike, kind: str, contents: object) -> None:
         archive.writestr(zipfile.ZipInfo(ARRAYS), safetensors.numpy.save(stored))
 
 
-def read_archive(path: PathLike, kind: str, contents: type[T]) -> tuple[T, str]:
-    """The contents and their digest. Sizes are checked first, then the manifest, then arrays."""
+class Opened(NamedTuple, Generic[T]):
+    contents: T
+    digest: str
+    version: int
+
+
+def read_archive(path: PathLike, kind: str, contents: type[T]) -> Opened[T]:
+    """Sizes are checked first, then the manifest, then arrays."""
     try:
         with zipfile.ZipFile(path) as archive:
             manifest = _read_manifest(archive, path, kind)
             arrays = safetensors.numpy.load(archive.read(ARRAYS))
         check(_describe(None, arrays)["arrays"] == manifest["arrays"], "an array was altered")
-        return put_together(contents, manifest["contents"], arrays), manifest["digest"]
+        facts, version = manifest["contents"], manifest["version"]
+        if version == 1:
+            facts = format_1.upgraded(kind, facts)
+        return Opened(put_together(contents, facts, arrays), manifest["digest"], version)
     except BundleError:
         raise
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
@@ -82,7 +93,7 @@ def _read_manifest(archive: zipfile.ZipFile, path: PathLike, kind: str) -> dict[
             f"{path} has format {version}, and latejoin {__version__} reads formats up to "
             f"{FORMAT_VERSION}. Upgrade latejoin."
         )
-    check(version == FORMAT_VERSION, "its format version is unknown")
+    check(version in range(1, FORMAT_VERSION + 1), "its format version is unknown")
     check(sorted(archive.namelist()) == [ARRAYS, MANIFEST], "it holds other files than its own")
     described = {name: manifest.get(name) for name in ("contents", "arrays")}
     check(manifest.get("digest") == _checksum(described), "the manifest was altered")

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from pydantic import JsonValue
 
 from latejoin_core.errors import warn
-from latejoin_core.files import PathLike
-from latejoin_core.models.model import Model
-from latejoin_core.storage.archive import digest, read_archive, write_archive
+from latejoin_core.files import PathLike, replacing
+from latejoin_core.predictor import Predictor
+from latejoin_core.storage.archive import FORMAT_VERSION, digest, read_archive, write_archive
 from latejoin_core.storage.history import Change, History
 from latejoin_core.tables import Table, TableSource, read_table
 
@@ -22,11 +23,11 @@ class Bundle:
     Public: `classes`, `features`, `method`, `warnings`, `predict` and `save`.
     """
 
-    model: Model
+    model: Predictor
     history: History = field(default_factory=History)
 
     def __post_init__(self) -> None:
-        self.model.check_complete()
+        self.model.judge(self.model.scaler.means[None])  # refuses a covariance that is none
 
     def __repr__(self) -> str:
         return f"<Bundle: {self.method}, {len(self.features)} features, classes {self.classes}>"
@@ -63,7 +64,11 @@ class Bundle:
 
     def save(self, path: PathLike) -> None:
         """Write the bundle. A failure leaves any previous file whole."""
-        write_archive(path, "bundle", self)
+        if original := vars(self).get("original"):
+            with replacing(path) as draft:
+                draft.write_bytes(original)
+        else:
+            write_archive(path, "bundle", self)
 
     @cached_property
     def digest(self) -> str:
@@ -71,7 +76,7 @@ class Bundle:
 
     def changed(
         self,
-        model: Model,
+        model: Predictor,
         action: str,
         summary: str,
         *,
@@ -94,9 +99,11 @@ class Bundle:
 
 def load(path: PathLike) -> Bundle:
     """Open a bundle. Raises BundleError if it is damaged, foreign, oversized or too new."""
-    bundle, stored_digest = read_archive(path, "bundle", Bundle)
-    # Children name their parent by digest, so it must outlast settings that later releases add.
+    bundle, stored_digest, version = read_archive(path, "bundle", Bundle)
+    # Children name their parent by digest, so an older bundle keeps its own, also when saved again.
     vars(bundle)["digest"] = stored_digest
+    if version < FORMAT_VERSION:
+        vars(bundle)["original"] = Path(path).read_bytes()
     return bundle
 
 
@@ -104,7 +111,7 @@ def as_bundle(bundle: Bundle | PathLike) -> Bundle:
     return bundle if isinstance(bundle, Bundle) else load(bundle)
 
 
-def predictions(model: Model, table: Table) -> pd.DataFrame:
+def predictions(model: Predictor, table: Table) -> pd.DataFrame:
     verdicts, usable = model.judge(table.values), table.usable
     results = {
         "prediction": np.where(usable, np.array(model.classes, dtype=object)[verdicts.classes], ""),

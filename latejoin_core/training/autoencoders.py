@@ -6,13 +6,10 @@ import numpy as np
 import torch
 
 from latejoin_core.models.network import Network, chunks
-from latejoin_core.settings import Settings
-from latejoin_core.training.batches import batch_size, batches, visited_rows
 from latejoin_core.training.descent import Adam, activations, backpropagate, layer_views, repeatable
+from latejoin_core.training.recipe import Recipe, visited_rows
 
 LARGEST_EXPERT_BATCH = 32  # all of a site's experts step together
-# Times the learning rate. At the paper's, a small class's expert ends far from its records.
-ADAPTIVE_HASTE = 5
 
 
 def train_experts(
@@ -20,24 +17,24 @@ def train_experts(
     rows: Sequence[np.ndarray],
     representations_of: Callable[[np.ndarray], np.ndarray],
     epochs: int,
-    settings: Settings,
+    recipe: Recipe,
     random: np.random.Generator,
 ) -> list[Network]:
     """Train each expert for some epochs on its own rows, computing φ only for those visited."""
-    size = batch_size(max(map(len, rows)), settings, LARGEST_EXPERT_BATCH)
-    schedules = [batches(own, size, epochs, settings, random) for own in rows]
+    size = recipe.batch_size(max(map(len, rows)), LARGEST_EXPERT_BATCH)
+    schedules = [recipe.batches(own, size, epochs, random) for own in rows]
     steps = [step for schedule in schedules for step in schedule]
     visited, places = visited_rows(steps, max(own.max() for own in rows) + 1)
     schedules = [[places[step] for step in schedule] for schedule in schedules]
     points = np.concatenate([representations_of(visited[part]) for part in chunks(len(visited))])
-    return train_autoencoders(autoencoders, points, schedules, settings, random)
+    return train_autoencoders(autoencoders, points, schedules, recipe, random)
 
 
 def train_autoencoders(
     autoencoders: Sequence[Network],
     representations: np.ndarray,
     schedules: Sequence[Sequence[np.ndarray]],
-    settings: Settings,
+    recipe: Recipe,
     random: np.random.Generator,
 ) -> list[Network]:
     """Minimize mean squared error from noisy to clean φ, plus L2 on the weights.
@@ -46,14 +43,13 @@ def train_autoencoders(
     schedule first, so those still training are always the leading rows of one tensor.
     """
     order = sorted(range(len(autoencoders)), key=lambda index: -len(schedules[index]))
-    widths = autoencoders[0].widths
+    settings, widths = recipe.settings, autoencoders[0].widths
     parameters = torch.from_numpy(np.stack([autoencoders[index].parameters for index in order]))
     gradient = torch.zeros_like(parameters)
     decay = torch.zeros(parameters.shape[1])
     for weight, _ in layer_views(decay, widths):
         weight.fill_(2 * settings.expert_l2)
-    haste = ADAPTIVE_HASTE if settings.method == "adaptive" else 1
-    optimizer = Adam(parameters, haste * settings.learning_rate)
+    optimizer = Adam(parameters, recipe.expert_rate_factor * settings.learning_rate)
     noise = torch.Generator().manual_seed(int(random.integers(2**63)))
     rows, shares = _padded([schedules[index] for index in order])
     active = 0

@@ -7,9 +7,9 @@ import pandas as pd
 
 from latejoin_core.errors import InputError
 from latejoin_core.evaluation.scoring import in_spelling_of, match_outputs
-from latejoin_core.models.model import Model
 from latejoin_core.models.network import chunks
 from latejoin_core.names import counted, listing
+from latejoin_core.predictor import Predictor
 from latejoin_core.storage.bundle import Bundle, beside_identifiers
 from latejoin_core.tables import Table
 from onboarding.audit.lineage import Lineage, lineage
@@ -88,7 +88,7 @@ def audit_table(before: Bundle, after: Bundle, table: Table) -> Audit:
     )
 
 
-def _decide(model: Model, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _decide(model: Predictor, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each record's class and margin."""
     classes, leads = np.empty(len(values), dtype=np.intp), np.empty(len(values))
     for rows in chunks(len(values)):

@@ -6,10 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from latejoin_core.errors import InputError
+from latejoin_core.models.calibration import HeldOutScores
+from latejoin_core.models.centres import Gaussians
+from latejoin_core.models.experts import Experts
 from latejoin_core.models.gaussian import Gaussian
-from latejoin_core.models.model import Model, needed
 from latejoin_core.models.network import represent
 from latejoin_core.names import counted
+from latejoin_core.predictor import Predictor
 from onboarding.discovery.assignment import assign, largest_first, plain_members
 from onboarding.discovery.excess import (
     Excess,
@@ -31,14 +34,14 @@ SITE_SCALING = (
 )
 
 
-class _Trust(NamedTuple):
+class _CandidateRule(NamedTuple):
     """How far the order of the novelty scores can be relied on."""
 
     stands_out: float  # standard errors
-    breadths: tuple[float, ...]  # times the estimated number of novel records
+    candidate_counts: tuple[float, ...]  # times the estimated number of novel records
 
 
-_DISTANCES, _EXPERTS = _Trust(3.0, (1.0, 1.5)), _Trust(1.5, (1.5, 2.5))
+_DISTANCES, _EXPERTS = _CandidateRule(3.0, (1.0, 1.5)), _CandidateRule(1.5, (1.5, 2.5))
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class _Screened:
 
 
 def discover_adaptively(
-    model: Model,
+    model: Predictor,
     inputs: np.ndarray,
     given: Discovery,
     count: int | None,
@@ -77,18 +80,20 @@ def discover_adaptively(
     if distinct < least:
         return as_labelled(f"{unfamiliar}, and a group takes {least}")
     screened = _screen(model, novelty, nearest, np.flatnonzero(~copies), random)
-    significant = screened.excess.chance <= settings.false_alarm
+    significant = screened.excess.p_value <= settings.false_alarm
     only_named = count == named if count else not significant
     if only_named and not named:
         return as_labelled(
             f"{unfamiliar}, which chance could explain "
-            f"(p = {screened.excess.chance:.2f}, false-alarm level {settings.false_alarm:g})"
+            f"(p = {screened.excess.p_value:.2f}, false-alarm level {settings.false_alarm:g})"
         )
 
     gaussian, points = _space(model, inputs)
-    trust = _DISTANCES if model.gaussians else _EXPERTS
-    sample, axes = _sample(gaussian, points, screened, given, least, trust, random)
-    found = search(sample, _breadths(sample, screened.excess, trust, count), count, only_named)
+    rule = _DISTANCES if Gaussians in model.parts else _EXPERTS
+    sample, axes = _sample(gaussian, points, screened, given, least, rule, random)
+    found = search(
+        sample, _candidate_counts(sample, screened.excess, rule, count), count, only_named
+    )
     if found is None and count:
         raise InputError(f"The pool does not divide into {count} groups. Ask for fewer.")
     formless = f"the {unfamiliar} form no group"
@@ -101,8 +106,8 @@ def discover_adaptively(
             assigned, _unproven(model, found.partition, screened, assigned, random)
         )
         assigned[mere_tails] = nearest[mere_tails]
-    if not model.gaussians:
-        plain = plain_members(assigned, screened.expected.chances(novelty), known + named, least)
+    if Gaussians not in model.parts:
+        plain = plain_members(assigned, screened.expected.p_values(novelty), known + named, least)
         assigned[plain] = nearest[plain]
     doubtful = copies | (flagged & (assigned < known))
     labels = np.where(blank, np.where(doubtful, UNASSIGNED, assigned), given.labels)
@@ -137,15 +142,15 @@ def _check_count(count: int | None, named: int, blank: int, least: int) -> None:
 
 
 def _screen(
-    model: Model,
+    model: Predictor,
     novelty: np.ndarray,
     nearest: np.ndarray,
     rows: np.ndarray,
     random: np.random.Generator,
 ) -> _Screened:
     rows = rows[np.argsort(-novelty[rows], kind="stable")]
-    held_out = needed(model.held_out, "held-out scores")
-    if model.gaussians:
+    held_out = model.parts[HeldOutScores]
+    if Gaussians in model.parts:
         expected = expectation(held_out, novelty[rows], nearest[rows])
     else:  # an expert's score is already scaled to its class, and held-out records are scarce
         expected = Expectation.of(held_out)
@@ -153,11 +158,11 @@ def _screen(
     return _Screened(rows, novelty[rows], expected, excess)
 
 
-def _space(model: Model, inputs: np.ndarray) -> tuple[Gaussian, np.ndarray]:
+def _space(model: Predictor, inputs: np.ndarray) -> tuple[Gaussian, np.ndarray]:
     """The known classes, and the records as points among them."""
-    if model.gaussians:
-        return model.gaussians.spaces[0], inputs
-    encoder = needed(model.experts, "experts").encoder
+    if centres := model.parts.get(Gaussians):
+        return centres.spaces[0], inputs
+    encoder = model.parts[Experts].encoder
     return stand_in_gaussian(model, inputs), represent(encoder, inputs)
 
 
@@ -167,11 +172,11 @@ def _sample(
     screened: _Screened,
     given: Discovery,
     least: int,
-    trust: _Trust,
+    rule: _CandidateRule,
     random: np.random.Generator,
 ) -> tuple[Sample, np.ndarray]:
     """What the search sees, and the matrix that takes points to its coordinates."""
-    labels, chances = given.labels[screened.rows], screened.expected.chances(screened.scores)
+    labels, p_values = given.labels[screened.rows], screened.expected.p_values(screened.scores)
     anchors = np.zeros(len(labels), dtype=bool)
     for label in np.unique(labels[labels >= 0]):
         anchors[random.permutation(np.flatnonzero(labels == label))[:MOST_ANCHORS]] = True
@@ -182,28 +187,30 @@ def _sample(
         points=chosen @ axes,
         ranks=ranks,
         weights=weights,
-        chances=chances[ranks],
+        p_values=p_values[ranks],
         given=labels[ranks],
         centres=gaussian.moments.means @ axes,
         counts=gaussian.moments.counts,
-        freedom=gaussian.freedom,
+        degrees_of_freedom=gaussian.degrees_of_freedom,
         named=len(given.names),
-        novel=novel_count(chances),
+        novel=novel_count(p_values),
         least=least,
-        stands_out=trust.stands_out,
+        stands_out=rule.stands_out,
     )
     return sample, axes
 
 
-def _breadths(sample: Sample, excess: Excess, trust: _Trust, count: int | None) -> list[int]:
+def _candidate_counts(
+    sample: Sample, excess: Excess, rule: _CandidateRule, count: int | None
+) -> list[int]:
     """Novel records overlap the familiar ones' tail, so a generous guess is tried as well."""
     guess = max(sample.novel, sample.least * max(count or 0, 1))
     clearest = [excess.rank * 3 // 2] if 3 * excess.rank < guess else []
-    return [int(guess * times) for times in trust.breadths] + clearest
+    return [int(guess * times) for times in rule.candidate_counts] + clearest
 
 
 def _unproven(
-    model: Model,
+    model: Predictor,
     partition: Partition,
     screened: _Screened,
     labels: np.ndarray,
@@ -215,10 +222,10 @@ def _unproven(
     """
     labels, sample = labels[screened.rows], partition.sample
 
-    def chance(group: int) -> float:
+    def p_value(group: int) -> float:
         scores = screened.scores[(labels == group) | ((labels >= 0) & (labels < sample.known))]
-        return measure_excess(screened.expected, scores, sample.least, random).chance
+        return measure_excess(screened.expected, scores, sample.least, random).p_value
 
     groups = range(sample.settled, len(partition.centres))
     level = model.settings.false_alarm
-    return [group for group in groups if not partition.isolated(group) and chance(group) > level]
+    return [group for group in groups if not partition.isolated(group) and p_value(group) > level]

@@ -15,22 +15,22 @@ def assign(
     """A label for every record. One that is wildly far from its group gets none."""
     partition = found.partition
     parts = [partition.assign(points[rows] @ axes) for rows in chunks(len(points))]
-    labels, remoteness = (np.concatenate(each) for each in zip(*parts, strict=True))
+    labels, log_distances = (np.concatenate(each) for each in zip(*parts, strict=True))
     labels[sampled] = partition.labels
-    remoteness[sampled] = partition.remoteness[np.arange(len(sampled)), partition.labels]
+    log_distances[sampled] = partition.log_distances[np.arange(len(sampled)), partition.labels]
     for group in range(partition.sample.known, len(partition.centres)):
         members = labels == group
-        usual = np.quantile(remoteness[members], 0.9, method="lower")
-        labels[members & blank & (remoteness > usual + 2 * np.log(STRAY))] = UNASSIGNED
+        usual = np.quantile(log_distances[members], 0.9, method="lower")
+        labels[members & blank & (log_distances > usual + 2 * np.log(STRAY))] = UNASSIGNED
     return labels
 
 
-def plain_members(labels: np.ndarray, chances: np.ndarray, first: int, least: int) -> np.ndarray:
+def plain_members(labels: np.ndarray, p_values: np.ndarray, first: int, least: int) -> np.ndarray:
     """Members that score below the median familiar record, in groups that can spare them.
 
     Stand-in centres are rough, so a group takes in records of the known class beside it.
     """
-    plain = (labels >= first) & (chances > 0.5)
+    plain = (labels >= first) & (p_values > 0.5)
     others = np.bincount(labels[(labels >= first) & ~plain], minlength=labels.max() + 1)
     return plain & (others[labels] >= least)
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from latejoin_core.models.model import Model, needed
+from latejoin_core.models.experts import Experts
 from latejoin_core.models.network import represent
+from latejoin_core.predictor import Predictor
 from latejoin_core.settings import Settings
 from onboarding.discovery.outcome import UNASSIGNED, Discovery
 from onboarding.discovery.stability import stability
@@ -11,7 +12,9 @@ from onboarding.discovery.stability import stability
 MOST_CLUSTERED = 4000  # DBSCAN's neighbour lists can grow with the square of the records
 
 
-def discover_by_density(model: Model, inputs: np.ndarray, random: np.random.Generator) -> Discovery:
+def discover_by_density(
+    model: Predictor, inputs: np.ndarray, random: np.random.Generator
+) -> Discovery:
     """Accepted records get the base model's label. Flagged ones get a group, or none."""
     settings = model.settings
     flagged = np.flatnonzero(model.novelty(inputs) > model.threshold)
@@ -22,7 +25,7 @@ def discover_by_density(model: Model, inputs: np.ndarray, random: np.random.Gene
     if len(flagged) < settings.neighbours:
         reason = f"only {len(flagged)} were flagged, and a group takes {settings.neighbours}"
         return Discovery(labels, (), (), reason)
-    representations = represent(needed(model.experts, "experts").encoder, inputs[flagged])
+    representations = represent(model.parts[Experts].encoder, inputs[flagged])
     points = principal_components(representations, settings.components)
     groups = density_groups(points, settings, random)
     labels[flagged] = np.where(groups == UNASSIGNED, UNASSIGNED, groups + len(model.classes))

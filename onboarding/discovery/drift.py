@@ -7,7 +7,9 @@ has moved, and the records that pass the screen only just do.
 
 import numpy as np
 
-from latejoin_core.models.model import Model, needed
+from latejoin_core.models.calibration import HeldOutScores, ScoreQuantiles
+from latejoin_core.models.centres import Gaussians
+from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
 from onboarding.discovery.outcome import Discovery, from_labels
 
@@ -21,21 +23,21 @@ REMEDY = (
 )
 
 
-def typical_share(model: Model, novelty: np.ndarray) -> float:
+def typical_share(model: Predictor, novelty: np.ndarray) -> float:
     """The share of records that score no higher than the median familiar record."""
     # The paper's quantiles come from training records, which score lower than fresh ones do.
-    level = 0.5 if model.held_out else 0.8
-    return float(np.mean(novelty <= needed(model.familiar_scores, "threshold").at(level)))
+    level = 0.5 if HeldOutScores in model.parts else 0.8
+    return float(np.mean(novelty <= model.parts[ScoreQuantiles].at(level)))
 
 
-def displaced_as_a_whole(model: Model, inputs: np.ndarray, novelty: np.ndarray) -> bool:
+def displaced_as_a_whole(model: Predictor, inputs: np.ndarray, novelty: np.ndarray) -> bool:
     """Whether taking one offset from every record makes even the most familiar more familiar.
 
     New conditions pull the offset too, but taking it away then spoils the familiar records.
     """
-    if not model.gaussians:
+    if Gaussians not in model.parts:
         return False
-    space, offset = model.gaussians.spaces[0], np.zeros(inputs.shape[1])
+    space, offset = model.parts[Gaussians].spaces[0], np.zeros(inputs.shape[1])
     for _ in range(OFFSET_PASSES):
         nearest = space.distances(inputs - offset).argmin(axis=1)
         offset = np.mean(inputs - space.moments.means[nearest], axis=0)
@@ -45,7 +47,7 @@ def displaced_as_a_whole(model: Model, inputs: np.ndarray, novelty: np.ndarray) 
 
 
 def drift_warnings(
-    model: Model, inputs: np.ndarray, labels: np.ndarray | None, found: Discovery
+    model: Predictor, inputs: np.ndarray, labels: np.ndarray | None, found: Discovery
 ) -> list[str]:
     """`labels` are an engineer's, if any. Conditions that they name as new raise no doubt."""
     given = np.full(len(inputs), -1) if labels is None else from_labels(model, labels).labels

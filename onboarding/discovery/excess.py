@@ -40,14 +40,14 @@ class Expectation:
         above = np.append(np.cumsum(self.shares[::-1])[::-1], 0)
         return above[np.searchsorted(self.scores, scores)]
 
-    def chances(self, scores: np.ndarray) -> np.ndarray:
+    def p_values(self, scores: np.ndarray) -> np.ndarray:
         """Conformal p-values: how often a familiar record scores as high."""
         return (self.share_above(scores) * self.records + 1) / (self.records + 1)
 
 
 @dataclass(frozen=True)
 class Excess:
-    chance: float  # of so large an excess in a familiar pool
+    p_value: float  # of so large an excess in a familiar pool
     rank: int  # among how many of the highest scores it is clearest
 
 
@@ -96,16 +96,16 @@ def measure_excess(
     observed = np.concatenate([observed, np.where(large[far], -reach, np.inf)])
     trials = np.vstack([observed, np.hstack([simulated, -simulated_reach])])
 
-    chances = np.array([np.searchsorted(np.sort(each), each, side="right") for each in trials.T])
-    smallest = chances.min(axis=0)
-    clearest = np.concatenate([ranks, ranks[far]])[chances[:, 0] == smallest[0]].max()
+    p_values = np.array([np.searchsorted(np.sort(each), each, side="right") for each in trials.T])
+    smallest = p_values.min(axis=0)
+    clearest = np.concatenate([ranks, ranks[far]])[p_values[:, 0] == smallest[0]].max()
     found = [Excess(float(np.mean(smallest <= smallest[0])) / (1 - BUMP_SHARE), int(clearest))]
     candidates = ranks[far & large]
     found += [
         Excess(_bump(expected, scores, rank) * len(candidates) / BUMP_SHARE, int(rank))
         for rank in candidates
     ]
-    return min([*found, Excess(1.0, int(clearest))], key=lambda excess: excess.chance)
+    return min([*found, Excess(1.0, int(clearest))], key=lambda excess: excess.p_value)
 
 
 def _bump(expected: Expectation, scores: np.ndarray, rank: int) -> float:
@@ -143,7 +143,7 @@ def _reach(
     return reach, np.log(starts / shares) / spreads
 
 
-def novel_count(chances: np.ndarray) -> int:
+def novel_count(p_values: np.ndarray) -> int:
     """About how many records are novel. Half of the familiar ones have p > ½ (Storey, 2002)."""
-    missing = len(chances) - 2 * np.count_nonzero(chances > 0.5)
-    return int(max(missing, np.count_nonzero(chances <= 0.05)))
+    missing = len(p_values) - 2 * np.count_nonzero(p_values > 0.5)
+    return int(max(missing, np.count_nonzero(p_values <= 0.05)))

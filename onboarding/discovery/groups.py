@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from latejoin_core.models.model import Model
+from latejoin_core.predictor import Predictor
 from latejoin_core.tables import Table
 
 FEATURES_SHOWN, RECORDS_SHOWN = 5, 5
@@ -34,7 +34,7 @@ class Group:
 
 
 def describe_group(
-    model: Model,
+    model: Predictor,
     table: Table,
     inputs: np.ndarray,
     labels: np.ndarray,

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from latejoin_core.evaluation.scoring import in_spelling_of
-from latejoin_core.models.model import Model
 from latejoin_core.names import label_key
+from latejoin_core.predictor import Predictor
 
 UNASSIGNED = -1
 
@@ -22,7 +22,7 @@ class Discovery:
     warnings: tuple[str, ...] = ()
 
 
-def from_labels(model: Model, labels: np.ndarray) -> Discovery:
+def from_labels(model: Predictor, labels: np.ndarray) -> Discovery:
     """Verified labels in place of discovery: each unknown label is a group."""
     spelled = in_spelling_of(model.classes, labels)
     names = tuple(sorted(set(spelled) - {*model.classes, ""}, key=label_key))
@@ -31,7 +31,7 @@ def from_labels(model: Model, labels: np.ndarray) -> Discovery:
     return Discovery(numbered, names, (None,) * len(names), "every label is a known class")
 
 
-def group_names(model: Model, discovery: Discovery) -> tuple[str, ...]:
+def group_names(model: Predictor, discovery: Discovery) -> tuple[str, ...]:
     """Given names, and for the other groups the first of new-1, new-2, … that are free."""
     taken = {label_key(name) for name in (*model.classes, *discovery.names) if name}
     numbers = range(1, len(taken) + len(discovery.names) + 1)

@@ -10,12 +10,12 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from latejoin_core.models.gaussian import remoteness_from, squared_distances
+from latejoin_core.models.gaussian import mean_log_distances, squared_distances
 from latejoin_core.models.leave_one_out import LeftOut
 from latejoin_core.models.moments import class_means
 
 REFINEMENTS = 6
-LEAST_SHARPNESS = 12.0  # of distance against a class's share of the pool
+LEAST_INVERSE_TEMPERATURE = 12.0  # of distance against a class's share of the pool
 BALANCE = 0.25  # the merit of a nat of the labels' entropy, without which one group always wins
 GROUP_COST = 0.06  # the merit, for each novel record, that a group near another must add
 LABEL_WEIGHT = 3.0  # of a record that an engineer labelled
@@ -31,11 +31,11 @@ class Sample:
     points: np.ndarray  # (records, width), the most novel first
     ranks: np.ndarray  # (records,) each one's place by novelty in the whole pool
     weights: np.ndarray  # (records,) the pool's records that each stands for
-    chances: np.ndarray  # (records,) conformal p-values
+    p_values: np.ndarray  # (records,) conformal p-values
     given: np.ndarray  # (records,) an engineer's label, or negative
     centres: np.ndarray  # (known classes, width)
     counts: np.ndarray  # (known classes,)
-    freedom: float
+    degrees_of_freedom: float
     named: int  # groups that an engineer's labels opened, numbered right after the known classes
     novel: int  # about how many of the pool's records are novel
     least: int  # records in a group
@@ -61,7 +61,7 @@ class Partition:
     labels: np.ndarray  # (records,) known classes first, then groups
     root: np.ndarray  # the Cholesky factor of the covariance that includes the pool
     centres: np.ndarray  # (classes and groups, width), whitened by it
-    remoteness: np.ndarray  # (records, classes and groups), each record left out
+    log_distances: np.ndarray  # (records, classes and groups), each record left out
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -72,23 +72,23 @@ class Partition:
         return len(self.centres) - self.sample.known
 
     @cached_property
-    def merit(self) -> float:
+    def silhouette(self) -> float:
         """Like a silhouette: how much nearer records are to their own centre than to any other.
 
         Likelihood would do worse. It pays for splitting any group that is not Gaussian.
         """
         sample, rows = self.sample, np.arange(len(self.labels))
-        others = self.remoteness.copy()
+        others = self.log_distances.copy()
         others[rows, self.labels] = np.inf
-        margins = np.maximum(others.min(axis=1) - self.remoteness[rows, self.labels], -2)
-        clarity = np.average(
+        margins = np.maximum(others.min(axis=1) - self.log_distances[rows, self.labels], -2)
+        width = np.average(
             1 - np.exp(-margins), weights=np.where(sample.given < 0, 1, LABEL_WEIGHT)
         )
         entropy = -np.log(self.sizes[self.labels] / len(rows)).mean()
         discovered = range(sample.settled, len(self.centres))
         crowded = sum(self._apart(group) < 2 * DISTINCT for group in discovered)
         cost = GROUP_COST * crowded * np.mean(sample.ranks < sample.novel)
-        return float(clarity + BALANCE * entropy - cost)
+        return float(width + BALANCE * entropy - cost)
 
     @cached_property
     def sound(self) -> bool:
@@ -106,12 +106,12 @@ class Partition:
     def stands_out(self, group: int) -> bool:
         """A rank-sum test, and more records than a corner of the familiar classes' tail holds."""
         sample, members = self.sample, self.labels == group
-        chances, weights = sample.chances[members], sample.weights[members]
+        p_values, weights = sample.p_values[members], sample.weights[members]
         familiar = sample.weights[self.labels < sample.known].sum()
-        beyond_chance = np.median(chances) - sample.chances.min()
+        beyond_null = np.median(p_values) - sample.p_values.min()
         return bool(
-            (0.5 - chances.mean()) * np.sqrt(12 * len(chances)) >= sample.stands_out
-            and weights.sum() / 2 >= TAIL_PART * familiar * beyond_chance
+            (0.5 - p_values.mean()) * np.sqrt(12 * len(p_values)) >= sample.stands_out
+            and weights.sum() / 2 >= TAIL_PART * familiar * beyond_null
         )
 
     def isolated(self, group: int) -> bool:
@@ -121,7 +121,7 @@ class Partition:
 
     def _gap(self, first: int, second: int) -> float:
         """Between two labels' records along the line that divides them, in their own deviations."""
-        leanings = self.remoteness[:, second] - self.remoteness[:, first]
+        leanings = self.log_distances[:, second] - self.log_distances[:, first]
         one, other = leanings[self.labels == first], leanings[self.labels == second]
         return float((one.mean() - other.mean()) / np.sqrt((one.var() + other.var()) / 2 + 1e-12))
 
@@ -137,13 +137,13 @@ class Partition:
     def assign(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For records outside the sample: a label, and the remoteness from its centre."""
         distances = squared_distances(_whitened(self.root, points), self.centres)
-        remoteness = remoteness_from([distances])
-        labels = self._scores(remoteness).argmax(axis=1)
-        return labels, remoteness[np.arange(len(labels)), labels]
+        log_distances = mean_log_distances([distances])
+        labels = self._scores(log_distances).argmax(axis=1)
+        return labels, log_distances[np.arange(len(labels)), labels]
 
     def reassigned(self) -> np.ndarray:
         """Every record moves to its best class, and a group that is too small dissolves."""
-        scores, given = self._scores(self.remoteness), self.sample.given
+        scores, given = self._scores(self.log_distances), self.sample.given
         scores[:, self.too_small] = -np.inf
         return np.where(given < 0, scores.argmax(axis=1), given)
 
@@ -154,15 +154,15 @@ class Partition:
         )
 
     @cached_property
-    def _sharpness(self) -> float:
+    def _inverse_temperature(self) -> float:
         """Gaussian records in d dimensions call for d / 2, and their log D has variance 2 / d."""
-        own = self.remoteness[np.arange(len(self.labels)), self.labels]
+        own = self.log_distances[np.arange(len(self.labels)), self.labels]
         lower, upper = np.quantile(own, [0.16, 0.84])
-        return max(LEAST_SHARPNESS, float(4 / ((upper - lower) ** 2 + 1e-3)))
+        return max(LEAST_INVERSE_TEMPERATURE, float(4 / ((upper - lower) ** 2 + 1e-3)))
 
-    def _scores(self, remoteness: np.ndarray) -> np.ndarray:
+    def _scores(self, log_distances: np.ndarray) -> np.ndarray:
         shares = np.bincount(self.labels, self.sample.weights, len(self.centres)) + 1
-        return np.log(shares) - self._sharpness * remoteness
+        return np.log(shares) - self._inverse_temperature * log_distances
 
 
 def _whitened(root: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -182,12 +182,12 @@ def fit(sample: Sample, labels: np.ndarray) -> Partition:
     means = sums / np.maximum(counts, 1)[:, None]
     moved = (sample.centres - means[:known]) * np.sqrt(sample.counts)[:, None]
     residuals = np.vstack([sample.points - means[labels], moved])
-    scatter = residuals.T @ residuals + sample.freedom * np.eye(residuals.shape[1])
-    freedom = sample.freedom + len(labels) - (classes - known)
-    root = np.linalg.cholesky(scatter / freedom)
+    scatter = residuals.T @ residuals + sample.degrees_of_freedom * np.eye(residuals.shape[1])
+    degrees_of_freedom = sample.degrees_of_freedom + len(labels) - (classes - known)
+    root = np.linalg.cholesky(scatter / degrees_of_freedom)
     centres = _whitened(root, means)
-    held = LeftOut(_whitened(root, sample.points), labels, centres, counts, freedom)
-    return Partition(sample, labels, root, centres, remoteness_from([held.distances]))
+    held = LeftOut(_whitened(root, sample.points), labels, centres, counts, degrees_of_freedom)
+    return Partition(sample, labels, root, centres, mean_log_distances([held.distances]))
 
 
 def refine(sample: Sample, labels: np.ndarray, keep_groups: bool = False) -> Partition:

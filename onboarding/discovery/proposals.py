@@ -22,7 +22,7 @@ def _unit(points: np.ndarray) -> np.ndarray:
 def _evened(sample: Sample, rows: np.ndarray) -> np.ndarray:
     """Whitened by the pool's spread too, so that what all novel records share cannot dominate."""
     residuals = sample.points - sample.centres[sample.nearest]
-    spread = np.eye(residuals.shape[1]) + residuals.T @ residuals / sample.freedom
+    spread = np.eye(residuals.shape[1]) + residuals.T @ residuals / sample.degrees_of_freedom
     return (sample.points[rows] - sample.centres.mean(axis=0)) @ whitening_of(spread)
 
 
@@ -64,18 +64,20 @@ VIEWS: tuple[View, ...] = (
 class Tree:
     sample: Sample
     view: View
-    breadth: int  # it covers this many of the pool's most novel records, and the labelled groups
+    candidate_count: (
+        int  # it covers this many of the pool's most novel records, and the labelled groups
+    )
     rows: np.ndarray
     points: np.ndarray
     merges: np.ndarray
 
     @classmethod
-    def grown(cls, sample: Sample, view: View, breadth: int) -> "Tree":
-        candidates = (sample.ranks < breadth) | (np.arange(len(sample.ranks)) < 2)
+    def grown(cls, sample: Sample, view: View, candidate_count: int) -> "Tree":
+        candidates = (sample.ranks < candidate_count) | (np.arange(len(sample.ranks)) < 2)
         rows = np.flatnonzero(candidates | (sample.given >= sample.known))
         points = view(sample, rows)
         points = points if points.size else np.zeros((len(rows), 1))
-        return cls(sample, view, breadth, rows, points, linkage(points, "ward"))
+        return cls(sample, view, candidate_count, rows, points, linkage(points, "ward"))
 
     def cut(self, branches: int, only_named: bool = False) -> np.ndarray:
         """Labels for the whole sample. A branch that holds labelled groups is shared among them."""

@@ -18,9 +18,9 @@ def sampled_ranks(needed: np.ndarray, random: np.random.Generator) -> tuple[np.n
     """
     ranks = np.arange(1, len(needed) + 1)
     boost = 2 if len(needed) <= 2 * EVEN_DRAWS else 1
-    chances = np.minimum(HEAD / ranks + boost * EVEN_DRAWS / len(needed), 1)
-    taken = random.random(len(needed)) < chances
-    return np.flatnonzero(taken | needed), np.where(needed, 1, 1 / chances)[taken | needed]
+    inclusion = np.minimum(HEAD / ranks + boost * EVEN_DRAWS / len(needed), 1)
+    taken = random.random(len(needed)) < inclusion
+    return np.flatnonzero(taken | needed), np.where(needed, 1, 1 / inclusion)[taken | needed]
 
 
 def projection(gaussian: Gaussian, points: np.ndarray) -> np.ndarray:

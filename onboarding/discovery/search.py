@@ -32,11 +32,11 @@ class Found:
                 points=sample.points[rows],
                 ranks=sample.ranks[rows],
                 weights=sample.weights[rows],
-                chances=sample.chances[rows],
+                p_values=sample.p_values[rows],
                 given=sample.given[rows],
                 least=max(2, sample.least * len(rows) // len(sample.ranks)),
             )
-            tree = Tree.grown(part, self.tree.view, self.tree.breadth)
+            tree = Tree.grown(part, self.tree.view, self.tree.candidate_count)
             labels = tree.cut(self.branches, self.only_named)
             return groups_of(refine(part, labels, keep_groups=self.count is not None))
 
@@ -49,14 +49,18 @@ def groups_of(partition: Partition) -> np.ndarray:
 
 
 def search(
-    sample: Sample, breadths: list[int], count: int | None, only_named: bool
+    sample: Sample, candidate_counts: list[int], count: int | None, only_named: bool
 ) -> Found | None:
     """The sound partition of most merit that has a group, or the best that has `count` of them.
 
     `breadths` are guesses at how many of the most novel records are new. With `only_named`, no
     group opens but those of an engineer's labels.
     """
-    trees = [Tree.grown(sample, view, breadth) for breadth in breadths for view in VIEWS]
+    trees = [
+        Tree.grown(sample, view, candidate_count)
+        for candidate_count in candidate_counts
+        for view in VIEWS
+    ]
     best: Found | None = None
     tried: set[bytes] = set()
     branches, last = 1, max(count or 0, sample.named, 2) + PATIENCE
@@ -96,4 +100,4 @@ def _without_weak_groups(partition: Partition) -> Partition:
 
 
 def _standing(partition: Partition) -> tuple[bool, float]:
-    return not partition.too_small.any(), partition.merit
+    return not partition.too_small.any(), partition.silhouette

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from latejoin_core.models.model import Model, needed
 from latejoin_core.models.network import Layer, Network, represent
-from latejoin_core.training.batches import batch_size, batches
+from latejoin_core.models.summaries import Fisher, Prototypes
+from latejoin_core.predictor import Predictor
 from latejoin_core.training.descent import Adam, activations, backpropagate, layer_views, repeatable
 from onboarding.expansion.losses import (
     cross_entropy_gradient,
@@ -17,7 +17,7 @@ from onboarding.expansion.memory import Memory
 
 
 def adapt_network(
-    model: Model,
+    model: Predictor,
     memory: Memory,
     inputs: np.ndarray,
     labels: np.ndarray,
@@ -25,21 +25,16 @@ def adapt_network(
     random: np.random.Generator,
 ) -> Network:
     """The model's network with `added` more outputs, trained on these scaled records."""
-    base, settings = needed(model.network, "network"), model.settings
+    base, settings = model.parts[Network], model.settings
     fresh = Network.glorot((base.widths[-2], base.widths[-1] + added), random).layers[0]
     start = base.adding_outputs(Layer(fresh.weight[:, :added], fresh.bias[:added]))
     objective = Objective(model, memory, start, inputs, labels)
     optimizer = Adam(objective.parameters, settings.learning_rate)
-    size, epochs = batch_size(len(labels), settings), settings.adaptation_rounds
+    size, epochs = model.recipe.batch_size(len(labels)), settings.adaptation_rounds
     with repeatable():
-        for rows in batches(np.arange(len(labels)), size, epochs, settings, random):
+        for rows in model.recipe.batches(np.arange(len(labels)), size, epochs, random):
             optimizer.step(objective.gradient(rows))
     return objective.network()
-
-
-def with_blank_outputs(fisher: Network, added: int) -> Network:
-    """Fisher information for a wider output layer: the old classes say nothing of new rows."""
-    return fisher.adding_outputs(Layer(np.zeros((fisher.widths[-2], added)), np.zeros(added)))
 
 
 class Objective:
@@ -50,7 +45,12 @@ class Objective:
     """
 
     def __init__(
-        self, model: Model, memory: Memory, start: Network, inputs: np.ndarray, labels: np.ndarray
+        self,
+        model: Predictor,
+        memory: Memory,
+        start: Network,
+        inputs: np.ndarray,
+        labels: np.ndarray,
     ) -> None:
         self._memory, self._settings, self._start = memory, model.settings, start
         self._old_classes = len(model.classes)
@@ -62,17 +62,17 @@ class Objective:
         self._gradients = layer_views(self._gradient, moving.widths)
 
         if memory.distillation:
-            self._old_logits = needed(model.network, "network").outputs(inputs)
+            self._old_logits = model.parts[Network].outputs(inputs)
         if memory.fisher:
             added = start.widths[-1] - self._old_classes
-            fisher = with_blank_outputs(needed(model.fisher, "Fisher information"), added)
+            fisher = model.parts[Fisher].widened(added)
             self._fisher = torch.tensor(fisher.parameters[self._fixed :])
             self._anchor = self.parameters.clone()
         records = len(labels)
         if memory.fixed_encoder:
             inputs = represent(start.encoder, inputs)
         if memory.prototypes:
-            prototypes = needed(model.prototypes, "prototypes")
+            prototypes = model.parts[Prototypes]
             inputs = np.concatenate([inputs, prototypes.means])
             labels = np.concatenate([labels, prototypes.classes])
         self._replayed = np.arange(records, len(labels))

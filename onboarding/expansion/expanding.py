@@ -5,46 +5,45 @@ from dataclasses import replace
 import numpy as np
 
 from latejoin_core.models.calibration import HeldOutScores
-from latejoin_core.models.gaussian import Gaussians
+from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.leave_one_out import held_out_novelty
-from latejoin_core.models.model import Model, needed
 from latejoin_core.models.moments import extend_moments
+from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
 from onboarding.expansion.memory import Memory, rehearsal_records
 
-FEWEST_PAIRED, FEWEST_SCORED, DRAWN = 5, 30, 512
+FEWEST_PAIRED = 5  # familiar records, for a median of their scores' change
+FEWEST_SCORED = 30  # of a new class, however small the federation's were
+DRAWN = 512  # made-up records that stand in for them, enough to fix a median to a few percent
 
 
 def expand(
-    model: Model,
+    model: Predictor,
     memory: Memory | None,
     inputs: np.ndarray,
     labels: np.ndarray,
     names: tuple[str, ...],
-) -> Model:
+) -> Predictor:
     """The model with a class for each name. `memory` is None if it has no network.
 
     Labels past the model's classes are new, and negative ones are unused.
     """
     known = len(model.classes)
-    parts = {}
+    parts = model.parts
     if memory:
         from onboarding.expansion.retraining import retrained_parts
 
         parts = retrained_parts(model, memory, inputs, labels)
     used = np.flatnonzero(labels >= (0 if model.settings.retain else known))
-    expanded = replace(
-        model,
-        classes=model.classes + names,
-        counts=np.concatenate([model.counts, np.bincount(labels[used])[known:]]),
-        gaussians=model.gaussians and _extended(model.gaussians, inputs[used], labels[used]),
-        **parts,
-    )
-    if not model.held_out:
+    if centres := parts.get(Gaussians):
+        parts = parts.adding(_extended(centres, inputs[used], labels[used]))
+    counts = np.concatenate([model.counts, np.bincount(labels[used])[known:]])
+    expanded = replace(model, classes=model.classes + names, counts=counts, parts=parts)
+    if HeldOutScores not in parts:
         return expanded
-    if model.gaussians:
+    if centres:
         return expanded.calibrated(_held_out(model, expanded, inputs, labels, used))
-    return expanded.calibrated(needed(expanded.held_out, "held-out scores"))
+    return expanded.calibrated(parts[HeldOutScores])
 
 
 def _extended(gaussians: Gaussians, inputs: np.ndarray, labels: np.ndarray) -> Gaussians:
@@ -55,15 +54,15 @@ def _extended(gaussians: Gaussians, inputs: np.ndarray, labels: np.ndarray) -> G
 
 
 def _held_out(
-    model: Model, expanded: Model, inputs: np.ndarray, labels: np.ndarray, used: np.ndarray
+    model: Predictor, expanded: Predictor, inputs: np.ndarray, labels: np.ndarray, used: np.ndarray
 ) -> HeldOutScores:
     """The scores of familiar records under the new metric and among the new classes.
 
     The federation's records are gone, so their scores change as the pool's familiar records' do.
     A new class weighs about as much as an old one, however large the pool.
     """
-    known, before = len(model.classes), needed(model.held_out, "held-out scores")
-    screen = needed(expanded.gaussians, "moments").spaces[0]
+    known, before = len(model.classes), model.parts[HeldOutScores]
+    screen = expanded.parts[Gaussians].spaces[0]
     most = max(FEWEST_SCORED, int(before.weights.sum() / known))
     rows = used[rehearsal_records(labels[used], most, stream(model.settings.seed, "scores"))]
     rows = rows[(labels[rows] < known) | (expanded.counts[labels[rows]] > 1)]
@@ -80,10 +79,10 @@ def _held_out(
     return HeldOutScores.joined([before, HeldOutScores.of(scores[new], labels[rows[new]])])
 
 
-def _drawn_records(model: Model) -> np.ndarray:
+def _drawn_records(model: Predictor) -> np.ndarray:
     """Scaled inputs from the known classes' distribution, for a pool that holds none of them."""
     space, random = (
-        needed(model.gaussians, "moments").spaces[0],
+        model.parts[Gaussians].spaces[0],
         stream(model.settings.seed, "draws"),
     )
     means = random.choice(space.moments.means, DRAWN)

@@ -1,11 +1,14 @@
 """The seven ways of remembering old classes (the paper's table 1 and its two references)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from latejoin_core.errors import InputError
-from latejoin_core.models.model import Model, needed
+from latejoin_core.models.experts import Experts
+from latejoin_core.models.network import Network
+from latejoin_core.models.summaries import Fisher, Prototypes
+from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
 
 
@@ -35,43 +38,37 @@ MEMORIES = {  # best first
 }
 
 
-def _has_moved(model: Model) -> bool:
+def has_moved(model: Predictor) -> bool:
     """Whether an earlier expansion took the network's φ away from the experts'."""
-    network, experts = needed(model.network, "network"), needed(model.experts, "experts")
+    network, experts = model.parts[Network], model.parts[Experts]
     return not np.array_equal(network.encoder.parameters, experts.encoder.parameters)
 
 
-def obstacles(memory: Memory, model: Model) -> list[str]:
+def obstacles(memory: Memory, model: Predictor) -> list[str]:
     """What the bundle or the site's retention policy lacks for this configuration."""
-    if not (model.network and model.experts):
+    if Network not in model.parts:
         return ["a network, which a statistics-only session does not train"]
     found = []
-    if memory.prototypes and not model.prototypes:
+    if memory.prototypes and Prototypes not in model.parts:
         found.append("the 'prototypes' release, which this bundle lacks")
-    elif memory.prototypes and _has_moved(model):
+    elif memory.prototypes and has_moved(model):
         found.append("the representation that its prototypes were taken in, which has since moved")
-    if memory.fisher and not model.fisher:
+    if memory.fisher and Fisher not in model.parts:
         found.append("the 'fisher' release, which this bundle lacks")
     if memory.records and not model.settings.retain:
         found.append("records kept at this site, which --retain 0 forbids")
     return found
 
 
-def allowed_memories(model: Model) -> list[str]:
+def allowed_memories(model: Predictor) -> list[str]:
     return [name for name, memory in MEMORIES.items() if not obstacles(memory, model)]
 
 
-def choose_memory(model: Model, name: str | None) -> Memory | None:
-    """The named configuration, or the best that the two permissions allow, if there is a network.
-
-    Where the network must decide for `adaptive`, the best is a replay that needs no release.
-    """
-    if name is None and not model.network:
+def choose_memory(model: Predictor) -> Memory | None:
+    """The one in the settings, or the best that is allowed. None if there is no network."""
+    name = model.settings.memory
+    if name is None and Network not in model.parts:
         return None
-    without_moments = model.settings.method == "adaptive" and not model.gaussians
-    if name is None and without_moments and not _has_moved(model):
-        like = MEMORIES["dual" if model.settings.retain else "global"]
-        return replace(like, name="replay", replay=True)
     allowed = allowed_memories(model)
     name = name or next(iter(allowed), "finetune")
     if name not in MEMORIES:
@@ -90,7 +87,7 @@ def rehearsal_records(labels: np.ndarray, most: int, random: np.random.Generator
 
 
 def training_rows(
-    model: Model, memory: Memory | None, labels: np.ndarray
+    model: Predictor, memory: Memory | None, labels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The records of the new classes, and those of old classes that the memory rehearses."""
     old = np.flatnonzero((labels >= 0) & (labels < len(model.classes)))

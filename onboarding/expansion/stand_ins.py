@@ -2,27 +2,33 @@
 
 import numpy as np
 
+from latejoin_core.models.experts import Experts
 from latejoin_core.models.gaussian import Gaussian
-from latejoin_core.models.model import Model, needed
 from latejoin_core.models.moments import Moments, class_means
 from latejoin_core.models.network import represent
 from latejoin_core.models.summaries import Prototypes
+from latejoin_core.predictor import Predictor
 
 BEST_FITTING = 3
-FREEDOM, CENTRE_RECORDS = 30, 3  # the records' worth of trust that the covariance and a centre get
+DEGREES_OF_FREEDOM, CENTRE_RECORDS = (
+    30,
+    3,
+)  # the records' worth of trust that the covariance and a centre get
 REPLAYS, REPLAY_WEIGHT = 20, 3.0  # of each class, and how many times a prototype they weigh
-CAUTION = 0.75  # taken off the new outputs, which learn from real records and so win too often
+NEW_CLASS_BIAS = (
+    0.75  # taken off the new outputs, which learn from real records and so win too often
+)
 
 
-def stand_in_centres(model: Model, inputs: np.ndarray) -> np.ndarray:
+def stand_in_centres(model: Predictor, inputs: np.ndarray) -> np.ndarray:
     """Class means in φ, from the prototypes if they were released.
 
     An expert draws its input toward its own class. Its reconstruction of the records that fit it
     best is therefore a fair centre, even for a class that the pool lacks.
     """
-    if model.prototypes:
-        return class_means(model.prototypes.means, model.prototypes.classes, len(model.classes))
-    experts = needed(model.experts, "experts")
+    if released := model.parts.get(Prototypes):
+        return class_means(released.means, released.classes, len(model.classes))
+    experts = model.parts[Experts]
     best = np.argsort(experts.scaled_errors(inputs), axis=0, kind="stable")[:BEST_FITTING]
     centres = [
         autoencoder.outputs(represent(experts.encoder, inputs[rows])).mean(axis=0)
@@ -31,22 +37,24 @@ def stand_in_centres(model: Model, inputs: np.ndarray) -> np.ndarray:
     return class_means(np.maximum(centres, 0), experts.classes, len(model.classes))
 
 
-def stand_in_gaussian(model: Model, inputs: np.ndarray) -> Gaussian:
+def stand_in_gaussian(model: Predictor, inputs: np.ndarray) -> Gaussian:
     """In φ: the stand-in centres, and the experts' typical error spread evenly."""
     means = stand_in_centres(model, inputs)
     classes, width = means.shape
-    variance = np.median(needed(model.experts, "experts").scales) / width
-    moments = Moments(np.full(classes, CENTRE_RECORDS), means, np.zeros((width, width)), FREEDOM)
-    return Gaussian(moments, np.full(width, FREEDOM * variance), np.zeros((width, 0)))
+    variance = np.median(model.parts[Experts].scales) / width
+    moments = Moments(
+        np.full(classes, CENTRE_RECORDS), means, np.zeros((width, width)), DEGREES_OF_FREEDOM
+    )
+    return Gaussian(moments, np.full(width, DEGREES_OF_FREEDOM * variance), np.zeros((width, 0)))
 
 
 def replayed(
-    model: Model, inputs: np.ndarray, labels: np.ndarray, random: np.random.Generator
+    model: Predictor, inputs: np.ndarray, labels: np.ndarray, random: np.random.Generator
 ) -> Prototypes:
     """Made-up activations of the old classes: their centres, plus residuals from the pool."""
     centres = stand_in_centres(model, inputs)
     labelled = labels >= 0
-    points = represent(needed(model.experts, "experts").encoder, inputs[labelled])
+    points = represent(model.parts[Experts].encoder, inputs[labelled])
     labels = labels[labelled]
     residuals = points - class_means(points, labels, labels.max() + 1)[labels]
     classes = np.repeat(np.arange(len(centres)), REPLAYS)

@@ -7,8 +7,8 @@ import pandas as pd
 
 from latejoin_core.errors import InputError
 from latejoin_core.evaluation.scoring import in_spelling_of
-from latejoin_core.models.model import Model
 from latejoin_core.names import counted, listing
+from latejoin_core.predictor import Predictor
 from latejoin_core.tables import Table
 
 FOLDS = 10
@@ -25,7 +25,7 @@ class Labelled:
         return Labelled(self.inputs[rows], self.labels[rows])
 
 
-def known_records(model: Model, table: Table) -> tuple[Labelled, list[str]]:
+def known_records(model: Predictor, table: Table) -> tuple[Labelled, list[str]]:
     """The usable records of the model's classes, and the table's warnings."""
     if table.labels is None:
         raise InputError(f"{table.name} needs labels. Name the column that holds each class.")

@@ -10,10 +10,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from latejoin_core.errors import InputError
-from latejoin_core.models.gaussian import Gaussians, remoteness_from, squared_distances
-from latejoin_core.models.model import Model
+from latejoin_core.models.centres import Gaussians
+from latejoin_core.models.gaussian import mean_log_distances, squared_distances
 from latejoin_core.models.moments import class_means
 from latejoin_core.models.network import chunks
+from latejoin_core.predictor import Predictor
 from latejoin_core.storage.archive import digest
 from onboarding.personal.centres import LocalMeans, certified, displacements, unevenness, widening
 
@@ -37,22 +38,22 @@ class Shift:
     uneven: tuple[float, ...]  # `unevenness` in each space
 
 
-def gaussians_of(model: Model) -> Gaussians:
-    if model.gaussians is None:
+def gaussians_of(model: Predictor) -> Gaussians:
+    if Gaussians not in model.parts:
         raise InputError(
             "This bundle has no class centres to move: its sites did not give the `moments` "
             "release for every class. Federate again with that release allowed."
         )
-    return model.gaussians
+    return model.parts[Gaussians]
 
 
-def shared_centres(model: Model) -> np.ndarray:
+def shared_centres(model: Predictor) -> np.ndarray:
     """(classes, the spaces' widths together)."""
     return np.hstack([space.moments.means for space in gaussians_of(model).spaces])
 
 
 def summarize(
-    model: Model, inputs: np.ndarray, labels: np.ndarray, rows: np.ndarray | None = None
+    model: Predictor, inputs: np.ndarray, labels: np.ndarray, rows: np.ndarray | None = None
 ) -> SiteSummary:
     """Of these rows, or of all."""
     rows = np.arange(len(labels)) if rows is None else rows
@@ -68,7 +69,7 @@ def summarize(
     return SiteSummary(LocalMeans.from_totals(support, totals), squares)
 
 
-def shift_of(model: Model, site: SiteSummary) -> Shift:
+def shift_of(model: Predictor, site: SiteSummary) -> Shift:
     offsets = _whitened(gaussians_of(model), site.means.offsets)
     pairs = zip(offsets, site.squares, strict=True)
     return Shift(site.means, tuple(unevenness(site.means.support, *pair) for pair in pairs))
@@ -84,12 +85,14 @@ def _whitened(gaussians: Gaussians, rows: np.ndarray) -> list[np.ndarray]:
     return [part @ space.whitening for space, part in pairs]
 
 
-def lengths(model: Model, rows: np.ndarray) -> np.ndarray:
+def lengths(model: Predictor, rows: np.ndarray) -> np.ndarray:
     """(spaces, rows) in pooled within-class deviations."""
     return np.array([np.linalg.norm(part, axis=1) for part in _whitened(gaussians_of(model), rows)])
 
 
-def moved_gaussians(model: Model, shift: Shift, strength: float, shared_offset: bool) -> Gaussians:
+def moved_gaussians(
+    model: Predictor, shift: Shift, strength: float, shared_offset: bool
+) -> Gaussians:
     """The personalized classes, under the same metrics.
 
     A class is widened by counting its centre as worth fewer records, which is how the model
@@ -103,14 +106,22 @@ def moved_gaussians(model: Model, shift: Shift, strength: float, shared_offset: 
     ):
         counts = space.moments.counts
         if shared_offset:
-            certainty = space.certainty / widening(shift.means.support, strength, uneven)
-            counts = np.maximum(np.rint(certainty / (1 - certainty)), 1).astype(np.int64)
+            predictive_factor = space.predictive_factor / widening(
+                shift.means.support, strength, uneven
+            )
+            counts = np.maximum(np.rint(predictive_factor / (1 - predictive_factor)), 1).astype(
+                np.int64
+            )
         spaces.append(space.with_means(own, counts))
     return replace(gaussians, spaces=tuple(spaces))
 
 
 def logits_by_strength(
-    model: Model, inputs: np.ndarray, shift: Shift, strengths: Iterable[float], shared_offset: bool
+    model: Predictor,
+    inputs: np.ndarray,
+    shift: Shift,
+    strengths: Iterable[float],
+    shared_offset: bool,
 ) -> Iterator[np.ndarray]:
     """The personalized model's logits at each strength, whitening the records only once."""
     gaussians = gaussians_of(model)
@@ -118,19 +129,19 @@ def logits_by_strength(
     for strength in strengths:
         spaces = moved_gaussians(model, shift, strength, shared_offset).spaces
         distances = [
-            squared_distances(points, space.centres) * space.certainty
+            squared_distances(points, space.centres) * space.predictive_factor
             for space, points in zip(spaces, whitened, strict=True)
         ]
-        yield -gaussians.sharpness * remoteness_from(distances)
+        yield -gaussians.inverse_temperature * mean_log_distances(distances)
 
 
 def centre_displacements(
-    before: Model, after: Model, old: np.ndarray, new: np.ndarray
+    before: Predictor, after: Predictor, old: np.ndarray, new: np.ndarray
 ) -> np.ndarray:
     """From the centres `old` of one model to the centres `new` of another, in the scaled inputs."""
-    if not before.gaussians or not after.gaussians:
+    if Gaussians not in before.parts or Gaussians not in after.parts:
         return np.full(len(old), np.nan)
-    first, second = before.gaussians.spaces[0], after.gaussians.spaces[0]
+    first, second = gaussians_of(before).spaces[0], gaussians_of(after).spaces[0]
     if digest(before.scaler) == digest(after.scaler):
         ends = second.moments.means[new]
     else:
@@ -138,35 +149,43 @@ def centre_displacements(
     return np.linalg.norm((ends - first.moments.means[old]) @ first.whitening, axis=1)
 
 
-def shared_draws(model: Model, label: int, count: int, random: np.random.Generator) -> np.ndarray:
+def shared_draws(
+    model: Predictor, label: int, count: int, random: np.random.Generator
+) -> np.ndarray:
     """Scaled inputs from one class's shared Gaussian."""
     space = gaussians_of(model).spaces[0]
     noise = random.standard_normal((count, len(space.ridge)))
     return space.moments.means[label] + noise @ space.whitening.T @ space.covariance
 
 
-def count_certified(before: Model, after: Model, values: np.ndarray) -> int | None:
+def count_certified(before: Predictor, after: Predictor, values: np.ndarray) -> int | None:
     """How many raw records provably keep their class. None unless the centres alone differ."""
     if not _only_centres_differ(before, after):
         return None
     gaussians = gaussians_of(before)
     moved = lengths(before, shared_centres(after) - shared_centres(before))[:, None]
-    certainty = np.array([space.certainty for space in gaussians_of(after).spaces])[:, None]
+    predictive_factor = np.array([space.predictive_factor for space in gaussians_of(after).spaces])[
+        :, None
+    ]
 
     def score(distances: np.ndarray) -> np.ndarray:
-        return -gaussians.sharpness * remoteness_from(list(distances * certainty))
+        return -gaussians.inverse_temperature * mean_log_distances(
+            list(distances * predictive_factor)
+        )
 
     count = 0
     for rows in chunks(len(values)):
         inputs = before.scaler.transform(values[rows])
         pairs = zip(gaussians.spaces, gaussians.points(inputs), strict=True)
-        distances = np.array([space.distances(points) / space.certainty for space, points in pairs])
+        distances = np.array(
+            [space.distances(points) / space.predictive_factor for space, points in pairs]
+        )
         count += int(certified(before.logits(inputs).argmax(axis=1), score, distances, moved).sum())
     return count
 
 
-def _only_centres_differ(before: Model, after: Model) -> bool:
-    if before.decider != "gaussians" or after.decider != "gaussians":
+def _only_centres_differ(before: Predictor, after: Predictor) -> bool:
+    if not isinstance(before.classifier, Gaussians) or not isinstance(after.classifier, Gaussians):
         return False
     first, second = gaussians_of(before), gaussians_of(after)
     if shared_centres(before).shape != shared_centres(after).shape:

@@ -1,13 +1,15 @@
 """Personalizing a bundle: moving its class centres toward one site's labelled records."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from latejoin_core.errors import InputError
-from latejoin_core.models.model import Model
+from latejoin_core.models.centres import Gaussians
+from latejoin_core.models.network import Network
 from latejoin_core.names import counted, listing
+from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.tables import Table
@@ -95,7 +97,7 @@ def personalize_table(
             unevenness=shift.uneven,
         )
         gaussians = moved_gaussians(model, shift, chosen.strength, shared_offset)
-        moved = replace(model, gaussians=gaussians, decider="gaussians")
+        moved = model.with_parts(gaussians).deciding_by(Gaussians)
         details = recipe.model_dump(mode="json")
         bundle = base.changed(moved, "personalize", finding, details=details, site_private=True)
         warnings += _cautions(base, chosen)
@@ -123,7 +125,7 @@ def personalize_table(
     )
 
 
-def _held_out(model: Model, table: Table, site: Labelled) -> tuple[Labelled, list[str]]:
+def _held_out(model: Predictor, table: Table, site: Labelled) -> tuple[Labelled, list[str]]:
     records, warnings = known_records(model, table)
     seen = pd.Series(fingerprints(records.inputs)).isin(fingerprints(site.inputs)).to_numpy()
     if seen.all():
@@ -177,7 +179,7 @@ def _why_kept(candidates: list[Candidate], most: float) -> str:
 
 def _cautions(base: Bundle, chosen: Candidate) -> list[str]:
     cautions = []
-    if base.model.decider == "network":
+    if isinstance(base.model.classifier, Network):
         cautions.append(
             "The network decided in the given bundle. In the personalized one the nearest class "
             "centre decides, which by itself changes some decisions."

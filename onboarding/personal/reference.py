@@ -6,10 +6,11 @@ import numpy as np
 
 from latejoin_core.errors import InputError
 from latejoin_core.models.calibration import HeldOutScores, score_quantiles
-from latejoin_core.models.gaussian import Gaussian, Gaussians
-from latejoin_core.models.model import Model
+from latejoin_core.models.centres import Gaussians
+from latejoin_core.models.gaussian import Gaussian
 from latejoin_core.models.moments import Moments, class_means, scatter_about
 from latejoin_core.names import counted, listing
+from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
 from latejoin_core.tables import Table
 from onboarding.expansion.memory import rehearsal_records
@@ -24,12 +25,12 @@ MOST_OF_A_CLASS = 1000
 
 @dataclass(frozen=True)
 class Alignment:
-    model: Model
+    model: Predictor
     support: np.ndarray  # (classes,) distinct reference records
     warnings: list[str]
 
 
-def align(model: Model, reference: Table) -> Alignment:
+def align(model: Predictor, reference: Table) -> Alignment:
     """The model as it fits this site, with a screen calibrated on the site's own records."""
     records, warnings = known_records(model, reference)
     random, rows = stream(model.settings.seed, "reference"), distinct(records.inputs)[1]
@@ -58,19 +59,19 @@ def align(model: Model, reference: Table) -> Alignment:
         scaler = replace(model.scaler, means=model.scaler.restore(offset))
         aligned = replace(model, scaler=scaler)
         scores = aligned.novelty(scaler.transform(model.scaler.restore(records.inputs)))
-        if not model.gaussians:
+        if Gaussians not in model.parts:
             warnings.append(
                 "The reference records recalibrated the screen, but aligning the classes takes "
                 "the `moments` release, which this bundle lacks."
             )
-    if model.held_out:
+    if HeldOutScores in model.parts:
         aligned = aligned.calibrated(HeldOutScores.of(scores, records.labels))
     else:
-        aligned = replace(aligned, familiar_scores=score_quantiles(scores, model.settings.quantile))
+        aligned = aligned.with_parts(score_quantiles(scores, model.settings.quantile))
     return Alignment(aligned, support, warnings)
 
 
-def _fitted(model: Model, records: Labelled) -> Model:
+def _fitted(model: Predictor, records: Labelled) -> Predictor:
     """Personalized centres, under a covariance that has learned how this site's records vary."""
     shift = shift_of(model, summarize(model, records.inputs, records.labels))
     moved = moved_gaussians(model, shift, STRENGTH, shared_offset=True)
@@ -79,24 +80,26 @@ def _fitted(model: Model, records: Labelled) -> Model:
         _with_site_scatter(space, points, records.labels, worth)
         for space, points in zip(moved.spaces, moved.points(records.inputs), strict=True)
     )
-    return replace(model, gaussians=replace(moved, spaces=spaces))
+    return model.with_parts(replace(moved, spaces=spaces))
 
 
 def _with_site_scatter(
     space: Gaussian, points: np.ndarray, labels: np.ndarray, counts: np.ndarray
 ) -> Gaussian:
     """A drift reshapes the classes too, so the federation's many records must not drown these."""
-    means, shared = space.moments.means, min(SHARED_WEIGHT * len(labels), space.freedom)
-    share = shared / space.freedom
+    means, shared = space.moments.means, min(SHARED_WEIGHT * len(labels), space.degrees_of_freedom)
+    share = shared / space.degrees_of_freedom
     scatter = share * space.moments.scatter + scatter_about(means, points, labels)
     moments = Moments(counts, means, scatter, shared + len(labels))
     return replace(space, moments=moments, ridge=share * space.ridge)
 
 
-def _cross_validated(model: Model, records: Labelled, random: np.random.Generator) -> np.ndarray:
+def _cross_validated(
+    model: Predictor, records: Labelled, random: np.random.Generator
+) -> np.ndarray:
     """Each record's novelty under a model that was aligned without it."""
     gaussians = gaussians_of(model)
-    screen = replace(model, gaussians=replace(gaussians, spaces=gaussians.spaces[:1], encoder=None))
+    screen = model.with_parts(replace(gaussians, spaces=gaussians.spaces[:1], encoder=None))
     folds, scores = deal_folds(records.labels, random), np.empty(len(records.labels))
     for fold in range(folds.max() + 1):
         held = folds == fold
@@ -104,10 +107,10 @@ def _cross_validated(model: Model, records: Labelled, random: np.random.Generato
     return scores
 
 
-def _common_offset(model: Model, records: Labelled) -> np.ndarray:
+def _common_offset(model: Predictor, records: Labelled) -> np.ndarray:
     """Experts have no centres to move, so the whole site is moved to meet them."""
-    if not model.gaussians:
+    if Gaussians not in model.parts:
         return np.zeros(len(model.features))
-    shared = model.gaussians.spaces[0].moments.means
+    shared = model.parts[Gaussians].spaces[0].moments.means
     offsets = class_means(records.inputs, records.labels, len(shared)) - shared
     return offsets[np.unique(records.labels)].mean(axis=0)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from latejoin_core.models.model import Model
 from latejoin_core.models.network import chunks, softmax
+from latejoin_core.predictor import Predictor
 from onboarding.personal.flips import GROUPS, support_groups, upper_bound
 from onboarding.personal.labelled import Labelled, deal_folds, distinct
 from onboarding.personal.moving import (
@@ -44,7 +44,7 @@ class Candidate:
     accuracy_before: float
     accuracy: float
     harms: tuple[Harm, ...]
-    merit: tuple[float, float]  # over all classes: accuracy, then the true class's probability
+    silhouette: tuple[float, float]  # over all classes: accuracy, then the true class's probability
 
 
 def strengths_to_try(support: np.ndarray) -> np.ndarray:
@@ -55,13 +55,13 @@ def strengths_to_try(support: np.ndarray) -> np.ndarray:
 
 def best(candidates: Sequence[Candidate]) -> Candidate:
     """The most helpful; among equals, the one that moves the centres least."""
-    return max(candidates, key=lambda one: (*np.round(one.merit, 9), one.strength))
+    return max(candidates, key=lambda one: (*np.round(one.silhouette, 9), one.strength))
 
 
 class _Trial:
     """Running totals, by true class, of what each strength does to some records."""
 
-    def __init__(self, model: Model, strengths: np.ndarray, shared_offset: bool) -> None:
+    def __init__(self, model: Predictor, strengths: np.ndarray, shared_offset: bool) -> None:
         self.model, self.strengths, self.shared_offset = model, strengths, shared_offset
         self.records, self.correct_before = np.zeros((2, len(model.classes)))
         totals = np.zeros((3, len(strengths), len(model.classes)))
@@ -89,7 +89,7 @@ class _Trial:
 
 
 def try_strengths(
-    model: Model,
+    model: Predictor,
     site: Labelled,
     held_out: Labelled | None,
     strengths: np.ndarray,

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from latejoin_core.models.model import Model
+from latejoin_core.predictor import Predictor
 from latejoin_core.tables import Table
 from onboarding.discovery.groups import typical_records
 
@@ -14,7 +14,7 @@ from onboarding.discovery.groups import typical_records
 class Evidence:
     """It stays in memory at the site. Arrays cover the pool's usable records, in their order."""
 
-    model: Model  # as it screened the pool, before the expansion
+    model: Predictor  # as it screened the pool, before the expansion
     pool: Table  # every record, those set aside included
     inputs: np.ndarray  # (records, features) as the model saw them
     labels: np.ndarray  # (records,) a class, a group numbered after the classes, or UNASSIGNED

@@ -3,12 +3,17 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from latejoin_core.errors import InputError, warn
 from latejoin_core.files import PathLike
+from latejoin_core.models.centres import Gaussians
+from latejoin_core.models.gaussian import squared_distances
+from latejoin_core.models.parts import Members
 from latejoin_core.names import label_key, listing, quoted, tidy_label
+from latejoin_core.predictor import Predictor
 from latejoin_core.storage.bundle import Bundle, as_bundle
 from latejoin_core.storage.history import History
-from onboarding.review.merging import regrouped, strays
 
 
 def rename(
@@ -42,7 +47,7 @@ def renamed(
         if new := verdicts.get(name, name):
             members.setdefault(new, []).append(place)
     _check_federation_stays(bundle, verdicts, members)
-    model = replace(regrouped(bundle.model, list(members.values())), classes=tuple(members))
+    model = replace(bundle.model.regrouped(list(members.values())), classes=tuple(members))
     summary = _summary(bundle, verdicts, members)
     child = bundle.changed(model, "rename", summary, details={"renamed": dict(verdicts)})
     history = _history(child.history, bundle.classes, verdicts, members)
@@ -55,9 +60,21 @@ def _doubts(bundle: Bundle, members: dict[str, list[int]]) -> list[str]:
         f"{quoted(classes[place])} is more like {quoted(classes[nearest])} than like what it was "
         "merged with. A class has one centre, so this can cost accuracy and raise false alarms. "
         "Check with `latejoin audit`, or give it a name of its own."
-        for place, nearest in strays(bundle.model, list(members.values()))
+        for place, nearest in _strays(bundle.model, list(members.values()))
         if classes[place] in bundle.history.added
     ]
+
+
+def _strays(model: Predictor, members: Members) -> list[tuple[int, int]]:
+    """Merged classes whose nearest centre stays outside their new class, each with that centre."""
+    if Gaussians.kind not in (model.classifier_kind, model.screen_kind):
+        return []
+    centres, kept = model.parts[Gaussians].spaces[0].centres, np.concatenate(members)
+    distances = squared_distances(centres, centres)
+    np.fill_diagonal(distances, np.inf)
+    nearest = kept[distances[:, kept].argmin(axis=1)].tolist()
+    merged = [(place, own) for own in members if len(own) > 1 for place in own]
+    return [(place, nearest[place]) for place, own in merged if nearest[place] not in own]
 
 
 def _verdicts(

@@ -3,15 +3,28 @@
 import hashlib
 import json
 from dataclasses import dataclass, replace
+from typing import get_type_hints
 
 import numpy as np
 import pandas as pd
 import pytest
 from flwr.app import Context, Message, Metadata, RecordDict
 
+from client.answers import ANSWERS
 from client.app import app, build_app
 from client.site import Policy, Site
-from latejoin_core.session.messages import RELEASES, Reply, Request
+from latejoin_core.models.experts import Experts
+from latejoin_core.models.network import Network
+from latejoin_core.session.messages import (
+    RELEASES,
+    BaseRequest,
+    ExpertsRequest,
+    Request,
+    ScalingReply,
+    ScoringRequest,
+    SummariesReply,
+    SummariesRequest,
+)
 from latejoin_core.session.schedule import Exchange
 from latejoin_core.settings import Settings
 from latejoin_core.tables import read_table
@@ -55,10 +68,15 @@ def capture(frames, session, releases=RELEASES, ledgers=None):
 
     def client(message, context):
         reply = client_app(message, context)
-        assert list(reply.content) == [wire.CONTENTS]
-        arrays = {name: array.numpy() for name, array in reply.content[wire.CONTENTS].items()}
+        content = dict(reply.content)
+        arrays = {name: array.numpy() for name, array in content.pop(wire.ARRAYS).items()}
+        (facts,) = content.pop(wire.FACTS).values()
+        arrays[wire.FACTS] = np.frombuffer(facts.encode(), np.uint8)
+        if content:  # the one other record repeats a fact
+            assert content == {wire.METRICS: {wire.EXAMPLES: json.loads(facts)["examples"]}}
+        kind = get_type_hints(ANSWERS[wire.read_exchange(message).step])["request"]
         name = sites[context.node_config["partition-id"]].name
-        messages.append(Captured(name, wire.read(Request, message), arrays))
+        messages.append(Captured(name, wire.read(kind, message), arrays))
         return reply
 
     settings = Settings.parse(SMALL | {"base_rounds": 2} | session)
@@ -82,8 +100,9 @@ def leaks(frames, bundle, messages):
         records = frames[message.site][FEATURES].to_numpy()
         scaled = bundle.model.scaler.transform(records)
         secrets = {"record": records, "scaled record": scaled}
-        for model in (bundle.model, message.request.model):
-            if network := model.network or (model.experts and model.experts.encoder):
+        sent = [getattr(message.request, name, None) for name in ("network", "encoder")]
+        for network in (bundle.model.parts.get(Network), *sent):
+            if network:
                 weight, bias = network.layers[0]
                 activations = np.maximum(scaled @ weight + bias, 0)
                 known = secrets.get("activation", activations[:0])
@@ -160,7 +179,7 @@ def ask(request, node_config, run_config=None):
     """Put one request to a deployed site."""
     metadata = Metadata(1, "1", 1, 100, "", "", 0.0, float("inf"), "train")
     context = Context(1, 100, node_config, RecordDict(), run_config or {})
-    return app(Message(wire.content(request), metadata=metadata), context)
+    return app(Message(wire.request_content(request), metadata=metadata), context)
 
 
 @pytest.fixture
@@ -177,30 +196,40 @@ def model(frames):
 def test_the_server_has_no_say_in_a_deployed_sites_data_or_policy(deployed, model):
     lenient = model.with_settings(min_class_records=1)
     run_config = {"data": "digits", "release": "prototypes", "min-class-records": "1"}
-    request = Request(Exchange("summaries", 1, "summaries"), lenient)
-    reply = wire.read(Reply, ask(request, deployed, run_config))
-    assert reply == Reply(reply.site)
+    request = SummariesRequest(Exchange("summaries", 1, "summaries"), lenient, model.parts[Network])
+    reply = wire.read(SummariesReply, ask(request, deployed, run_config))
+    assert reply == SummariesReply(reply.site)
     assert (reply.site.records, reply.site.scarce) == ({"x": 9, "y": 9}, ("rare",))
 
 
 def test_asking_about_one_class_does_not_get_its_mean(frames, deployed, model):
     request = Request(Exchange("scaling", 1, "scaling"), model.keeping(np.array([0])))
-    means = wire.read(Reply, ask(request, deployed)).statistics.means
+    means = wire.read(ScalingReply, ask(request, deployed)).statistics.means
     np.testing.assert_allclose(means, frames["north"][FEATURES].iloc[:18].mean())
 
 
-def test_asking_about_a_scarce_class_gets_nothing(deployed, model):
+def test_asking_about_a_scarce_class_gets_nothing(deployed, model, caplog):
     rare_only = replace(model.keeping(np.array([0])), classes=("rare",))
-    for step in ("base", "experts", "medians", "quantiles", "summaries"):
-        request = Request(Exchange("summaries", 1, step), rare_only)
+    network, experts = rare_only.parts[Network], rare_only.parts[Experts]
+    for step, kind, *parts in (
+        ("base", BaseRequest, network),
+        ("experts", ExpertsRequest, experts.encoder, experts.autoencoders),
+        *((step, ScoringRequest, experts) for step in ("medians", "quantiles", "scores")),
+        ("summaries", SummariesRequest, network),
+    ):
+        caplog.clear()
+        request = kind(Exchange("summaries", 1, step), rare_only, *parts)
         assert ask(request, deployed | {"release": ",".join(RELEASES)}).has_error()
+        assert "may describe none of the model's classes" in caplog.text
 
 
 def test_a_nearly_empty_column_does_not_give_its_cell_away(frames, deployed, model):
     frame = frames["north"].copy()
     frame.loc[1:, "f3"] = np.nan
     frame.to_csv(deployed["data"], index=False)
-    reply = wire.read(Reply, ask(Request(Exchange("scaling", 1, "scaling"), model), deployed))
+    reply = wire.read(
+        ScalingReply, ask(Request(Exchange("scaling", 1, "scaling"), model), deployed)
+    )
     assert (reply.statistics.counts[3], reply.statistics.means[3]) == (0, 0)
 
 

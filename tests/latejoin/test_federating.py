@@ -6,6 +6,8 @@ import pytest
 
 import latejoin
 from latejoin import InputError, LatejoinWarning
+from latejoin_core.models.network import Network
+from latejoin_core.models.summaries import Prototypes
 
 
 @pytest.fixture
@@ -19,7 +21,7 @@ def test_a_site_may_lack_a_class_and_a_class_may_have_one_holder(sites, split, m
     sites[1] = sites[1].query("label != 'worn-clean'")
     bundle = latejoin.federate(sites, method=method, engine="inprocess")
     assert bundle.model.counts.tolist() == [12, 18, 18, 6, 18, 18]
-    assert np.bincount(bundle.model.prototypes.classes).tolist() == [2, 3, 3, 1, 3, 3]
+    assert np.bincount(bundle.model.parts[Prototypes].classes).tolist() == [2, 3, 3, 1, 3, 3]
     known = split.test[split.test.label.isin(bundle.classes)]
     assert (bundle.predict(known).prediction == known.label).mean() > 0.75
 
@@ -56,7 +58,7 @@ def test_arguments_override_the_settings_file(sites, quick, tmp_path):
     bundle = latejoin.federate(sites, engine="inprocess", config=tmp_path / "s.toml", **quick)
     settings = bundle.model.settings
     assert (settings.method, settings.seed, settings.base_rounds) == ("paper", 4, 3)
-    assert bundle.model.network.widths == (252, 8, 4, 6)
+    assert bundle.model.parts[Network].widths == (252, 8, 4, 6)
 
 
 @pytest.mark.parametrize(

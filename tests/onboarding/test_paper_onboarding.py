@@ -10,6 +10,7 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score, pairwise_distances
 
 import latejoin
+from latejoin_core.models.experts import Experts
 from latejoin_core.models.network import Layer, Network
 from latejoin_core.models.summaries import Prototypes
 from latejoin_core.settings import Settings
@@ -60,7 +61,10 @@ def test_equation_4_adds_the_weighted_mean_loss_of_prototypes_injected_at_phi():
 
 @pytest.mark.parametrize("memory", FIXED)
 def test_fixed_weights_stay_bit_identical_and_the_others_move(paper_bundle, expanded, memory):
-    before, after = paper_bundle.model.network.layers, expanded[memory].bundle.model.network.layers
+    before, after = (
+        paper_bundle.model.parts[Network].layers,
+        expanded[memory].bundle.model.parts[Network].layers,
+    )
 
     def same(old, new):
         return all(a.tobytes() == b.tobytes() for a, b in zip(old, new, strict=True))
@@ -68,7 +72,7 @@ def test_fixed_weights_stay_bit_identical_and_the_others_move(paper_bundle, expa
     old_rows = (after[-1].weight[:, :6], after[-1].bias[:6])
     assert (same(before[-1], old_rows), same(before[0], after[0])) == FIXED[memory]
     assert not same(before[1], after[1])
-    assert same(before[0], expanded[memory].bundle.model.experts.encoder.layers[0])
+    assert same(before[0], expanded[memory].bundle.model.parts[Experts].encoder.layers[0])
 
 
 def test_fine_tuning_forgets_and_replay_does_not(expanded, split):

@@ -6,7 +6,6 @@ import pytest
 
 from client.app import build_app
 from client.opening import simulated_site
-from latejoin_core.session.messages import Request
 from latejoin_core.settings import Settings
 from latejoin_core.tables import read_table
 from server.inprocess import InProcessGrid
@@ -63,7 +62,7 @@ class Stage:
 
         def client(message, context, app=build_app(site_of)):  # noqa: B008
             reply = app(message, context)
-            exchange = wire.read(Request, message).exchange
+            exchange = wire.read_exchange(message)
             return meddle(site_of(context).name, exchange, message, reply) if meddle else reply
 
         plan = Plan(chosen, tuple(self.frames), None, checkpoint, resume)

@@ -1,6 +1,6 @@
 """Every round of every kind of session, against every way of losing a site."""
 
-from dataclasses import replace
+import json
 
 import numpy as np
 import pytest
@@ -9,8 +9,12 @@ from flwr.proto.node_pb2 import NodeInfo
 
 from client.answers import ANSWERS
 from latejoin_core.errors import FederationError
+from latejoin_core.models.calibration import HeldOutScores
+from latejoin_core.models.centres import Gaussians
+from latejoin_core.models.network import Network
+from latejoin_core.models.summaries import Prototypes
 from latejoin_core.packing import take_apart
-from latejoin_core.session.messages import Reply, Request
+from latejoin_core.session.messages import CentresRequest, ScoringRequest
 from latejoin_core.session.schedule import Exchange, schedule
 from latejoin_core.settings import Settings
 from server.inprocess import InProcessGrid
@@ -75,29 +79,32 @@ def check_summaries_belong_to_the_model(stage, bundle):
         ]
         assert model.threshold == pytest.approx(np.mean(quantiles), rel=1e-5)
     else:
-        step = "calibration" if model.gaussians else "quantiles"
-        request = Request(Exchange("summaries", 1, step), model)
+        by_centres = Gaussians in model.parts
+        step, kind = ("calibration", CentresRequest) if by_centres else ("scores", ScoringRequest)
+        request = kind(Exchange("summaries", 1, step), model, model.screen)
         scores = [
             ANSWERS[step](site, request).held_out.scores
             for site in stage.sites(model.settings)
-            if site.name in sites and step in sites[site.name].rounds
+            if site.name in sites and step.replace("scores", "quantiles") in sites[site.name].rounds
         ]
-        np.testing.assert_allclose(model.held_out.scores, np.concatenate(scores), rtol=1e-5)
-    if model.gaussians:
+        np.testing.assert_allclose(
+            model.parts[HeldOutScores].scores, np.concatenate(scores), rtol=1e-5
+        )
+    if model.parts.get(Gaussians):
         senders = [name for name in sites if "summaries" in sites[name].rounds]
         pooled = np.vstack([inputs[name] for name in senders])
         labels = np.concatenate([stage.frames[name].label for name in senders])
         means = [pooled[labels == label].mean(axis=0) for label in bundle.classes]
-        np.testing.assert_allclose(model.gaussians.spaces[0].moments.means, means, atol=1e-5)
-    if model.prototypes:
-        weight, bias = model.network.layers[0]
+        np.testing.assert_allclose(model.parts[Gaussians].spaces[0].moments.means, means, atol=1e-5)
+    if model.parts.get(Prototypes):
+        weight, bias = model.parts[Network].layers[0]
         means = [
             np.maximum(inputs[name][stage.frames[name].label == label] @ weight + bias, 0).mean(0)
             for name in sites
             for label in bundle.classes
             if "summaries" in sites[name].rounds and label in sites[name].records
         ]
-        np.testing.assert_allclose(model.prototypes.means, means, atol=1e-5)
+        np.testing.assert_allclose(model.parts[Prototypes].means, means, atol=1e-5)
 
 
 @every_round
@@ -129,7 +136,7 @@ def test_a_site_that_hangs_counts_as_absent(stage, session, exchange):
 
 def damaged(name, damage):
     def change(message, reply):
-        record = reply.content.array_records[wire.CONTENTS]
+        record = reply.content[wire.ARRAYS]
         record[name] = Array(damage(record[name].numpy()))
         return reply
 
@@ -142,14 +149,21 @@ def with_nan(array):
     return array
 
 
-def introduced(**changes):
+def reworded(reword):
     def change(message, reply):
-        sent = wire.read(Reply, reply)
-        return Message(
-            wire.content(replace(sent, site=replace(sent.site, **changes))), reply_to=message
-        )
+        record = reply.content[wire.FACTS]
+        record["json"] = reword(record["json"])
+        return reply
 
     return change
+
+
+def introduced(**changes):
+    def reword(text):
+        facts = json.loads(text)
+        return json.dumps(facts | {"site": facts["site"] | changes})
+
+    return reworded(reword)
 
 
 @every_round
@@ -157,7 +171,7 @@ def test_a_corrupt_reply_is_reported_and_never_averaged(stage, session, exchange
     names = []
 
     def note_arrays(message, reply):
-        names.extend(reply.content.array_records[wire.CONTENTS])
+        names.extend(reply.content[wire.ARRAYS])
         return reply
 
     stage.run(at(exchange, note_arrays), **session)
@@ -166,7 +180,8 @@ def test_a_corrupt_reply_is_reported_and_never_averaged(stage, session, exchange
         "empty": lambda message, reply: Message(RecordDict(), reply_to=message),
         "stranger": introduced(name="site-q"),
         "no records": introduced(records={"x": 0}),
-        "NaN": damaged(names[0], with_nan),
+        "short facts": reworded(lambda text: text[:-1]),
+        **{f"NaN in {name}": damaged(name, with_nan) for name in names[:1]},
         **{f"short {name}": damaged(name, lambda array: array[:-1]) for name in names},
     }
     if exchange.phase != "schema":

@@ -5,8 +5,12 @@ import pandas as pd
 import pytest
 
 import latejoin
+from latejoin_core.models.calibration import HeldOutScores
+from latejoin_core.models.centres import Gaussians
+from latejoin_core.models.experts import Experts
 from latejoin_core.models.leave_one_out import held_out_novelty
 from latejoin_core.models.moments import class_moments
+from latejoin_core.models.network import Network
 
 
 @pytest.fixture(scope="module")
@@ -43,15 +47,18 @@ def name(bundle, place):
 def test_the_sites_reach_what_pooled_records_would(sites):
     model = federate(sites).model
     inputs, labels = scaled(model, sites)
-    screen = model.gaussians.spaces[0]
+    screen = model.parts[Gaussians].spaces[0]
     np.testing.assert_allclose(screen.moments.scatter, class_moments(inputs, labels, 3).scatter)
     expected = held_out_novelty(screen, inputs, labels)
-    np.testing.assert_allclose(np.sort(model.held_out.scores), np.sort(expected))
+    np.testing.assert_allclose(np.sort(model.parts[HeldOutScores].scores), np.sort(expected))
 
 
 def test_statistics_alone_take_five_exchanges_before_the_close(sites, tmp_path):
     bundle = federate(sites, statistics_only=True)
-    assert exchanges(bundle) == 5 and bundle.model.network is bundle.model.experts is None
+    assert (
+        exchanges(bundle) == 5
+        and bundle.model.parts.get(Network) is bundle.model.parts.get(Experts) is None
+    )
     bundle.save(tmp_path / "base.bundle")
     loaded = latejoin.load(tmp_path / "base.bundle")
     pd.testing.assert_frame_equal(
@@ -65,11 +72,11 @@ def test_statistics_alone_take_five_exchanges_before_the_close(sites, tmp_path):
 def test_a_site_that_withholds_its_moments_scores_its_records_as_unseen(sites):
     first = name(federate(sites, statistics_only=True), 0)
     bundle = federate(sites, statistics_only=True, withhold=f"{first}:moments")
-    model, screen = bundle.model, bundle.model.gaussians.spaces[0]
-    assert first not in model.gaussians.sites and "moments come from" in bundle.warnings[0]
+    model, screen = bundle.model, bundle.model.parts[Gaussians].spaces[0]
+    assert first not in model.parts[Gaussians].sites and "moments come from" in bundle.warnings[0]
     unseen = screen.novelty(scaled(model, sites[:1])[0])
     expected = np.append(unseen, held_out_novelty(screen, *scaled(model, sites[1:])))
-    np.testing.assert_allclose(np.sort(model.held_out.scores), np.sort(expected))
+    np.testing.assert_allclose(np.sort(model.parts[HeldOutScores].scores), np.sort(expected))
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -77,6 +84,8 @@ def test_a_site_that_withholds_its_moments_scores_its_records_as_unseen(sites):
 def test_moments_that_miss_a_class_are_not_used_and_do_not_fail_the_session(sites, statistics_only):
     last = name(federate(sites, statistics_only=True), 2)
     bundle = federate(sites, statistics_only=statistics_only, withhold=f"{last}:moments")
-    assert bundle.model.gaussians is None and bundle.model.decider == "network"
+    assert bundle.model.parts.get(Gaussians) is None and bundle.model.classifier_kind == "network"
     assert any("network and experts alone" in warning for warning in bundle.warnings)
-    assert bundle.model.held_out.weights.sum() == 7 * 2  # two of each site's eight, set aside
+    assert (
+        bundle.model.parts[HeldOutScores].weights.sum() == 7 * 2
+    )  # two of each site's eight, set aside

@@ -6,11 +6,11 @@ from flwr.cli.build import build_fab_from_disk
 
 from latejoin._deploy.release import write_app
 from latejoin._deploy.runner import answer
-from latejoin_core.models.model import empty_model
 from latejoin_core.session.messages import Reply, Request
 from latejoin_core.session.schedule import Exchange
 from latejoin_core.settings import Settings
 from strategies import wire
+from strategies.state import SessionState
 
 
 @pytest.fixture
@@ -18,11 +18,11 @@ def ask(tmp_path, tables):
     write_app(tmp_path / "app", {})
 
     def run():
-        request = Request(Exchange("schema", 1, "schema"), empty_model(Settings()))
+        request = Request(Exchange("schema", 1, "schema"), SessionState.initial(Settings()).schema)
         metadata = Metadata(1, "1", 1, 100, "", "", time.time(), 600, "train")
         node = {"data": str(tables[0]), "ledger": str(tmp_path / "ledger")}
         message, context = (
-            Message(wire.content(request), metadata=metadata),
+            Message(wire.request_content(request), metadata=metadata),
             Context(1, 100, node, RecordDict(), {}),
         )
         return answer(message, context, build_fab_from_disk(tmp_path / "app"), tmp_path / "refusal")

@@ -15,7 +15,7 @@ from latejoin._study.expanders import expanded
 from latejoin._study.matching import grouping_outcome, majority_names, one_to_one_share
 from latejoin._study.screens import screened
 from latejoin_core.evaluation.datasets import welds
-from latejoin_core.models.network import represent
+from latejoin_core.models.network import Network, represent
 from onboarding.discovery.outcome import from_labels
 
 SEED = 11
@@ -105,7 +105,7 @@ def test_the_budget_grid_trains_on_n_and_b_records(trial, monkeypatch):
 
     def count(model, memory, inputs, labels, added, random):
         seen.append(np.bincount(labels).tolist())
-        return model.network
+        return model.parts.get(Network)
 
     monkeypatch.setattr("onboarding.expansion.retraining.adapt_network", count)
     cells = [(row["labelled"], row["retained"]) for row in experiments.budget(trial, "local")]
@@ -136,7 +136,7 @@ def test_nearest_mean_is_nearest_centroid_on_everybodys_records(trial):
     model, late = arrival.model, arrival.pool.take(arrival.novel)
     known = pd.concat([table.frame() for table in (*arrival.sites, late)])
     inputs = model.scaler.transform(known[list(model.features)].to_numpy())
-    points = represent(model.network.encoder, np.concatenate([inputs, arrival.inputs]))
+    points = represent(model.parts[Network].encoder, np.concatenate([inputs, arrival.inputs]))
     labels = from_labels(model, known.label.to_numpy()).labels
     expected = NearestCentroid().fit(points[: len(known)], labels).predict(points[len(known) :])
     logits = expanded(arrival, "nearest-mean", from_labels(model, arrival.pool.labels).labels)

@@ -8,7 +8,7 @@ from latejoin_core.models.calibration import score_quantiles
 from latejoin_core.models.experts import Experts, expert_errors, median_error
 from latejoin_core.models.network import Layer, Network, represent
 from latejoin_core.models.summaries import fisher_information, prototypes
-from strategies.aggregation import expert_scales, mean_quantiles
+from strategies.thresholds import expert_scales, mean_quantiles
 
 
 def linear(weight, bias):

@@ -12,11 +12,11 @@ from latejoin_core.models.leave_one_out import LeftOut, held_out_novelty
 from latejoin_core.models.moments import class_moments, extend_moments, pool_moments
 from latejoin_core.models.network import softmax
 from latejoin_core.models.tuning import (
-    SHARPNESSES,
-    best_sharpness,
+    INVERSE_TEMPERATURES,
+    best_inverse_temperature,
     best_shrinkage,
-    sharpness_losses,
     shrinkage_losses,
+    temperature_losses,
 )
 
 
@@ -31,7 +31,7 @@ def assert_same(first, second):
     np.testing.assert_array_equal(first.counts, second.counts)
     np.testing.assert_allclose(first.means, second.means, atol=1e-10)
     np.testing.assert_allclose(first.scatter, second.scatter, atol=1e-9)
-    assert first.freedom == second.freedom
+    assert first.degrees_of_freedom == second.degrees_of_freedom
 
 
 def test_scatter_is_the_sum_of_the_class_covariances():
@@ -79,7 +79,9 @@ def test_leaving_one_out_equals_refitting_without_it(width):
     novelty = held_out_novelty(gaussian, points, labels)
     for row in range(len(points)):
         rest = class_moments(np.delete(points, row, axis=0), np.delete(labels, row), 4)
-        refitted = replace(gaussian, moments=replace(rest, freedom=gaussian.freedom))
+        refitted = replace(
+            gaussian, moments=replace(rest, degrees_of_freedom=gaussian.degrees_of_freedom)
+        )
         np.testing.assert_allclose(distances[row], refitted.distances(points[[row]])[0], rtol=1e-7)
         np.testing.assert_allclose(novelty[row], refitted.novelty(points[[row]])[0], rtol=1e-7)
 
@@ -111,10 +113,12 @@ def test_independent_features_are_shrunk_hard_and_dependent_ones_barely():
 
 
 def test_the_sharpness_that_drew_the_labels_is_recovered():
-    random, true = np.random.default_rng(0), SHARPNESSES[16]
-    remoteness = 0.3 * random.normal(size=(5000, 3))
-    labels = (softmax(-true * remoteness).cumsum(axis=1) < random.random((5000, 1))).sum(axis=1)
-    assert best_sharpness(sharpness_losses(remoteness, labels)) == pytest.approx(true, rel=0.2)
+    random, true = np.random.default_rng(0), INVERSE_TEMPERATURES[16]
+    log_distances = 0.3 * random.normal(size=(5000, 3))
+    labels = (softmax(-true * log_distances).cumsum(axis=1) < random.random((5000, 1))).sum(axis=1)
+    assert best_inverse_temperature(temperature_losses(log_distances, labels)) == pytest.approx(
+        true, rel=0.2
+    )
 
 
 def test_few_scores_give_the_conformal_quantile():

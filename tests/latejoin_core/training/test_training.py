@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 import torch
 
+from latejoin_core.methods import method_of
 from latejoin_core.models.network import Network
 from latejoin_core.settings import Settings
 from latejoin_core.training.autoencoders import train_autoencoders
-from latejoin_core.training.batches import batch_size, batches
 from latejoin_core.training.classifier import train_classifier
+from latejoin_core.training.recipe import Recipe
 
-PAPER = Settings(method="paper")
+PAPER = Recipe(Settings(method="paper"))
 
 
 def plain_training(network, steps, loss_of):
@@ -31,7 +32,7 @@ def test_the_classifier_trains_as_plain_torch_does():
     random = np.random.default_rng(1)
     network = Network.glorot((6, 8, 5, 3), random)
     inputs, labels = random.normal(size=(14, 6)).astype("f4"), random.integers(3, size=14)
-    steps = batches(np.arange(14), 4, 3, PAPER, random)
+    steps = PAPER.batches(np.arange(14), 4, 3, random)
 
     def loss(module, linears, rows):
         logits = module(torch.tensor(inputs[rows]))
@@ -44,23 +45,23 @@ def test_the_classifier_trains_as_plain_torch_does():
 
 def test_stacked_experts_of_unequal_classes_each_train_as_if_alone():
     random = np.random.default_rng(2)
-    settings = PAPER.updated({"expert_noise": 0, "expert_l2": 0.01})
+    recipe = Recipe(Settings(expert_noise=0, expert_l2=0.01))
     points = random.random((23, 6), dtype="f4")
     experts = [Network.glorot((6, 4, 2, 4, 6), random) for _ in range(3)]
-    schedules = [batches(own, 4, 2, settings, random) for own in np.split(np.arange(23), [3, 16])]
+    schedules = [recipe.batches(own, 4, 2, random) for own in np.split(np.arange(23), [3, 16])]
 
     def loss(module, linears, rows):
         clean = torch.tensor(points[rows])
         penalty = sum(linear.weight.square().sum() for linear in linears)
         return torch.nn.functional.mse_loss(module(clean), clean) + 0.01 * penalty
 
-    trained = train_autoencoders(experts, points, schedules, settings, random)
+    trained = train_autoencoders(experts, points, schedules, recipe, random)
     for before, after, steps in zip(experts, trained, schedules, strict=True):
         np.testing.assert_allclose(after.parameters, plain_training(before, steps, loss), atol=1e-5)
 
 
 def test_an_epoch_of_the_paper_visits_every_record_once():
-    steps = batches(np.arange(10, 1010), 4, 1, PAPER, np.random.default_rng(0))
+    steps = PAPER.batches(np.arange(10, 1010), 4, 1, np.random.default_rng(0))
     assert sorted(np.concatenate(steps)) == list(range(10, 1010))
 
 
@@ -75,4 +76,5 @@ def test_an_epoch_of_the_paper_visits_every_record_once():
     ],
 )
 def test_only_adaptive_scales_the_batch(settings, records, size):
-    assert batch_size(records, Settings(**settings)) == size
+    chosen = Settings(**settings)
+    assert method_of(chosen).recipe(chosen).batch_size(records) == size

@@ -7,6 +7,8 @@ import pytest
 import latejoin
 from latejoin_core.evaluation.datasets import Shares, deal, digits, welds
 from latejoin_core.evaluation.scoring import evaluate
+from latejoin_core.models.centres import Gaussians
+from latejoin_core.models.network import Network
 from latejoin_core.tables import read_table
 
 KNOWN = {"a": 8, "b": 8, "c": 8, "d": 8}
@@ -226,14 +228,14 @@ def test_a_memory_hands_the_decision_to_the_network(plant, quick):
     base, pool = plant.federate(**quick), plant.draw(KNOWN | {"x": 30})
     model = onboard(base, pool, memory="dual").bundle.model
     inputs = model.scaler.transform(pool.drop(columns="label").to_numpy())
-    np.testing.assert_array_equal(model.logits(inputs), model.network.outputs(inputs))
-    assert onboard(base, pool).bundle.model.decider == "gaussians"
+    np.testing.assert_array_equal(model.logits(inputs), model.parts[Network].outputs(inputs))
+    assert onboard(base, pool).bundle.model.classifier_kind == "centres"
 
 
 @pytest.mark.filterwarnings("ignore:Without the release")
 def test_without_any_release_the_network_and_experts_do_the_job(plant):
     base = plant.federate(withhold="moments,prototypes,fisher")
-    assert base.model.gaussians is None
+    assert base.model.parts.get(Gaussians) is None
     assert not onboard(base, plant.draw(dict.fromkeys("abcd", 30))).groups
     result = onboard(base, plant.draw(KNOWN | {"x": 30, "y": 30}))
     assert len(result.groups) == 2 and plant.accuracy(result.bundle, "abcdxy") > 0.9

@@ -6,8 +6,8 @@ from onboarding.discovery.outcome import UNASSIGNED, Discovery
 
 def test_a_group_gives_up_its_plain_members_only_if_enough_others_remain():
     labels = np.array([0, UNASSIGNED, 1, 1, 1, 2, 2, 2])
-    chances = np.array([0.9, 0.9, 0.1, 0.1, 0.9, 0.1, 0.9, 0.9])
-    assert np.flatnonzero(plain_members(labels, chances, first=1, least=2)).tolist() == [4]
+    p_values = np.array([0.9, 0.9, 0.1, 0.1, 0.9, 0.1, 0.9, 0.9])
+    assert np.flatnonzero(plain_members(labels, p_values, first=1, least=2)).tolist() == [4]
 
 
 def test_named_groups_keep_their_places_and_the_others_follow_by_size():

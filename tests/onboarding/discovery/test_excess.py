@@ -13,9 +13,9 @@ def fewer_simulations(monkeypatch):
     monkeypatch.setattr(excess, "SIMULATIONS", 1000)
 
 
-def chance(calibration, classes, pool, nearest, random):
+def p_value(calibration, classes, pool, nearest, random):
     expected = expectation(HeldOutScores.of(calibration, classes), pool, nearest)
-    return measure_excess(expected, pool, 5, random).chance
+    return measure_excess(expected, pool, 5, random).p_value
 
 
 def alarms(held_out, pool_size, novel=0, shift=0.0, trials=200):
@@ -24,7 +24,7 @@ def alarms(held_out, pool_size, novel=0, shift=0.0, trials=200):
         calibration, pool = random.lognormal(size=held_out), random.lognormal(size=pool_size)
         pool[:novel] *= np.exp(shift)
         classes, nearest = np.arange(held_out) % 4, np.arange(pool_size) % 4
-        count += chance(calibration, classes, pool, nearest, random) <= 0.1
+        count += p_value(calibration, classes, pool, nearest, random) <= 0.1
     return count / trials
 
 
@@ -45,8 +45,8 @@ def test_a_site_that_sees_only_the_loosest_class_has_nothing_new():
     random, classes = np.random.default_rng(0), np.arange(240) % 6
     calibration = random.lognormal(np.where(classes == 0, 3, 0))
     pool = random.lognormal(3, size=200)
-    assert chance(calibration, classes, pool, np.full(200, 0), random) > 0.1
-    assert chance(calibration, classes, pool, np.full(200, 1), random) < 0.01
+    assert p_value(calibration, classes, pool, np.full(200, 0), random) > 0.1
+    assert p_value(calibration, classes, pool, np.full(200, 1), random) < 0.01
 
 
 def test_the_novel_count_is_what_uniform_chances_leave_over():

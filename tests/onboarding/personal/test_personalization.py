@@ -8,17 +8,19 @@ import pytest
 import latejoin
 from latejoin import InputError
 from latejoin_core.models.calibration import HeldOutScores
-from latejoin_core.models.gaussian import Gaussian, Gaussians
-from latejoin_core.models.model import Model
+from latejoin_core.models.centres import Gaussians
+from latejoin_core.models.gaussian import Gaussian
 from latejoin_core.models.moments import Moments
+from latejoin_core.models.parts import Parts
 from latejoin_core.models.scaling import Scaler
 from latejoin_core.settings import Settings
 from latejoin_core.storage.bundle import Bundle
 from onboarding.personal.centres import unevenness, widening
+from strategies.state import SessionState
 
 
 def means(bundle, space=0):
-    return bundle.model.gaussians.spaces[space].moments.means
+    return bundle.model.parts[Gaussians].spaces[space].moments.means
 
 
 @pytest.fixture(scope="module")
@@ -26,13 +28,10 @@ def example():
     """One feature, with A at 0 and B at 4."""
     counts = np.array([50, 50])
     space = Gaussian.shrunk(Moments(counts, np.array([[0.0], [4.0]]), np.array([[98.0]]), 98))
-    model = Model(
-        *(Settings(statistics_only=True), ("z",), ("A", "B"), counts),
-        scaler=Scaler(np.zeros(1), np.ones(1)),
-        gaussians=Gaussians((space,), None, ()),
-        decider="gaussians",
-    )
-    return Bundle(model.calibrated(HeldOutScores.of(np.arange(1.0, 5), np.array([0, 0, 1, 1]))))
+    scores = HeldOutScores.of(np.arange(1.0, 5), np.array([0, 0, 1, 1]))
+    parts = Parts().adding(Gaussians((space,), None, ()), scores, scores.quantiles(0.95))
+    settings, scaler = Settings(statistics_only=True), Scaler(np.zeros(1), np.ones(1))
+    return Bundle(SessionState(settings, ("z",), ("A", "B"), counts, scaler, parts).finished())
 
 
 @pytest.mark.parametrize(
@@ -51,15 +50,17 @@ def test_the_worked_example_through_a_bundle(example, decisions, strength, centr
 def test_the_published_rule_in_every_space(base, known):
     bundle = latejoin.personalize(base, known, strength=2, shared_offset=False).bundle
     inputs = base.model.scaler.transform(known[base.features].to_numpy())
-    for space, points in enumerate(base.model.gaussians.points(inputs)):
+    for space, points in enumerate(base.model.parts[Gaussians].points(inputs)):
         expected = means(base, space).copy()
         for place, name in enumerate("abc"):
             own = points[known.label == name].astype(float)
             expected[place] = (own.sum(axis=0) + 2 * expected[place]) / (len(own) + 2)
         np.testing.assert_allclose(means(bundle, space), expected, atol=1e-9)
-    for old, new in zip(base.model.gaussians.spaces, bundle.model.gaussians.spaces, strict=True):
+    for old, new in zip(
+        base.model.parts[Gaussians].spaces, bundle.model.parts[Gaussians].spaces, strict=True
+    ):
         assert np.array_equal(old.covariance, new.covariance)
-        assert np.array_equal(old.certainty, new.certainty)
+        assert np.array_equal(old.predictive_factor, new.predictive_factor)
 
 
 def test_the_shared_offset_saves_the_absent_class(base, known, unseen, decisions):

@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 
 import latejoin
+from latejoin_core.models.centres import Gaussians
+from latejoin_core.models.experts import Experts
 from latejoin_core.models.network import Network
-from onboarding.review.merging import with_larger_outputs
+from latejoin_core.models.summaries import Fisher, Prototypes
 
 pytestmark = pytest.mark.filterwarnings("ignore::latejoin.LatejoinWarning")
 
@@ -69,17 +71,17 @@ def test_merging_and_folding_match_the_records(base, site, split, names, added):
         own = inputs[pool.label.isin(LATE) & (labels == name)]
         federated = base.model.counts[place] if name in base.classes else 0
         assert model.counts[place] == federated + len(own)
-        if model.gaussians:
-            earlier = base.model.gaussians.spaces[0].moments.means[place] if federated else 0
+        if model.parts.get(Gaussians):
+            earlier = base.model.parts[Gaussians].spaces[0].moments.means[place] if federated else 0
             mean = (federated * earlier + own.sum(axis=0)) / model.counts[place]
-            np.testing.assert_allclose(model.gaussians.spaces[0].moments.means[place], mean)
-        if model.prototypes:
-            behind = model.prototypes.counts[model.prototypes.classes == place]
+            np.testing.assert_allclose(model.parts[Gaussians].spaces[0].moments.means[place], mean)
+        if model.parts.get(Prototypes):
+            behind = model.parts[Prototypes].counts[model.parts[Prototypes].classes == place]
             assert behind.sum() == model.counts[place]
     before, after = site.predict(split.test), merged.predict(split.test)
     same = (before.prediction.replace(tidy) == after.prediction).mean()
-    assert same == 1 if model.decider == "network" else same > 0.9
-    if model.screen is model.experts:
+    assert same == 1 if model.classifier_kind == "network" else same > 0.9
+    if model.screen is model.parts.get(Experts):
         np.testing.assert_allclose(after.novelty, before.novelty)
     assert abs(after.unfamiliar.mean() - before.unfamiliar.mean()) < 0.1
 
@@ -91,17 +93,17 @@ def test_dropping_every_group_makes_its_records_novel_again(base, site, split):
     late = split.test[split.test.label.isin(LATE)]
     novelty = dropped.predict(late).novelty
     assert novelty.median() > site.predict(late).novelty.quantile(0.75)
-    if dropped.model.screen is dropped.model.experts:
+    if dropped.model.screen is dropped.model.parts.get(Experts):
         np.testing.assert_allclose(novelty, base.predict(late).novelty, rtol=1e-6)
     else:  # the centres are the federation's again, but the covariance keeps the pool's residuals
-        means = [one.model.gaussians.spaces[0].moments.means for one in (dropped, base)]
+        means = [one.model.parts[Gaussians].spaces[0].moments.means for one in (dropped, base)]
         np.testing.assert_array_equal(*means)
 
 
 def test_the_next_site_can_start_from_a_merged_bundle(site, split, tmp_path):
     latejoin.rename(site, {"new-1": "crack", "new-3": "crack"}, drop="new-2").save(tmp_path / "m")
     pool = split.pool.replace({"label": {LATE[0]: "crack", LATE[2]: "crack"}})
-    for memory in (None, "ewc") if site.model.fisher else (None,):
+    for memory in (None, "ewc") if Fisher in site.model.parts else (None,):
         # EWC's default weight suits a fully trained network, and holds this one rigid.
         result = latejoin.onboard(tmp_path / "m", pool, "label", memory=memory, ewc_weight=1e4)
         again = result.bundle
@@ -128,7 +130,7 @@ def test_a_merged_output_is_the_larger_of_its_parts():
     inputs = random.normal(size=(200, 5))
     expected = network.outputs(inputs)
     expected[:, [0, 2]] = np.maximum(expected[:, [0, 2]], expected[:, [4, 3]])
-    merged = with_larger_outputs(network, np.array([4, 3]), np.array([0, 2]))
+    merged = network.with_larger_outputs(np.array([4, 3]), np.array([0, 2]))
     np.testing.assert_allclose(merged.outputs(inputs), expected, atol=1e-4)
 
 

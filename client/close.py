@@ -1,0 +1,10 @@
+"""`close`: let whoever supervises the site know that it may stop."""
+
+from client.site import Site
+from latejoin_core.session.messages import Reply, Request
+
+
+def answer(site: Site, request: Request) -> Reply:
+    if site.closed:
+        site.closed.touch()
+    return Reply(site.introduction)

@@ -1,0 +1,37 @@
+"""`experts`: train the autoencoder of each class that the site holds."""
+
+import numpy as np
+
+from client.site import Records, Site
+from latejoin_core.models.disclosure import has_distinct
+from latejoin_core.models.network import represent
+from latejoin_core.randomness import stream
+from latejoin_core.session.messages import ExpertsReply, ExpertsRequest
+from latejoin_core.training.recipe import Recipe
+
+
+def answer(site: Site, request: ExpertsRequest) -> ExpertsReply:
+    from latejoin_core.training.autoencoders import train_experts
+
+    records, recipe = site.records(request.schema), request.schema.recipe
+    held = training_rows(site, records, recipe)
+    trained = train_experts(
+        [request.experts[label] for label in held],
+        list(held.values()),
+        lambda rows: represent(request.encoder, records.inputs(rows)),
+        recipe.settings.expert_epochs,
+        recipe,
+        site.random(request),
+    )
+    experts = dict(zip(map(str, held), trained, strict=True))
+    return ExpertsReply(site.introduction, len(records.labels), experts)
+
+
+def training_rows(site: Site, records: Records, recipe: Recipe) -> dict[int, np.ndarray]:
+    """The rows that train each class's expert. Never fewer than the site's policy asks."""
+    held, random = records.rows_by_class(), stream(recipe.settings.seed, site.name, "set aside")
+    for label, rows in held.items():
+        kept = recipe.training_share(rows, random)
+        if has_distinct(records.values, kept, site.policy.min_class_records):
+            held[label] = kept
+    return held

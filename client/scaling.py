@@ -1,0 +1,19 @@
+"""`scaling`: each feature's count, mean and variance."""
+
+import numpy as np
+
+from client.site import Site
+from latejoin_core.models.scaling import FeatureStatistics, feature_statistics
+from latejoin_core.session.messages import Request, ScalingReply
+
+
+def answer(site: Site, request: Request) -> ScalingReply:
+    """Of every class that the site may describe, whichever classes the request lists.
+
+    Otherwise a request that lists one class would get its mean, which only `moments` releases.
+    A feature with too few filled cells counts as unmeasured, for its mean is nearly a cell.
+    """
+    found = feature_statistics(site.describable(request.schema))
+    enough = found.counts >= site.policy.min_class_records
+    parts = (np.where(enough, part, 0) for part in (found.counts, found.means, found.variances))
+    return ScalingReply(site.introduction, FeatureStatistics(*parts))

@@ -1,0 +1,22 @@
+"""`summaries`: the optional releases, as far as the site's policy allows them."""
+
+from client.site import Site
+from latejoin_core.models.centres import points_of
+from latejoin_core.models.moments import class_moments
+from latejoin_core.models.network import represent
+from latejoin_core.models.summaries import fisher_information, prototypes
+from latejoin_core.session.messages import SummariesReply, SummariesRequest
+
+
+def answer(site: Site, request: SummariesRequest) -> SummariesReply:
+    records, network = site.records(request.schema), request.network
+    inputs, allowed = records.inputs(), site.policy.releases
+    means = fisher = None
+    if network and "prototypes" in allowed:
+        means = prototypes(represent(network.encoder, inputs), records.labels)
+    if network and "fisher" in allowed:
+        fisher = fisher_information(network, inputs, records.labels)
+    spaces = points_of(network and network.encoder, inputs) if "moments" in allowed else []
+    classes = len(request.schema.classes)
+    moments = tuple(class_moments(points, records.labels, classes) for points in spaces)
+    return SummariesReply(site.introduction, means, fisher, moments)

@@ -1,0 +1,48 @@
+"""`adaptive`: class centres under a shared covariance, calibrated on held-out records."""
+
+from latejoin_core.methods.method import Method
+from latejoin_core.models.calibration import HeldOutScores
+from latejoin_core.models.centres import Gaussians
+from latejoin_core.models.experts import Experts
+from latejoin_core.models.network import Network
+from latejoin_core.models.summaries import Fisher, Prototypes
+from latejoin_core.settings import Settings
+from latejoin_core.training.recipe import Recipe
+
+# In an epoch, so that a round's time does not grow with the table. Batches grow first.
+MOST_STEPS = 64
+# A network that no moments will back has to decide alone, and so trains for longer.
+LONE_EPOCH_FACTOR = 5
+# At the paper's learning rate, a small class's expert ends far from its records.
+EXPERT_RATE_FACTOR = 5
+# Of each class, kept from the experts, which have no closed form for leaving a record out.
+HELD_OUT_SHARE = 0.3
+
+
+class Adaptive(Method):
+    classifiers = (Gaussians, Network)
+    screens = (Gaussians, Experts)
+    others = (HeldOutScores, Prototypes, Fisher)
+    squash = True
+    uses_moments = True
+
+    def phases(self, settings: Settings) -> dict[str, list[str]]:
+        moments = "moments" not in settings.withhold
+        summaries = {"summaries": ["summaries", *["trials", "calibration"] * moments]}
+        if moments and settings.statistics_only:
+            return summaries
+        return {
+            "base": ["base"] * settings.base_rounds,
+            "experts": ["experts"] * settings.expert_rounds,
+            "thresholds": ["medians", "scores"],
+            **summaries,
+        }
+
+    def recipe(self, settings: Settings) -> Recipe:
+        return Recipe(
+            settings,
+            most_steps=MOST_STEPS if settings.batch_size is None else None,
+            epoch_factor=LONE_EPOCH_FACTOR if "moments" in settings.withhold else 1,
+            expert_rate_factor=EXPERT_RATE_FACTOR,
+            held_out_share=HELD_OUT_SHARE,
+        )

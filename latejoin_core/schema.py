@@ -1,0 +1,85 @@
+"""What the sites agree on before anything is learned."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import PlainValidator, ValidationInfo
+
+from latejoin_core.limits import MAX_CLASSES, MAX_FEATURES
+from latejoin_core.methods import Method, method_of
+from latejoin_core.models.calibration import ScoreQuantiles
+from latejoin_core.models.parts import Members, Part, Parts, firsts
+from latejoin_core.models.scaling import Scaler
+from latejoin_core.packing import Array, check, check_shape, put_together
+from latejoin_core.settings import Settings
+from latejoin_core.training.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Schema:
+    """How a table becomes inputs and labels, and the settings of the session."""
+
+    settings: Settings
+    features: tuple[str, ...]
+    classes: tuple[str, ...]
+    counts: Array  # (classes,) the records behind each class
+    scaler: Scaler
+
+    def __post_init__(self) -> None:
+        features, classes = len(self.features), len(self.classes)
+        check(features <= MAX_FEATURES and classes <= MAX_CLASSES, "the model is too large")
+        check(len(set(self.features)) == features, "two features share a name")
+        check(len(set(self.classes)) == classes, "two classes share a name")
+        check_shape("counts", self.counts, classes)
+        check_shape("the scaler", self.scaler.means, features)
+
+    @property
+    def method(self) -> Method:
+        return method_of(self.settings)
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.method.recipe(self.settings)
+
+    def with_settings(self, **settings: object) -> Self:
+        return replace(self, settings=self.settings.updated(settings))
+
+
+def _read_parts(facts: object, info: ValidationInfo) -> Parts:
+    """Only the kinds of part that the method names can be read."""
+    named = facts.get("named") if isinstance(facts, dict) else None
+    if not isinstance(named, dict) or "settings" not in info.data:
+        raise ValueError("the parts cannot be read")
+    kinds = method_of(info.data["settings"]).kinds | {ScoreQuantiles.kind: ScoreQuantiles}
+    check(named.keys() <= kinds.keys(), "it has a part that its method does not know")
+    arrays = info.context or {}
+    return Parts().adding(*(put_together(kinds[kind], named[kind], arrays) for kind in named))
+
+
+@dataclass(frozen=True)
+class Fitted(Schema):
+    """A schema with learned parts that are known to fit it."""
+
+    parts: Annotated[Parts, PlainValidator(_read_parts)]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for part in self.parts:
+            part.check_fit(len(self.features), len(self.classes), self.parts)
+
+    def with_parts(self, *parts: Part | None) -> Self:
+        return replace(self, parts=self.parts.adding(*parts))
+
+    def regrouped(self, members: Members) -> Self:
+        """A class for each list of places, named as its first. The rest are dropped."""
+        return replace(
+            self,
+            classes=tuple(self.classes[place] for place in firsts(members)),
+            counts=np.array([self.counts[list(own)].sum() for own in members]),
+            parts=self.parts.regrouped(members),
+        )
+
+    def keeping(self, kept: np.ndarray) -> Self:
+        """With only the classes at these places."""
+        return self.regrouped([[place] for place in kept.tolist()])

@@ -1,0 +1,35 @@
+"""`adaptive` at a late site: a test for anything new, a search for groups, then new centres."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from latejoin_core.models.centres import Gaussians
+from latejoin_core.predictor import Predictor
+from latejoin_core.randomness import stream
+from onboarding.discovery.adaptive import discover_adaptively
+from onboarding.discovery.outcome import Discovery
+from onboarding.expansion.expanding import expand
+from onboarding.expansion.memory import MEMORIES, Memory, has_moved
+from onboarding.methods.onboarder import Onboarder
+
+
+class AdaptiveOnboarder(Onboarder):
+    def discover(self, model: Predictor, inputs: np.ndarray, given: Discovery) -> Discovery:
+        count, random = model.settings.groups, stream(model.settings.seed, "discover")
+        if count is None and (given.labels >= 0).all():
+            return given
+        return discover_adaptively(model, inputs, given, count, random)
+
+    def expand(
+        self, model: Predictor, inputs: np.ndarray, labels: np.ndarray, names: tuple[str, ...]
+    ) -> Predictor:
+        expanded = expand(model, self.memory(model), inputs, labels, names)
+        return expanded.deciding_by(Gaussians) if Gaussians in model.parts else expanded
+
+    def memory(self, model: Predictor) -> Memory | None:
+        """Where the network must decide, the best is a replay that needs no release."""
+        if model.settings.memory or Gaussians in model.parts or has_moved(model):
+            return super().memory(model)
+        like = MEMORIES["dual" if model.settings.retain else "global"]
+        return replace(like, name="replay", replay=True)

@@ -1,0 +1,27 @@
+"""`paper` at a late site: DBSCAN on the flagged records, then retraining with a memory."""
+
+import numpy as np
+
+from latejoin_core.errors import InputError
+from latejoin_core.predictor import Predictor
+from latejoin_core.randomness import stream
+from onboarding.discovery.density import discover_by_density
+from onboarding.discovery.outcome import Discovery
+from onboarding.expansion.expanding import expand
+from onboarding.methods.onboarder import Onboarder
+
+
+class PaperOnboarder(Onboarder):
+    def discover(self, model: Predictor, inputs: np.ndarray, given: Discovery) -> Discovery:
+        if model.settings.groups is not None:
+            raise InputError(
+                "DBSCAN, which `paper` groups with, takes no count. Leave --groups out."
+            )
+        if (given.labels >= 0).any():
+            return given
+        return discover_by_density(model, inputs, stream(model.settings.seed, "discover"))
+
+    def expand(
+        self, model: Predictor, inputs: np.ndarray, labels: np.ndarray, names: tuple[str, ...]
+    ) -> Predictor:
+        return expand(model, self.memory(model), inputs, labels, names)

@@ -1,0 +1,102 @@
+"""Sending one round's requests and waiting for the replies, but never forever."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from flwr.app import Error, Message
+from flwr.serverapp import Grid
+
+MESSAGE_UNAVAILABLE, REPLY_UNAVAILABLE, NODE_UNAVAILABLE = 3, 4, 5  # Flower's error codes
+SETTLING_SECONDS = 2.0
+
+
+def wait_until(done: Callable[[], bool], seconds: float) -> None:
+    """Poll often at first, since a simulated round takes milliseconds and a real one seconds."""
+    start = time.monotonic()
+    while not done() and (waited := time.monotonic() - start) < seconds:
+        time.sleep(min(0.005 + waited / 20, 0.5, seconds - waited))
+
+
+def wait_for_nodes(grid: Grid, expected: int | None, at_least: int, seconds: float) -> int:
+    """Wait for the expected number of nodes or, if none is known, until no more arrive."""
+    count, changed = 0, time.monotonic()
+
+    def complete() -> bool:
+        nonlocal count, changed
+        if (now := len(list(grid.get_node_ids()))) != count:
+            count, changed = now, time.monotonic()
+        if expected:
+            return count >= expected
+        return count >= at_least and time.monotonic() - changed >= SETTLING_SECONDS
+
+    wait_until(complete, seconds)
+    return count
+
+
+def registered_names(grid: Grid) -> dict[int, str]:
+    """The name that each connected node's key was registered under. Simulated nodes have none."""
+    return {node.node_id: node.name for node in grid.get_nodes() if node.name}
+
+
+class Dispatcher:
+    """A node that let a deadline pass is still asked, but holds up no round until it is heard."""
+
+    def __init__(self, grid: Grid, quorum: int, deadline: float) -> None:
+        self._grid, self._quorum, self._deadline = grid, quorum, deadline
+        self._too_late = f"no reply within {deadline:g} s"
+        self._overdue: set[int] = set()  # nodes
+        self._unanswered: set[str] = set()  # ids of earlier rounds' requests
+
+    def deliver(self, requests: Sequence[Message]) -> list[Message]:
+        """One reply for each request: the node's own, or an error that says why there is none."""
+        # A node that went offline since comes back as a fresh process, with a clean record.
+        self._overdue &= {request.metadata.dst_node_id for request in requests}
+        pending: dict[str, Message] = {}
+        replies: list[Message] = []
+        for request in requests:
+            if message_id := next(iter(self._grid.push_messages([request])), None):
+                pending[message_id] = request
+            else:  # Flower takes no message for a node that has just been removed
+                replies.append(_failure(request, "no reply"))
+
+        def complete() -> bool:
+            asked = [*pending, *self._unanswered]
+            for reply in self._grid.pull_messages(asked) if asked else ():
+                self._receive(reply, pending, replies)
+            awaited = {request.metadata.dst_node_id for request in pending.values()}
+            answered = sum(not reply.has_error() for reply in replies)
+            return not pending or (awaited <= self._overdue and answered >= self._quorum)
+
+        wait_until(complete, self._deadline)
+        for message_id, request in pending.items():
+            self._overdue.add(request.metadata.dst_node_id)
+            self._unanswered.add(message_id)
+            replies.append(_failure(request, self._too_late))
+        return replies
+
+    def _receive(self, reply: Message, pending: dict[str, Message], replies: list[Message]) -> None:
+        request = pending.pop(reply.metadata.reply_to_message_id, None)
+        sender = reply.metadata.src_node_id
+        self._unanswered.discard(reply.metadata.reply_to_message_id)
+        if not reply.has_error():
+            self._overdue.discard(sender)
+        if request is None:
+            return
+        if reply.has_error():  # Flower itself may have sent it, so address it from the node
+            reply = _failure(request, self._reason(request, reply.error))
+        elif sender != request.metadata.dst_node_id:
+            reply = _failure(request, "its reply was dropped: another node sent it")
+        replies.append(reply)
+
+    def _reason(self, request: Message, error: Error) -> str:
+        expired = time.time() >= request.metadata.created_at + self._deadline
+        if error.code == MESSAGE_UNAVAILABLE and expired:  # Flower gave up just before we did
+            self._overdue.add(request.metadata.dst_node_id)
+            return self._too_late
+        lost = error.code in (MESSAGE_UNAVAILABLE, REPLY_UNAVAILABLE, NODE_UNAVAILABLE)
+        return "no reply" if lost else str(error.reason)[:400]
+
+
+def _failure(request: Message, reason: str) -> Message:
+    request.metadata.created_at = time.time()  # Flower refuses to answer an expired message
+    return Message(Error(NODE_UNAVAILABLE, reason), reply_to=request)

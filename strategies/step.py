@@ -1,0 +1,83 @@
+"""One round of a session as a Flower strategy, with the quorum and the checks of replies."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from dataclasses import replace
+from logging import INFO
+from typing import Generic, TypeVar
+
+import numpy as np
+from flwr.app import ArrayRecord, ConfigRecord, Message, MetricRecord, RecordDict
+from flwr.common import log
+from flwr.serverapp import Grid
+from flwr.serverapp.strategy import Strategy
+
+from latejoin_core.session.messages import Reply, Request
+from latejoin_core.session.schedule import Exchange
+from strategies import wire
+from strategies.roster import Roster
+from strategies.state import SessionState
+
+R = TypeVar("R", bound=Reply)
+
+
+class Step(Strategy, Generic[R]):
+    """A subclass says what the sites are sent, which replies are sound, and how they add up.
+
+    The sites' half of a step is in the file of the same name in `client/`.
+    """
+
+    reply_type: type[R]
+    logged_as = ""  # in the bundle's history, if not under the step's own name
+
+    def __init__(self, state: SessionState, exchange: Exchange, roster: Roster) -> None:
+        self.state, self.exchange, self.roster = state, exchange, roster
+
+    def arrays(self) -> ArrayRecord:
+        """The weights that this round trains."""
+        return ArrayRecord()
+
+    def request(self) -> Request:
+        return Request(self.exchange, self.state.schema)
+
+    def check(self, reply: R) -> None:
+        """Raise ValueError unless the reply has the shapes that were asked for."""
+
+    @abstractmethod
+    def combine(self, replies: list[R]) -> SessionState:
+        """The state after this round, from sound replies in the order of their sites' names."""
+
+    def configure_train(
+        self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
+    ) -> list[Message]:
+        return self.addressed(wire.request_content(self.request()), grid.get_node_ids())
+
+    def aggregate_train(
+        self, server_round: int, replies: Iterable[Message]
+    ) -> tuple[ArrayRecord | None, MetricRecord]:
+        logged = replace(self.exchange, step=self.logged_as or self.exchange.step)
+        sound = self.roster.admit(logged, replies, self.reply_type, self.check)
+        self.state = self.combine(sound)
+        self.roster.note_latecomers(self.state.classes, sound)
+        return self.arrays() or None, MetricRecord({"sites": len(sound)})
+
+    def configure_evaluate(
+        self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
+    ) -> list[Message]:
+        """No evaluation rounds: in deployment each would cost as much as a round of training."""
+        return []
+
+    def aggregate_evaluate(self, server_round: int, replies: Iterable[Message]) -> None:
+        return None
+
+    def summary(self) -> None:
+        log(INFO, "%s: quorum %d of %d", type(self).__name__, self.roster.quorum, self.roster.size)
+
+    def addressed(self, content: RecordDict, nodes: Iterable[int]) -> list[Message]:
+        lifetime = self.state.settings.round_timeout
+        return [Message(content, node, "train", ttl=lifetime) for node in sorted(nodes)]
+
+    def class_counts(self, replies: Iterable[Reply]) -> np.ndarray:
+        """Records of each of the model's classes at each site, (sites, classes)."""
+        counts = [reply.site.counts(self.state.classes) for reply in replies]
+        return np.array(counts, dtype=np.int64)
