@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from client import base, calibration, close, experts, scaling, schema, summaries, thresholds
+from client import base, calibration, close, experts, scaling, schema, summaries, thresholds, trials
 from client.site import Site
 from latejoin_core.session.messages import Reply
 
@@ -17,7 +17,7 @@ ANSWERS: dict[str, Callable[[Site, Any], Reply]] = {
     "quantiles": thresholds.quantiles,
     "scores": thresholds.scores,
     "summaries": summaries.answer,
-    "trials": calibration.trials,
-    "calibration": calibration.calibration,
+    "trials": trials.answer,
+    "calibration": calibration.answer,
     "close": close.answer,
 }

@@ -2,7 +2,17 @@
 
 from typing import Any
 
-from strategies import base, calibration, close, experts, scaling, schema, summaries, thresholds
+from strategies import (
+    base,
+    calibration,
+    close,
+    experts,
+    scaling,
+    schema,
+    summaries,
+    thresholds,
+    trials,
+)
 from strategies.step import Step
 
 STEPS: dict[str, type[Step[Any]]] = {
@@ -14,7 +24,7 @@ STEPS: dict[str, type[Step[Any]]] = {
     "quantiles": thresholds.QuantilesStep,
     "scores": thresholds.ScoresStep,
     "summaries": summaries.SummariesStep,
-    "trials": calibration.TrialsStep,
+    "trials": trials.TrialsStep,
     "calibration": calibration.CalibrationStep,
     "close": close.CloseStep,
 }

@@ -1,11 +1,15 @@
 """Choosing shrinkage and temperature from held-out losses, which each site sums."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.gaussian import mean_log_distances, shrinkage_target
 from latejoin_core.models.leave_one_out import LeftOut
 from latejoin_core.models.moments import Moments
 from latejoin_core.models.network import softmax
+from latejoin_core.packing import check_shape
 
 SHRINKAGES = np.array([0.002, 0.008, 0.03, 0.1, 0.3, 1.0])
 # φ was trained on the very records that try it, so they trust its faint directions too much.
@@ -70,6 +74,29 @@ def best_shrinkage(losses: np.ndarray, least: float = 0.0) -> float:
     return float(SHRINKAGES[allowed][losses[allowed].min(axis=1).argmin()])
 
 
+def decision_losses(
+    centres: Gaussians, inputs: np.ndarray, labels: np.ndarray, counted: bool
+) -> np.ndarray:
+    """The summed log loss at each temperature, with each record left out in its turn."""
+    distances = [
+        LeftOut.of(space, points, labels, counted, counted).distances
+        for space, points in zip(centres.spaces, centres.points(inputs), strict=True)
+    ]
+    return temperature_losses(mean_log_distances(distances), labels)
+
+
+def check_decision_losses(centres: Gaussians, losses: np.ndarray) -> None:
+    check_shape("losses", losses, len(INVERSE_TEMPERATURES))
+
+
 def best_inverse_temperature(losses: np.ndarray) -> float:
     """The gentlest that is as good as the best: with no error, none would be too sharp."""
     return float(INVERSE_TEMPERATURES[np.argmax(losses <= losses.min() + LOSS_TOLERANCE)])
+
+
+def tempered(centres: Gaussians, losses: np.ndarray) -> Gaussians:
+    return replace(centres, inverse_temperature=best_inverse_temperature(losses))
+
+
+def tried_rows(records: int, random: np.random.Generator) -> np.ndarray:
+    return np.sort(random.permutation(records)[:MOST_TRIED])

@@ -152,8 +152,3 @@ class CentresRequest(Request):
 @dataclass(frozen=True)
 class TrialsReply(Reply):
     losses: Array  # (spaces, shrinkages, temperatures), summed over the site's records
-
-
-@dataclass(frozen=True)
-class CalibrationReply(ScoresReply):
-    losses: Array  # (temperatures,), likewise

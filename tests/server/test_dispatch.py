@@ -1,7 +1,7 @@
 import pytest
 
 from latejoin_core.errors import FederationError
-from server import dispatcher
+from server import dispatch
 from server.inprocess import InProcessGrid
 from strategies.roster import default_quorum
 
@@ -12,7 +12,7 @@ def clock(monkeypatch):
 
     class Clock:
         now = 0.0
-        time = staticmethod(dispatcher.time.time)
+        time = staticmethod(dispatch.time.time)
 
         def monotonic(self):
             return self.now
@@ -20,8 +20,8 @@ def clock(monkeypatch):
         def sleep(self, seconds):
             self.now += max(seconds, 1e-9)
 
-    monkeypatch.setattr(dispatcher, "time", Clock())
-    return dispatcher.time
+    monkeypatch.setattr(dispatch, "time", Clock())
+    return dispatch.time
 
 
 @pytest.mark.parametrize(("sites", "quorum"), [(1, 1), (2, 2), (3, 2), (4, 3), (5, 3), (100, 51)])
