@@ -6,14 +6,8 @@ python simulation.py [--data welds|digits|FILE] [--label COL] [--late A,B] [--ou
 import argparse
 import json
 import os
-import shutil
-import subprocess
 import sys
 import tempfile
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from latejoin_core.errors import FederationError, LatejoinError
@@ -21,8 +15,8 @@ from latejoin_core.evaluation.datasets import deal, open_dataset, roomy_shares
 from latejoin_core.evaluation.scoring import evaluate
 from latejoin_core.names import printable
 from latejoin_core.session.federation import Federation, read_sites
-from latejoin_core.session.processes import end_session, quiet_environment
-from latejoin_core.session.progress import Event, StatusFile
+from latejoin_core.session.processes import supervising
+from latejoin_core.session.progress import Event
 from latejoin_core.session.run_config import Run
 from latejoin_core.settings import Settings, split_list
 from latejoin_core.storage.bundle import Bundle, load
@@ -52,66 +46,34 @@ def simulate_on_ray(federation: Federation) -> Bundle:
 
     That gives Ray its own environment, and lets us end all of it whether or not it is stuck.
     """
-    with _short_folder() as folder:
+    settings = federation.settings
+    # Ray's sockets live in the scratch folder, and a socket's path has little more than 100 bytes.
+    parent = None if len(tempfile.gettempdir()) <= 16 else "/tmp"
+    with supervising(parent, grace=0) as supervisor:
+        folder = supervisor.scratch
         paths, label = federation.write_tables(folder / "sites")
         run = Run(
             bundle=str(folder / "base.bundle"),
             checkpoint=str(federation.checkpoint.resolve()) if federation.checkpoint else "",
             resume=federation.resume,
-            status=str(folder / "status.jsonl"),
+            status=str(supervisor.status.path),
             sites=tuple(paths),
             data=tuple(map(str, paths.values())),
             label=label,
             ledgers=str(federation.ledgers.resolve()) if federation.ledgers else "",
         )
-        config = federation.settings.as_config() | run.as_config()
-        (folder / "config.json").write_text(json.dumps(config))
-        _supervise_runtime(folder, StatusFile(Path(run.status)), federation)
+        (folder / "config.json").write_text(json.dumps(settings.as_config() | run.as_config()))
+        runtime = supervisor.start("ray", [Path(__file__).resolve(), RUNTIME_FLAG, folder])
+        patience = settings.start_timeout, settings.start_timeout + settings.round_timeout
+        if cause := supervisor.follow([runtime], federation.listener, patience):
+            raise FederationError(
+                f"Ray {cause}. Use --engine inprocess, which gives the same bundle."
+            )
         return load(run.bundle)
-
-
-@contextmanager
-def _short_folder() -> Iterator[Path]:
-    """Ray's sockets live here, and a socket's path may have little more than 100 bytes."""
-    parent = None if len(tempfile.gettempdir()) <= 20 else "/tmp"
-    with tempfile.TemporaryDirectory(prefix="lj", dir=parent, ignore_cleanup_errors=True) as name:
-        yield Path(name)
-
-
-def _supervise_runtime(folder: Path, status: StatusFile, federation: Federation) -> None:
-    log = folder / "runtime.log"
-    patience = federation.settings.start_timeout
-    with (
-        log.open("wb") as output,
-        subprocess.Popen(
-            [sys.executable, __file__, RUNTIME_FLAG, str(folder)],
-            env=quiet_environment(folder / "home"),
-            stdin=subprocess.PIPE,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-        ) as runtime,
-    ):
-        try:
-            heard, running = time.monotonic(), True
-            while running and not status.ending and time.monotonic() - heard < patience:
-                time.sleep(0.05)
-                running = runtime.poll() is None
-                if status.relay(federation.listener):
-                    heard = time.monotonic()
-                    patience = federation.settings.start_timeout + federation.settings.round_timeout
-        finally:
-            end_session(runtime.pid)
-    status.raise_failure()
-    if not status.ending:
-        said = log.read_text(errors="replace").strip().splitlines() or ["no output"]
-        cause = f"was silent for {patience:g} s" if running else f"stopped ({said[-1][:300]})"
-        raise FederationError(f"Ray {cause}. Use --engine inprocess, which gives the same bundle.")
 
 
 def _run_ray_runtime(folder: Path) -> None:
     """The child process: the one use of `run_simulation`, which takes no run config of its own."""
-    threading.Thread(target=_die_with_parent, args=(folder,), daemon=True).start()
     from flwr.app import Context
     from flwr.serverapp import Grid, ServerApp
     from flwr.simulation import run_simulation
@@ -145,14 +107,6 @@ def _run_ray_runtime(folder: Path) -> None:
             error = error.__cause__
         print(f"\n{error!r}", file=sys.stderr, flush=True)
         os._exit(1)  # the server's thread would go on waiting for nodes that will never answer
-
-
-def _die_with_parent(folder: Path) -> None:
-    while os.read(0, 1):  # the pipe closes when the parent ends, even by SIGKILL
-        pass
-    end_session(os.getpid())
-    shutil.rmtree(folder, ignore_errors=True)
-    os._exit(1)
 
 
 def main() -> None:

@@ -32,6 +32,7 @@ def descendants(monkeypatch):
     return find
 
 
+@pytest.mark.slow
 def test_ray_gives_the_same_bundle_as_in_process_and_leaves_nothing(split, quick, descendants):
     sites = list(split.sites.values())
     on_ray = latejoin.federate(sites, seed=5, **quick)
@@ -48,6 +49,7 @@ def test_the_order_of_replies_changes_nothing(split, quick, monkeypatch):
     assert latejoin.federate(sites, engine="inprocess", **quick).digest == in_order.digest
 
 
+@pytest.mark.slow
 def test_a_backend_that_cannot_start_is_an_error(split, quick, monkeypatch, tmp_path, descendants):
     (tmp_path / "ray.py").write_text("raise ImportError('this Ray is broken')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
@@ -56,15 +58,17 @@ def test_a_backend_that_cannot_start_is_an_error(split, quick, monkeypatch, tmp_
     assert descendants() == []
 
 
+@pytest.mark.slow
 def test_a_backend_that_hangs_is_an_error(split, quick, monkeypatch, tmp_path, descendants):
     (tmp_path / "ray.py").write_text("import time; time.sleep(600)")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
-    with pytest.raises(latejoin.FederationError):
-        latejoin.federate(list(split.sites.values()), start_timeout=2, round_timeout=1, **quick)
+    with pytest.raises(latejoin.FederationError, match="Ray was silent for 1 s"):
+        latejoin.federate(list(split.sites.values()), start_timeout=1, round_timeout=1, **quick)
     assert descendants() == []
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.slow
 def test_an_interrupted_run_leaves_no_ray_process(split, tmp_path, descendants, ending):
     for name, site in split.sites.items():
         site.to_csv(tmp_path / f"{name}.csv", index=False)

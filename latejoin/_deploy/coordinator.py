@@ -10,9 +10,9 @@ from latejoin._deploy import gate
 from latejoin._deploy.keys import check_certificate_key, fingerprint, read_public_key
 from latejoin._deploy.link import Link
 from latejoin._deploy.session import run_server
-from latejoin._deploy.supervisor import supervising
 from latejoin_core.errors import InputError
 from latejoin_core.limits import MAX_SITES
+from latejoin_core.session.processes import supervising
 from latejoin_core.session.progress import Listener
 from latejoin_core.session.run_config import Run
 from latejoin_core.settings import Settings, dashed
@@ -77,7 +77,7 @@ def coordinate(
                 f"Listening on {endpoint.host} port {endpoint.port}. "
                 f"Waiting up to {settings.start_timeout:g} s for the sites."
             )
-            run_server(link, supervisor.scratch, run, settings, listener, _roll_call(link, tell))
+            run_server(link, supervisor, run, settings, listener, _roll_call(link, tell))
 
 
 def _check_settings(settings: Settings, sites: int) -> None:

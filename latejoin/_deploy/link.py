@@ -9,23 +9,17 @@ from hashlib import sha256
 from pathlib import Path
 
 import httpx
-from flwr.cli.build import build_fab_from_disk
-from flwr.proto.control_pb2 import (
-    ListNodesRequest,
-    RegisterNodeRequest,
-    StartRunRequest,
-    UnregisterNodeRequest,
-)
-from flwr.proto.fab_pb2 import Fab
-from flwr.proto.runtime_pb2 import AcquireTaskRequest
-from flwr.supercore.constant import TaskType
-from flwr.supercore.control import ControlHttpClient
-from flwr.supercore.interceptors import SuperExecAuthHttpInterceptor
-from flwr.supercore.runtime import RuntimeHttpClient
 
 from latejoin._deploy.keys import make_certificate
-from latejoin._deploy.supervisor import LOOPBACK, POLL_SECONDS, Child, Supervisor, unproxied_hosts
 from latejoin_core.errors import FederationError
+from latejoin_core.session.processes import (
+    LOOPBACK,
+    POLL_SECONDS,
+    Child,
+    Supervisor,
+    unproxied_hosts,
+)
+from strategies import flower_private as flower
 
 _START_SECONDS = 180
 
@@ -59,42 +53,40 @@ class Link:
                 f"--superexec-auth-secret-file={secret}",
             ],
         )
-        signer = SuperExecAuthHttpInterceptor(
-            master_secret=secret.read_bytes(), protected_methods={"/flwr.proto.Runtime/AcquireTask"}
-        )
         trusted = self.certificate.read_bytes()
         with _without_proxy():
-            self._control = ControlHttpClient.from_server_address(self.address, False, trusted, [])
-            self._runtime = RuntimeHttpClient.from_server_address(
-                self.address, False, trusted, [signer]
-            )
+            control = flower.ControlHttpClient
+            self._control = control.from_server_address(self.address, False, trusted, [])
+            self._runtime = task_client(self.address, secret, trusted)
         self._wait_until_listening()
 
     def register(self, name: str, public_key: bytes) -> None:
         """Admit the holder of a key, under a name that the ServerApp will hold it to."""
         with self._explained():
-            request = RegisterNodeRequest(public_key=public_key, name=name)
+            request = flower.RegisterNodeRequest(public_key=public_key, name=name)
             self._nodes[name] = self._control.RegisterNode(request).node_id
 
     def unregister(self, name: str) -> None:
         """Give up a site now. Flower would take a minute to miss its heartbeat."""
         with self._explained():
-            self._control.UnregisterNode(UnregisterNodeRequest(node_id=self._nodes.pop(name)))
+            self._control.UnregisterNode(
+                flower.UnregisterNodeRequest(node_id=self._nodes.pop(name))
+            )
 
     def online(self) -> set[str]:
         """The names of the connected sites."""
         with self._explained():
-            nodes = self._control.ListNodes(ListNodesRequest()).nodes_info
+            nodes = self._control.ListNodes(flower.ListNodesRequest()).nodes_info
         return {node.name for node in nodes if node.status == "online"}
 
     def start_server(self, app: Path) -> Child:
         """Submit the app folder, and run its ServerApp as our own child."""
-        archive = build_fab_from_disk(app)
-        submission = StartRunRequest(fab=Fab(hash_str=sha256(archive).hexdigest(), content=archive))
+        archive = flower.build_fab_from_disk(app)
+        fab = flower.Fab(hash_str=sha256(archive).hexdigest(), content=archive)
         with self._explained():
-            run = self._control.StartRun(submission)
+            run = self._control.StartRun(flower.StartRunRequest(fab=fab))
             claim = self._runtime.AcquireTask(
-                AcquireTaskRequest(supported_task_types=[TaskType.SERVER_APP])
+                flower.AcquireTaskRequest(supported_task_types=[flower.TaskType.SERVER_APP])
             )
         if not claim.token or claim.task.run_id != run.run_id:
             raise FederationError(
@@ -120,7 +112,7 @@ class Link:
         deadline = time.monotonic() + _START_SECONDS
         while self.child.running and time.monotonic() < deadline:
             try:
-                self._control.ListNodes(ListNodesRequest())
+                self._control.ListNodes(flower.ListNodesRequest())
             except httpx.TransportError:
                 time.sleep(POLL_SECONDS)
             else:
@@ -135,6 +127,14 @@ class Link:
             raise FederationError(
                 f"Flower's SuperLink failed a request ({error}): {self.child.last_words()}"
             ) from error
+
+
+def task_client(address: str, secret: Path, trusted: bytes | None) -> flower.RuntimeHttpClient:
+    """A client that may claim a SuperLink's or SuperNode's tasks. TLS needs `trusted`."""
+    signer = flower.SuperExecAuthHttpInterceptor(
+        master_secret=secret.read_bytes(), protected_methods={"/flwr.proto.Runtime/AcquireTask"}
+    )
+    return flower.RuntimeHttpClient.from_server_address(address, not trusted, trusted, [signer])
 
 
 @contextmanager

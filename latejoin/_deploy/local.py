@@ -8,9 +8,9 @@ from latejoin._deploy.keys import make_site_keys, read_public_key
 from latejoin._deploy.link import Link
 from latejoin._deploy.node import Connection, Node, start_node
 from latejoin._deploy.session import run_server
-from latejoin._deploy.supervisor import Supervisor, supervising
 from latejoin_core.errors import FederationError
 from latejoin_core.session.federation import Federation, allowed_releases
+from latejoin_core.session.processes import Supervisor, supervising
 from latejoin_core.session.progress import Event
 from latejoin_core.session.run_config import Run
 from latejoin_core.storage.bundle import Bundle, load
@@ -25,7 +25,7 @@ def federate_as_processes(federation: Federation) -> Bundle:
             resume=federation.resume,
             sites=tuple(federation.tables),
         )
-        run_server(link, supervisor.scratch, run, federation.settings, sites.follow, sites.watch)
+        run_server(link, supervisor, run, federation.settings, sites.follow, sites.watch)
         return load(run.bundle)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import tomli_w
 
 from client.opening import NodeConfig
-from latejoin._deploy.supervisor import LOOPBACK, Child, Supervisor
+from latejoin_core.session.processes import LOOPBACK, Child, Supervisor
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from typing import Any
 import tomli_w
 
 from latejoin_core.errors import FederationError
+from latejoin_core.session.processes import INSTALL_ROOT
 
-INSTALL_ROOT = Path(__file__).resolve().parents[2]
 _PROTOCOL_PACKAGES = ("client", "latejoin_core", "server", "strategies")
 _ARCHIVE_MEMBERS = [".info/CONTENT", "pyproject.toml"]
 _DEFINITION_BYTES = 1 << 20

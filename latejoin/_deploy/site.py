@@ -9,8 +9,8 @@ from client.ledger import LedgerReader
 from client.opening import NodeConfig
 from latejoin._deploy.admission import PROBE_SECONDS, Admission
 from latejoin._deploy.node import Connection, Node, start_node
-from latejoin._deploy.supervisor import POLL_SECONDS, supervising
 from latejoin_core.errors import FederationError
+from latejoin_core.session.processes import POLL_SECONDS, supervising
 
 _DELIVERY_SECONDS = 30.0
 _REJECTIONS = 20  # Flower holds a killed site's place for a minute, and each try takes some 5 s

@@ -1,17 +1,20 @@
+import json
 import os
 import subprocess
 import sys
-import time
+from pathlib import Path
 
 import psutil
 import pytest
 
-from latejoin._deploy.release import INSTALL_ROOT
+from latejoin_core.session.processes import INSTALL_ROOT
+
+SEARCH_PATH = os.pathsep.join(map(str, [INSTALL_ROOT, Path(__file__).parent / "hurried"]))
 
 
 @pytest.fixture
 def survivors():
-    """Which of some processes still run after at most `patience` seconds."""
+    """Which of some processes still run."""
 
     def running(process):
         try:
@@ -19,13 +22,7 @@ def survivors():
         except psutil.NoSuchProcess:
             return False
 
-    def check(processes, patience=0):
-        deadline = time.monotonic() + patience
-        while any(map(running, processes)) and time.monotonic() < deadline:
-            time.sleep(0.1)
-        return list(filter(running, processes))
-
-    return check
+    return lambda processes: list(filter(running, processes))
 
 
 @pytest.fixture
@@ -48,7 +45,7 @@ class Launched:
         self.process = subprocess.Popen(
             list(map(str, command)),
             cwd=folder,
-            env=os.environ | {"PYTHONPATH": str(INSTALL_ROOT), "OMP_NUM_THREADS": "1"},
+            env=os.environ | {"PYTHONPATH": SEARCH_PATH, "OMP_NUM_THREADS": "1"},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -70,6 +67,10 @@ class Launched:
         self.output += self.process.stdout.read()
         assert self.process.wait() == status, self.output
         assert "Traceback" not in self.output
+
+    def summary(self):
+        """What `--json` printed."""
+        return json.loads(self.output[self.output.rindex("\n{\n") :])
 
 
 @pytest.fixture

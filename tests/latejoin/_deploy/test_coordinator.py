@@ -1,9 +1,11 @@
 """`latejoin coordinator` and `latejoin site`, as their operators use them."""
 
+import json
 import os
 import shutil
 import subprocess
 
+import pandas as pd
 import pytest
 
 import latejoin
@@ -39,6 +41,7 @@ def machines():
             subprocess.run(["ip", "netns", "delete", name], capture_output=True)
 
 
+@pytest.mark.slow
 def test_from_keys_to_bundle_across_network_namespaces(
     machines, launch, cli, tables, tmp_path, survivors
 ):
@@ -53,8 +56,10 @@ def test_from_keys_to_bundle_across_network_namespaces(
         place = ["--coordinator", HUB, "--key", f"{name}.key", "--wait", "120"]
         return launch("site", "run", table, *place, *more, prefix=machine)
 
-    first = site("site-a", tables[0], machines[1], "--release", "prototypes")
-    hub = launch("coordinator", "run", "site-a.pub", "site-b.pub", *settings, prefix=machines[0])
+    first = site("site-a", tables[0], machines[1], "--release", "prototypes", "--json")
+    hub = launch(
+        "coordinator", "run", "site-a.pub", "site-b.pub", *settings, "--json", prefix=machines[0]
+    )
     hub.until("Listening")
     stranger = site("stranger", tables[2], machines[2])
     second = site("site-b", tables[1], machines[2])
@@ -72,7 +77,12 @@ def test_from_keys_to_bundle_across_network_namespaces(
     expected = latejoin.federate(tables[:2], engine="inprocess", withhold=withheld, **few)
     bundle = latejoin.load(tmp_path / "base.bundle")
     assert bundle.history == expected.history
-    assert bundle.model.threshold == pytest.approx(expected.model.threshold, rel=1e-4)
+    pd.testing.assert_frame_equal(bundle.predict(tables[2]), expected.predict(tables[2]), rtol=1e-4)
+    assert hub.summary().items() > json.loads(cli("inspect", "base.bundle", "--json").out).items()
+    assert hub.summary()["bundle"] == str(tmp_path / "base.bundle")
+    ledger = str(tmp_path / "site-a.ledger.jsonl")
+    told = {"name": "site-a", "releases": ["prototypes"], "ledger": ledger}
+    assert first.summary().items() >= told.items()
 
 
 @pytest.fixture

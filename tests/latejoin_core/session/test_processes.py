@@ -1,17 +1,18 @@
 import signal
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
-from latejoin._deploy.release import INSTALL_ROOT
-from latejoin._deploy.supervisor import supervising
+from latejoin_core.session.processes import INSTALL_ROOT, supervising
 
 LAUNCHER = """
 import signal, time
-from latejoin._deploy.supervisor import supervising
+from latejoin_core.session.processes import supervising
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 PARENT = "import subprocess; sleeper = subprocess.Popen(['sleep', '600'], start_new_session=True)"
@@ -24,8 +25,25 @@ with supervising() as supervisor:
 """
 
 
+def survivors(processes, patience=0):
+    def running(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    deadline = time.monotonic() + patience
+    while any(map(running, processes)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return list(filter(running, processes))
+
+
+def first_words(child):
+    while not child.output().endswith("\n"):
+        time.sleep(0.02)
+    return child.output()
+
+
 @pytest.mark.parametrize("death", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_nothing_outlives_the_launcher(death, survivors):
+def test_nothing_outlives_the_launcher(death):
     with subprocess.Popen(
         [sys.executable, "-c", LAUNCHER], cwd=INSTALL_ROOT, stdout=subprocess.PIPE, text=True
     ) as launcher:
@@ -35,6 +53,25 @@ def test_nothing_outlives_the_launcher(death, survivors):
         launcher.send_signal(death)
     assert survivors(family, patience=30 if death == signal.SIGKILL else 0) == []
     assert not scratch.exists()
+
+
+def test_the_orphan_of_a_child_that_has_gone_is_ended():
+    with supervising() as supervisor:
+        leave = "import subprocess as s; print(s.Popen(['sleep', '600']).pid)"
+        child = supervisor.start("parent", ["-c", leave])
+        child.process.wait()
+        orphan = psutil.Process(int(first_words(child)))
+        assert survivors([orphan])
+    assert survivors([orphan]) == []
+
+
+def test_a_child_is_asked_to_stop_and_then_killed():
+    deaf = "import signal as s, time; s.signal(s.SIGTERM, lambda *_: print('no')); print('up')"
+    with supervising(grace=0.5) as supervisor:
+        child = supervisor.start("deaf", ["-c", f"{deaf}; time.sleep(600)"])
+        first_words(child)
+        supervisor.stop([child])
+        assert (child.output(), child.last_words()) == ("up\nno\n", "it was ended by signal 9")
 
 
 def test_a_failure_ends_the_children():

@@ -1,0 +1,54 @@
+"""Every name that latejoin takes from outside Flower's public API. Each is imported on first use.
+
+To move to a new Flower, start with this module's test, which says what has moved.
+"""
+
+# ruff: noqa: F401
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from flwr.cli.build import build_fab_from_disk
+    from flwr.common.constant import ErrorCode, SubStatus
+    from flwr.proto.control_pb2 import (
+        ListNodesRequest,
+        RegisterNodeRequest,
+        StartRunRequest,
+        UnregisterNodeRequest,
+    )
+    from flwr.proto.fab_pb2 import Fab
+    from flwr.proto.runtime_pb2 import AcquireTaskRequest
+    from flwr.supercore.constant import TaskType
+    from flwr.supercore.control import ControlHttpClient
+    from flwr.supercore.heartbeat import HeartbeatSender, make_task_heartbeat_fn_http
+    from flwr.supercore.interceptors import (
+        RuntimeTokenHttpInterceptor,
+        SuperExecAuthHttpInterceptor,
+    )
+    from flwr.supercore.runtime import RuntimeHttpClient
+    from flwr.supercore.task_identity import TaskIdentity
+    from flwr.supernode.runtime.run_clientapp import pull_task_input, push_message, push_task_output
+
+HOMES = {
+    "flwr.cli.build": "build_fab_from_disk",
+    "flwr.common.constant": "ErrorCode SubStatus",
+    "flwr.proto.control_pb2": (
+        "ListNodesRequest RegisterNodeRequest StartRunRequest UnregisterNodeRequest"
+    ),
+    "flwr.proto.fab_pb2": "Fab",
+    "flwr.proto.runtime_pb2": "AcquireTaskRequest",
+    "flwr.supercore.constant": "TaskType",
+    "flwr.supercore.control": "ControlHttpClient",
+    "flwr.supercore.heartbeat": "HeartbeatSender make_task_heartbeat_fn_http",
+    "flwr.supercore.interceptors": "RuntimeTokenHttpInterceptor SuperExecAuthHttpInterceptor",
+    "flwr.supercore.runtime": "RuntimeHttpClient",
+    "flwr.supercore.task_identity": "TaskIdentity",
+    "flwr.supernode.runtime.run_clientapp": "pull_task_input push_message push_task_output",
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in HOMES.items():
+        if name in names.split():
+            return getattr(import_module(module), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
