@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint benchmarks
+# Flower and Ray start during the tests. Where this wrapper works, it leaves them only loopback.
+OFFLINE = $(shell ../shared/loopback-only true 2>/dev/null && echo ../shared/loopback-only)
+PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(OFFLINE) $(BIN)/pytest --numprocesses 2 --dist worksteal
+
+.PHONY: install demo lint quick test reference benchmarks
 
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet $(PIP_FLAGS) --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 demo: install
@@ -19,8 +23,15 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+quick: install
+	$(BIN)/ruff check .
+	$(PYTEST) -m 'not slow'
+
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(PYTEST) --durations 10
+
+reference: install
+	$(BIN)/python docs/reference.py build/reference.html
 
 benchmarks: install
 	$(BIN)/python -m benchmarks.speed
