@@ -19,6 +19,6 @@ def answer(site: Site, request: CentresRequest) -> CalibrationReply:
         for rows in chunks(len(labels))
     ]
     tried = tried_rows(len(labels), site.random(request))
-    losses = decision_losses(centres, records.inputs(tried), labels[tried], counted)
+    losses = decision_losses(centres, records.inputs(tried), labels[tried], site.name)
     scores = HeldOutScores.of(np.concatenate(novelty), labels)
     return CalibrationReply(site.introduction, scores, losses * len(labels) / len(tried))

@@ -4,6 +4,7 @@ from client.site import Site
 from latejoin_core.models.centres import points_of
 from latejoin_core.models.moments import class_moments
 from latejoin_core.models.network import represent
+from latejoin_core.models.ranks import histograms
 from latejoin_core.models.summaries import fisher_information, prototypes
 from latejoin_core.session.messages import SummariesReply, SummariesRequest
 
@@ -19,4 +20,5 @@ def answer(site: Site, request: SummariesRequest) -> SummariesReply:
     spaces = points_of(network and network.encoder, inputs) if "moments" in allowed else []
     classes = len(request.schema.classes)
     moments = tuple(class_moments(points, records.labels, classes) for points in spaces)
-    return SummariesReply(site.introduction, means, fisher, moments)
+    counts = histograms(request.schema.scaler, inputs) if moments and request.histograms else None
+    return SummariesReply(site.introduction, means, fisher, moments, counts)

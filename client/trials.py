@@ -1,20 +1,33 @@
-"""A site tries each shrinkage on its records as if they were unseen. Only summed losses leave."""
+"""A site tries each shrinkage on its records as if unseen, and sums its moments in the units."""
 
 import numpy as np
 
 from client.site import Site
+from latejoin_core.models.moments import Moments
+from latejoin_core.models.random_units import RandomUnits
 from latejoin_core.models.tuning import shrinkage_losses, tried_rows
-from latejoin_core.session.messages import CentresRequest, TrialsReply
+from latejoin_core.randomness import stream
+from latejoin_core.schema import Schema
+from latejoin_core.session.messages import TrialsReply, TrialsRequest
 
 
-def answer(site: Site, request: CentresRequest) -> TrialsReply:
+def answer(site: Site, request: TrialsRequest) -> TrialsReply:
     records, centres = site.records(request.schema), request.centres
-    rows, counted = (
-        tried_rows(len(records.labels), site.random(request)),
-        site.name in centres.sites,
-    )
+    rows = tried_rows(len(records.labels), site.random(request))
+    counted = site.name in centres.sites
     losses = [
         shrinkage_losses(space.moments, points, records.labels[rows], counted)
         for space, points in zip(centres.spaces, centres.points(records.inputs(rows)), strict=True)
     ]
-    return TrialsReply(site.introduction, np.array(losses) * len(records.labels) / len(rows))
+    releases = "moments" in site.policy.releases
+    moments = (
+        unit_moments(site, request.schema, request.units) if request.units and releases else None
+    )
+    summed = np.array(losses) * len(records.labels) / len(rows)
+    return TrialsReply(site.introduction, summed, moments)
+
+
+def unit_moments(site: Site, schema: Schema, units: RandomUnits) -> Moments:
+    """The same in whichever round they are computed."""
+    records, random = site.records(schema), stream(schema.settings.seed, site.name, "units")
+    return units.moments(records.inputs(), records.labels, len(schema.classes), random)

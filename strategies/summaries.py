@@ -9,9 +9,12 @@ from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.gaussian import Gaussian
 from latejoin_core.models.moments import Moments, pool_moments
 from latejoin_core.models.network import Network
+from latejoin_core.models.random_units import RandomUnits, offered_width
+from latejoin_core.models.ranks import BINS, Ranks
 from latejoin_core.models.summaries import Fisher, Prototypes
 from latejoin_core.names import listing
 from latejoin_core.packing import check, check_shape
+from latejoin_core.randomness import stream
 from latejoin_core.session.messages import SummariesReply, SummariesRequest
 from strategies.roster import Roster
 from strategies.state import SessionState
@@ -22,12 +25,24 @@ class SummariesStep(Step[SummariesReply]):
     reply_type = SummariesReply
 
     def request(self) -> SummariesRequest:
-        return SummariesRequest(self.exchange, self.state.schema, self.state.parts.get(Network))
+        network = self.state.parts.get(Network)
+        return SummariesRequest(self.exchange, self.state.schema, network, bool(self._width))
+
+    @property
+    def _width(self) -> int:
+        """Of the random units to offer in the next round."""
+        return offered_width(self.state.counts) if self.state.method.uses_moments else 0
 
     def check(self, reply: SummariesReply) -> None:
         counts, parts = reply.site.counts(self.state.classes), self.state.parts
         if reply.moments:
             _check_moments(self.state, reply.moments, counts)
+        if reply.histograms is not None:
+            check_shape("histograms", reply.histograms, len(self.state.features), BINS)
+            whole = (reply.histograms >= 0).all() and (
+                reply.histograms.sum(1) == counts.sum()
+            ).all()
+            check(whole, "its histograms do not match its counts")
         if sent := reply.prototypes:
             held = np.flatnonzero(counts)
             check_shape("prototypes", sent.means, len(held), parts[Network].widths[1])
@@ -37,10 +52,13 @@ class SummariesStep(Step[SummariesReply]):
             Fisher(reply.fisher).check_fit(len(self.state.features), len(counts), parts)
 
     def combine(self, replies: list[SummariesReply]) -> SessionState:
+        width = self._width
         if Network not in self.state.parts:
             replies = self._without_orphans(replies)
         released = (self._prototypes(replies), self._fisher(replies), self._centres(replies))
         state = self.state.with_parts(*released)
+        if width and Gaussians in state.parts:
+            state = state.with_parts(_drawn_units(state, replies, width))
         if Gaussians in state.parts or not state.method.uses_moments:
             return state
         if Network not in state.parts:
@@ -106,19 +124,33 @@ class SummariesStep(Step[SummariesReply]):
         return not len(missed)
 
 
+def _drawn_units(
+    state: SessionState, replies: list[SummariesReply], width: int
+) -> RandomUnits | None:
+    sent = [reply.histograms for reply in replies if reply.histograms is not None]
+    if not sent:
+        return None
+    ranks, inputs = Ranks.of(state.scaler, np.sum(sent, axis=0)), state.parts[Gaussians].spaces[0]
+    return RandomUnits.drawn(ranks, inputs.moments, width, stream(state.settings.seed, "units"))
+
+
 def _check_moments(state: SessionState, sent: tuple[Moments, ...], counts: np.ndarray) -> None:
     network = state.parts.get(Network)
     widths = network.widths[:2] if network else (len(state.features),)
-    check(tuple(len(each.scatter) for each in sent) == widths, "its moments have another shape")
-    for moments in sent:
-        check(np.array_equal(moments.counts, counts), "its moments do not match its counts")
-        check(np.allclose(moments.scatter, moments.scatter.T), "its scatter is not symmetric")
-        try:
-            np.linalg.cholesky(
-                Gaussian.shrunk(replace(moments, counts=counts + 1), 1e-5).covariance
-            )
-        except np.linalg.LinAlgError:
-            raise ValueError("its scatter is not that of any records") from None
+    check(len(sent) == len(widths), "its moments have another shape")
+    for moments, width in zip(sent, widths, strict=True):
+        check_moments(moments, width, counts)
+
+
+def check_moments(moments: Moments, width: int, counts: np.ndarray) -> None:
+    """Raise ValueError unless these could be the moments of so many records."""
+    check(len(moments.scatter) == width, "its moments have another shape")
+    check(np.array_equal(moments.counts, counts), "its moments do not match its counts")
+    check(np.allclose(moments.scatter, moments.scatter.T), "its scatter is not symmetric")
+    try:
+        np.linalg.cholesky(Gaussian.shrunk(replace(moments, counts=counts + 1), 1e-5).covariance)
+    except np.linalg.LinAlgError:
+        raise ValueError("its scatter is not that of any records") from None
 
 
 def without_moments(state: SessionState, roster: Roster) -> SessionState:

@@ -1,8 +1,9 @@
-"""The classifier and screen of `adaptive`: Gaussian classes in the scaled inputs and in φ.
+"""The classifier and screen of `adaptive`: Gaussian classes in up to three spaces.
 
-With D_c the squared Mahalanobis distance to class c, the logit is that of a Student-t density:
+They are the scaled inputs, the network's φ, and random units where the records support them. With
+D_c the squared Mahalanobis distance to class c, the logit is that of a Student-t density:
 
-    logit_c = −inverse_temperature · (the mean over the spaces of log(ν + D_c))
+    logit_c = −inverse_temperature · (the weighted mean over the spaces of log(ν + D_c))
 
 Novelty uses the inputs alone.
 """
@@ -14,11 +15,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from latejoin_core.models.gaussian import T_DEGREES_OF_FREEDOM, Gaussian, mean_log_distances
+from latejoin_core.models.gaussian import T_DEGREES_OF_FREEDOM, Gaussian
 from latejoin_core.models.graph import Value
 from latejoin_core.models.moments import Moments
 from latejoin_core.models.network import Network, chunks, represent, traced_representation
 from latejoin_core.models.parts import Members, Parts, firsts, in_pairs
+from latejoin_core.models.random_units import RandomUnits
 from latejoin_core.packing import check, check_shape
 
 UNTUNED_INVERSE_TEMPERATURE = 8.0  # until the sites have tried alternatives
@@ -26,7 +28,7 @@ UNTUNED_INVERSE_TEMPERATURE = 8.0  # until the sites have tried alternatives
 
 @dataclass(frozen=True)
 class Gaussians:
-    """The classes in the scaled inputs and, if there is an `encoder`, in its φ as well."""
+    """The classes in the scaled inputs and, if there are such, in φ and in the random units."""
 
     kind: ClassVar[str] = "centres"
 
@@ -34,36 +36,62 @@ class Gaussians:
     encoder: Network | None
     sites: tuple[str, ...]  # whose moments these are
     inverse_temperature: float = UNTUNED_INVERSE_TEMPERATURE
+    units: RandomUnits | None = None  # they give the last space
+    units_weight: float = 0.0  # in the decision; the other spaces share the rest equally
+    units_sites: tuple[str, ...] = ()  # whose moments the last space has: a site may miss a round
 
     def __post_init__(self) -> None:
         widths = tuple(len(space.ridge) for space in self.spaces)
-        fits = widths == self.encoder.widths if self.encoder else len(widths) == 1
-        check(fits and len(widths) <= 2, "the moments do not fit the representation")
+        needed = self.encoder.widths if self.encoder else widths[:1]
+        fits = 0 < len(needed) <= 2
+        if self.units:
+            fits = fits and self.units.features == needed[0]
+            needed += (self.units.width,)
+        check(fits and widths == needed, "the moments do not fit the representation")
+        weighed = 0 < self.units_weight < 1 if self.units else self.units_weight == 0
+        check(weighed, "the units' weight is not a share")
         same = len({len(space.moments.counts) for space in self.spaces}) == 1
         check(same, "the spaces differ in their classes")
         check(0 < self.inverse_temperature < np.inf, "the temperature is not a positive number")
 
     def points(self, inputs: np.ndarray) -> list[np.ndarray]:
         """Scaled inputs as points of each space."""
-        return points_of(self.encoder, inputs)
+        points = points_of(self.encoder, inputs)
+        return [*points, self.units.encode(inputs)] if self.units else points
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Of each space in the decision. They sum to one."""
+        others = len(self.spaces) - bool(self.units)
+        weights = np.full(len(self.spaces), (1 - self.units_weight) / others)
+        weights[others:] = self.units_weight
+        return weights
+
+    def logits_from(self, distances: Sequence[np.ndarray]) -> np.ndarray:
+        """From D_c in each space, (records, classes)."""
+        pairs = zip(-self.inverse_temperature * self.weights, distances, strict=True)
+        return reduce(np.add, (w * np.log(T_DEGREES_OF_FREEDOM + each) for w, each in pairs))
 
     def logits(self, inputs: np.ndarray) -> np.ndarray:
-        def log_distances(some: np.ndarray) -> np.ndarray:
+        def logits(some: np.ndarray) -> np.ndarray:
             pairs = zip(self.spaces, self.points(some), strict=True)
-            return mean_log_distances([space.distances(points) for space, points in pairs])
+            return self.logits_from([space.distances(points) for space, points in pairs])
 
-        return -self.inverse_temperature * _in_chunks(log_distances, inputs)
+        return _in_chunks(logits, inputs)
 
     def traced_logits(self, inputs: Value) -> Value:
         points = [inputs]
         if self.encoder:
             points.append(traced_representation(self.encoder, inputs).cast(np.float64))
+        if self.units:
+            points.append(self.units.traced_encode(inputs))
         distances = [
             space.traced_distances(own @ space.whitening, space.centres)
             for space, own in zip(self.spaces, points, strict=True)
         ]
-        logs = [(each + T_DEGREES_OF_FREEDOM).then("Log") for each in distances]
-        return reduce(Value.__add__, logs) * (-self.inverse_temperature / len(logs))
+        pairs = zip(-self.inverse_temperature * self.weights, distances, strict=True)
+        terms = [(each + T_DEGREES_OF_FREEDOM).then("Log") * weight for weight, each in pairs]
+        return reduce(Value.__add__, terms)
 
     def novelty(self, inputs: np.ndarray) -> np.ndarray:
         return _in_chunks(self.spaces[0].novelty, inputs)
@@ -78,10 +106,8 @@ class Gaussians:
         check_shape("class means", self.spaces[0].moments.means, classes, features)
 
     def disclosure(self) -> dict[str, str]:
-        return {
-            "moments": "each class's mean measurements, and how the features vary together "
-            "within classes"
-        }
+        text = "each class's mean measurements, and how the features vary together within classes"
+        return {"moments": text} | (self.units.disclosure() if self.units else {})
 
     def regrouped(self, members: Members, parts: Parts) -> "Gaussians":
         """Means and scatter combine exactly."""
@@ -99,6 +125,28 @@ class Gaussians:
     def with_moments(self, moments: Sequence[Moments]) -> "Gaussians":
         pairs = zip(self.spaces, moments, strict=True)
         return replace(self, spaces=tuple(replace(space, moments=new) for space, new in pairs))
+
+    def with_units(
+        self, units: RandomUnits, space: Gaussian, weight: float, sites: tuple[str, ...]
+    ) -> "Gaussians":
+        """With these in place of any that it has."""
+        spaces = (*self.without_units().spaces, space)
+        return replace(self, spaces=spaces, units=units, units_weight=weight, units_sites=sites)
+
+    def without_units(self) -> "Gaussians":
+        spaces = self.spaces[:-1] if self.units else self.spaces
+        return replace(self, spaces=spaces, units=None, units_weight=0.0, units_sites=())
+
+    def keeping_units(self, kept: np.ndarray) -> "Gaussians":
+        """With only the units at these places, exactly as if the others had never been drawn."""
+        if not (self.units and len(kept)):
+            return self.without_units()
+        units, space = self.units.keeping(kept), self.spaces[-1].restricted(kept)
+        return self.with_units(units, space, self.units_weight, self.units_sites)
+
+    def in_inputs_alone(self) -> "Gaussians":
+        """All that the screen needs."""
+        return replace(self.without_units(), spaces=self.spaces[:1], encoder=None)
 
 
 def points_of(encoder: Network | None, inputs: np.ndarray) -> list[np.ndarray]:

@@ -67,7 +67,8 @@ def common_factors(moments: Moments) -> np.ndarray:
     weight = FACTOR_WEIGHT * len(scales) / max(int(strong.sum()), FEW_FACTORS)
     axes = axes[:, strong] * np.sqrt(weight * degrees_of_freedom / variances[strong])
     # An axis's sign is arbitrary, and the same records must give the same bundle.
-    return axes * np.where(axes.sum(axis=0) < 0, -1, 1) / scales[:, None]
+    signs = np.where(axes.sum(axis=0) < 0, -1, 1)
+    return np.ascontiguousarray(axes * signs / scales[:, None])  # rounds as a loaded copy does
 
 
 @dataclass(frozen=True)
@@ -169,6 +170,15 @@ class Gaussian:
             misfit += hotelling.then("GatherElements", nearest, axis=1)
         runner_up = closest.then("Gather", [1], axis=1) + T_DEGREES_OF_FREEDOM
         return misfit / runner_up.then("Pow", RUNNER_UP_EXPONENT)
+
+    def restricted(self, kept: np.ndarray) -> "Gaussian":
+        """The marginal distribution of the coordinates at these places, with no factors."""
+        means, scatter = (
+            self.moments.means.take(kept, axis=1),
+            self.moments.scatter[np.ix_(kept, kept)],
+        )
+        moments = replace(self.moments, means=means, scatter=scatter)
+        return Gaussian(moments, self.ridge[kept], np.zeros((len(kept), 0)))
 
     def with_means(self, means: np.ndarray, counts: np.ndarray | None = None) -> "Gaussian":
         """Other centres under the same metric. `counts` are the records that each is worth."""

@@ -1,14 +1,17 @@
-"""Choosing shrinkage and temperature from held-out losses, which each site sums."""
+"""Choosing shrinkage, capacity and temperature from held-out losses, which each site sums."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from latejoin_core.models.centres import Gaussians
-from latejoin_core.models.gaussian import mean_log_distances, shrinkage_target
+from latejoin_core.models.gaussian import Gaussian, mean_log_distances, shrinkage_target
 from latejoin_core.models.leave_one_out import LeftOut
 from latejoin_core.models.moments import Moments
-from latejoin_core.models.network import softmax
+from latejoin_core.models.random_units import WIDTHS
 from latejoin_core.packing import check_shape
 
 SHRINKAGES = np.array([0.002, 0.008, 0.03, 0.1, 0.3, 1.0])
@@ -18,16 +21,30 @@ INVERSE_TEMPERATURES = np.geomspace(0.5, 128, 33)
 MOST_TRIED = 2000  # records of one site; more would not change the choice
 DENSITY_WEIGHT = 0.3  # decides where every shrinkage classifies equally well
 LABEL_NOISE = 0.01  # of records taken to be mislabelled, so that one cannot dominate a loss
+LOG_NEGLIGIBLE = 50.0  # smaller odds change no loss, and underflow is slow
 LOSS_TOLERANCE = 0.5  # nats: one standard error of a likelihood's maximum
+UNIT_SHRINKAGES = SHRINKAGES[::2]  # every other one, since each costs a large factorization
+UNIT_WEIGHTS = (0.5, 0.75, 0.9)  # never all: far from the records, only the inputs extrapolate
+# More units must save this share of the loss, and these nats, which the best of many candidates
+# gains by luck.
+WORTHWHILE_SHARE, LUCKY_NATS = 0.02, 2.0
+
+
+class Capacity(NamedTuple):
+    """One way to use the random units. A width of 0 leaves them out."""
+
+    width: int
+    shrinkage: float = 0.0
+    weight: float = 0.0
 
 
 def temperature_losses(log_distances: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The summed log loss at each of INVERSE_TEMPERATURES."""
     rows, stray = np.arange(len(labels)), LABEL_NOISE / log_distances.shape[1]
-    likelihoods = (
-        softmax(-inverse_temperature * log_distances)[rows, labels]
-        for inverse_temperature in INVERSE_TEMPERATURES
-    )
+    # Classes run down the rows, so that a sum over a few of them is a few long additions.
+    margins = np.ascontiguousarray(log_distances.min(axis=1) - log_distances.T)
+    odds = (np.exp(np.maximum(each * margins, -LOG_NEGLIGIBLE)) for each in INVERSE_TEMPERATURES)
+    likelihoods = (each[labels, rows] / each.sum(axis=0) for each in odds)
     return np.array([-np.log(stray + (1 - LABEL_NOISE) * each).sum() for each in likelihoods])
 
 
@@ -74,19 +91,60 @@ def best_shrinkage(losses: np.ndarray, least: float = 0.0) -> float:
     return float(SHRINKAGES[allowed][losses[allowed].min(axis=1).argmin()])
 
 
+def capacities(centres: Gaussians) -> list[Capacity]:
+    """What the sites try, the narrowest first. Fewer units are the leading ones of more."""
+    widths = [width for width in WIDTHS if centres.units and width <= centres.units.width]
+    return [Capacity(0), *map(Capacity._make, product(widths, UNIT_SHRINKAGES, UNIT_WEIGHTS))]
+
+
 def decision_losses(
-    centres: Gaussians, inputs: np.ndarray, labels: np.ndarray, counted: bool
+    centres: Gaussians, inputs: np.ndarray, labels: np.ndarray, site: str
 ) -> np.ndarray:
-    """The summed log loss at each temperature, with each record left out in its turn."""
+    """One site's summed log loss, (capacities, temperatures)."""
+    candidates = held_out_log_distances(centres, inputs, labels, site)
+    return np.array([temperature_losses(each, labels) for each in candidates])
+
+
+def held_out_log_distances(
+    centres: Gaussians, inputs: np.ndarray, labels: np.ndarray, site: str
+) -> Iterator[np.ndarray]:
+    """(records, classes) for each of `capacities`, with each record left out in its turn."""
+    plain, counted = centres.without_units(), site in centres.sites
     distances = [
         LeftOut.of(space, points, labels, counted, counted).distances
-        for space, points in zip(centres.spaces, centres.points(inputs), strict=True)
+        for space, points in zip(plain.spaces, plain.points(inputs), strict=True)
     ]
-    return temperature_losses(mean_log_distances(distances), labels)
+    others = mean_log_distances(distances)
+    in_units = _unit_log_distances(centres, inputs, labels, site in centres.units_sites)
+    for width, shrinkage, weight in capacities(centres):
+        yield (1 - weight) * others + weight * in_units[width, shrinkage] if width else others
+
+
+def _unit_log_distances(
+    centres: Gaussians, inputs: np.ndarray, labels: np.ndarray, counted: bool
+) -> dict[tuple[int, float], np.ndarray]:
+    """By width and shrinkage. Whitening is triangular, so one serves every width."""
+    if not centres.units:
+        return {}
+    points, found = centres.units.encode(inputs), {}
+    for shrinkage in UNIT_SHRINKAGES:
+        space = Gaussian.shrunk(centres.spaces[-1].moments, shrinkage)
+        whole = LeftOut.of(space, points, labels, counted, counted)
+        for width in {each.width for each in capacities(centres)} - {0}:
+            held = replace(whole, points=whole.points[:, :width], centres=whole.centres[:, :width])
+            found[width, shrinkage] = mean_log_distances([held.distances])
+    return found
 
 
 def check_decision_losses(centres: Gaussians, losses: np.ndarray) -> None:
-    check_shape("losses", losses, len(INVERSE_TEMPERATURES))
+    check_shape("losses", losses, len(capacities(centres)), len(INVERSE_TEMPERATURES))
+
+
+def best_capacity(tried: list[Capacity], losses: np.ndarray) -> int:
+    """The place of the best candidate at the least width that is about as good as any."""
+    least, widths = losses.min(axis=1), np.array([each.width for each in tried])
+    enough = widths[np.argmax(least <= (1 + WORTHWHILE_SHARE) * least.min() + LUCKY_NATS)]
+    return int(np.where(widths == enough, least, np.inf).argmin())
 
 
 def best_inverse_temperature(losses: np.ndarray) -> float:
@@ -95,7 +153,15 @@ def best_inverse_temperature(losses: np.ndarray) -> float:
 
 
 def tempered(centres: Gaussians, losses: np.ndarray) -> Gaussians:
-    return replace(centres, inverse_temperature=best_inverse_temperature(losses))
+    """With the capacity and the temperature that the sites' summed `decision_losses` choose."""
+    tried = capacities(centres)
+    best = best_capacity(tried, losses)
+    width, shrinkage, weight = tried[best]
+    if centres.units and width:
+        space = Gaussian.shrunk(centres.spaces[-1].moments, shrinkage)
+        centres = centres.with_units(centres.units, space, weight, centres.units_sites)
+    centres = centres.keeping_units(np.arange(width))
+    return replace(centres, inverse_temperature=best_inverse_temperature(losses[best]))
 
 
 def tried_rows(records: int, random: np.random.Generator) -> np.ndarray:

@@ -13,6 +13,7 @@ from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.experts import Experts
 from latejoin_core.models.moments import Moments
 from latejoin_core.models.network import Network
+from latejoin_core.models.random_units import RandomUnits
 from latejoin_core.models.scaling import FeatureStatistics
 from latejoin_core.models.summaries import Prototypes
 from latejoin_core.names import label_key
@@ -133,6 +134,7 @@ class ScoresReply(Reply):
 @dataclass(frozen=True)
 class SummariesRequest(Request):
     network: Network | None  # a statistics-only session has none
+    histograms: bool = False  # whether the moments are to come with them
 
 
 @dataclass(frozen=True)
@@ -142,6 +144,7 @@ class SummariesReply(Reply):
     prototypes: Prototypes | None = None
     fisher: Network | None = None
     moments: tuple[Moments, ...] = ()  # of the scaled inputs, then of φ
+    histograms: Array | None = None  # (features, bins), with the moments of a large federation
 
 
 @dataclass(frozen=True)
@@ -150,5 +153,11 @@ class CentresRequest(Request):
 
 
 @dataclass(frozen=True)
+class TrialsRequest(CentresRequest):
+    units: RandomUnits | None = None  # on offer, if the federation is large enough
+
+
+@dataclass(frozen=True)
 class TrialsReply(Reply):
     losses: Array  # (spaces, shrinkages, temperatures), summed over the site's records
+    moments: Moments | None = None  # in the units, from a site that releases moments

@@ -11,7 +11,7 @@ import numpy as np
 
 from latejoin_core.errors import InputError
 from latejoin_core.models.centres import Gaussians
-from latejoin_core.models.gaussian import mean_log_distances, squared_distances
+from latejoin_core.models.gaussian import squared_distances
 from latejoin_core.models.moments import class_means
 from latejoin_core.models.network import chunks
 from latejoin_core.predictor import Predictor
@@ -132,7 +132,7 @@ def logits_by_strength(
             squared_distances(points, space.centres) * space.predictive_factor
             for space, points in zip(spaces, whitened, strict=True)
         ]
-        yield -gaussians.inverse_temperature * mean_log_distances(distances)
+        yield gaussians.logits_from(distances)
 
 
 def centre_displacements(
@@ -164,14 +164,10 @@ def count_certified(before: Predictor, after: Predictor, values: np.ndarray) -> 
         return None
     gaussians = gaussians_of(before)
     moved = lengths(before, shared_centres(after) - shared_centres(before))[:, None]
-    predictive_factor = np.array([space.predictive_factor for space in gaussians_of(after).spaces])[
-        :, None
-    ]
+    factors = np.array([space.predictive_factor for space in gaussians_of(after).spaces])[:, None]
 
     def score(distances: np.ndarray) -> np.ndarray:
-        return -gaussians.inverse_temperature * mean_log_distances(
-            list(distances * predictive_factor)
-        )
+        return gaussians.logits_from(list(distances * factors))
 
     count = 0
     for rows in chunks(len(values)):

@@ -99,7 +99,7 @@ def _cross_validated(
 ) -> np.ndarray:
     """Each record's novelty under a model that was aligned without it."""
     gaussians = gaussians_of(model)
-    screen = model.with_parts(replace(gaussians, spaces=gaussians.spaces[:1], encoder=None))
+    screen = model.with_parts(gaussians.in_inputs_alone())
     folds, scores = deal_folds(records.labels, random), np.empty(len(records.labels))
     for fold in range(folds.max() + 1):
         held = folds == fold
