@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         RuntimeTokenHttpInterceptor,
         SuperExecAuthHttpInterceptor,
     )
+    from flwr.supercore.retry import make_simple_http_retry_invoker
     from flwr.supercore.runtime import RuntimeHttpClient
     from flwr.supercore.task_identity import TaskIdentity
     from flwr.supernode.runtime.run_clientapp import pull_task_input, push_message, push_task_output
@@ -41,6 +42,7 @@ HOMES = {
     "flwr.supercore.control": "ControlHttpClient",
     "flwr.supercore.heartbeat": "HeartbeatSender make_task_heartbeat_fn_http",
     "flwr.supercore.interceptors": "RuntimeTokenHttpInterceptor SuperExecAuthHttpInterceptor",
+    "flwr.supercore.retry": "make_simple_http_retry_invoker",
     "flwr.supercore.runtime": "RuntimeHttpClient",
     "flwr.supercore.task_identity": "TaskIdentity",
     "flwr.supernode.runtime.run_clientapp": "pull_task_input push_message push_task_output",

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from latejoin._deploy import gate
 from latejoin._deploy.keys import check_certificate_key, fingerprint, read_public_key
 from latejoin._deploy.link import Link
 from latejoin._deploy.session import run_server
-from latejoin_core.errors import InputError
+from latejoin_core.errors import FederationError, InputError
 from latejoin_core.limits import MAX_SITES
 from latejoin_core.session.processes import supervising
 from latejoin_core.session.progress import Listener
@@ -99,7 +99,9 @@ def _roll_call(link: Link, tell: Callable[[str], None]) -> Callable[[], None]:
     def watch() -> None:
         nonlocal present, called
         if time.monotonic() - called >= _ROLL_CALL_SECONDS:
-            before, present, called = present, link.online(), time.monotonic()
+            before, called = present, time.monotonic()
+            with suppress(FederationError):  # only news: a dead SuperLink is noticed anyway
+                present = link.online()
             for name in sorted(present - before):
                 tell(f"{name} has connected.")
 

@@ -20,7 +20,7 @@ from latejoin_core.errors import FederationError
 from latejoin_core.session.processes import POLL_SECONDS
 from strategies import flower_private as flower
 
-_STORING_SECONDS = 20
+_STORING_SECONDS = 20  # longer than any stall, but a message that was lost must end the wait
 
 
 def answer(message: Message, context: Context, archive: bytes, refusal: Path) -> Message:
@@ -56,9 +56,15 @@ class _PatientClient(flower.RuntimeHttpClient):
             time.sleep(POLL_SECONDS)
 
 
-def _run_task(address: str, token: str, refusal: Path) -> None:
+def connect(address: str, token: str) -> flower.RuntimeHttpClient:
+    """A client for one task. It retries without end: our launcher notices a dead SuperNode."""
     signer = flower.RuntimeTokenHttpInterceptor(token)
-    with _PatientClient.from_server_address(address, True, None, [signer]) as node:
+    retries = flower.make_simple_http_retry_invoker()
+    return _PatientClient.from_server_address(address, True, None, [signer], retry_invoker=retries)
+
+
+def _run_task(address: str, token: str, refusal: Path) -> None:
+    with connect(address, token) as node:
         heartbeat = flower.HeartbeatSender(flower.make_task_heartbeat_fn_http(node))
         heartbeat.start()
         try:

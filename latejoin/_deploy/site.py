@@ -12,9 +12,9 @@ from latejoin._deploy.node import Connection, Node, start_node
 from latejoin_core.errors import FederationError
 from latejoin_core.session.processes import POLL_SECONDS, supervising
 
-_DELIVERY_SECONDS = 30.0
+_DELIVERY_SECONDS = 30.0  # for the last reply, which is small, to reach the coordinator
 _REJECTIONS = 20  # Flower holds a killed site's place for a minute, and each try takes some 5 s
-_CRASHES = 5
+_CRASHES = 5  # with no answer between them, which points to a cause that a restart will not cure
 
 Tell = Callable[[str], None]
 
@@ -28,7 +28,7 @@ def serve_site(
     coordinator has been out of reach for `wait` seconds.
     """
     admission = Admission(connection, wait, tell)
-    rejections = crashes = 0
+    rejections = 0
     with supervising() as supervisor:
         closed = supervisor.scratch / "closed"
         watch = _Watch(admission, LedgerReader(Path(config.ledger)), closed, tell, warn)
@@ -38,11 +38,11 @@ def serve_site(
             node = start_node(supervisor, connection, config)
             if watch.until_closed(node, name):
                 return name
-            crashes += not node.runner.running
+            watch.crashes += not node.runner.running
             rejections = 0 if node.admitted else rejections + 1
-            if crashes >= _CRASHES:
+            if watch.crashes >= _CRASHES:
                 raise FederationError(
-                    f"This site's worker stopped {crashes} times: {node.last_words()}"
+                    f"This site's worker stopped {_CRASHES} times in a row: {node.last_words()}"
                 )
             if node.admitted:
                 warn("The connection ended before the session did. Joining again.")
@@ -54,19 +54,21 @@ def serve_site(
             time.sleep(PROBE_SECONDS)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Watch:
     admission: Admission
     ledger: LedgerReader
     closed: Path
     tell: Tell
     warn: Tell
+    crashes: int = 0  # of the worker, since it last answered
 
     def until_closed(self, node: Node, name: str) -> bool:
         """Follow one start of the site. False if it stopped before the session closed."""
         announced, probed = False, time.monotonic()
         while not (self.closed.exists() or node.refusal.exists()):
             if node.stopped:
+                self._report(node)
                 return False
             if not announced and node.admitted:
                 announced = True
@@ -90,6 +92,7 @@ class _Watch:
         for error in node.new_errors():
             self.warn(f"This site could not answer: {error}")
         for (phase, number), size in self.ledger.new_departures().items():
+            self.crashes = 0
             self.tell(f"Answered round {number} of {phase}: {size:,} bytes.")
 
 

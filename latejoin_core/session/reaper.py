@@ -36,8 +36,8 @@ def _living(leaders: tuple[int, ...], known: set[psutil.Process]) -> set[psutil.
     family = set()
     for process in psutil.process_iter():
         with suppress(OSError, psutil.Error):
-            session = process.pid if psutil.WINDOWS else os.getsid(process.pid)
-            if (session in leaders or process in known) and process.is_running():
+            ours = process.pid in leaders or process in known
+            if ours or (psutil.POSIX and os.getsid(process.pid) in leaders):
                 family |= {process, *process.children(recursive=True)}
     return set(filter(_alive, family))
 

@@ -4,11 +4,13 @@ import json
 import os
 import shutil
 import subprocess
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
 
 import latejoin
+from latejoin._deploy import coordinator
 
 HUB = "192.0.2.1"  # a documentation address, which exists only inside the test's own namespaces
 
@@ -83,6 +85,16 @@ def test_from_keys_to_bundle_across_network_namespaces(
     ledger = str(tmp_path / "site-a.ledger.jsonl")
     told = {"name": "site-a", "releases": ["prototypes"], "ledger": ledger}
     assert first.summary().items() >= told.items()
+
+
+def test_a_roll_call_that_fails_does_not_end_the_session(monkeypatch):
+    monkeypatch.setattr(coordinator, "_ROLL_CALL_SECONDS", 0)
+    link, told = Mock(), []
+    link.online.side_effect = [{"north"}, latejoin.FederationError("timed out"), {"north", "south"}]
+    watch = coordinator._roll_call(link, told.append)
+    for _ in range(3):
+        watch()
+    assert told == ["north has connected.", "south has connected."]
 
 
 @pytest.fixture

@@ -1,15 +1,17 @@
 import time
 
+import httpx
 import pytest
 from flwr.app import Context, Message, Metadata, RecordDict
 from flwr.cli.build import build_fab_from_disk
 
 from latejoin._deploy.release import write_app
-from latejoin._deploy.runner import answer
+from latejoin._deploy.runner import answer, connect
 from latejoin_core.session.messages import Reply, Request
 from latejoin_core.session.schedule import Exchange
 from latejoin_core.settings import Settings
 from strategies import wire
+from strategies.flower_private import push_task_output
 from strategies.state import SessionState
 
 
@@ -40,3 +42,20 @@ def test_any_other_app_gets_nothing(ask, tmp_path):
     assert "another release" in ask().error.reason
     assert "nothing of it was run" in (tmp_path / "refusal").read_text()
     assert not (tmp_path / "ledger").exists()
+
+
+@pytest.mark.parametrize("fault", [httpx.ReadError("reset"), httpx.ConnectError("refused"), 503])
+def test_a_passing_network_error_is_retried(monkeypatch, fault):
+    outcomes, asked = [fault, 200], []
+
+    def carry(transport, request):
+        asked.append(request.url.path)
+        if isinstance(outcome := outcomes.pop(0), Exception):
+            raise outcome
+        return httpx.Response(outcome)
+
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", carry)
+    with connect("127.0.0.1:1", "token") as node:
+        node._retry_invoker.wait_function = lambda seconds: None
+        push_task_output(node, None, "completed", "")
+    assert len(asked) == 2 and asked[0] == asked[1]

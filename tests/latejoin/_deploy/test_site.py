@@ -1,0 +1,51 @@
+"""A deployed site's restarts, with a stand-in for its processes and for the coordinator."""
+
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from client.opening import NodeConfig
+from latejoin import FederationError
+from latejoin._deploy import site
+
+
+@pytest.fixture
+def serve(monkeypatch, tmp_path):
+    """Each start of the worker answers a round or not, and then crashes. The last one closes."""
+    ledger = tmp_path / "north.ledger.jsonl"
+
+    def run(answers):
+        def start_node(supervisor, connection, config):
+            if not answers:
+                Path(config.closed).touch()
+            elif answers.pop(0):
+                with ledger.open("a") as file:
+                    print(json.dumps({"phase": "base", "round": 1, "bytes": 8}), file=file)
+            return SimpleNamespace(
+                **dict.fromkeys(("stopped", "admitted", "delivered"), True),
+                runner=SimpleNamespace(running=False),
+                refusal=tmp_path / "refusal",
+                children=(),
+                new_errors=list,
+                last_words=lambda: "out of memory",
+            )
+
+        admission = SimpleNamespace(wait_for_name=lambda: "north")
+        monkeypatch.setattr(site, "Admission", lambda *arguments: admission)
+        monkeypatch.setattr(site, "start_node", start_node)
+        monkeypatch.setattr(site, "PROBE_SECONDS", 0)
+        config = NodeConfig(data="north.csv", ledger=str(ledger))
+        return site.serve_site(None, config, 0, print, print)
+
+    return run
+
+
+def test_crashes_with_answers_between_them_do_not_add_up(serve):
+    assert serve([True, False, False, False] * 3) == "north"
+
+
+def test_a_worker_that_only_crashes_ends_the_site(serve):
+    with pytest.raises(FederationError, match="stopped 5 times in a row: out of memory"):
+        serve([False] * 5)
