@@ -60,14 +60,23 @@ def listing(names: Iterable[str], most: int = 6) -> str:
     return f"{', '.join(shown[:-1])} and {shown[-1]}"
 
 
+def row_listing(rows: Iterable[int], most: int = 5) -> str:
+    """Row numbers for a message, such as "rows 4, 9 and 2 more"."""
+    numbers = list(map(str, rows))
+    return f"row{'s' * (len(numbers) != 1)} " + listing(numbers, most).replace("'", "")
+
+
 def counted(count: int, noun: str) -> str:
     """A count with its noun, such as "1 record" or "1,200 records"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _decimal(whole: str, fraction: str | None) -> str:
+    """Closing zeros count, since 1.1 and 1.10 are different codes. No code is 1.0 or 0.50."""
     digits = (fraction or "").rstrip("0")
-    return f"{whole}.{digits}" if digits else whole
+    if not digits:
+        return whole
+    return f"{whole}.{fraction if whole.strip('0') else digits}"
 
 
 def _is_control(letter: str) -> bool:

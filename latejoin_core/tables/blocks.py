@@ -1,127 +1,174 @@
-"""Turning one block of delimited text into typed columns."""
+"""The rows of a text file below its header, parsed a block at a time to keep memory flat."""
 
-from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from latejoin_core import limits
 from latejoin_core.errors import InputError
 from latejoin_core.names import counted, printable
-from latejoin_core.tables.separators import verbatim_rows
+from latejoin_core.tables.cells import text_series, unguarded
+from latejoin_core.tables.footers import drop_footer
+from latejoin_core.tables.headers import Request
+from latejoin_core.tables.instruments import cells_needed
+from latejoin_core.tables.layout import is_filler
+from latejoin_core.tables.sheet import Sheet
 
-PLAINLY_EMPTY = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
-# Arrow converts column by column, which is faster on a piece that fits the processor's cache.
-_PIECE_BYTES = 2**18
-_MOST_WORKERS = 4
+NULLS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
+LONGEST_LINE = 2**22
+_BLOCK_LETTERS = 2**20
+_TEXT_BYTES = 48
+_RECORD = re.compile(r"(?! *# )\D*\d")
+
+
+def lines_of(text: io.TextIOWrapper, request: Request) -> Iterator[str]:
+    text.seek(0)
+    while line := text.readline(LONGEST_LINE):
+        if len(line) == LONGEST_LINE or "\0" in line:
+            raise _not_text(request)
+        yield line.removeprefix("\ufeff")
+
+
+def split(lines: Iterable[str], separator: str, trim: bool = True, strict: bool = False) -> Any:
+    lines = (line.rstrip(" \n") + "\n" for line in lines) if separator == " " else lines
+    return csv.reader(lines, delimiter=separator, skipinitialspace=trim, strict=strict)
 
 
 @dataclass
-class BlockParser:
-    """Parses a file's blocks in order, keeping count of rows.
+class Body:
+    """`width` may include empty columns at the right. `start` rows come before the records."""
 
-    types: for each position in a row, which may include empty ones beyond `headers`.
-    row: the number of the next row, as a spreadsheet would show it.
-    short_rows: how many cells each short row had. It may prove to be a footer, so it is padded.
-    """
-
-    source: str
-    headers: list[str]
+    text: io.TextIOWrapper
+    stream: io.BufferedReader
+    size: int
+    request: Request
     separator: str
-    decimal_mark: str
-    types: list[pa.DataType]
-    row: int
-    short_rows: dict[int, int] = field(default_factory=dict)
+    headers: list[str]
+    width: int
+    start: int
+    warnings: list[str]
 
-    def parse(self, blocks: Iterator[str]) -> Iterator[tuple[pa.Table, np.ndarray]]:
-        """Each block's cells and their row numbers. `ArrowInvalid` if a cell defies its type."""
-        for block, cells in self._parsed_ahead(blocks):
-            if cells is None:
-                text, rows = self._evened(block)
-                yield self._arrow_cells(text.encode(), ","), np.array(rows, dtype=np.int64)
+    def sheet(self, numeric: list[int], mark: str) -> Sheet:
+        """Raises `ArrowInvalid` if one of the `numeric` columns holds anything else."""
+        types = dict.fromkeys(map(str, range(self.width)), pa.large_string())
+        self._options = pyarrow.csv.ConvertOptions(
+            column_types=types | dict.fromkeys(map(str, numeric), pa.float64()),
+            null_values=NULLS,
+            decimal_point=mark or ".",
+        )
+        self._row, self._short, name = self.start, dict[int, int](), self.request.name
+        others = sorted(set(range(len(self.headers))) - set(numeric))
+        numbers, rows, texts, count = np.empty((0, len(numeric))), [np.arange(0)], [], 0
+        for cells, block_rows in self._blocks():
+            end = count + len(cells)
+            expected = end * self.size // max(self.stream.tell(), 1)
+            limits.check_records(name, max(end, self._row // 4) - limits.SPARE_ROWS)
+            limits.check_memory(name, expected * (8 * len(numeric) + _TEXT_BYTES * len(others)))
+            if end > len(numbers):  # room that is never written to costs nothing
+                room = min(expected * 5 // 4, limits.MAX_RECORDS) + limits.SPARE_ROWS
+                numbers, earlier = np.empty((room, len(numeric))), numbers[:count]
+                numbers[:count] = earlier
+            if numeric and len(cells):
+                pieces = cells.select(numeric).to_batches()
+                tensors = [piece.to_tensor(null_to_nan=True).to_numpy() for piece in pieces]
+                np.concatenate(tensors, out=numbers[count:end])
+            rows.append(block_rows)
+            texts.append(cells.select(others))
+            count = end
+        kept = map(unguarded, pa.concat_tables(texts).columns if texts else ())
+        columns = dict(zip(others, map(text_series, kept), strict=False))
+        sheet = Sheet(name, self.headers, np.concatenate(rows), numbers[:count], numeric, columns)
+        sheet.warnings, sheet.marks = self.warnings, frozenset(mark)
+        sheet.usual_mark = "," if self.separator == ";" else "."
+        drop_footer(sheet, self.request)
+        for row in sheet.rows[np.isin(sheet.rows, list(self._short))]:
+            raise self._uneven(row, self._short[row], "It may be cut off; complete or remove it.")
+        return sheet
+
+    def _blocks(self) -> Iterator[tuple[pa.Table, np.ndarray]]:
+        """Records and their row numbers. Arrow takes a block whose every line is a whole record."""
+        rest, letters = lines_of(self.text, self.request), 0
+        list(islice(split(rest, self.separator), self.start))
+        while block := self.text.read(_BLOCK_LETTERS) + next(rest, ""):
+            limits.check_unpacked(self.request.name, self.size, letters := letters + len(block))
+            if "\0" in block:
+                raise _not_text(self.request)
+            lines, cells = block.removesuffix("\n").split("\n"), None
+            quotes = '"' in block and block.count('"')
+            padded = quotes and re.search(re.escape(self.separator) + ' +"[^"]', block)
+            trim = self.separator == " " or bool(padded)
+            if not trim and quotes % 2 == 0 and all(map(_RECORD.match, lines)):
+                with suppress(pa.ArrowInvalid):
+                    cells = self._parsed(block, self.separator)
+            if cells is not None and len(cells) == len(lines) and self._is_regular(cells):
+                self._row += len(cells)
+                yield cells, np.arange(self._row - len(cells), self._row) + 1
             else:
-                self.row += len(cells)
-                yield cells, np.arange(self.row - len(cells), self.row)
+                yield self._evened(lines, rest, trim)
 
-    def uneven_row(self, row: int, cells: int) -> InputError:
-        remedy = (
-            "Put quotes around any cell that holds the separator, such as a decimal comma, and "
-            "name every column."
-            if cells > len(self.headers)
-            else "The row may be cut off; complete it or remove it."
-        )
-        return InputError(
-            f"{printable(self.source)}, row {row} has {counted(cells, 'cell')}, but the header "
-            f"has {len(self.headers):,}. {remedy}"
-        )
+    def _is_regular(self, cells: pa.Table) -> bool:
+        """No header among the records, and nothing beyond its width."""
+        at = cells_needed(self.headers) - 1
+        is_text = cells[at].type != pa.float64()
+        if is_text and cells[at].index(self.headers[at]).as_py() >= 0:
+            return False
+        beyond = range(len(self.headers), self.width)
+        return all(cells[at].unique().to_pylist() == [""] for at in beyond)
 
-    def _parsed_ahead(self, blocks: Iterator[str]) -> Iterator[tuple[str, pa.Table | None]]:
-        """Use the other cores, while holding only a few blocks at a time."""
-        workers = min(pa.cpu_count(), _MOST_WORKERS)
-        waiting: deque[Future[tuple[str, pa.Table | None]]] = deque()
-        with ThreadPoolExecutor(workers) as pool:
-            for block in blocks:
-                waiting.append(pool.submit(lambda text: (text, self._regular_cells(text)), block))
-                if len(waiting) > 2 * workers:
-                    yield waiting.popleft().result()
-            yield from (future.result() for future in waiting)
-
-    def _regular_cells(self, block: str) -> pa.Table | None:
-        """The quick way, for a block in which every line is one full row."""
-        has_comment = "#" in block and (block.startswith("# ") or "\n# " in block)
-        has_spaced_quote = '"' in block and f'{self.separator} "' in block
-        if not block or self.separator == " " or has_comment or has_spaced_quote:
-            return None
-        data = block.encode()
-        try:
-            cells = self._arrow_cells(data, self.separator)
-        except pa.ArrowInvalid:
-            return None
-        lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
-        beyond = map(cells.column, range(len(self.headers), len(self.types)))
-        is_rest_empty = all(column.unique().to_pylist() == [""] for column in beyond)
-        return cells if is_rest_empty and len(cells) == lines else None
-
-    def _evened(self, block: str) -> tuple[str, list[int]]:
-        """The block as CSV of one width without blank lines and comments, and the rows kept."""
-        named = max((at + 1 for at, name in enumerate(self.headers) if name), default=0)
-        padding = [""] * len(self.types)
-        lines, rows = ["\n"], []
-        for cells in verbatim_rows(block, self.separator):
-            row, self.row = self.row, self.row + 1
-            if not any(map(str.strip, cells)) or _is_comment(cells, named):
+    def _evened(self, lines: list[str], rest: Iterator[str], trim: bool) -> tuple[pa.Table, Any]:
+        """Row by row: skip what is no record, and pad a short row, since it may be a footer."""
+        reader = split(chain((f"{line}\n" for line in lines), rest), self.separator, trim, True)
+        even, rows, needed = io.StringIO("\n"), [], cells_needed(self.headers)
+        writer = csv.writer(even, quoting=csv.QUOTE_ALL)
+        while reader.line_num < len(lines):
+            self._row += 1
+            try:
+                cells = next(reader)
+            except csv.Error as error:
+                raise InputError(
+                    f"{printable(self.request.name)}, row {self._row}: a quotation mark opens a "
+                    "cell but does not close it. Close it or remove it."
+                ) from error
+            if is_filler(cells, self.headers) or self._is_comment(cells, needed):
                 continue
             if any(map(str.strip, cells[len(self.headers) :])):
-                raise self.uneven_row(row, len(cells))
-            if len(cells) < named:
-                self.short_rows[row] = len(cells)
-            padded = islice(chain(cells, padding), len(padding))
-            lines.append('"' + '","'.join([cell.replace('"', '""') for cell in padded]) + '"\n')
-            rows.append(row)
-        return "".join(lines), rows
+                remedy = "Quote any cell that holds the separator, and name every column."
+                raise self._uneven(self._row, len(cells), remedy)
+            if len(cells) < needed:
+                self._short[self._row] = len(cells)
+            writer.writerow(cells[: self.width] + [""] * (self.width - len(cells)))
+            rows.append(self._row)
+        return self._parsed(even.getvalue(), ","), np.array(rows, dtype=np.int64)
 
-    def _arrow_cells(self, data: bytes, separator: str) -> pa.Table:
-        types = {str(at): kind for at, kind in enumerate(self.types)}
-        # A piece must hold any row, and pieces are cut at line ends whatever the quotes say.
-        piece = len(data) + 1 if b'"' in data else max(_PIECE_BYTES, 512 * len(types))
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(column_names=list(types), use_threads=False, block_size=piece),
-            pyarrow.csv.ParseOptions(delimiter=separator),
-            pyarrow.csv.ConvertOptions(
-                column_types=types,
-                null_values=PLAINLY_EMPTY,
-                decimal_point=self.decimal_mark,
-                check_utf8=False,
-            ),
-        )
+    def _is_comment(self, cells: list[str], needed: int) -> bool:
+        """A record named "# 17" is told from a comment by having its other cells."""
+        is_sparse = cells[0].lstrip().startswith("# ") and 2 * sum(map(bool, cells)) <= needed + 1
+        return is_sparse or (cells[0] == "#" and self.separator == " ")
+
+    def _parsed(self, block: str, separator: str) -> pa.Table:
+        # Arrow is quickest on pieces that fit the processor's cache, but a piece must hold any row.
+        piece = 4 * len(block) if '"' in block else max(2**18, 512 * self.width)
+        names = list(map(str, range(self.width)))
+        reading = pyarrow.csv.ReadOptions(column_names=names, block_size=piece)
+        parsing = pyarrow.csv.ParseOptions(delimiter=separator)
+        return pa.csv.read_csv(pa.BufferReader(block.encode()), reading, parsing, self._options)
+
+    def _uneven(self, row: int, cells: int, remedy: str) -> InputError:
+        problem = f"has {counted(cells, 'cell')}, but the header has {len(self.headers):,}"
+        return InputError(f"{printable(self.request.name)}, row {row} {problem}. {remedy}")
 
 
-def _is_comment(cells: list[str], width: int) -> bool:
-    """A record named "# 17" is told from a comment by having its other cells."""
-    is_marked = cells[0].lstrip(" ").startswith("# ")
-    return is_marked and 2 * sum(bool(cell.strip()) for cell in cells) <= width + 1
+def _not_text(request: Request) -> InputError:
+    return request.refusal(
+        "is not a table in a known format, or is damaged (it has zero bytes or an endless line). "
+        "Save it as CSV UTF-8, xlsx or Parquet, or name its encoding with --encoding."
+    )

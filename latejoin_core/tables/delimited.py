@@ -1,4 +1,4 @@
-"""CSV and its relatives.
+"""CSV and its relatives: chardet names the encoding, CleverCSV the separator, and Arrow parses.
 
 Columns that begin with plain numbers go straight into one matrix, and the others are kept as
 text until they have a role. At the first surprise in such a column the file is read again, all
@@ -6,140 +6,124 @@ as text, which is slower but loses nothing.
 """
 
 import csv
+import gzip
+import io
 import re
-from collections.abc import Iterator
+import zlib
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
-from typing import BinaryIO
+from typing import Any
 
-import numpy as np
+import chardet
 import pyarrow as pa
 
+from latejoin_core import limits
 from latejoin_core.errors import InputError
-from latejoin_core.names import printable
-from latejoin_core.tables import separators, sizes
-from latejoin_core.tables.blocks import PLAINLY_EMPTY, BlockParser
-from latejoin_core.tables.cells import text_series
-from latejoin_core.tables.formulas import restored
-from latejoin_core.tables.headers import Request, tidy_headers
-from latejoin_core.tables.layout import HEAD_ROWS, find_layout
+from latejoin_core.names import listing
+from latejoin_core.tables.blocks import LONGEST_LINE, NULLS, Body, lines_of, split
+from latejoin_core.tables.cells import as_text
+from latejoin_core.tables.headers import Request
+from latejoin_core.tables.instruments import uncommented
+from latejoin_core.tables.layout import HEAD_ROWS, find_layout, names_in
 from latejoin_core.tables.sheet import Sheet
-from latejoin_core.tables.text import TextFile, open_text
-from latejoin_core.tables.trimming import trimmed
 
-_RECORDS_SAMPLED = 50
-_BYTES_PER_TEXT_CELL = 48
-_PLAIN = re.compile(rf"(?:(?:-?\d++[.,]?\d*+(?:[eE][+-]?\d+)?|{'|'.join(PLAINLY_EMPTY)})\n)*+")
-_NO_READINGS = re.compile(r"(?im)^(?:[^\w\n]*+(?:nan|n/?a|null))++[^\w\n]*+$")
-_DIGIT = re.compile(r"\d")
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_ENCODINGS += ["cp1252", "cp1250", "cp1251", "cp932", "gb18030"]
+# Digits drown a detector, so it is given words, and only those with more to show than a unit sign
+# or an everyday Western letter: "m³" and "arrêt" pass for Polish.
+_EVERYDAY = "°±²³µáâäçèéêëíîïñóôöúü".encode("cp1252")
+_WORD = re.compile(rb"(?<![A-z\x80-\xff])[A-z%b]*+[\x80-\xff][A-z\x80-\xff]*" % _EVERYDAY)
+_DECLARATION = re.compile(r'(?i)"?sep=([ !#-~\t])"?[,;\t]*\n')
+_PLAIN = re.compile(rf"(?=\D*\d)(?:(?:-?\d++[.,]?\d*+(?:[eE][+-]?\d+)?|{'|'.join(NULLS)})\n)*+")
 # Thousands come in threes, after at most three digits that do not start with a zero.
 _SURELY_DECIMAL = re.compile(r"(?:\b0|\d{4})[.,]|[.,](?!\d{3}\n)")
 
 
-@dataclass(frozen=True)
-class _Body:
-    """The rows of a file below its header. `width` may include empty columns at the right."""
-
-    file: TextFile
-    separator: str
-    headers: list[str]
-    width: int
-    skipped_rows: int
-    sample: list[list[str]]
-    warnings: tuple[str, ...]
-
-    def blocks(self) -> Iterator[str]:
-        blocks = separators.whole_rows(self.file, self.separator)
-        yield separators.after_rows(next(blocks), self.separator, self.skipped_rows)
-        yield from blocks
-
-
-def delimited_sheet(stream: BinaryIO, name: str, request: Request) -> Sheet:
+def delimited_sheet(stream: io.BufferedReader, request: Request, encoding: str | None) -> Sheet:
     try:
-        body = _find_body(open_text(stream, name), request)
-        candidates = request.candidates(name, body.headers)
-        sizes.check_memory(name, 8 * body.file.lines * body.width)
-        numeric, marks = _plain_columns(body, candidates)
-        sizes.check_features(name, len(numeric))
-        if numeric:
-            with suppress(pa.ArrowInvalid):
-                return _read_body(body, numeric, marks)
-        sizes.check_memory(name, _BYTES_PER_TEXT_CELL * body.file.lines * body.width)
-        return _read_body(body, [], frozenset())
-    except csv.Error as error:
-        raise InputError(
-            f"{printable(name)} cannot be split into cells ({error}). Look for a quotation mark "
-            "that is never closed."
+        "a".encode(encoding or "utf-8")
+    except (LookupError, ValueError) as error:
+        raise InputError(f"There is no encoding {encoding!r}. Try utf-8 or cp1252.") from error
+    size = stream.seek(0, io.SEEK_END)
+    stream.seek(0)
+    data: Any = gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == b"\x1f\x8b" else stream
+    try:
+        words = b"" if encoding else _words(data, request.name, size)
+        found = chardet.detect(words, include_encodings=_ENCODINGS, empty_input_encoding="cp1252")
+        used = encoding or found["encoding"] or "utf-8"
+        with io.TextIOWrapper(data, used) as text:
+            sheet = _read(text, stream, size, request)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise request.refusal("is a damaged or incomplete gzip file. Copy it again.") from error
+    except UnicodeError as error:
+        raise request.refusal(
+            f"is not a table in a known format, or is not valid {used}. Name its encoding with "
+            "--encoding, or save it as CSV UTF-8, xlsx or Parquet."
         ) from error
-
-
-def _find_body(file: TextFile, request: Request) -> _Body:
-    declared, start = separators.declared_separator(next(file.blocks(), ""))
-    separator = declared or separators.find_separator(start, request.known_keys)
-    top = list(islice(separators.split_rows(start, separator), HEAD_ROWS))
-    sizes.check_columns(file.name, max(map(len, top), default=0))
-    if declared:
-        top.insert(0, [])
-    layout = find_layout(file.name, top, request)
-    names = restored(pa.chunked_array([top[layout.header]], pa.string())).to_pylist()
-    headers = tidy_headers(file.name, names, layout.header + 1)
-    # The last row may have been cut off with the block.
-    below = top[layout.body : -1][:_RECORDS_SAMPLED]
-    sample = [row for row in below if len(row) >= len(headers)]
-    width = min(map(len, sample), default=len(headers))
-    warnings = file.warnings + layout.warnings
-    return _Body(file, separator, headers, width, layout.body, sample, warnings)
-
-
-def _plain_columns(body: _Body, candidates: list[int]) -> tuple[list[int], frozenset[str]]:
-    """The columns that begin with plain numbers, if their decimal mark is beyond doubt."""
-    cells = list(zip(*body.sample, strict=False))
-    joined = {at: "\n".join(cells[at]) + "\n" for at in candidates if cells}
-    numeric = [at for at, text in joined.items() if _PLAIN.fullmatch(text) and _DIGIT.search(text)]
-    sample = "".join(joined[at] for at in numeric)
-    marks = frozenset(mark for mark in ".," if mark in sample)
-    if marks:
-        is_settled = len(marks) == 1 and _SURELY_DECIMAL.search(sample) is not None
-    else:
-        is_settled = body.separator == ","
-    return (numeric, marks) if is_settled else ([], frozenset())
-
-
-def _read_body(body: _Body, numeric: list[int], marks: frozenset[str]) -> Sheet:
-    types = [pa.large_string()] * body.width
-    chunks: dict[int, list[pa.Array]] = {at: [] for at in range(len(body.headers))}
-    for at in numeric:
-        types[at] = pa.float64()
-        del chunks[at]
-    name, mark = body.file.name, min(marks, default=".")
-    parser = BlockParser(name, body.headers, body.separator, mark, types, body.skipped_rows + 1)
-    numbers = np.empty((body.file.lines, len(numeric)))
-    rows, count = [], 0
-    for cells, block_rows in parser.parse(body.blocks()):
-        rows.append(block_rows)
-        for at, column in chunks.items():
-            column.extend(cells.column(at).chunks)
-        for piece in cells.select(numeric).to_batches() if numeric and len(cells) else ():
-            numbers[count : count + len(piece)] = piece.to_tensor(null_to_nan=True).to_numpy()
-            count += len(piece)
-    text = {at: pa.chunked_array(column, pa.large_string()) for at, column in chunks.items()}
-    sheet = Sheet(
-        name,
-        body.headers,
-        numbers[: sum(map(len, rows))],
-        numeric,
-        {at: text_series(restored(column)) for at, column in text.items()},
-        np.concatenate(rows),
-        decimal_marks=marks,
-        usual_mark="," if body.separator == ";" else ".",
-        warnings=body.warnings,
-    )
-    sheet = trimmed(sheet)
-    # Once it is numbers, a record of nothing but "NA" cannot be told from a blank row.
-    if numeric and len(sheet.rows) < count and any(map(_NO_READINGS.search, body.blocks())):
-        return _read_body(body, [], frozenset())
-    short = sheet.rows[np.isin(sheet.rows, list(parser.short_rows))]
-    if len(short):
-        raise parser.uneven_row(short[0], parser.short_rows[short[0]])
+    except csv.Error as error:
+        raise request.refusal(f"cannot be split into cells: {error}.") from error
+    if not encoding and not used.lower().startswith("utf-8"):
+        kinds = (as_text(column)[:1000].unique().to_pylist() for column in sheet.columns.values())
+        shown = [cell for cells in (sheet.headers, *kinds) for cell in cells if not cell.isascii()]
+        if words or shown:  # plain ASCII is UTF-8 too
+            sheet.warnings.append(
+                f"read as {used}, which gives {listing(shown or sheet.headers, 3)}. If that is "
+                "wrong, name the encoding with --encoding, or save the file as CSV UTF-8."
+            )
     return sheet
+
+
+def _words(data: io.BufferedReader, name: str, size: int) -> bytes:
+    """The distinct words outside ASCII, from the first stretch of the file that has any."""
+    while block := data.read(2**18) + data.readline(LONGEST_LINE):
+        limits.check_unpacked(name, size, data.tell())
+        if b"\0" in block:  # UTF-16 has no words to a search by bytes
+            return block[: 2**16]
+        if not block.isascii() and (words := _WORD.findall(block)):
+            return b" ".join(dict.fromkeys(words))
+    return b""
+
+
+def _read(text: io.TextIOWrapper, stream: io.BufferedReader, size: int, request: Request) -> Sheet:
+    lines = list(islice(lines_of(text, request), HEAD_ROWS)) or ["\n"]
+    declared = _DECLARATION.fullmatch(lines[0])
+    lines = ["\n", *lines[1:]] if declared else uncommented(lines, request)
+    separator = declared[1] if declared else _separator(lines, request.keys)
+    head = list(split(lines, separator))
+    limits.check_columns(request.name, max(map(len, head)))
+    headers, start, warnings = find_layout(head, request)
+    # The last row may have been cut off with the head.
+    sample = [row for row in head[start:-1] if len(row) >= len(headers) - 1][:50]
+    columns = ["\n".join(column) + "\n" for column in zip(*sample, strict=False)]
+    width = max(len(columns), len(headers))
+    body = Body(text, stream, size, request, separator, headers, width, start, warnings)
+    plain = {at for at, column in enumerate(columns) if _PLAIN.fullmatch(column)}
+    numeric = [at for at in request.candidates(headers) if at in plain]
+    numbers = "".join(columns[at] for at in numeric)
+    marks = "".join(mark for mark in ".," if mark in numbers)
+    if _SURELY_DECIMAL.search(numbers) if len(marks) == 1 else not marks and separator == ",":
+        limits.check_features(request.name, len(numeric))
+        with suppress(pa.ArrowInvalid):
+            return body.sheet(numeric, marks)
+    return body.sheet([], "")
+
+
+def _separator(lines: list[str], keys: set[str]) -> str:
+    """The mark that sets the wanted names apart. CleverCSV settles what that leaves open."""
+    lines = [line for line in lines if line.strip()] or [""]
+    present = [mark for mark in "\t;|," if any(mark in line for line in lines)]
+    usual = [mark for mark in present if 2 * sum(mark in line for line in lines) >= len(lines)]
+    # Spaces separate only where nothing else does, as in "1,5 2,5" under "force speed".
+    is_spaced = usual in ([], [","]) and all(" " in line.strip() for line in lines[-20:])
+    choices = [*(present or ","), *" " * is_spaced]
+    if len(choices) > 1 and keys:
+        named = [max(names_in(row, keys) for row in split(lines, mark)) for mark in choices]
+        choices = [mark for mark, count in zip(choices, named, strict=True) if count == max(named)]
+    if len(choices) == 1:
+        return choices[0]
+    import clevercsv
+
+    marked = [line for line in lines if any(mark in line for mark in usual or choices)]
+    sample = "".join(marked[: max(3, 2**13 // len(lines[-1]))])
+    dialect = clevercsv.Detector().detect(sample, delimiters=choices)
+    return dialect.delimiter if dialect and dialect.delimiter else choices[0]

@@ -1,5 +1,6 @@
 """Column names: which ones the caller wants, and where they are."""
 
+import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,86 +12,88 @@ from latejoin_core.names import feature_key, listing, printable, quoted
 _PLACEHOLDER = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 
 
+class MissingColumns(InputError):  # noqa: N818
+    """A table lacks the columns named in `missing`."""
+
+    def __init__(self, message: str, missing: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.missing = tuple(missing)
+
+
 @dataclass(frozen=True)
 class Request:
-    """The columns that the caller asked for. With `features` None they are inferred."""
+    """The arguments of `read_table`. With `features` None they are inferred."""
 
-    label: str | None = None
-    features: tuple[str, ...] | None = None
-    ignore: tuple[str, ...] = ()
-    optional_label: bool = False
+    name: str
+    label: str | None
+    features: tuple[str, ...] | None
+    ignore: tuple[str, ...]
+    optional_label: bool
+
+    def refusal(self, problem: str) -> InputError:
+        return InputError(f"{printable(self.name)} {problem}")
 
     @property
-    def known_keys(self) -> set[str]:
+    def keys(self) -> set[str]:
         """Names that the header row must hold, which is how it is told from a title."""
         label = () if self.label is None or self.optional_label else (self.label,)
-        return {feature_key(name) for name in (*label, *(self.features or ()))}
+        return set(map(feature_key, (*label, *(self.features or ()))))
 
-    def label_column(self, source: str, headers: Sequence[str]) -> int | None:
-        if self.label is None:
+    def label_column(self, headers: Sequence[str]) -> int | None:
+        is_present = feature_key(self.label or "") in map(feature_key, headers)
+        if self.label is None or (self.optional_label and not is_present):
             return None
-        if self.optional_label and feature_key(self.label) not in map(feature_key, headers):
-            return None
-        return find_columns(source, headers, [self.label], "label")[0]
+        return find_columns(self.name, headers, [self.label], "label")[0]
 
-    def candidates(self, source: str, headers: Sequence[str]) -> list[int]:
+    def open_columns(self, headers: Sequence[str]) -> list[int]:
+        """Positions of the named columns that are neither the label nor ignored."""
+        closed = {"", *map(feature_key, (self.label or "", *self.ignore))}
+        return [at for at, name in enumerate(headers) if feature_key(name) not in closed]
+
+    def candidates(self, headers: Sequence[str]) -> list[int]:
         """Positions of the columns that may be features, in the order of the result."""
-        label = self.label_column(source, headers)
+        label = self.label_column(headers)
         if self.features is None:
-            ignored = {"", *map(feature_key, self.ignore)}
-            kept = (at for at, name in enumerate(headers) if feature_key(name) not in ignored)
-            return [at for at in kept if at != label]
-        if not self.features:
-            raise InputError("The list of features is empty. Name at least one.")
-        positions = find_columns(source, headers, self.features, "feature")
+            return self.open_columns(headers)
+        positions = find_columns(self.name, headers, self.features, "feature")
         if label is not None and label in positions:
-            raise InputError(
-                f"{printable(source)}: {quoted(headers[label])} is a feature of the model, "
-                "so it cannot be the label. Name the column that holds each record's class."
+            raise self.refusal(
+                f"has {quoted(headers[label])} as a feature of the model, so it cannot be the "
+                "label. Name the column that holds each record's class."
             )
         return positions
 
 
-def tidy_headers(source: str, names: Sequence[object], row: int | None = None) -> list[str]:
+def tidy_headers(place: str, names: Sequence[object]) -> list[str]:
     """Names as text without stray spaces, "" for an unnamed column. A duplicate is an error."""
-    headers = [_tidy(name) for name in names]
-    first: dict[str, int] = {}
-    for position, name in enumerate(headers):
-        key = feature_key(name)
-        if key and first.setdefault(key, position) != position:
-            place = printable(source) if row is None else f"{printable(source)}, row {row}"
+    headers, first = list(map(_tidy, names)), dict[str, int]()
+    for at, key in enumerate(map(feature_key, headers)):
+        if key and first.setdefault(key, at) != at:
             raise InputError(
-                f"{place}: duplicate header {quoted(name)} in columns {first[key] + 1} and "
-                f"{position + 1}. Names match whatever their case and spacing; rename one."
+                f"{printable(place)}: duplicate header {quoted(headers[at])} in columns "
+                f"{first[key] + 1} and {at + 1}. Names match whatever their case and spacing; "
+                "rename one."
             )
     return headers
 
 
-def find_columns(
-    source: str, headers: Sequence[str], wanted: Sequence[str], role: str
-) -> list[int]:
+def find_columns(name: str, headers: Sequence[str], wanted: Sequence[str], role: str) -> list[int]:
     """The position of each wanted name. A missing one is an error that suggests a near miss."""
-    positions = {feature_key(name): at for at, name in enumerate(headers) if name}
-    keys = [feature_key(name) for name in wanted]
-    missing = [name for name, key in zip(wanted, keys, strict=True) if key not in positions]
+    positions = {feature_key(header): at for at, header in enumerate(headers) if header}
+    missing = [header for header in wanted if feature_key(header) not in positions]
     if not missing:
-        return [positions[key] for key in keys]
-    import difflib
-
-    spare = sorted(positions.keys() - set(keys))
-    near = difflib.get_close_matches(feature_key(missing[0]), spare, n=1, cutoff=0.75)
-    if near:
-        remedy = f"If {quoted(headers[positions[near[0]]])} is {quoted(missing[0])}, rename it."
-    else:
-        remedy = f"Its columns are {listing(filter(None, headers), 12)}. " + (
-            "Name one of them with --label."
-            if role == "label"
-            else "Add what is missing, or correct the header."
-        )
-    columns = "column" if len(missing) == 1 else "columns"
-    raise InputError(
-        f"{printable(source)} is missing the {role} {columns} {listing(missing)}. {remedy}"
+        return [positions[feature_key(header)] for header in wanted]
+    spare = sorted(positions.keys() - set(map(feature_key, wanted)))
+    remedy = f"Its columns are {listing(filter(None, headers), 12)}. " + (
+        "Name one of them with --label." if role == "label" else "Add what is missing."
     )
+    for near in difflib.get_close_matches(feature_key(missing[0]), spare, n=1, cutoff=0.75):
+        found = headers[positions[near]]
+        garbled = "" if found.isascii() else ", or name the file's encoding with --encoding"
+        remedy = f"If {quoted(found)} is {quoted(missing[0])}, rename it{garbled}."
+    columns = "column" if len(missing) == 1 else "columns"
+    message = f"{printable(name)} is missing the {role} {columns} {listing(missing)}. {remedy}"
+    raise MissingColumns(message, missing) if role == "feature" else InputError(message)
 
 
 def _tidy(name: object) -> str:

@@ -1,22 +1,20 @@
 """From any source to a checked `Table`."""
 
+import io
 import os
-import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO, TypeAlias, cast
+from typing import Any, TypeAlias
 
-import numpy as np
 import pandas as pd
 
 from latejoin_core.errors import InputError
 from latejoin_core.files import PathLike
-from latejoin_core.names import counted, feature_key, listing, printable, quoted
-from latejoin_core.tables import cautions, sizes
-from latejoin_core.tables.cells import as_text, matching
+from latejoin_core.limits import check_records
+from latejoin_core.names import feature_key, listing, printable
+from latejoin_core.tables.cautions import gap_warnings, identifier_warnings
+from latejoin_core.tables.cells import as_text, matching, text_series
 from latejoin_core.tables.features import read_features
 from latejoin_core.tables.frames import frame_sheet, parquet_frame
 from latejoin_core.tables.headers import Request
@@ -27,8 +25,7 @@ from latejoin_core.tables.table import Table
 
 TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
-_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".xlsx", ".xlsm", ".parquet", ".pq")
-_OLD_OR_LOCKED_WORKBOOK = b"\xd0\xcf\x11\xe0"
+_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".lvm", ".xlsx", ".xlsm", ".parquet", ".pq")
 
 
 def read_table(
@@ -40,170 +37,99 @@ def read_table(
     blank_labels: bool = False,
     optional_label: bool = False,
     name: str | None = None,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
 ) -> Table:
     """Read a file or a DataFrame, or raise an `InputError` that says where the trouble is.
 
     label: the column of classes, if one is wanted.
     features: exactly these columns, in this order and spelling. By default, every column of
-        numbers that is not in `ignore`. The rest are carried as identifiers.
+        numbers that is not in `ignore`. The rest are carried as identifiers. With none, as for a
+        sheet of answers, no row is taken for a footer.
     blank_labels: keep records without a label, in place of dropping them with a warning.
     optional_label: a table without that column has no labels, and is no error.
     name: what messages call the table. By default, the file's name.
+    encoding: of a text file. By default it is detected.
+    sheet: of a workbook, by name or by number from 1. By default, the one that holds the table.
     """
+    is_frame = isinstance(source, pd.DataFrame)
+    if not is_frame and not isinstance(source, str | os.PathLike):
+        raise InputError(f"A table is a path or a DataFrame, not {type(source).__name__}.")
     request = Request(
+        name or ("the table" if is_frame else Path(source).name),
         None if label is None else str(label),
         None if features is None else tuple(features),
         (ignore,) if isinstance(ignore, str) else tuple(map(str, ignore)),
         optional_label,
     )
-    if isinstance(source, pd.DataFrame):
-        try:
-            return _to_table(
-                frame_sheet(source, name or "the table", request), request, blank_labels
-            )
-        except UnicodeError as error:
-            raise InputError(
-                f"{printable(name or 'the table')} holds text that is not valid Unicode. "
-                "Read it again with its file's encoding."
-            ) from error
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(f"A table is a path or a DataFrame, not {type(source).__name__}.")
-    path = Path(source)
-    with _opened(path) as stream:
-        sheet = _file_sheet(stream, name or path.name, request)
-    return _to_table(sheet, request, blank_labels)
+    try:
+        if is_frame:
+            return _to_table(frame_sheet(source, request), request, blank_labels)
+        return _to_table(_file_sheet(source, request, encoding, sheet), request, blank_labels)
+    except UnicodeError as error:
+        problem = "holds text that is not valid Unicode. Read it again with its file's encoding."
+        raise request.refusal(problem) from error
 
 
 def table_stem(path: PathLike) -> str:
     """A file's name without its format: "plant-a.csv.gz" gives "plant-a"."""
-    file = Path(path)
-    if file.suffix.lower() != ".gz":
-        return file.stem
-    unpacked = Path(file.stem)
-    return unpacked.stem if unpacked.suffix.lower() in _SUFFIXES else unpacked.name
+    stem = Path(Path(path).stem)
+    is_packed = Path(path).suffix.lower() == ".gz" and stem.suffix.lower() in _SUFFIXES
+    return stem.stem if is_packed else stem.name
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[BinaryIO]:
+def _file_sheet(
+    path: PathLike, request: Request, encoding: str | None, sheet: str | int | None
+) -> Sheet:
+    """The first bytes tell the format, since exports often carry the wrong extension."""
     try:
-        with Path(os.path.expanduser(path)).open("rb") as stream:  # noqa: PTH111 (Path's raises)
-            if stream.seekable():
-                yield stream
-                return
-            # A pipe can be read only once, and text is read twice.
-            with tempfile.TemporaryFile() as copy:
-                shutil.copyfileobj(stream, copy)
-                copy.seek(0)
-                yield cast(BinaryIO, copy)
+        with Path(os.path.expanduser(path)).open("rb") as file:  # noqa: PTH111 (Path's raises)
+            stream: Any = file if file.seekable() else io.BufferedReader(io.BytesIO(file.read()))
+            if stream.peek(5).startswith(b"PAR1\x15"):
+                return frame_sheet(parquet_frame(stream, request), request)
+            if stream.peek(4).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+                from latejoin_core.tables.workbook import workbook_sheet
+
+                return workbook_sheet(stream, request, None if sheet is None else str(sheet))
+            from latejoin_core.tables.delimited import delimited_sheet
+
+            return delimited_sheet(stream, request, encoding)
     except OSError as error:
         raise InputError(
-            f"Cannot read {printable(str(path))}: {error.strerror or error}. "
-            "Give the path of a CSV, xlsx or Parquet file."
+            f"Cannot read {printable(os.fspath(path))}: {error.strerror or error}. "
+            "Give the path of a CSV file, a workbook or a Parquet file."
         ) from error
-
-
-def _file_sheet(stream: BinaryIO, name: str, request: Request) -> Sheet:
-    """The first bytes tell the format, since exports often carry the wrong extension."""
-    start = stream.read(5)
-    stream.seek(0)
-    if start == b"PAR1\x15":
-        return frame_sheet(parquet_frame(stream, name), name, request)
-    if start.startswith(b"PK\x03\x04"):
-        from latejoin_core.tables.workbook import workbook_sheet
-
-        return workbook_sheet(stream, name, request)
-    if start.startswith(_OLD_OR_LOCKED_WORKBOOK):
-        raise InputError(
-            f"{printable(name)} is an old xls workbook, or has a password. "
-            "Save it as xlsx or CSV, without a password."
-        )
-    from latejoin_core.tables.delimited import delimited_sheet
-
-    return delimited_sheet(stream, name, request)
 
 
 def _to_table(sheet: Sheet, request: Request, blank_labels: bool) -> Table:
     if not len(sheet.rows):
-        raise InputError(f"{printable(sheet.name)} has a header but no records. Add some rows.")
-    sizes.check_records(sheet.name, len(sheet.rows))
-    label = request.label_column(sheet.name, sheet.headers)
-    labels = None
-    if label is not None:
-        sheet, labels = read_labels(sheet, label)
-        if not blank_labels:
-            sheet, labels = _without_blank_labels(sheet, labels, label)
-    infer = request.features is None
-    if infer:
-        sheet = _check_inference(sheet, request)
-    features = read_features(sheet, request.candidates(sheet.name, sheet.headers), infer)
-    table = Table(
-        sheet.name,
-        request.features or tuple(sheet.headers[at] for at in features.positions),
-        features.values,
-        labels,
-        _identifiers(sheet, used={label, *features.positions}),
-        sheet.rows,
-    )
-    doubts = cautions.gap_warnings(table) + (cautions.identifier_warnings(table) if infer else [])
-    warnings = (*features.sheet.warnings, *cautions.empty_cell_warnings(table), *doubts)
-    ignored = {"", *map(feature_key, request.ignore)}
-    spare = {
-        sheet.headers[at]: read_numbers(column.iloc[:1000])
-        for at, column in sorted(sheet.columns.items())
-        if not infer and at != label and at not in features.positions
-    }
-    unused = tuple(
-        name
-        for name, reading in spare.items()
-        if feature_key(name) not in ignored and reading.is_numeric and not reading.empty.all()
-    )
-    return replace(table, warnings=warnings, unused=unused)
-
-
-def _without_blank_labels(sheet: Sheet, labels: np.ndarray, at: int) -> tuple[Sheet, np.ndarray]:
-    blank = labels == ""
-    if blank.all():
-        raise InputError(
-            f"{printable(sheet.name)}: the label column {quoted(sheet.headers[at])} is empty. "
-            "Fill in each record's class."
-        )
-    if not blank.any():
-        return sheet, labels
-    rows = sheet.rows[blank]
-    message = f"left out {counted(len(rows), 'record')} with no label"
-    return sheet.warning(f"{message} ({cautions.row_listing(rows)}).").keeping(~blank), labels[
-        ~blank
-    ]
-
-
-def _check_inference(sheet: Sheet, request: Request) -> Sheet:
-    """Warn where the inferred features may not be the ones that the caller has in mind."""
+        raise request.refusal("has a header but no records. Add some rows.")
+    check_records(sheet.name, len(sheet.rows))
+    label, infer = request.label_column(sheet.headers), request.features is None
+    labels = None if label is None else read_labels(sheet, label, blank_labels)
     present = set(map(feature_key, sheet.headers))
-    if absent := [name for name in request.ignore if feature_key(name) not in present]:
-        sheet = sheet.warning(f"there is no column {listing(absent)} to ignore.")
-    for at, column in sheet.columns.items():
-        # An unnamed first column is the index that pandas and R write.
-        if at and not sheet.headers[at]:
-            reading = read_numbers(column)
-            if reading.is_numeric and not reading.empty.all():
-                sheet = sheet.warning(
-                    f"column {at + 1} holds numbers but has no name, so it is not used as a "
-                    "feature. Name it to use it."
-                )
-    return sheet
-
-
-def _identifiers(sheet: Sheet, used: set[int | None]) -> pd.DataFrame:
-    carried = {}
-    taken = set(map(feature_key, sheet.headers))
-    for at, column in sorted(sheet.columns.items()):
-        name = sheet.headers[at]
-        if at in used or (not name and matching(as_text(column), r"\s*").all()):
+    if infer and (absent := [name for name in request.ignore if feature_key(name) not in present]):
+        sheet.warnings.append(f"there is no column {listing(absent)} to ignore.")
+    positions, values = read_features(sheet, request)
+    carried, unused, open_columns = {}, [], set(request.open_columns(sheet.headers))
+    for at in sorted({*sheet.columns} - {label, *positions}):
+        name, column = sheet.headers[at], sheet.columns[at]
+        if not name and matching(as_text(column), r"\s*").all():
             continue
-        if not name:
-            name = f"column {at + 1}"
-            while name in taken:
-                name += "_"
-        carried[name] = column.array
-    index = pd.RangeIndex(len(sheet.rows)) if sheet.index is None else sheet.index
-    return pd.DataFrame(carried, index=index) if carried else pd.DataFrame(index=index)
+        # An unnamed first column is the index that pandas and R write.
+        if infer and at and not name and read_numbers(column).is_numeric:
+            sheet.warnings.append(
+                f"column {at + 1} holds numbers but has no name, so it is not used as a feature. "
+                "Name it to use it."
+            )
+        if not infer and at in open_columns and read_numbers(column.iloc[:1000]).is_numeric:
+            unused.append(name)
+        name = name or f"column {at + 1}" + "_" * (f"column {at + 1}" in present)
+        carried[name] = (text_series(as_text(column)) if sheet.index is None else column).array
+    index = pd.RangeIndex(len(values)) if sheet.index is None else sheet.index
+    names = request.features or tuple(sheet.headers[at] for at in positions)
+    identifiers = pd.DataFrame(carried or None, index)
+    table = Table(sheet.name, names, values, labels, identifiers, sheet.rows)
+    notes = (*sheet.warnings, *gap_warnings(table), *(identifier_warnings(table) if infer else ()))
+    warnings = tuple(f"{printable(sheet.name)}: {note}" for note in notes)
+    return replace(table, warnings=warnings, unused=tuple(unused))

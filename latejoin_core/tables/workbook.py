@@ -1,119 +1,92 @@
-"""Excel workbooks: choosing the sheet and reading its cells."""
+"""Workbooks (xlsx, xls, ods): choosing the sheet and reading its cells with calamine."""
 
-from collections.abc import Sequence
-from itertools import islice
+import zipfile
+import zlib
 from typing import BinaryIO
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
+import python_calamine as calamine
 
+from latejoin_core import limits
 from latejoin_core.errors import InputError
-from latejoin_core.names import listing, printable, quoted
-from latejoin_core.tables import sizes
-from latejoin_core.tables.cells import cell_text, looks_numeric, text_series
-from latejoin_core.tables.headers import Request, tidy_headers
-from latejoin_core.tables.layout import HEAD_ROWS, find_layout, names_in
+from latejoin_core.names import feature_key, listing, printable, quoted
+from latejoin_core.tables.cells import cell_text
+from latejoin_core.tables.footers import drop_footer
+from latejoin_core.tables.headers import Request
+from latejoin_core.tables.layout import HEAD_ROWS, find_layout, is_filler, names_in, numbers_in
 from latejoin_core.tables.sheet import Sheet
-from latejoin_core.tables.trimming import trimmed
-from latejoin_core.tables.xlsx import survey_xlsx
+from latejoin_core.tables.xlsx import survey
 
-Cells = list[list[object]]
+Book = calamine.CalamineWorkbook
+
+_DAMAGE = (calamine.CalamineError, zipfile.BadZipFile, zlib.error, SyntaxError, OSError, EOFError)
+_NONSENSE = (LookupError, RuntimeError, ValueError, OverflowError)
 
 
-def workbook_sheet(stream: BinaryIO, name: str, request: Request) -> Sheet:
-    errors = survey_xlsx(stream, name)
-    sheets = _visible_sheets(stream, name)
-    title, others = _choose_sheet(name, sheets, request)
-    cells = sheets[title]
-    for (row, column), text in errors.get(title, {}).items():
-        if 0 <= row < len(cells) and column < len(cells[row]):
-            cells[row][column] = text
-    sheet = trimmed(_to_sheet(name, cells, request))
-    if others:
-        return sheet.warning(f"read the sheet {quoted(title)}, and not {listing(others)}.")
+def workbook_sheet(stream: BinaryIO, request: Request, wanted: str | None) -> Sheet:
+    warnings: list[str] = []
+    try:
+        faults = survey(stream, request) if stream.read(2) == b"PK" else {}
+        stream.seek(0)
+        with Book.from_filelike(stream) as book:
+            title = _choose(book, request, wanted, warnings)
+            cells = _cells(book, title, request, None)
+    except InputError:
+        raise
+    except calamine.PasswordError as error:
+        raise request.refusal("has a password. Save it without one.") from error
+    except (*_DAMAGE, *_NONSENSE) as error:
+        raise request.refusal(
+            f"is not a workbook, or is damaged ({printable(str(error))}). If it is a zip archive, "
+            "unpack it; otherwise save it again as xlsx or CSV."
+        ) from error
+    for (row, column), fault in faults.get(title, {}).items():
+        if row < len(cells) and column < len(cells[row]):
+            cells[row][column] = fault
+    headers, body, notes = find_layout(list(map(_as_text, cells[:HEAD_ROWS])), request)
+    rows = [at for at in range(body, len(cells)) if not is_filler(_as_text(cells[at]), headers)]
+    # A number among text stays a number, since as text its decimal mark would be in doubt.
+    frame = pd.DataFrame([cells[at] for at in rows], columns=range(len(headers)), dtype=object)
+    numbers, columns = np.empty((len(rows), 0)), dict(frame.items())
+    sheet = Sheet(request.name, headers, np.array(rows) + 1, numbers, [], columns, warnings + notes)
+    drop_footer(sheet, request)
     return sheet
 
 
-def _visible_sheets(stream: BinaryIO, name: str) -> dict[str, Cells]:
-    import python_calamine as calamine
-
-    stream.seek(0)
-    try:
-        with calamine.CalamineWorkbook.from_filelike(stream) as book:
-            return {
-                sheet.name: list(map(list, book.get_sheet_by_name(sheet.name).to_python(False)))
-                for sheet in book.sheets_metadata
-                if sheet.visible == calamine.SheetVisibleEnum.Visible
-                and sheet.typ == calamine.SheetTypeEnum.WorkSheet
-            }
-    except (calamine.CalamineError, OSError, ValueError, OverflowError) as error:
-        raise InputError(
-            f"{printable(name)} is not a readable workbook ({printable(str(error))}). "
-            "Open it in Excel and save it again."
-        ) from error
-
-
-def _choose_sheet(name: str, sheets: dict[str, Cells], request: Request) -> tuple[str, list[str]]:
-    """The one sheet that holds the table, and the other sheets that hold anything."""
-    heads = {title: _head(cells) for title, cells in sheets.items() if cells}
-    if not heads:
-        raise InputError(f"{printable(name)} is empty: no visible sheet holds anything.")
-    fitness = {title: _fitness(head, request.known_keys) for title, head in heads.items()}
-    best = [title for title in heads if fitness[title] == max(fitness.values())]
+def _choose(book: Book, request: Request, wanted: str | None, warnings: list[str]) -> str:
+    """The sheet asked for. Or else the one with numbers, then the wanted names, then more."""
+    sheets = [one for one in book.sheets_metadata if one.typ == calamine.SheetTypeEnum.WorkSheet]
+    if wanted is not None:
+        titles = {str(at + 1): sheet.name for at, sheet in enumerate(sheets)}
+        titles |= {feature_key(sheet.name): sheet.name for sheet in sheets}
+        if feature_key(wanted) not in titles:
+            names = listing((sheet.name for sheet in sheets), 12)
+            raise request.refusal(f"has no sheet {quoted(wanted)}. Its sheets are {names}.")
+        return titles[feature_key(wanted)]
+    fitness = {}
+    for title in (one.name for one in sheets if one.visible == calamine.SheetVisibleEnum.Visible):
+        if head := list(map(_as_text, _cells(book, title, request, HEAD_ROWS))):
+            numbers, keys = max(map(numbers_in, head)), request.keys
+            fitness[title] = numbers > 0, max(names_in(row, keys) for row in head), numbers > 1
+    if not fitness:
+        raise request.refusal("is empty: no visible sheet holds anything.")
+    best = [title for title in fitness if fitness[title] == max(fitness.values())]
     if len(best) > 1:
-        raise InputError(
-            f"{printable(name)} has several sheets that could be the table: {listing(best)}. "
-            "Hide the others, or save the one you mean as a file of its own."
+        raise request.refusal(
+            f"has several sheets that could be the table: {listing(best)}. Name one with --sheet."
         )
-    return best[0], [title for title in heads if title != best[0]]
+    if others := [title for title in fitness if title != best[0]]:
+        warnings.append(f"read the sheet {quoted(best[0])}, and not {listing(others)}.")
+    return best[0]
 
 
-def _fitness(head: list[list[str]], keys: set[str]) -> tuple[bool, int, bool]:
-    """Any number at all, then the wanted names, then a row of several numbers."""
-    numbers = [sum(map(looks_numeric, row)) for row in head]
-    names = max(names_in(row, keys) for row in head)
-    return any(numbers), names, max(numbers) > 1
+def _cells(book: Book, title: str, request: Request, rows: int | None) -> list[list]:
+    sheet = book.get_sheet_by_name(title)
+    last_row, last_column = sheet.end or (0, 0)
+    limits.check_grid(request.name, last_row + 1, last_column + 1)
+    return sheet.to_python(skip_empty_area=False, nrows=rows)
 
 
-def _head(cells: Cells) -> list[list[str]]:
-    return [list(map(cell_text, row)) for row in islice(cells, HEAD_ROWS)]
-
-
-def _to_sheet(name: str, cells: Cells, request: Request) -> Sheet:
-    head = _head(cells)
-    layout = find_layout(name, head, request)
-    headers = tidy_headers(name, head[layout.header], layout.header + 1)
-    body = cells[layout.body :]
-    columns = list(zip(*body, strict=True)) or [()] * len(headers)
-    candidates = request.candidates(name, headers)
-    numeric = [at for at in candidates if _is_plain(columns[at])]
-    sizes.check_features(name, len(numeric))
-    numbers = np.empty((len(body), len(numeric)))
-    for place, at in enumerate(numeric):
-        numbers[:, place] = [np.nan if cell == "" else cell for cell in columns[at]]
-    others = sorted(set(range(len(headers))).difference(numeric))
-    return Sheet(
-        name,
-        headers,
-        numbers,
-        numeric,
-        {at: _series(columns[at], keep_numbers=at in candidates) for at in others},
-        np.arange(len(body)) + layout.body + 1,
-        warnings=layout.warnings,
-    )
-
-
-def _is_plain(column: Sequence[object]) -> bool:
-    is_number = [isinstance(cell, float | int) for cell in column if cell != ""]
-    return bool(is_number) and all(is_number)
-
-
-def _series(column: Sequence[object], keep_numbers: bool) -> pd.Series:
-    """A number among text stays a number, since as text its decimal mark would be in doubt."""
-    if keep_numbers and any(isinstance(cell, float) for cell in column):
-        cells = [
-            int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in column
-        ]
-        return pd.Series(cells, dtype=object)
-    return text_series(pa.chunked_array([list(map(cell_text, column))], pa.string()))
+def _as_text(row: list) -> list[str]:
+    return list(map(cell_text, row))

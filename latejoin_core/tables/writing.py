@@ -1,9 +1,11 @@
-"""Writing results as CSV that is safe to open in a spreadsheet."""
+"""Writing results as tables that are safe to open in a spreadsheet."""
 
+import io
 import os
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,33 +13,64 @@ import pyarrow.compute as pc
 from latejoin_core.errors import InputError
 from latejoin_core.files import PathLike, replacing
 from latejoin_core.names import printable
-from latejoin_core.tables.cells import as_text, text_series
-from latejoin_core.tables.formulas import neutralized
+from latejoin_core.tables.cells import FORMULA, as_text, cell_text, matching, text_series
 
-_OTHER_FORMATS = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
+_OTHER_FORMATS = (".xlsm", ".xls", ".ods", ".parquet")
+_HARMLESS = r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?|-"
+_SHEET_ROWS = 2**20
 
 
 def write_csv(frame: pd.DataFrame, target: PathLike | TextIO) -> None:
-    """Write `frame` without its index. A path ending in .tsv gets tabs, and .gz is packed."""
+    """Write `frame` without its index. A name may also end in .tsv, .gz or .xlsx."""
     if not isinstance(target, str | os.PathLike):
         _as_safe_text(frame, target.isatty()).to_csv(target, index=False, lineterminator="\n")
         target.flush()
         return
-    path = Path(target)
-    name = path.name.lower()
-    if name.endswith(_OTHER_FORMATS):
+    name = Path(target).name.lower()
+    if name.endswith(_OTHER_FORMATS) or (name.endswith(".xlsx") and len(frame) >= _SHEET_ROWS):
         raise InputError(
-            f"Cannot write {printable(str(path))}: results are written as CSV, which a "
-            "spreadsheet opens too. Choose a name that ends in .csv."
+            f"Cannot write {printable(str(target))}: results are written as CSV, or up to "
+            f"{_SHEET_ROWS - 1:,} rows as xlsx. Choose a name that ends in .csv."
         )
-    with replacing(path) as draft:
-        _as_safe_text(frame, for_terminal=False).to_csv(
+    with replacing(target) as draft:
+        if name.endswith(".xlsx"):
+            draft.write_bytes(_workbook(frame))
+            return
+        safe = _as_safe_text(frame, for_terminal=False)
+        texts = [
+            safe.columns.to_series(),
+            *(text for _, text in safe.items() if text.dtype.kind == "O"),
+        ]
+        # Excel needs a byte order mark to see UTF-8. ASCII is spared it, for the sake of scripts.
+        is_ascii = all(
+            pc.all(pc.string_is_ascii(as_text(text)), min_count=0).as_py() for text in texts
+        )
+        safe.to_csv(
             draft,
             index=False,
             sep="\t" if name.endswith((".tsv", ".tsv.gz")) else ",",
             lineterminator="\n",
+            encoding="utf-8" if is_ascii else "utf-8-sig",
             compression="gzip" if name.endswith(".gz") else None,
         )
+
+
+def _workbook(frame: pd.DataFrame) -> bytes:
+    import xlsxwriter
+
+    contents, cells = io.BytesIO(), frame.reset_index(drop=True)
+    with xlsxwriter.Workbook(contents, {"in_memory": True, "nan_inf_to_errors": True}) as book:
+        sheet = book.add_worksheet()
+        for at, (name, column) in enumerate(cells.items()):
+            sheet.write_string(0, at, str(name), book.add_format({"bold": True}))
+            # Plain `write` would make formulas and links of some text.
+            is_text = column.dtype.kind not in "fiub"
+            write = sheet.write_string if is_text else sheet.write
+            for row, cell in column.dropna().items():
+                write(row + 1, at, cell_text(cell) if is_text else np.asarray(cell).item())
+        sheet.freeze_panes(1, 0)
+        sheet.autofit()
+    return contents.getvalue()
 
 
 def _as_safe_text(frame: pd.DataFrame, for_terminal: bool) -> pd.DataFrame:
@@ -55,4 +88,8 @@ def _safe(cells: pa.ChunkedArray, for_terminal: bool) -> pa.ChunkedArray:
     elif pc.any(pc.match_substring(cells, "\r")).as_py():
         # Python's CSV writer leaves a lone carriage return unquoted, and it would end the row.
         cells = pc.replace_substring_regex(cells, r"\r\n?", "\n")
-    return neutralized(cells)
+    risky = matching(cells, FORMULA)
+    if not risky.any():
+        return cells
+    guarded = pc.utf8_replace_slice(cells, 0, 0, "'")
+    return pc.if_else(pa.array(risky & ~matching(cells, _HARMLESS)), guarded, cells)

@@ -30,7 +30,20 @@ def test_one_number_is_one_label(spelling):
 
 
 def test_different_labels_stay_apart():
-    labels = ["1", "10", "-1", "1.5", "1,000", "1e0", "1.0.0", "9" * 20, "9" * 19 + "8", "NA", ""]
+    labels = [
+        "1",
+        "10",
+        "-1",
+        "1.5",
+        "1.50",
+        "1,000",
+        "1e0",
+        "1.0.0",
+        "9" * 20,
+        "9" * 19 + "8",
+        "NA",
+        "",
+    ]
     assert len({label_key(label) for label in labels}) == len(labels)
 
 

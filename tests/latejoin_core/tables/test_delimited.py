@@ -43,7 +43,16 @@ SAME_TABLE = {
     "no last line end": CLEAN.rstrip(),
     "byte order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "numpy's header": "# " + CLEAN,
+    "numpy's header and spaces": "# made by rig 3 today\n# " + CLEAN.replace(",", " "),
+    "a pure number among the units": HEADER + ",[kN],1,\n" + BODY,
+    "two rows of units": HEADER + ",kN,mm,\n,Avg,Smp,\n" + BODY,
+    "campbell logger": "TOA5,rig,CR1000,1\n" + HEADER + "TS,kN,mm,\n,Smp,Avg,\n" + BODY,
+    "total with a remark": CLEAN + "Total (4 parts),2248.6,1503.3,\n",
+    "total in another language": CLEAN + "Razem,2248.625,1503.25,\n",
+    "statistics": CLEAN + "Max,1234.5,1500,\nAverages,562.16,375.81,\nSD,641.6,749.5,\n",
     "utf-16 without a mark": CLEAN.encode("utf-16-be"),
+    "utf-32": CLEAN.encode("utf-32"),
     "windows-1252": EUROPEAN.encode("cp1252"),
     "gzip": gzip.compress(EUROPEAN.encode("utf-16")),
     "title": "Weld log, line 2\n\n" + CLEAN,
@@ -116,8 +125,8 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(saved):
         (CLEAN.replace("987", "987,5"), r"row 3 has 5 cells, but the header has 4"),
         (CLEAN.replace("987,", ""), r"row 3 has 3 cells"),
         (CLEAN[:-8], r"row 5 has 3 cells"),
-        (CLEAN.replace("W2", '"W2'), r"line 3: a quotation mark"),
-        (CLEAN.replace("W2", '"W2').replace("W4", '"W4'), r"line 3: a quotation mark"),
+        (CLEAN.replace("W2", '"W2'), r"row 3: a quotation mark"),
+        (CLEAN.replace("W2", '"W2').replace("W4", '"W4'), r"row 3: a quotation mark"),
         (EUROPEAN.replace("987", "9.5"), r"row 3, column 'force': '9.5' does not fit"),
         ('a,b\n"1,234",1\n12,2\n', r"row 2, column 'a': '1,234' is ambiguous"),
         ("a;b\n1.234;1\n12;2\n", r"row 2, column 'a': '1.234' is ambiguous"),
@@ -130,7 +139,7 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(saved):
         (b"", r"is empty"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", r"not a table in a known format"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], r"damaged or incomplete gzip"),
-        (b"\xd0\xcf\x11\xe0\xa1\xb1", r"old xls workbook, or has a password"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1", r"not a workbook, or is damaged"),
     ],
 )
 def test_a_fault_is_named_with_its_place(saved, content, message):
@@ -150,8 +159,8 @@ def test_a_last_record_with_only_its_name_is_no_footer(saved):
 
 
 def test_a_class_called_average_is_no_footer(saved):
-    table = read_table(saved("a,b,grade\n1,5,average\n4,2,poor\n3,3,average\n"), label="grade")
-    assert table.labels.tolist() == ["average", "poor", "average"]
+    table = read_table(saved("a,b,grade\n1,5,good\n4,2,poor\n7,9,average\n"), label="grade")
+    assert table.labels.tolist() == ["good", "poor", "average"]
 
 
 def test_a_subtotal_among_the_records_draws_a_warning(saved):
@@ -170,11 +179,66 @@ def test_a_single_column(saved):
     assert read_table(saved("peak force\n1.5\n2\n")).values.tolist() == [[1.5], [2]]
 
 
-def test_another_alphabet_is_read_with_a_warning(saved):
-    text = "температура;давление;состояние\n1,5;2;износ электрода\n2,5;3;нормальная работа\n"
-    table = read_table(saved(text.encode("cp1251")), label="состояние")
-    assert table.features == ("температура", "давление")
-    assert "the encoding is a guess, cp1251" in table.warnings[0]
+@pytest.mark.parametrize(
+    ("encoding", "named", "words"),
+    [
+        ("cp1252", "Windows-1252", ["flow m³/h", "bearing °C", "m/s²"]),
+        ("cp1252", "Windows-1252", ["Größe", "Düse", "Verschleiß"]),
+        ("cp1252", "Windows-1252", ["presión", "daño", "arrêt"]),
+        ("cp1250", "Windows-1250", ["ciśnienie", "prąd", "zużyta końcówka"]),
+        ("cp1251", "Windows-1251", ["температура", "давление", "износ электрода"]),
+        ("cp932", "CP932", ["温度", "圧力", "ゆるみ"]),
+        ("utf-16", "UTF-16", ["温度", "Größe", "prąd"]),
+    ],
+)
+def test_an_encoding_other_than_utf_8_is_named_with_what_it_gives(saved, encoding, named, words):
+    text = f"{words[0]};{words[1]};state\n" + f"1,5;2;{words[2]}\n" * 40
+    table = read_table(saved(text.encode(encoding)), label="state")
+    assert [*table.features, *set(table.labels)] == words
+    (warning,) = table.warnings
+    assert f"read as {named}, which gives '{words[0]}'" in warning
+    assert read_table(saved(text), label="state").warnings == ()
+
+
+def test_an_encoding_can_be_chosen(saved):
+    path = saved(CLEAN.encode("cp850"))
+    table = read_table(path, encoding="cp850")
+    assert (table.features, table.warnings) == (FEATURES, ())
+    for encoding, message in [("utf-8", "not valid utf-8"), ("x", "no encoding 'x'")]:
+        with pytest.raises(InputError, match=message):
+            read_table(path, encoding=encoding)
+
+
+@pytest.mark.parametrize("name", ["Max", "Min", "SD", "Count"])
+def test_a_last_record_named_like_a_statistic_is_kept(saved, name):
+    table = read_table(
+        saved(f"who,a,b\nAna,1.5,7\nAna,2.5,9\nAna,4.5,3\n{name},3.5,5\nTotal,1,1\n")
+    )
+    assert table.rows.tolist() == [2, 3, 4, 5]
+    assert "row 6 ('Total')" in table.warnings[0]
+    assert "may be a total is read as a record (row 5)" in table.warnings[1]
+
+
+def test_a_labview_file(saved):
+    path = saved(
+        "LabVIEW Measurement\t\nDecimal_Separator\t,\n***End_of_Header***\t\n\nSamples\t2\t2\t\n"
+        "X0\t0,0\t0,0\t\n***End_of_Header***\t\t\t\nX_Value\ta\tb\tComment\n"
+        "0,0\t1,5\t2\tstart\n0,1\t3,5\t4\n"
+    )
+    table = read_table(path, features=["a", "b"])
+    assert (table.values.tolist(), table.warnings) == ([[1.5, 2], [3.5, 4]], ())
+
+
+def test_a_historians_long_layout_is_named(saved):
+    path = saved("time,tag,value\n08:00,a,1.5\n08:00,b,2\n08:01,a,1.7\n08:01,b,3\n")
+    with pytest.raises(InputError, match=r"'a' and 'b' run down the column 'tag'\. Pivot"):
+        read_table(path, features=["a", "b"])
+    assert "one row for each tag" in read_table(path).warnings[0]
+
+
+def test_a_name_may_begin_with_a_number_sign(saved):
+    assert read_table(saved("# of cycles,b\n1,2\n")).features == ("# of cycles", "b")
+    assert read_table(saved("# a,b\n1,2\n"), features=["# a"]).values.tolist() == [[1]]
 
 
 @pytest.mark.parametrize(
@@ -182,7 +246,7 @@ def test_another_alphabet_is_read_with_a_warning(saved):
     [("x,0.5", 0.5), ('x,"1,234.5"', 1234.5), ("x,-", np.nan), ("\xe9,2", 2), ('"x\ny",3', 3)],
 )
 def test_a_surprise_deep_in_a_large_file(saved, monkeypatch, last, expected):
-    monkeypatch.setattr("latejoin_core.tables.text._BLOCK_LETTERS", 1_000)
+    monkeypatch.setattr("latejoin_core.tables.blocks._BLOCK_LETTERS", 1_000)
     values = np.random.default_rng(0).normal(size=600).tolist()
     lines = ["note,force", *(f'"one\ntwo",{value}' for value in values), last]
     table = read_table(saved("\n".join(lines).encode("cp1252")))
@@ -199,7 +263,7 @@ def test_a_pipe(tmp_path):
     assert read_table(pipe).values.tolist() == VALUES
 
 
-def test_a_clean_file_needs_no_other_library(saved):
+def test_a_clean_file_needs_only_the_detector(saved):
     code = (
         "import sys, pandas\n"
         "before = {name.split('.')[0] for name in sys.modules} | sys.stdlib_module_names\n"
@@ -208,7 +272,7 @@ def test_a_clean_file_needs_no_other_library(saved):
         "print(*sorted({name.split('.')[0] for name in sys.modules} - before - {'pyarrow'}))"
     )
     printed = subprocess.check_output([sys.executable, "-c", code, saved(CLEAN)], text=True)
-    assert printed.split() == ["latejoin_core"]
+    assert [name for name in printed.split() if "mypyc" not in name] == ["chardet", "latejoin_core"]
 
 
 @pytest.mark.parametrize("word", ["NA", "nan", "null", "?"])

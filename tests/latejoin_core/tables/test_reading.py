@@ -7,7 +7,7 @@ import pytest
 
 from latejoin_core import limits
 from latejoin_core.errors import InputError
-from latejoin_core.tables import read_table, table_stem
+from latejoin_core.tables import MissingColumns, read_table, table_stem, write_csv
 
 
 def test_given_features_come_in_their_order_and_spelling(saved):
@@ -70,6 +70,9 @@ def test_empty_cells_are_counted_and_mostly_empty_records_marked(saved):
     [
         ("n", [1, 2, 3, 4, 5, 6], "a running index"),
         ("part_id", [71, 12, 93, 44, 25, 36], "an identifier"),
+        ("tag", [40088491, 40074749, 40070611, 40001175, 40002392, 40082351], "an identifier"),
+        ("batch", [7, 7, 9, 9, 4, 4], "an identifier"),
+        ("alloy", ["tin", "tin", "zinc", "tin", "zinc", "tin"], "the model does not see 'alloy'"),
         ("date", [45352, 45352, 45353, 45353, 45360, 45351], "a date"),
         ("n", ["A1", "A2", "A3", "A4", "7", "8"], "2 numbers but mostly text"),
     ],
@@ -182,7 +185,7 @@ def test_the_limits_on_features_and_classes(saved):
 
 
 def test_a_file_that_unpacks_too_far_or_has_an_endless_line(saved, monkeypatch):
-    monkeypatch.setattr("latejoin_core.tables.sizes._HARMLESS_BYTES", 2**20)
+    monkeypatch.setattr("latejoin_core.limits._HARMLESS_BYTES", 2**20)
     with pytest.raises(InputError, match="unpacks to more than"):
         read_table(saved(gzip.compress(b"a,b\n1,2" + b"\n" * 2**22)))
     with pytest.raises(InputError, match="endless line"):
@@ -208,3 +211,24 @@ def test_columns_of_numbers_that_were_not_asked_for_are_listed(saved):
 def test_a_cell_is_named_as_its_owner_sees_it(saved):
     table = read_table(saved("Log\n\na,b\n1,2\n3,4\n")).take(np.array([1]))
     assert table.cell(0, 1) == "plant.csv, row 5, column 'b'"
+
+
+def test_codes_that_are_one_number_stay_apart():
+    frame = pd.DataFrame({"a": 0.5, "state": ["1.1", "1.10", "1.0", "1", "0.50", "0,5"]})
+    assert set(read_table(frame, label="state").labels) == {"1.1", "1.10", "1", "0.5"}
+
+
+def test_missing_features_are_listed_for_the_caller(saved):
+    with pytest.raises(MissingColumns) as error:
+        read_table(saved("a,b\n1,2\n"), features=["c", "a", "d"])
+    assert error.value.missing == ("c", "d")
+
+
+@pytest.mark.parametrize("features", [(), ["row"]])
+@pytest.mark.parametrize("name", ["answers.csv", "answers.xlsx"])
+def test_a_sheet_of_answers_keeps_every_row(tmp_path, name, features):
+    sheet = {"record": ["W1", "W2", "W 3"], "row": [4, 2, 9], "answer": ["worn", "", ""]}
+    write_csv(pd.DataFrame(sheet), tmp_path / name)
+    table = read_table(tmp_path / name, label="answer", features=features, blank_labels=True)
+    assert (table.labels.tolist(), table.warnings) == (sheet["answer"], ())
+    assert table.values.shape == (3, len(features))

@@ -1,5 +1,6 @@
 import datetime
 import zipfile
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -78,7 +79,7 @@ def test_a_far_cell_is_refused_before_the_grid_is_built(workbook):
 
 
 def test_a_workbook_that_unpacks_too_far_is_refused(workbook, monkeypatch):
-    monkeypatch.setattr("latejoin_core.tables.sizes._HARMLESS_BYTES", 2**20)
+    monkeypatch.setattr("latejoin_core.limits._HARMLESS_BYTES", 2**20)
     path = workbook(data=ROWS)
     with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/padding.xml", b" " * 2**23)
@@ -95,3 +96,23 @@ def test_empty_cut_off_and_foreign_archives(workbook, saved, tmp_path):
         archive.writestr("plant.csv", "a\n1\n")
     with pytest.raises(InputError, match="If it is a zip archive, unpack it"):
         read_table(tmp_path / "other.zip")
+
+
+@pytest.mark.parametrize("sheet", ["april", 2, "2"])
+def test_a_sheet_can_be_chosen_even_if_hidden(workbook, sheet):
+    path = workbook(March=ROWS, April=ROWS[:2], hidden=["April"])
+    assert len(read_table(path, sheet=sheet)) == 1
+    with pytest.raises(InputError, match=r"no sheet 'May'\. Its sheets are 'March' and 'April'"):
+        read_table(path, sheet="May")
+
+
+@pytest.mark.parametrize("name", ["plant.xls", "plant.ods"])
+def test_older_and_open_workbooks(name):
+    table = read_table(Path(__file__).with_name(name), label="state")
+    assert (table.features, table.values.tolist()) == (("force", "Größe"), [[1.234, 3], [2.5, 4]])
+    assert (table.labels.tolist(), table.rows.tolist()) == (["good", "worn"], [4, 5])
+
+
+def test_a_bundle_is_not_mistaken_for_a_workbook():
+    with pytest.raises(InputError, match="is a bundle, not a table"):
+        read_table(Path(__file__).parents[2] / "compatibility/format-1/paper.bundle")

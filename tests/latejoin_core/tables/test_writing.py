@@ -1,6 +1,7 @@
 import csv
 import io
 
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -21,9 +22,10 @@ def test_formulas_are_neutralized_and_nothing_else_is():
     assert frame["=name"].tolist() == RISKY + HARMLESS
 
 
-@pytest.mark.parametrize("name", ["out.csv", "out.tsv", "out.csv.gz"])
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv", "out.csv.gz", "out.xlsx"])
 def test_reading_gives_back_what_was_written(tmp_path, name):
-    frame = pd.DataFrame({"@part": RISKY + HARMLESS, "-x": 0.1 + 0.2, "=state": "-worn"})
+    third = 0.3 if name == "out.xlsx" else 0.1 + 0.2  # a workbook keeps 16 digits
+    frame = pd.DataFrame({"@part": RISKY + HARMLESS, "-x": third, "=state": "-worn"})
     write_csv(frame, tmp_path / name)
     table = read_table(tmp_path / name, label="=state", features=["-x"])
     assert table.frame("=state").to_dict("list") == frame.to_dict("list")
@@ -48,7 +50,24 @@ def test_a_closed_pipe_is_left_to_the_caller():
 
 
 def test_csv_is_not_written_under_the_name_of_another_format(saved):
-    path = saved("previous", "out.xlsx")
+    path = saved("previous", "out.ods")
     with pytest.raises(InputError, match=r"ends in \.csv"):
         write_csv(pd.DataFrame({"a": [1]}), path)
     assert path.read_text() == "previous"
+
+
+def test_a_workbook_holds_text_as_text(tmp_path):
+    texts = ["=1+1", "{=A1}", "http://example.org", "007"]
+    write_csv(pd.DataFrame({"=a": texts, "b": [0.5, None, 2, 3], "c": True}), tmp_path / "out.xlsx")
+    text, number, flag = openpyxl.load_workbook(tmp_path / "out.xlsx").active.columns
+    assert [cell.value for cell in text] == ["=a", *texts]
+    assert {(cell.data_type, cell.hyperlink) for cell in text} == {("s", None)}
+    assert ([cell.value for cell in number], flag[1].value) == (["b", 0.5, None, 2, 3], True)
+
+
+@pytest.mark.parametrize(
+    ("table", "start"), [({"a": ["x"]}, "a"), ({"a": ["é"]}, "\ufeffa"), ({"é": [1]}, "\ufeffé")]
+)
+def test_excel_is_told_of_utf_8_where_it_matters(tmp_path, table, start):
+    write_csv(pd.DataFrame(table), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text("utf-8").splitlines()[0] == start

@@ -1,0 +1,105 @@
+"""Telling totals and closing notes from the last records of a file."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from latejoin_core.limits import MAX_MAGNITUDE
+from latejoin_core.names import feature_key, quoted, row_listing
+from latejoin_core.tables.cells import as_text, cell_text, looks_numeric, matching
+from latejoin_core.tables.headers import Request
+from latejoin_core.tables.numbers import read_numbers
+from latejoin_core.tables.sheet import Sheet
+
+_TOTAL = r"((grand|sub)[ -]?)?(total[se]?|totaal|sum[as]?|(zwischen)?s[uo]mme|gesamt|合[计計])"
+_MEAN = r"averages?|avg|means?|mittelwert|durchschnitt|moyenne|promedio|平均"
+# A caption that may as well be an operator or a class must be borne out by the numbers beside it.
+_STATISTICS: dict[str, list[Callable[..., Any]]] = {
+    _TOTAL: [np.sum],
+    _MEAN: [np.mean],
+    r"min(imum)?": [np.min],
+    r"max(imum)?": [np.max],
+    r"median": [np.median],
+    r"count": [len],
+    r"range": [np.ptp],
+    r"s\.?d|st(an)?d(ard)?\.? ?(dev\w*)?|sigma|σ": [np.std, partial(np.std, ddof=1)],
+}
+_LONGEST_FOOTER = 20
+_FEWEST_SUMMED = 3
+
+
+def drop_footer(sheet: Sheet, request: Request) -> None:
+    """The footer begins at the first row that is surely none, in a closing run of suspects."""
+    if request.features == ():
+        return
+    end, captions, label = len(sheet.rows), {}, request.label_column(sheet.headers)
+    for record in range(end - 1, max(end - 1 - _LONGEST_FOOTER, 0), -1):
+        if (suspicion := _suspicion(sheet, record, label)) is None:
+            break
+        captions[record] = suspicion
+    start = min((record for record, (_, sure) in captions.items() if sure), default=end)
+    if start < end:
+        rows = ", ".join(f"row {sheet.rows[at]} ({captions[at][0]})" for at in range(start, end))
+        sheet.warnings.append(f"taken for a footer and not read: {rows}.")
+        sheet.keep(slice(start))
+    doubtful = np.isin(np.arange(start), list(captions))
+    for at in sorted(sheet.columns)[:2]:
+        doubtful |= matching(as_text(sheet.columns[at]), rf"(?i)\s*(.* )?{_TOTAL}\s*(\(.*\))?:?\s*")
+    if doubtful.any():
+        sheet.warnings.append(
+            f"what may be a total is read as a record ({row_listing(sheet.rows[doubtful])}). "
+            "If it is a total, delete it."
+        )
+
+
+def _suspicion(sheet: Sheet, record: int, label: int | None) -> tuple[str, bool] | None:
+    """What suggests that a row is no record, and whether that is beyond doubt."""
+    cells = {at: cell_text(column.iloc[record]).strip() for at, column in sheet.columns.items()}
+    filled = sorted(at for at, cell in cells.items() if cell)
+    words = [at for at in filled if not looks_numeric(cells[at])]
+    if record >= _FEWEST_SUMMED and _is_sum(sheet, record):
+        return quoted(cells[words[0]]) if words else "the sum of the rows above", True
+    if not words:
+        return None
+    at, text = words[0], cells[words[0]]
+    caption = re.sub(r"\.?\s*(\(.*\))?\s*:?$", "", feature_key(text)) if len(words) == 1 else ""
+    rules = next((rules for name, rules in _STATISTICS.items() if re.fullmatch(name, caption)), [])
+    # A record may be all empty but for its name, so a note must also stand out from the names.
+    steps = np.diff(sheet.rows[[0, 1, record - 1, record]])
+    is_apart = len(sheet.headers) > 2 * len(filled) and steps[2] > steps[0]
+    is_prose = filled == [0] and " " in text and " " not in str(sheet.columns[0].iloc[0]).strip()
+    is_alone = len(filled) <= 2 and at == filled[0] and np.isnan(sheet.numbers[record]).all()
+    is_note = is_alone and len(sheet.headers) > 1 and (is_apart or is_prose)
+    if not (rules or is_note) or as_text(sheet.columns[at].iloc[:record]).index(text).as_py() >= 0:
+        return None
+    if is_note or (at != label and re.fullmatch(f"{_TOTAL}|{_MEAN}", caption)):
+        return quoted(text), True
+    agree = [
+        any(np.isclose(round(rule(above), digits), value) for rule in rules for digits in range(9))
+        for above, value in _columns(sheet, record)
+    ]
+    return quoted(text), 2 * sum(agree) > len(agree) or not agree
+
+
+def _is_sum(sheet: Sheet, record: int) -> bool:
+    """Whether a row is the sum of those above, in at least two columns and against none."""
+    sums = 0
+    for above, value in _columns(sheet, record):
+        if not np.isclose(above.sum(), value, rtol=1e-4, atol=0):
+            return False
+        sums += int(np.count_nonzero(above) >= _FEWEST_SUMMED)
+    return sums >= 2
+
+
+def _columns(sheet: Sheet, record: int) -> Iterator[tuple[np.ndarray, float]]:
+    """For each number in a row: the numbers above it, and itself."""
+    texts = (text for text in sheet.columns.values() if looks_numeric(str(text.iloc[record])))
+    read = (one.values[min(one.marks or sheet.usual_mark)] for one in map(read_numbers, texts))
+    for values in chain(sheet.numbers.T, read):
+        above = values[:record][np.abs(values[:record]) <= MAX_MAGNITUDE]
+        if len(above) > 1 and np.isfinite(values[record]):
+            yield above, values[record]
