@@ -37,6 +37,7 @@ def test_simulation_stands_between_latejoin_and_the_floors_below():
 
 
 @pytest.mark.parametrize("bundle", ["paper_bundle", "default_bundle"])
+@pytest.mark.slow
 def test_onboarding_needs_no_socket_no_flower_and_no_ray(python, tmp_path, split, request, bundle):
     request.getfixturevalue(bundle).save(tmp_path / "base.bundle")
     split.pool.drop(columns="label").to_csv(tmp_path / "pool.csv", index=False)
@@ -46,6 +47,7 @@ def test_onboarding_needs_no_socket_no_flower_and_no_ray(python, tmp_path, split
 
 
 @pytest.mark.parametrize("command", ["--help", "inspect b.bundle", "predict b.bundle test.csv"])
+@pytest.mark.slow
 def test_serving_imports_nothing_heavy(python, tmp_path, default_bundle, split, command):
     default_bundle.save(tmp_path / "b.bundle")
     split.test.to_csv(tmp_path / "test.csv", index=False)
@@ -55,6 +57,7 @@ def test_serving_imports_nothing_heavy(python, tmp_path, default_bundle, split, 
 
 
 @pytest.mark.parametrize("name", ["client", "server"])
+@pytest.mark.slow
 def test_a_users_module_that_shadows_ours_is_named(python, tmp_path, split, name):
     (tmp_path / f"{name}.py").write_text("raise SystemExit('ran the user file')")
     split.test.to_csv(tmp_path / "a.csv", index=False)

@@ -11,6 +11,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+@pytest.mark.slow
 def test_the_python_examples_run_and_agree(cli, split):
     known = split.pool[~split.pool.label.str.startswith("damaged")]
     tables = dict(zip("abc", split.sites.values(), strict=True))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import onnxruntime
 import pandas as pd
+import pytest
 
 import latejoin
 from latejoin_core.tables import read_table
@@ -33,6 +34,7 @@ def test_a_promise_must_be_printed_whole_and_in_order():
     assert missing_line("a", "a 1") == "a"
 
 
+@pytest.mark.slow
 def test_from_three_spreadsheets_to_a_deployed_model(cli, tmp_path):
     shutil.copytree(DOCS / "tutorial", tmp_path, dirs_exist_ok=True)
     page, ran = (DOCS / "tutorial.md").read_text(encoding="utf-8"), []

@@ -20,8 +20,10 @@ def files(cli, split, default_bundle):
     default_bundle.save("base.bundle")
 
 
+@pytest.mark.slow
 def test_the_demos_printed_commands_repeat_its_bundles(cli):
-    done = cli("demo", "--engine", "inprocess", "--out", "my demo", "--seed", 3)
+    short = ("--set", "base-rounds=2", "--set", "expert-rounds=2")
+    done = cli("demo", "--engine", "inprocess", "--out", "my demo", "--seed", 3, *short)
     assert done.status == 0
     assert "synthetic" in done.out
     assert len(done.out.splitlines()) <= 24
@@ -34,6 +36,7 @@ def test_the_demos_printed_commands_repeat_its_bundles(cli):
     assert {path: path.read_bytes() for path in made} == made
 
 
+@pytest.mark.slow
 def test_the_demo_runs_on_real_data(cli, shared_data):
     data, late = shared_data / "sensorless_drive.csv.gz", "class09,class10,class11"
     done = cli("demo", "--data", data, "--late", late, "--engine", "inprocess", "--json")

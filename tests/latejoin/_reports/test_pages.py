@@ -13,7 +13,6 @@ from PIL import Image
 import latejoin
 from latejoin._reports.page import apart_from, number, percent
 from latejoin._reports.pool_figures import MOST_DRAWN, drawn_records
-from latejoin._reports.pool_tables import class_scores
 
 HOSTILE = [
     "<script>document.title='run'</script>",
@@ -64,6 +63,7 @@ def rows(page, heading):
 
 @pytest.mark.filterwarnings("ignore::latejoin.LatejoinWarning")
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_the_page_agrees_with_predict(kind, quick, pool, shown, tmp_path):
     base = federated(NAMES, [30] * 3, **quick, **KINDS[kind])
     result = latejoin.onboard(base, pool, "label")
@@ -85,10 +85,11 @@ def test_the_page_agrees_with_predict(kind, quick, pool, shown, tmp_path):
         assert int(row["Kept"]) == (had & ~new & stays).sum()
         assert int(row["Given to groups"]) == (had & new & ~stays).sum()
     assert ("expert’s error" in page.text) == (kind in ("paper", "no moments"))
-    inputs = result._evidence.inputs
-    np.testing.assert_allclose(class_scores(base.model, inputs).min(axis=1), before.novelty, 1e-4)
+    class_scores = base.model.screen.class_scores(result._evidence.inputs)
+    np.testing.assert_allclose(class_scores.min(axis=1), before.novelty, 1e-4)
 
 
+@pytest.mark.slow
 def test_without_labels_it_claims_no_accuracy(base, pool, cli, shown):
     base.save("base.bundle")
     pool.iloc[0, 0] = np.nan
@@ -107,6 +108,7 @@ def test_without_labels_it_claims_no_accuracy(base, pool, cli, shown):
 
 
 @pytest.mark.parametrize("positions", [range(60), [0], [0] * 40, [0, 30, 70]])
+@pytest.mark.slow
 def test_small_and_familiar_pools(base, pool, positions, shown, tmp_path):
     result = latejoin.onboard(base, pool.iloc[list(positions)], groups=0)
     latejoin.report(result, tmp_path / "report.html")
@@ -116,6 +118,7 @@ def test_small_and_familiar_pools(base, pool, positions, shown, tmp_path):
     assert not page.each(".group")
 
 
+@pytest.mark.slow
 def test_an_aligned_site(base, pool, shown, tmp_path):
     result = latejoin.onboard(base, pool, "label", reference=records(NAMES, [8] * 3, 4))
     latejoin.report(result, tmp_path / "report.html")
@@ -125,6 +128,7 @@ def test_an_aligned_site(base, pool, shown, tmp_path):
     assert "Keep the bundle at this site." in page.text
 
 
+@pytest.mark.slow
 def test_users_text_stays_text(shown, tmp_path):
     base = federated(HOSTILE, [30] * 3, statistics_only=True)
     pool = records(HOSTILE, [20] * 4, 3)
@@ -141,6 +145,7 @@ def test_users_text_stays_text(shown, tmp_path):
         assert HOSTILE[2] in labels
 
 
+@pytest.mark.slow
 def test_the_policy_stops_the_page_from_loading_even_a_local_file(base, pool, browser, tmp_path):
     Image.new("RGB", (1, 1)).save(tmp_path / "dot.png")
     latejoin.report(latejoin.onboard(base, pool), tmp_path / "report.html")
@@ -151,6 +156,7 @@ def test_the_policy_stops_the_page_from_loading_even_a_local_file(base, pool, br
     assert not browser.open(tmp_path / "report.html").value(loads)
 
 
+@pytest.mark.slow
 def test_the_audit_page(base, shown, tmp_path):
     def shifted(counts, seed):
         table = records(NAMES, counts, seed)
@@ -176,6 +182,7 @@ def test_the_audit_page(base, shown, tmp_path):
     assert not re.search("accuracy|harmed|helped", page.text, re.IGNORECASE)
 
 
+@pytest.mark.slow
 def test_a_large_pool_of_many_classes_gives_a_small_page(shown, tmp_path):
     names = [f"class {n}" for n in range(256)]
     base = federated(names, [4] * 128, statistics_only=True)
@@ -189,6 +196,7 @@ def test_a_large_pool_of_many_classes_gives_a_small_page(shown, tmp_path):
     assert "more." in shown("audit.html").text
 
 
+@pytest.mark.slow
 def test_the_demo_calls_synthetic_data_synthetic(cli, shown):
     finished = cli("demo", "--engine", "inprocess", "--set", "statistics-only=true", "--out", "d")
     assert len(finished.out.splitlines()) <= 22
@@ -198,6 +206,7 @@ def test_the_demo_calls_synthetic_data_synthetic(cli, shown):
     assert page.each("section .tile b") == list(printed.groups())
 
 
+@pytest.mark.slow
 def test_the_callers_matplotlib_is_neither_used_nor_changed(base, pool, tmp_path):
     result = latejoin.onboard(base, pool)
     latejoin.report(result, tmp_path / "first.html")

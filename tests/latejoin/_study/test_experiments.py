@@ -75,6 +75,7 @@ def test_table_2a_is_section_3_2_on_what_onboard_gives(trial, memory):
 
 
 @pytest.mark.parametrize(("method", "configuration"), [("paper", "local"), ("adaptive",) * 2])
+@pytest.mark.slow
 def test_table_2b_is_what_onboard_gives_without_labels(trial, method, configuration):
     trial = replace(trial.scaled("pooled"), pool=stranger(trial.pool), test=stranger(trial.test))
     (row,) = experiments.autonomous(trial, configuration)

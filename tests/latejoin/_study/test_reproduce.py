@@ -13,6 +13,7 @@ MINIATURE = ["--set", "base-rounds=3", "--set", "expert-rounds=2", "--set", "ada
 ONE_SEED = ["reproduce", "--out", "study", "--seeds", "7", "--workers", "1", *MINIATURE]
 
 
+@pytest.mark.slow
 def test_a_one_seed_miniature_of_the_whole_study(cli):
     hostile = "=<script>late</script>"
     table = welds().table.replace({"label": {"damaged-clean": hostile}}).iloc[:, :30]
@@ -39,6 +40,7 @@ def test_a_one_seed_miniature_of_the_whole_study(cli):
     assert (page.count("<section>"), page.count("<img"), page.count("<script")) == (7, 4, 0)
 
 
+@pytest.mark.slow
 def test_an_interrupted_study_resumes(cli, monkeypatch):
     measured, measure = [], runner.MEASURES["screening"]
 
@@ -61,6 +63,7 @@ def test_an_interrupted_study_resumes(cli, monkeypatch):
     assert (refused.status, "other settings" in refused.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_two_workers_give_the_figures_of_one(cli):
     for workers in (1, 2):
         assert (
