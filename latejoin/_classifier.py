@@ -58,9 +58,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Records) -> np.ndarray:
         """(records, classes), in the order of `classes_`."""
         model, values = self._model, self._values(X)
-        logits = [
-            model.logits(model.scaler.transform(values[rows])) for rows in chunks(len(values))
-        ]
+        logits = [model.scores(values[rows])[1] for rows in chunks(len(values))]
         return softmax(np.concatenate(logits))[:, np.argsort(np.array(model.classes, dtype=object))]
 
     def score(self, X: Records, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:

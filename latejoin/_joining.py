@@ -1,12 +1,11 @@
 """`latejoin.onboard`."""
 
-from functools import partial
-
-import pandas as pd
+from collections.abc import Sequence
 
 from latejoin_core.files import PathLike
 from latejoin_core.storage.bundle import Bundle, as_bundle
-from latejoin_core.tables import Table, TableSource, read_table
+from latejoin_core.tables import TableSource
+from onboarding.arrival import read_site
 from onboarding.joining import Onboarding, onboard_table
 
 
@@ -19,6 +18,7 @@ def onboard(
     seed: int = 0,
     *,
     groups: int | None = None,
+    without: Sequence[str] = (),
     **settings: object,
 ) -> Onboarding:
     """Find the new conditions in a late site's table and add them to the model, offline.
@@ -35,28 +35,13 @@ def onboard(
             `frozen-head` or `finetune`. The network then decides, unless `classifier` says
             otherwise. Unset: the best that the bundle allows.
         groups: The number of new classes, if it is known. Unset: the pool decides.
+        without: Features that this site does not measure. The new bundle does not need them.
         seed: Seed of every random choice.
         settings: Any onboarding setting, such as `retain=0` or `quantile=0.99`.
 
     Finding nothing new is a normal outcome: `groups` is then empty, and `finding` says why.
     """
-    bundle = as_bundle(base)
-    table, known = read_site(bundle, pool, label, reference)
+    lost = [without] if isinstance(without, str) else list(map(str, without))
+    site = read_site(as_bundle(base), pool, label, reference, lost)
     chosen = {"memory": memory, "groups": groups, "seed": seed}
-    return onboard_table(bundle, table, known, settings | chosen)
-
-
-def read_site(
-    base: Bundle, pool: TableSource, label: str | None, reference: TableSource | None
-) -> tuple[Table, Table | None]:
-    """The pool, and the reference records if there are any. One of them must have `label`."""
-    features, referenced = base.features, reference is not None
-    table = read_table(
-        pool, label=label, features=features, blank_labels=True, optional_label=referenced
-    )
-    if reference is None:
-        return table, None
-    name = "the reference" if isinstance(reference, pd.DataFrame) else None
-    read = partial(read_table, reference, features=features, name=name)
-    known = read(label=label or "label", optional_label=table.labels is not None)
-    return table, read(label="label") if known.labels is None else known
+    return onboard_table(site.base, site.pool, site.reference, settings | chosen)

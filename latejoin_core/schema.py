@@ -73,6 +73,8 @@ class Fitted(Schema):
 
     def regrouped(self, members: Members) -> Self:
         """A class for each list of places, named as its first. The rest are dropped."""
+        if [list(own) for own in members] == [[place] for place in range(len(self.classes))]:
+            return self
         return replace(
             self,
             classes=tuple(self.classes[place] for place in firsts(members)),

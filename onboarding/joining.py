@@ -65,7 +65,7 @@ def onboard_table(
     aligned = None if reference is None else align(model, reference)
     model = aligned.model if aligned else model
 
-    inputs = model.scaler.transform(usable.values)
+    inputs = model.inputs(usable.values)
     given = from_labels(model, np.full(len(usable), "") if usable.labels is None else usable.labels)
     found = onboarder.discover(model, inputs, given)
     evidence = Evidence(model, pool, inputs, found.labels, group_names(model, found))

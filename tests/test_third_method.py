@@ -53,6 +53,9 @@ class Means:
     def regrouped(self, members, parts):
         return Means(np.array([self.means[own].mean(axis=0) for own in members]))
 
+    def marginal(self, marginal):
+        return Means(self.means[:, marginal.kept])
+
     def disclosure(self):
         return {"means": "each class's mean"}
 

@@ -47,7 +47,9 @@ def test_from_three_spreadsheets_to_a_deployed_model(cli, tmp_path):
         program, *arguments = shlex.split(command)
         finished = cli(*arguments)
         assert (program, finished.status) == ("latejoin", 0), finished.err
-        assert "warning" not in finished.err
+        assert "warning" not in finished.err.replace(
+            "warning: plant-c.csv: read as Windows-1252", ""
+        )
         assert missing_line(promised, finished.out) is None, finished.out
         ran.append(command)
     assert len(ran) == page.count("$ latejoin") == 8

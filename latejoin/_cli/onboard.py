@@ -45,6 +45,10 @@ def onboard(
             "if its sensors have drifted. --label names their column (label).",
         ),
     ] = None,
+    without: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="A feature that this site does not measure. Repeatable."),
+    ] = None,
     groups: Annotated[
         int | None,
         typer.Option(metavar="N", min=0, help="The number of new classes, if you know it."),
@@ -79,9 +83,9 @@ def onboard(
 
     Example: `latejoin onboard base.bundle pool.csv --out site.bundle --report report.html`
     """
-    from latejoin._joining import read_site
     from latejoin_core.storage.bundle import load
     from latejoin_core.tables import write_csv
+    from onboarding.arrival import read_site
     from onboarding.joining import onboard_table
     from onboarding.review.sheet import column_name
 
@@ -97,8 +101,8 @@ def onboard(
     settings = {"seed": 0} | options.gather_settings(config, assignments, **flags)
     base = load(bundle)
     with console.progress("screening and grouping"):
-        table, known = read_site(base, pool, label, reference)
-        result = onboard_table(base, table, known, settings)
+        site = read_site(base, pool, label, reference, without or ())
+        result = onboard_table(site.base, site.pool, site.reference, settings)
     if sheet:
         write_csv(result.assignments, sheet)
     if report:
@@ -120,7 +124,7 @@ def onboard(
     if report:
         console.say(f"Wrote {report}: open it in a browser.")
     if sheet:
-        label = shlex.quote(column_name("label", table))
+        label = shlex.quote(column_name("label", site.pool))
         console.say(f"Wrote {sheet}: label a few records, then onboard it with --label {label}.")
 
 

@@ -4,10 +4,10 @@ import json
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, NodeProto, ValueInfoProto, helper, numpy_helper
+from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from latejoin_core import __version__
-from latejoin_core.models.graph import Graph, Node, Value
+from latejoin_core.models.graph import Body, Graph, Node, Value
 from latejoin_core.predictor import Predictor
 from latejoin_core.storage.bundle import Bundle
 
@@ -43,8 +43,8 @@ def onnx_model(bundle: Bundle, precision: type) -> ModelProto:
 def _results(model: Predictor, features: Value, precision: type) -> dict[str, tuple[Value, type]]:
     """The columns of `predict`, with every class's probability in place of `confidence`."""
     values = features.cast(np.float64)
-    inputs = model.scaler.traced(values)
-    probabilities = model.classifier.traced_logits(inputs).then("Softmax", axis=1)
+    inputs, logits = model.traced_scores(values)
+    probabilities = logits.then("Softmax", axis=1)
     novelty = model.screen.traced_novelty(inputs).then("Squeeze", [1])
     filled = values.then("IsNaN").cast(np.int64).row_sums().then("Squeeze", [1])
     unusable = filled.then("Greater", len(model.features) // 2)
@@ -61,11 +61,26 @@ def _results(model: Predictor, features: Value, precision: type) -> dict[str, tu
 
 
 def _node(node: Node) -> NodeProto:
-    attributes: dict[str, Any] = {
-        name: helper.np_dtype_to_tensor_dtype(value) if isinstance(value, np.dtype) else value
-        for name, value in node.attributes.items()
-    }
+    attributes = {name: _attribute(value) for name, value in node.attributes.items()}
     return helper.make_node(node.operator, node.inputs, node.outputs, **attributes)
+
+
+def _attribute(value: object) -> Any:
+    if isinstance(value, np.dtype):
+        return helper.np_dtype_to_tensor_dtype(value)
+    if not isinstance(value, Body):
+        return value
+
+    def typed(names: list[str], *scalars: int) -> list[ValueInfoProto]:
+        first = zip(names, scalars, strict=False)
+        return [helper.make_tensor_value_info(name, kind, []) for name, kind in first] + [
+            helper.make_tensor_value_info(name, TensorProto.DOUBLE, None)
+            for name in names[len(scalars) :]
+        ]
+
+    inputs = typed(value.inputs, TensorProto.INT64, TensorProto.BOOL)
+    outputs = typed(value.outputs, TensorProto.BOOL)
+    return helper.make_graph(list(map(_node, value.nodes)), "step", inputs, outputs)
 
 
 def _declared(name: str, dtype: type, *columns: int) -> ValueInfoProto:

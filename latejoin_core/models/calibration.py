@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from latejoin_core.models.parts import Members, Parts, renumbered
+from latejoin_core.models.parts import Marginal, Members, Parts, renumbered
 from latejoin_core.packing import Array, check, check_shape
 
 LEVELS = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.975, 0.99, 0.999)
@@ -36,6 +36,9 @@ class ScoreQuantiles:
 
     def disclosure(self) -> dict[str, str]:
         return {"thresholds": "quantiles of the familiar records' novelty scores"}
+
+    def marginal(self, marginal: Marginal) -> "ScoreQuantiles":
+        return self
 
     def regrouped(self, members: Members, parts: Parts) -> "ScoreQuantiles":
         return self
@@ -98,6 +101,9 @@ class HeldOutScores:
     def disclosure(self) -> dict[str, str]:
         meaning = "sorted novelty scores of each class's records, with no link to any record"
         return {"held-out scores": meaning}
+
+    def marginal(self, marginal: Marginal) -> "HeldOutScores":
+        return self
 
     def regrouped(self, members: Members, parts: Parts) -> "HeldOutScores":
         rows, classes = renumbered(self.classes, members)

@@ -19,7 +19,7 @@ from latejoin_core.models.gaussian import T_DEGREES_OF_FREEDOM, Gaussian
 from latejoin_core.models.graph import Value
 from latejoin_core.models.moments import Moments
 from latejoin_core.models.network import Network, chunks, represent, traced_representation
-from latejoin_core.models.parts import Members, Parts, firsts, in_pairs
+from latejoin_core.models.parts import Marginal, Members, Parts, firsts, in_pairs
 from latejoin_core.models.random_units import RandomUnits
 from latejoin_core.packing import check, check_shape
 
@@ -109,6 +109,18 @@ class Gaussians:
         text = "each class's mean measurements, and how the features vary together within classes"
         return {"moments": text} | (self.units.disclosure() if self.units else {})
 
+    def marginal(self, marginal: Marginal) -> "Gaussians":
+        """Exact in the inputs, and in the units that read no lost input.
+
+        The moments in φ cannot be had without the records, so that space goes.
+        """
+        narrow = replace(self.in_inputs_alone(), spaces=(self.spaces[0].marginal(marginal.kept),))
+        whole = self.units and self.keeping_units(self.units.within(marginal.kept))
+        if not (whole and whole.units):
+            return narrow
+        units = whole.units.marginal(marginal)
+        return narrow.with_units(units, whole.spaces[-1], self.units_weight, self.units_sites)
+
     def regrouped(self, members: Members, parts: Parts) -> "Gaussians":
         """Means and scatter combine exactly."""
         moments = [space.moments for space in self.spaces]
@@ -141,7 +153,7 @@ class Gaussians:
         """With only the units at these places, exactly as if the others had never been drawn."""
         if not (self.units and len(kept)):
             return self.without_units()
-        units, space = self.units.keeping(kept), self.spaces[-1].restricted(kept)
+        units, space = self.units.keeping(kept), self.spaces[-1].marginal(kept)
         return self.with_units(units, space, self.units_weight, self.units_sites)
 
     def in_inputs_alone(self) -> "Gaussians":

@@ -1,14 +1,14 @@
 """Screening with one reconstruction expert per class: the paper's equations 1 and 2."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
 from latejoin_core.models.graph import Value
 from latejoin_core.models.network import Network, chunks, represent, traced_representation
-from latejoin_core.models.parts import Members, Parts
+from latejoin_core.models.parts import Marginal, Members, Parts
 from latejoin_core.packing import Array, check, check_shape
 from latejoin_core.settings import Settings
 
@@ -73,6 +73,9 @@ class Experts:
 
     def disclosure(self) -> dict[str, str]:
         return {"experts": "one autoencoder per class, and its median error"}
+
+    def marginal(self, marginal: Marginal) -> "Experts":
+        return replace(self, encoder=self.encoder.marginal(marginal))
 
     def regrouped(self, members: Members, parts: Parts) -> "Experts":
         """A joined class keeps the experts of all its members."""

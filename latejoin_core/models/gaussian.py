@@ -171,14 +171,10 @@ class Gaussian:
         runner_up = closest.then("Gather", [1], axis=1) + T_DEGREES_OF_FREEDOM
         return misfit / runner_up.then("Pow", RUNNER_UP_EXPONENT)
 
-    def restricted(self, kept: np.ndarray) -> "Gaussian":
-        """The marginal distribution of the coordinates at these places, with no factors."""
-        means, scatter = (
-            self.moments.means.take(kept, axis=1),
-            self.moments.scatter[np.ix_(kept, kept)],
-        )
-        moments = replace(self.moments, means=means, scatter=scatter)
-        return Gaussian(moments, self.ridge[kept], np.zeros((len(kept), 0)))
+    def marginal(self, kept: np.ndarray) -> "Gaussian":
+        """The marginal distribution of the coordinates at these places."""
+        narrow = Gaussian(self.moments.marginal(kept), self.ridge[kept], self.factors[kept])
+        return narrow.screening() if self.factors.size else narrow
 
     def with_means(self, means: np.ndarray, counts: np.ndarray | None = None) -> "Gaussian":
         """Other centres under the same metric. `counts` are the records that each is worth."""

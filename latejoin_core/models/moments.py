@@ -31,6 +31,12 @@ class Moments:
         """The other classes' residuals stay in the scatter, which is shared."""
         return replace(self, counts=self.counts[kept], means=self.means[kept])
 
+    def marginal(self, kept: np.ndarray) -> "Moments":
+        """In these coordinates alone."""
+        return replace(
+            self, means=self.means.take(kept, axis=1), scatter=self.scatter[np.ix_(kept, kept)]
+        )
+
     def merging(self, source: int, target: int) -> "Moments":
         """As if the records of `source` had been labelled `target`. `source` keeps its place."""
         pair = [source, target]

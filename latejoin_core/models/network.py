@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from latejoin_core.models.graph import Value
-from latejoin_core.models.parts import Members, Parts, firsts, in_pairs
+from latejoin_core.models.parts import Marginal, Members, Parts, firsts, in_pairs
 from latejoin_core.packing import Array, check
 
 CHUNK = 4096  # records handled at once, so that activations stay in cache and memory stays flat
@@ -101,6 +101,11 @@ class Network:
 
     def disclosure(self) -> dict[str, str]:
         return {"network": "the classifier's weights"}
+
+    def marginal(self, marginal: Marginal) -> "Network":
+        """The estimate of the lost inputs is linear, so it folds into the first layer."""
+        (weight, bias), *rest = self.layers
+        return Network.of([Layer(marginal.weight @ weight, marginal.bias @ weight + bias), *rest])
 
     def regrouped(self, members: Members, parts: Parts) -> "Network":
         network = self

@@ -11,6 +11,15 @@ from latejoin_core.models.graph import Value
 Members = Sequence[Sequence[int]]  # for each class to be, the places of the classes that it takes
 
 
+@dataclass(frozen=True)
+class Marginal:
+    """Some of the features, and a linear estimate of all scaled inputs from those."""
+
+    kept: np.ndarray  # (kept,) places among the features
+    weight: np.ndarray  # (kept, features)
+    bias: np.ndarray  # (features,)
+
+
 class Part(Protocol):
     """A frozen dataclass of arrays, which is how it is stored and sent."""
 
@@ -21,6 +30,9 @@ class Part(Protocol):
 
     def regrouped(self, members: Members, parts: "Parts") -> Self:
         """With classes joined, and those that `members` does not list dropped."""
+
+    def marginal(self, marginal: Marginal) -> Self:
+        """For records that have only the kept features."""
 
     def disclosure(self) -> dict[str, str]:
         """What its holder can read in it, by a short name."""

@@ -4,7 +4,7 @@ They have what makes a forest strong on sensor tables, indifference to a feature
 features at a time. Nothing in them is trained, so the classes' moments in them add up exactly.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from latejoin_core.models.graph import Value
 from latejoin_core.models.moments import Moments, class_moments, pool_moments
 from latejoin_core.models.network import chunks
-from latejoin_core.models.parts import Members, Parts
+from latejoin_core.models.parts import Marginal, Members, Parts
 from latejoin_core.models.ranks import Ranks
 from latejoin_core.packing import Array, check, check_shape
 
@@ -117,6 +117,15 @@ class RandomUnits:
     def keeping(self, units: np.ndarray) -> "RandomUnits":
         """With only the units at these places."""
         return RandomUnits(self.ranks, self.sources[units], self.weights[units], self.biases[units])
+
+    def within(self, features: np.ndarray) -> np.ndarray:
+        """The places of the units that read only these features."""
+        return np.flatnonzero(np.isin(self.sources, features).all(axis=1))
+
+    def marginal(self, marginal: Marginal) -> "RandomUnits":
+        kept, units = marginal.kept, self.keeping(self.within(marginal.kept))
+        ranks = Ranks(self.ranks.knots[kept], self.ranks.levels[kept])
+        return replace(units, ranks=ranks, sources=np.searchsorted(kept, units.sources))
 
     def check_fit(self, features: int, classes: int, parts: Parts) -> None:
         check(self.features == features, "the units do not fit the features")

@@ -8,7 +8,7 @@ import numpy as np
 
 from latejoin_core.models.experts import Experts
 from latejoin_core.models.network import Layer, Network, chunks, softmax
-from latejoin_core.models.parts import Members, Parts, firsts, in_pairs, renumbered
+from latejoin_core.models.parts import Marginal, Members, Parts, firsts, in_pairs, renumbered
 from latejoin_core.packing import Array, check, check_shape
 
 
@@ -44,6 +44,9 @@ class Prototypes:
     def disclosure(self) -> dict[str, str]:
         return {"prototypes": f"{len(self.means)} class means in φ"}
 
+    def marginal(self, marginal: Marginal) -> "Prototypes":
+        return self
+
     def regrouped(self, members: Members, parts: Parts) -> "Prototypes":
         rows, classes = renumbered(self.classes, members)
         return Prototypes(self.means[rows], classes, self.counts[rows])
@@ -63,6 +66,10 @@ class Fisher:
 
     def disclosure(self) -> dict[str, str]:
         return {"fisher": "how much each weight matters to the known classes"}
+
+    def marginal(self, marginal: Marginal) -> "Fisher":
+        (weight, bias), *rest = self.diagonal.layers
+        return Fisher(Network.of([Layer(weight[marginal.kept], bias), *rest]))
 
     def regrouped(self, members: Members, parts: Parts) -> "Fisher":
         """The layers that joining adds to the network get an estimate: the chain rule on the

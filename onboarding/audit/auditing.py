@@ -92,7 +92,7 @@ def _decide(model: Predictor, values: np.ndarray) -> tuple[np.ndarray, np.ndarra
     """Each record's class and margin."""
     classes, leads = np.empty(len(values), dtype=np.intp), np.empty(len(values))
     for rows in chunks(len(values)):
-        logits = model.logits(model.scaler.transform(values[rows]))
+        logits = model.scores(values[rows])[1]
         classes[rows], leads[rows] = logits.argmax(axis=1), margins(logits)
     return classes, leads
 

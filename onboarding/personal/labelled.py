@@ -44,7 +44,7 @@ def known_records(model: Predictor, table: Table) -> tuple[Labelled, list[str]]:
             f"{listing(strangers)}, which the bundle has no class for. `latejoin onboard --label` "
             "adds a class, and `latejoin rename` names a discovered one."
         )
-    return Labelled(model.scaler.transform(table.take(kept).values), places[kept]), warnings
+    return Labelled(model.inputs(table.take(kept).values), places[kept]), warnings
 
 
 def distinct(inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

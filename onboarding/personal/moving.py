@@ -171,7 +171,7 @@ def count_certified(before: Predictor, after: Predictor, values: np.ndarray) -> 
 
     count = 0
     for rows in chunks(len(values)):
-        inputs = before.scaler.transform(values[rows])
+        inputs = before.inputs(values[rows])
         pairs = zip(gaussians.spaces, gaussians.points(inputs), strict=True)
         distances = np.array(
             [space.distances(points) / space.predictive_factor for space, points in pairs]

@@ -52,7 +52,7 @@ def sweep_decisions(
     strengths = np.union1d(strengths_to_try(support), [chosen])
     decisions = np.empty((len(strengths), len(values)), dtype=np.uint16)
     for rows in chunks(len(values)):
-        inputs = before.model.scaler.transform(values[rows])
+        inputs = before.model.inputs(values[rows])
         tried = logits_by_strength(before.model, inputs, shift, strengths, shared_offset)
         for place, logits in enumerate(tried):
             decisions[place, rows] = logits.argmax(axis=1)

@@ -44,6 +44,11 @@ def column_name(name: str, pool: Table) -> str:
     return _free(name, " (review)", pool.features)
 
 
+def own_columns(pool: Table) -> list[str]:
+    """The names under which a sheet that is fed back holds labels and findings."""
+    return [column_name(name, pool) for name in ("label", *FINDINGS)]
+
+
 def forgotten_labels(pool: Table) -> list[str]:
     """A warning if the pool is a review sheet whose labels were not asked for."""
     if pool.labels is not None or not (count := (_without_earlier_review(pool)[1] != "").sum()):

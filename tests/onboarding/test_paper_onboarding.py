@@ -12,6 +12,7 @@ from sklearn.metrics import adjusted_rand_score, pairwise_distances
 import latejoin
 from latejoin_core.models.experts import Experts
 from latejoin_core.models.network import Layer, Network
+from latejoin_core.models.parts import Parts
 from latejoin_core.models.summaries import Prototypes
 from latejoin_core.settings import Settings
 from onboarding.discovery.density import density_groups, principal_components
@@ -50,7 +51,9 @@ def test_equation_4_adds_the_weighted_mean_loss_of_prototypes_injected_at_phi():
     model = SimpleNamespace(
         classes=("old",),
         settings=Settings(prototype_weight=0.5),
-        prototypes=Prototypes(np.array([[1.0], [5.0]]), np.array([0, 0]), np.array([3, 3])),
+        parts=Parts().adding(
+            Prototypes(np.array([[1.0], [5.0]]), np.array([0, 0]), np.array([3, 3]))
+        ),
     )
     objective = Objective(model, MEMORIES["global"], network, np.array([[2.0]]), np.array([1]))
     old_weight, new_weight, old_bias, new_bias = objective.gradient(np.array([0])).tolist()

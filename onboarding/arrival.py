@@ -1,0 +1,89 @@
+"""Reading a late site's tables, and fitting the bundle to the sensors that they have."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from latejoin_core.errors import InputError
+from latejoin_core.names import feature_key, listing, printable
+from latejoin_core.storage.bundle import Bundle
+from latejoin_core.tables import MissingColumns, Table, TableSource, read_table
+from onboarding.review.questions import read_answers, with_answers
+from onboarding.review.sheet import own_columns
+from onboarding.sensors import lost_sensors, without_sensors
+
+
+@dataclass(frozen=True)
+class Arrival:
+    base: Bundle  # without the sensors that the site lacks
+    pool: Table  # with the answers among its labels
+    reference: Table | None
+    as_read: Table  # the pool, as question sheets refer to it
+    answers: np.ndarray  # (records,) from the sheets; "" where there is none
+
+
+def read_site(
+    base: Bundle,
+    pool: TableSource,
+    label: str | None = None,
+    reference: TableSource | None = None,
+    without: Sequence[str] = (),
+    sheets: Sequence[Path] = (),
+) -> Arrival:
+    """If there are reference records, either they or the pool must have the column `label`."""
+    base = without_sensors(base, without)
+    read = partial(read_table, features=base.features)
+    try:
+        as_read = read(pool, label=label, blank_labels=True, optional_label=reference is not None)
+    except MissingColumns as error:
+        raise _with_offer(error, base) from None
+    answers, warnings = read_answers(as_read, sheets)
+    table, known = with_answers(as_read, answers), None
+    if reference is not None:
+        name = "the reference" if isinstance(reference, pd.DataFrame) else None
+        optional = as_read.labels is not None
+        known = read(reference, name=name, label=label or "label", optional_label=optional)
+        known = read(reference, name=name, label="label") if known.labels is None else known
+    warnings += _unused_warning(base, table)
+    blank = np.array(table.features)[np.isnan(table.values).all(axis=0)].tolist()
+    if 0 < 2 * len(blank) <= len(table.features):
+        base = without_sensors(base, blank)
+        table, known = (
+            table.with_features(base.features),
+            known and known.with_features(base.features),
+        )
+        warnings.append(
+            f"{printable(table.name)} has nothing under {listing(blank)}, so the new bundle does "
+            "without, as if --without had asked."
+        )
+    table = replace(table, warnings=(*table.warnings, *warnings))
+    return Arrival(base, table, known, as_read, answers)
+
+
+def _with_offer(error: MissingColumns, base: Bundle) -> InputError:
+    if len(error.missing) >= len(base.features):
+        return error
+    shown = " ".join(f"--without {_word(name)}" for name in error.missing[:8])
+    more = " …" * (len(error.missing) > 8)
+    return InputError(f"{error} If this site has no such sensor, add {shown}{more}")
+
+
+def _word(name: str) -> str:
+    """As a word of a command. Double quotes work in every shell."""
+    return name if name.isidentifier() else f'"{printable(name)}"'
+
+
+def _unused_warning(base: Bundle, pool: Table) -> list[str]:
+    naming = pool.naming_column()
+    expected = [*lost_sensors(base), *own_columns(pool), "" if naming is None else str(naming.name)]
+    keys = set(map(feature_key, expected))
+    if not (unused := [name for name in pool.unused if feature_key(name) not in keys]):
+        return []
+    return [
+        f"{printable(pool.name)} has numbers under {listing(unused)}, which the bundle does not "
+        "use. A condition that shows only there will not be found."
+    ]

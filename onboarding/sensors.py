@@ -1,0 +1,107 @@
+"""A bundle for a site that lacks some of the federation's sensors."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from latejoin_core.errors import InputError
+from latejoin_core.models.calibration import HeldOutScores, ScoreQuantiles
+from latejoin_core.models.centres import Gaussians
+from latejoin_core.models.gaussian import Gaussian, shrinkage_target
+from latejoin_core.models.parts import Marginal, Parts
+from latejoin_core.names import counted, feature_key, listing
+from latejoin_core.predictor import Predictor
+from latejoin_core.randomness import stream
+from latejoin_core.storage.bundle import Bundle
+
+DRAWS = 1000  # made-up records, which fix the ratio of two median scores to about a percent
+DRAWS_PER_FEATURE = 10  # for a made-up scatter; beyond that its own noise no longer matters
+
+
+def without_sensors(base: Bundle, lost: Sequence[str]) -> Bundle:
+    """A child that neither reads nor needs these features."""
+    places = {feature_key(name): place for place, name in enumerate(base.features)}
+    gone = set(map(feature_key, lost_sensors(base)))
+    if unknown := [name for name in lost if feature_key(name) not in places.keys() | gone]:
+        raise InputError(
+            f"Cannot do without {listing(unknown)}: the bundle has no such feature. "
+            f"Its features are {listing(base.features, most=20)}."
+        )
+    dropped = sorted({places[key] for key in map(feature_key, lost) if key in places})
+    if not dropped:
+        return base
+    if len(dropped) == len(places):
+        raise InputError("--without names every feature. At least one has to stay.")
+    model, names = base.model, [base.features[place] for place in dropped]
+    marginal = _marginal(model, np.delete(np.arange(len(places)), dropped))
+    narrow, doubts = narrowed(model, marginal), []
+    if Gaussians in model.parts:
+        narrow = _rescaled(narrow, _score_ratio(model, marginal))
+    else:
+        doubts.append(
+            f"The bundle has no moments, so {listing(names)} could only be held at the "
+            "federation's mean. Known conditions may be misread or look new. Check with "
+            "`latejoin evaluate`, or federate again with --ignore for those columns."
+        )
+    summary = f"Left out {counted(len(names), 'feature')}: {listing(names)}."
+    return base.changed(
+        narrow, "narrow", summary, details={"without": [*names], "doubts": [*doubts]}
+    )
+
+
+def lost_sensors(bundle: Bundle) -> list[str]:
+    """The federation's features that the bundle already does without."""
+    lists = (change.details.get("without") for change in bundle.history.changes)
+    return [str(name) for names in lists if isinstance(names, list) for name in names]
+
+
+def narrowed(model: Predictor, marginal: Marginal) -> Predictor:
+    kept, scaler = marginal.kept, model.scaler
+    return replace(
+        model,
+        features=tuple(model.features[place] for place in kept),
+        scaler=replace(scaler, means=scaler.means[kept], scales=scaler.scales[kept]),
+        parts=Parts().adding(*(part.marginal(marginal) for part in model.parts)),
+    )
+
+
+def _marginal(model: Predictor, kept: np.ndarray) -> Marginal:
+    """The regression of all inputs on the kept ones, over all classes together."""
+    weight, bias = np.eye(len(model.features))[kept], np.zeros(len(model.features))
+    if centres := model.parts.get(Gaussians):
+        space = centres.spaces[0]
+        mean = space.moments.means.mean(axis=0)
+        offsets = space.moments.means - mean
+        total = space.covariance + offsets.T @ offsets / len(offsets)
+        weight = np.linalg.solve(total[np.ix_(kept, kept)], total[kept])
+        bias = mean - mean[kept] @ weight
+    return Marginal(kept, weight, bias)
+
+
+def _score_ratio(model: Predictor, marginal: Marginal) -> float:
+    """How a familiar record's novelty changes, by the parametric bootstrap.
+
+    The federation's records are gone. A covariance estimated from few records makes fresh ones
+    look far, the more so the more features it has, so the bootstrap estimates it anew too.
+    """
+    centres, random = model.parts[Gaussians], stream(model.settings.seed, "sensors")
+    space = centres.spaces[0]
+    root = np.linalg.cholesky(space.covariance).T
+    count = min(space.degrees_of_freedom, DRAWS_PER_FEATURE * len(root))
+    residuals = random.normal(size=(count, len(root))) @ root
+    moments = replace(
+        space.moments, scatter=residuals.T @ residuals * space.degrees_of_freedom / count
+    )
+    shrinkage = float(np.median(space.ridge / shrinkage_target(space.moments)))
+    again = Gaussian.shrunk(moments, shrinkage).screening()
+    model = model.with_parts(replace(centres, spaces=(again, *centres.spaces[1:])))
+    drawn = random.choice(moments.means, DRAWS) + random.normal(size=(DRAWS, len(root))) @ root
+    after = narrowed(model, marginal).novelty(drawn[:, marginal.kept])
+    return float(np.median(after) / np.median(model.novelty(drawn)))
+
+
+def _rescaled(model: Predictor, ratio: float) -> Predictor:
+    quantiles, held_out = model.parts[ScoreQuantiles], model.parts.get(HeldOutScores)
+    scaled = replace(quantiles, scores=quantiles.scores * ratio)
+    return model.with_parts(scaled, held_out and held_out.scaled(ratio))
