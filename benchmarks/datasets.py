@@ -85,6 +85,12 @@ DATASETS: dict[str, Callable[[Path], Dataset]] = {
     "steel": partial(_labelled, "steel_plates", without=("Other_Faults",)),
     "bean": partial(_labelled, "dry_bean"),
 }
+LARGE_DATASETS: dict[str, Callable[[Path], Dataset]] = {
+    **{name: DATASETS[name] for name in ("drive", "plant", "steel", "bean")},
+    "pump": partial(_labelled, "pump_loop"),
+    "transformer": partial(_labelled, "transformer_gas"),
+    **{name: partial(_labelled, name) for name in ("satellite", "segment")},
+}
 FURTHER_DATASETS: dict[str, Callable[[Path], Dataset]] = {
     "hydraulic-accumulator": partial(_hydraulic, "accumulator"),
     "digits": lambda folder: Dataset(digits().table),
