@@ -66,7 +66,7 @@ class Predictor(Fitted):
     def _imputer(self) -> Imputer | None:
         """Without moments, an empty cell can only be given the federation's mean."""
         centres = self.parts.get(Gaussians)
-        return centres and Imputer(centres.spaces[0])
+        return Imputer(centres.spaces[0]) if centres else None
 
     def inputs(self, values: np.ndarray) -> np.ndarray:
         """Raw records as scaled inputs. An empty cell gets the value that suits its record best."""

@@ -88,7 +88,7 @@ def refuse_to_lose_answers(path: Path, answers: np.ndarray, pool: Table) -> None
         lost = len(sheet)
     if lost:
         raise InputError(
-            f"{printable(str(path))} holds {counted(lost, 'answer')} that would be overwritten. "
+            f"{printable(str(path))} holds {counted(int(lost), 'answer')} that would be overwritten. "
             "Give it as --answers, and choose another name for --questions."
         )
 
