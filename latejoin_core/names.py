@@ -1,6 +1,9 @@
 """When two names are the same name, and how to show a name safely."""
 
+import os
 import re
+import shlex
+import subprocess
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
@@ -9,6 +12,7 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 _DIRECTION_OVERRIDES = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 # "1,000" is left alone: it may be one or a thousand.
 _NUMBER = re.compile(r"(?![+-]?[1-9][0-9]{0,2},[0-9]{3}$)([+-]?)([0-9]+)(?:[.,]([0-9]+))?")
+_BARE = re.compile(r'[\w.:=/\\+-]+|".*"')
 _LONGEST_SHOWN = 80
 
 
@@ -69,6 +73,15 @@ def row_listing(rows: Iterable[int], most: int = 5) -> str:
 def counted(count: int, noun: str) -> str:
     """A count with its noun, such as "1 record" or "1,200 records"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def command_line(words: Iterable[object], windows: bool = os.name == "nt") -> str:
+    """Words to paste into this machine's shell. Windows' cmd knows no single quotes."""
+    if not windows:
+        return shlex.join(map(str, words))
+    # list2cmdline quotes only a word with a space in it, and & or ( would end an unquoted one.
+    escaped = (subprocess.list2cmdline([str(word)]) for word in words)
+    return " ".join(word if _BARE.fullmatch(word) else f'"{word}"' for word in escaped)
 
 
 def _decimal(whole: str, fraction: str | None) -> str:

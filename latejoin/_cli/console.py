@@ -1,15 +1,51 @@
 """Results go to standard output; progress, warnings and errors to standard error."""
 
+import codecs
+import errno
+import io
 import json
+import os
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from latejoin_core.errors import InputError
 from latejoin_core.names import printable
 from latejoin_core.session.progress import Event, Listener
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+_PLAIN_SIGNS = {"–": "-", "−": "-", "…": "...", "×": "x", "→": "->", "’": "'", "±": "+/-"}
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENAMETOOLONG)
+
+
+@contextmanager
+def tolerant_streams() -> Iterator[None]:
+    """Around a command: neither a narrow encoding, such as cp1252, nor a full disk crashes it."""
+    codecs.register_error("latejoin", _spelled_out)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="latejoin")
+    try:
+        try:
+            yield
+        finally:
+            sys.stdout.flush()
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        if error.filename is None and sys.stdout is sys.__stdout__:
+            # Python would try again at exit, and print a traceback.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        place = error.filename or "the output"
+        raise InputError(f"Cannot write {place}: {error.strerror}.") from error
+
+
+def _spelled_out(error: Any) -> tuple[str, int]:
+    letters = error.object[error.start : error.end]
+    return "".join(_PLAIN_SIGNS.get(letter, ascii(letter)[1:-1]) for letter in letters), error.end
 
 
 def _console(stderr: bool = False) -> "Console":

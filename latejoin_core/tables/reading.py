@@ -15,6 +15,7 @@ from latejoin_core.limits import check_records
 from latejoin_core.names import feature_key, listing, printable
 from latejoin_core.tables.cautions import gap_warnings, identifier_warnings
 from latejoin_core.tables.cells import as_text, matching, text_series
+from latejoin_core.tables.choices import chosen
 from latejoin_core.tables.features import read_features
 from latejoin_core.tables.frames import frame_sheet, parquet_frame
 from latejoin_core.tables.headers import Request
@@ -49,8 +50,7 @@ def read_table(
     blank_labels: keep records without a label, in place of dropping them with a warning.
     optional_label: a table without that column has no labels, and is no error.
     name: what messages call the table. By default, the file's name.
-    encoding: of a text file. By default it is detected.
-    sheet: of a workbook, by name or by number from 1. By default, the one that holds the table.
+    encoding, sheet: as for `table_options`, whose choices hold where these are not given.
     """
     is_frame = isinstance(source, pd.DataFrame)
     if not is_frame and not isinstance(source, str | os.PathLike):
@@ -65,6 +65,8 @@ def read_table(
     try:
         if is_frame:
             return _to_table(frame_sheet(source, request), request, blank_labels)
+        encoding = encoding or chosen("encoding", source)
+        sheet = chosen("sheet", source) if sheet is None else str(sheet)
         return _to_table(_file_sheet(source, request, encoding, sheet), request, blank_labels)
     except UnicodeError as error:
         problem = "holds text that is not valid Unicode. Read it again with its file's encoding."
@@ -78,9 +80,7 @@ def table_stem(path: PathLike) -> str:
     return stem.stem if is_packed else stem.name
 
 
-def _file_sheet(
-    path: PathLike, request: Request, encoding: str | None, sheet: str | int | None
-) -> Sheet:
+def _file_sheet(path: PathLike, request: Request, encoding: str | None, sheet: str | None) -> Sheet:
     """The first bytes tell the format, since exports often carry the wrong extension."""
     try:
         with Path(os.path.expanduser(path)).open("rb") as file:  # noqa: PTH111 (Path's raises)
@@ -90,7 +90,7 @@ def _file_sheet(
             if stream.peek(4).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
                 from latejoin_core.tables.workbook import workbook_sheet
 
-                return workbook_sheet(stream, request, None if sheet is None else str(sheet))
+                return workbook_sheet(stream, request, sheet)
             from latejoin_core.tables.delimited import delimited_sheet
 
             return delimited_sheet(stream, request, encoding)

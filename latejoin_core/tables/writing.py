@@ -23,8 +23,11 @@ _SHEET_ROWS = 2**20
 def write_csv(frame: pd.DataFrame, target: PathLike | TextIO) -> None:
     """Write `frame` without its index. A name may also end in .tsv, .gz or .xlsx."""
     if not isinstance(target, str | os.PathLike):
-        _as_safe_text(frame, target.isatty()).to_csv(target, index=False, lineterminator="\n")
         target.flush()
+        # Redirected output has the machine's code page, which would lose letters.
+        stream = target if target.isatty() else getattr(target, "buffer", target)
+        _as_safe_text(frame, target.isatty()).to_csv(stream, index=False, lineterminator="\n")
+        stream.flush()
         return
     name = Path(target).name.lower()
     if name.endswith(_OTHER_FORMATS) or (name.endswith(".xlsx") and len(frame) >= _SHEET_ROWS):

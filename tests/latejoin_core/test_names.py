@@ -6,7 +6,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from latejoin_core.names import feature_key, label_key, listing, printable, quoted, tidy_label
+from latejoin_core.names import (
+    command_line,
+    feature_key,
+    label_key,
+    listing,
+    printable,
+    quoted,
+    tidy_label,
+)
 
 seeded = settings(max_examples=200, derandomize=True, deadline=None, database=None)
 
@@ -72,3 +80,9 @@ def test_listing():
 def test_names_need_no_pandas():
     code = "import sys, latejoin_core.names; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_command_is_quoted_for_the_shell_at_hand():
+    words = ["--out", "C:\\a\\b.csv", "worn tip", "R&D", ""]
+    assert command_line(words, windows=True) == '--out C:\\a\\b.csv "worn tip" "R&D" ""'
+    assert command_line(words[2:], windows=False) == "'worn tip' 'R&D' ''"
