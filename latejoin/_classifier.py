@@ -50,8 +50,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     @property
     def _labels(self) -> np.ndarray:
         """What each of the bundle's classes is called here, in the bundle's order."""
-        source, labels = getattr(self, "_numbered", (None, None))
-        is_current = source is not None and source == self._model.classes  # see `set_params`
+        source, labels = getattr(self, "_numbered", ((), np.empty(0)))
+        is_current = source == self._model.classes  # see `set_params`
         return labels if is_current else np.array(self._model.classes, dtype=object)
 
     @property

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from latejoin_core.names import feature_key, printable, quoted
+from latejoin_core.recordings.recipe import Extraction
 from latejoin_core.tables.cells import as_text
 from latejoin_core.tables.headers import find_columns
 
@@ -50,6 +51,17 @@ class Table:
     def usable(self) -> np.ndarray:
         """(records,) False where more than half of a record's features are empty."""
         return 2 * self.filled <= len(self.features)
+
+    @property
+    def recordings(self) -> np.ndarray:
+        """(records,) a number from 0 that the windows of one recording share.
+
+        Such windows are not independent. In any other table, each record has a number of its own.
+        """
+        recipe = Extraction.of((*self.features, *self.unused))
+        if recipe is None or recipe.window is None or "file" not in self.identifiers:
+            return np.arange(len(self))
+        return pd.factorize(self.identifiers["file"], use_na_sentinel=False)[0]
 
     def take(self, selection: np.ndarray) -> Table:
         """The records chosen by a mask or by positions."""

@@ -1,0 +1,1 @@
+"""From a folder of waveforms to a table of features."""
