@@ -36,7 +36,7 @@ def tolerant_streams() -> Iterator[None]:
     except OSError as error:
         if error.errno not in _NO_ROOM:
             raise
-        if error.filename is None and sys.stdout is sys.__stdout__:
+        if error.filename is None and sys.__stdout__ and sys.stdout is sys.__stdout__:
             # Python would try again at exit, and print a traceback.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         place = error.filename or "the output"

@@ -1,7 +1,7 @@
 """Telling totals and closing notes from the last records of a file."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -18,7 +18,7 @@ from latejoin_core.tables.sheet import Sheet
 _TOTAL = r"((grand|sub)[ -]?)?(total[se]?|totaal|sum[as]?|(zwischen)?s[uo]mme|gesamt|合[计計])"
 _MEAN = r"averages?|avg|means?|mittelwert|durchschnitt|moyenne|promedio|平均"
 # A caption that may as well be an operator or a class must be borne out by the numbers beside it.
-_STATISTICS: dict[str, list[Callable[..., Any]]] = {
+_STATISTICS: dict[str, list[Any]] = {
     _TOTAL: [np.sum],
     _MEAN: [np.mean],
     r"min(imum)?": [np.min],
