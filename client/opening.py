@@ -2,10 +2,12 @@
 
 from collections.abc import Collection
 from functools import lru_cache
+from logging import WARNING
 from pathlib import Path
 from typing import Annotated
 
 from flwr.app import Context
+from flwr.common import log
 from pydantic import BeforeValidator, Field
 
 from client.site import Policy, Site
@@ -16,6 +18,7 @@ from latejoin_core.session.federation import allowed_releases, name_sites
 from latejoin_core.session.messages import RELEASES, Release
 from latejoin_core.session.run_config import Run, read_run_config
 from latejoin_core.session.schedule import outages
+from latejoin_core.session.site_table import mended, relabelled, rules_by_site
 from latejoin_core.settings import Declared, Settings, Words, as_list
 from latejoin_core.tables import Table, read_table, table_stem
 
@@ -27,6 +30,7 @@ class NodeConfig(Declared):
     name: str = ""  # unset: the file's stem
     label: str = "label"
     ignore: Words = ()
+    relabel: Words = ()  # OLD=NEW
     release: Annotated[tuple[Release, ...], BeforeValidator(as_list)] = ()
     min_class_records: int = Field(3, ge=1)
     ledger: str = ""
@@ -39,11 +43,21 @@ def is_deployed(context: Context) -> bool:
 
 def open_site(context: Context) -> Site:
     if is_deployed(context):
-        return deployed_site(NodeConfig.parse(context.node_config))
-    if "num-partitions" not in context.node_config:
+        site = deployed_site(NodeConfig.parse(context.node_config))
+    elif "num-partitions" in context.node_config:
+        place, count = (int(context.node_config[key]) for key in ("partition-id", "num-partitions"))
+        site = _partition(*read_run_config(context.run_config), place, count, context.run_id)
+    else:
         raise InputError("This node has no table. Set `data` in its node config.")
-    place, count = (int(context.node_config[key]) for key in ("partition-id", "num-partitions"))
-    return _partition(*read_run_config(context.run_config), place, count, context.run_id)
+    _log_once(site.table.warnings)
+    return site
+
+
+@lru_cache(maxsize=MAX_SITES)
+def _log_once(warnings: tuple[str, ...]) -> None:
+    """They may quote a cell, so they go to the site's own log and into no reply."""
+    for warning in warnings:
+        log(WARNING, "%s", warning)
 
 
 def simulated_site(
@@ -52,7 +66,8 @@ def simulated_site(
     """Where one user supplies every table, the settings stand in for each site's operator."""
     policy = Policy(allowed_releases(settings, sites)[name], settings.min_class_records)
     ledger = ledgers / f"{name}.ledger.jsonl" if ledgers else None
-    return Site(name, table, policy, ledger, away=frozenset(outages(settings, sites)[name]))
+    away = frozenset(outages(settings, sites)[name])
+    return Site(name, mended(table, policy.min_class_records), policy, ledger, away=away)
 
 
 def deployed_site(node: NodeConfig) -> Site:
@@ -65,9 +80,10 @@ def deployed_site(node: NodeConfig) -> Site:
 
 @lru_cache(maxsize=1)  # a site's worker outlives a message; `version` notices a changed file
 def _read_site(node: NodeConfig, version: tuple[int, int]) -> Site:
+    table = relabelled(read_table(node.data, label=node.label, ignore=node.ignore), node.relabel)
     return Site(
         node.name or table_stem(node.data),
-        read_table(node.data, label=node.label, ignore=node.ignore),
+        mended(table, node.min_class_records),
         Policy(tuple(kind for kind in RELEASES if kind in node.release), node.min_class_records),
         ledger=Path(node.ledger) if node.ledger else None,
         closed=Path(node.closed) if node.closed else None,
@@ -88,6 +104,7 @@ def _partition(run: Run, settings: Settings, place: int, count: int, run_id: int
         )
     name = list(sources)[place]
     table = read_table(sources[name], label=run.label, ignore=run.ignore)
+    table = relabelled(table, rules_by_site(run.relabel, sources)[name])
     return simulated_site(
         name, table, sources, settings, Path(run.ledgers) if run.ledgers else None
     )

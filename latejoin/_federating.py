@@ -10,7 +10,8 @@ import pandas as pd
 from latejoin._shadowing import OURS, refuse_shadows
 from latejoin_core.errors import InputError, warn
 from latejoin_core.files import PathLike
-from latejoin_core.session.federation import Federation, read_sites
+from latejoin_core.session.federation import Federation, read_sites, table_warnings
+from latejoin_core.session.site_table import Relabelling
 from latejoin_core.settings import Settings, read_config
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.tables import TableSource
@@ -26,6 +27,7 @@ def federate(
     engine: Engine = "ray",
     seed: int | None = None,
     ignore: Sequence[str] = (),
+    relabel: Relabelling = (),
     config: PathLike | None = None,
     checkpoint: PathLike | None = None,
     resume: bool = False,
@@ -41,6 +43,7 @@ def federate(
         engine: What carries the messages. Each gives the same bundle.
         seed: 0 unless given here or in `config`.
         ignore: Numeric columns that are not features.
+        relabel: The federation's words for a site's labels, as `{"b": {"OK": "good"}}`.
         config: A TOML file of settings, which the arguments override.
         checkpoint: A file that is rewritten after each round and removed on success.
         resume: Continue from `checkpoint`.
@@ -58,8 +61,9 @@ def federate(
     chosen = Settings.parse(read_config(config)).updated(
         settings | {"method": method, "seed": seed}
     )
-    tables = read_sites(list(sites), label, [ignore] if isinstance(ignore, str) else ignore)
-    warn(message for table in tables.values() for message in table.warnings)
+    ignored = [ignore] if isinstance(ignore, str) else ignore
+    tables = read_sites(list(sites), label, ignored, relabel)
+    warn(table_warnings(tables, chosen))
     federation = Federation(
         tables,
         chosen,

@@ -40,7 +40,7 @@ def serve(grid: Grid, run_config: Mapping[str, object]) -> None:
         own_checkpoint.unlink(missing_ok=True)
     except LatejoinError as error:
         report(Event(exit_status=error.exit_status, error=str(error)))
-        raise error from None
+        raise error.with_traceback(None) from None
     except Exception as error:
         report(
             Event(exit_status=FederationError.exit_status, error=f"The server failed: {error!r}")

@@ -23,6 +23,10 @@ def federate(
     engine: options.Engine = "ray",
     seed: options.Seed = None,
     ignore: options.Ignore = None,
+    relabel: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SITE:OLD=NEW", help="Read a site's label as another. Repeatable."),
+    ] = None,
     config: options.Config = None,
     assignments: options.Set = None,
     resume: options.Resume = False,
@@ -44,7 +48,7 @@ def federate(
     Example: `latejoin federate a.csv b.csv c.csv --label condition --out base.bundle`
     """
     from latejoin._federating import run_federation
-    from latejoin_core.session.federation import Federation, read_sites
+    from latejoin_core.session.federation import Federation, read_sites, table_warnings
     from latejoin_core.session.run_config import checkpoint_beside
     from latejoin_core.settings import Settings
 
@@ -52,8 +56,8 @@ def federate(
     check_outputs([out, checkpoint, ledgers and ledgers / "ledger"], [*sites, config])
     flags = {"method": method, "seed": seed, "disconnect": disconnect, "withhold": withhold}
     settings = Settings.parse(options.gather_settings(config, assignments, **flags))
-    tables = read_sites(sites, label, ignore or ())
-    console.warn(message for table in tables.values() for message in table.warnings)
+    tables = read_sites(sites, label, ignore or (), relabel or ())
+    console.warn(table_warnings(tables, settings))
     with console.progress("starting the sites") as listener:
         federation = Federation(tables, settings, checkpoint, resume, ledgers, listener)
         bundle = run_federation(federation, engine)

@@ -64,6 +64,10 @@ def run(
     ] = CERTIFICATE,
     label: options.Label = "label",
     ignore: options.Ignore = None,
+    relabel: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OLD=NEW", help="Use the federation's word for a label. Repeatable."),
+    ] = None,
     release: Annotated[
         list[str] | None,
         typer.Option(metavar="KIND", help="Also send prototypes, fisher or moments. Repeatable."),
@@ -100,6 +104,7 @@ def run(
             "data": str(data.resolve()),
             "label": label,
             "ignore": ignore,
+            "relabel": relabel,
             "release": ",".join(release or ()),
             "min-class-records": min_class_records,
             "ledger": str(ledger.resolve()),

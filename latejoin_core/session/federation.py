@@ -1,6 +1,6 @@
 """A federation whose tables all come from one user: what each engine is asked to run."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from latejoin_core.names import feature_key, listing
 from latejoin_core.session.messages import RELEASES, Release
 from latejoin_core.session.progress import Listener, ignore
 from latejoin_core.session.schedule import outages
+from latejoin_core.session.site_table import Relabelling, mended, relabelled, rules_by_site
 from latejoin_core.settings import Settings
 from latejoin_core.tables import Table, TableSource, read_table, table_stem
 
@@ -68,17 +69,23 @@ def name_sites(sources: Sequence[TableSource]) -> dict[str, TableSource]:
 
 
 def read_sites(
-    sources: Sequence[TableSource], label: str, ignored: Sequence[str] = ()
+    sources: Sequence[TableSource],
+    label: str,
+    ignored: Sequence[str] = (),
+    relabel: Relabelling = (),
 ) -> dict[str, Table]:
-    return {
-        name: read_table(
-            source,
-            label=label,
-            ignore=ignored,
-            name=name if isinstance(source, pd.DataFrame) else None,
-        )
-        for name, source in name_sites(sources).items()
-    }
+    named, tables = name_sites(sources), {}
+    for name, rules in rules_by_site(relabel, named).items():
+        shown = name if isinstance(named[name], pd.DataFrame) else None
+        table = read_table(named[name], label=label, ignore=ignored, name=shown)
+        tables[name] = relabelled(table, rules)
+    return tables
+
+
+def table_warnings(tables: Mapping[str, Table], settings: Settings) -> list[str]:
+    """What each site will find in its table. The one user who supplies them all is told here."""
+    least = settings.min_class_records
+    return [warning for table in tables.values() for warning in mended(table, least).warnings]
 
 
 def allowed_releases(settings: Settings, sites: Collection[str]) -> dict[str, tuple[Release, ...]]:

@@ -17,6 +17,7 @@ class Run(Declared):
     data: Words = ("welds",)  # a built-in set, or one file for each site
     label: str = "label"
     ignore: Words = ()
+    relabel: Words = ()  # SITE:OLD=NEW
     ledgers: str = ""
 
 

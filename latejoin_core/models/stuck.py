@@ -1,0 +1,92 @@
+"""A stuck sensor: one value again and again, in a column that otherwise does not repeat itself.
+
+A valve at its limit and a count of zero repeat too. But the limit lies at the edge of the other
+readings, and the records that share such a value have more in common than that value.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from latejoin_core.models.gaussian import squared_distances
+
+FEWEST_REPEATS = 5
+FEWEST_READINGS = 8  # beside the repeats, to show that the column does vary
+CHANCE = 1e-6  # that a sound column holds so long a run
+MOST_TIED_SHARE = 0.25  # of neighbouring readings. With more, the column is coarse or a setting
+DOMINANCE = 5  # of a scattered value's count over the next commonest value's
+LEAST_MIXING = 0.4  # of the share of working neighbours that records picked at random would have
+SAMPLE = 1000  # records searched for a scattered value, and compared with each other
+
+
+def stuck_cells(values: np.ndarray, classes: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
+    """The rows and the column of each stuck stretch. `classes` has −1 for unknown."""
+    ordered = np.sort(values[:: len(values) // SAMPLE + 1], axis=0)
+    repeats = (ordered[FEWEST_REPEATS - 1 :] == ordered[: 1 - FEWEST_REPEATS]).any(axis=0)
+    tied = values[1:] == values[:-1]
+    # Records that are repeated whole say nothing about any one sensor.
+    tied[2 * tied.sum(axis=1) > max(values.shape[1], 2)] = False
+    for column in np.flatnonzero(repeats | (tied.sum(axis=0) >= FEWEST_REPEATS - 1)).tolist():
+        cells = values[:, column]
+        run = _longest_run(cells, tied[:, column])
+        same = run if run.any() else _scattered(cells, ordered[:, column])
+        if not same.any() or _at_a_limit(cells, same) or _describes_classes(classes, same):
+            continue
+        crosses_classes = len(np.unique(classes[run & (classes >= 0)])) > 1
+        if crosses_classes or _mixed(values, same, column):
+            yield np.flatnonzero(same), column
+
+
+def _longest_run(cells: np.ndarray, tied: np.ndarray) -> np.ndarray:
+    """(records,) True along the longest run of one value, if chance cannot explain it."""
+    run = np.zeros(len(cells), dtype=bool)
+    edges = np.flatnonzero(np.diff(tied, prepend=False, append=False)).reshape(-1, 2)
+    if not len(edges):
+        return run
+    first, last = edges[np.diff(edges).argmax()]
+    ties, others = last - first, np.count_nonzero(~np.isnan(cells)) - (last - first + 1)
+    elsewhere = max(tied.sum() - ties, np.count_nonzero(cells == cells[first]) - ties - 1)
+    chance = (elsewhere + 0.5) / (others + 1)
+    # In a slow signal ties come in runs, so this one must also stand out among those.
+    runner_up = np.sort(np.diff(edges).ravel())[-2] if len(edges) > 1 else 0
+    if ties + 1 >= FEWEST_REPEATS and others >= FEWEST_READINGS and chance <= MOST_TIED_SHARE:
+        run[first : last + 1] = others * chance**ties < CHANCE and ties > DOMINANCE * runner_up
+    return run
+
+
+def _scattered(cells: np.ndarray, sample: np.ndarray) -> np.ndarray:
+    """(records,) True at a value that dwarfs all others in number: a run, once shuffled."""
+    found, counts = np.unique(sample[~np.isnan(sample)], return_counts=True)
+    if len(found) <= FEWEST_READINGS or counts.max() < DOMINANCE * np.sort(counts)[-2]:
+        return np.zeros(len(cells), dtype=bool)
+    value = found[counts.argmax()]
+    # Zero is a common true reading, unless all the others lie to one side of it.
+    return (cells == value) & (value != 0 or value in found[[0, -1]])
+
+
+def _at_a_limit(cells: np.ndarray, same: np.ndarray) -> bool:
+    """Whether the value ends the column's range with no gap, as a saturated reading does."""
+    value = cells[same][0]
+    readings = cells[(cells != value) & ~np.isnan(cells)]
+    low, high = readings.min(), readings.max()
+    frozen = value != np.rint(value) and np.ptp(np.flatnonzero(same)) < same.sum()
+    return not frozen and 0 < max(value - high, low - value) < (high - low) / 2
+
+
+def _describes_classes(classes: np.ndarray, same: np.ndarray) -> bool:
+    """Whether the value is that of whole classes, and spills into no other."""
+    return bool((classes[same] >= 0).all() and not np.isin(classes[same], classes[~same]).any())
+
+
+def _mixed(values: np.ndarray, same: np.ndarray, column: int) -> bool:
+    """Whether, by the other columns, these records' nearest neighbours include working ones."""
+    inside, outside = (
+        rows[:: len(rows) // SAMPLE + 1] for rows in map(np.flatnonzero, (same, ~same))
+    )
+    points = np.delete(values[np.concatenate([inside, outside])], column, axis=1)
+    points = np.nan_to_num(points - np.nan_to_num(points).mean(axis=0))
+    points /= np.maximum(points.std(axis=0), np.finfo(float).tiny)
+    distances = squared_distances(points[: len(inside)], points)
+    np.fill_diagonal(distances, np.inf)
+    mixed = np.mean(distances.argmin(axis=1) >= len(inside))
+    return bool(mixed >= LEAST_MIXING * len(outside) / len(points))
