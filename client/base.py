@@ -12,7 +12,8 @@ def answer(site: Site, request: BaseRequest) -> BaseReply:
 
     records, recipe = site.records(request.schema), request.schema.recipe
     count, random = len(records.labels), site.random(request)
-    steps = recipe.batches(np.arange(count), recipe.batch_size(count), recipe.base_epochs, random)
+    training = np.flatnonzero(~site.held_back(records, request.schema.settings))
+    steps = recipe.batches(training, recipe.batch_size(count), recipe.base_epochs, random)
     rows, places = visited_rows(steps, count)
     network = train_classifier(
         request.network,
@@ -20,5 +21,6 @@ def answer(site: Site, request: BaseRequest) -> BaseReply:
         records.labels[rows],
         [places[step] for step in steps],
         recipe.settings.learning_rate,
+        request.proximal_mu,
     )
     return BaseReply(site.introduction, count, network)

@@ -22,6 +22,7 @@ def answer(site: Site, request: ExpertsRequest) -> ExpertsReply:
         recipe.settings.expert_epochs,
         recipe,
         site.random(request),
+        request.proximal_mu,
     )
     experts = dict(zip(map(str, held), trained, strict=True))
     return ExpertsReply(site.introduction, len(records.labels), experts)

@@ -16,6 +16,7 @@ from latejoin_core.randomness import stream
 from latejoin_core.schema import Schema
 from latejoin_core.session.messages import Introduction, Release, Request
 from latejoin_core.session.schedule import Exchange
+from latejoin_core.settings import Settings
 from latejoin_core.tables import Table
 
 
@@ -77,6 +78,21 @@ class Site:
     def random(self, request: Request) -> np.random.Generator:
         exchange = request.exchange
         return stream(request.schema.settings.seed, self.name, exchange.phase, exchange.round)
+
+    def held_back(self, records: Records, settings: Settings) -> np.ndarray:
+        """(records,) True where `validate` keeps a record from the network's training.
+
+        Each class trains on as many distinct records as the policy asks. The releases always take
+        every record: two means over different shares would give the rest away.
+        """
+        held = np.zeros(len(records.labels), dtype=bool)
+        if not settings.validate:
+            return held
+        random, least = stream(settings.seed, self.name, "validate"), self.policy.min_class_records
+        for rows in map(random.permutation, records.rows_by_class().values()):
+            count = min(max(round(settings.validate * len(rows)), 1), len(rows) - least)
+            held[rows[:count]] = has_distinct(records.values, rows[count:], least)
+        return held
 
     def describable(self, schema: Schema) -> np.ndarray:
         """The raw records of every class that the policy lets the site describe."""

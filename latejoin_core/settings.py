@@ -4,6 +4,7 @@ import csv
 import difflib
 import io
 import tomllib
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -99,6 +100,10 @@ def _known_method(name: str) -> str:
     return name
 
 
+# The setting `validate` takes the place of a method that pydantic has deprecated.
+warnings.filterwarnings("ignore", 'Field name "validate" in "Settings"')
+
+
 class Settings(Declared):
     """docs/settings.md says which defaults are the paper's."""
 
@@ -129,6 +134,9 @@ class Settings(Declared):
     expert_epochs: int = _setting("session", 2, "Local epochs in each of those rounds", ge=1)
     quantile: float = _setting(
         "session", 0.95, "Share of familiar records meant to pass the screen", ge=0.5, le=0.999
+    )
+    validate: float = _setting(  # type: ignore[assignment]
+        "session", 0.0, "Share of each site's records held back to test the network", ge=0, le=0.5
     )
 
     min_class_records: int = _setting(

@@ -1,7 +1,7 @@
 """What the server and the sites say to each other. Nothing else crosses a site's boundary."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 import numpy as np
@@ -19,6 +19,7 @@ from latejoin_core.models.summaries import Prototypes
 from latejoin_core.names import label_key
 from latejoin_core.packing import Array, check
 from latejoin_core.schema import Schema
+from latejoin_core.session.readings import Readings
 from latejoin_core.session.schedule import Exchange
 
 Release = Literal["prototypes", "fisher", "moments"]
@@ -61,6 +62,12 @@ class Request:
 @dataclass(frozen=True)
 class Reply:
     site: Introduction
+    readings: Readings | None = field(default=None, kw_only=True)
+
+
+@dataclass(frozen=True)
+class TrainingRequest(Request):
+    proximal_mu: float = field(default=0.0, kw_only=True)  # FedProx's μ, if the strategy sets one
 
 
 @dataclass(frozen=True)
@@ -85,7 +92,7 @@ class ScalingReply(Reply):
 
 
 @dataclass(frozen=True)
-class BaseRequest(Request):
+class BaseRequest(TrainingRequest):
     network: Network
 
 
@@ -98,7 +105,7 @@ class BaseReply(Update):
 
 
 @dataclass(frozen=True)
-class ExpertsRequest(Request):
+class ExpertsRequest(TrainingRequest):
     encoder: Network
     experts: tuple[Network, ...]  # one for each class
 

@@ -19,6 +19,7 @@ def train_experts(
     epochs: int,
     recipe: Recipe,
     random: np.random.Generator,
+    proximal_mu: float = 0.0,
 ) -> list[Network]:
     """Train each expert for some epochs on its own rows, computing φ only for those visited."""
     size = recipe.batch_size(max(map(len, rows)), LARGEST_EXPERT_BATCH)
@@ -27,7 +28,7 @@ def train_experts(
     visited, places = visited_rows(steps, max(own.max() for own in rows) + 1)
     schedules = [[places[step] for step in schedule] for schedule in schedules]
     points = np.concatenate([representations_of(visited[part]) for part in chunks(len(visited))])
-    return train_autoencoders(autoencoders, points, schedules, recipe, random)
+    return train_autoencoders(autoencoders, points, schedules, recipe, random, proximal_mu)
 
 
 def train_autoencoders(
@@ -36,8 +37,9 @@ def train_autoencoders(
     schedules: Sequence[Sequence[np.ndarray]],
     recipe: Recipe,
     random: np.random.Generator,
+    proximal_mu: float = 0.0,
 ) -> list[Network]:
-    """Minimize mean squared error from noisy to clean φ, plus L2 on the weights.
+    """Minimize mean squared error from noisy to clean φ, plus L2 on the weights and FedProx's term.
 
     `schedules` gives each expert's rows for each of its steps. The experts are stacked longest
     schedule first, so those still training are always the leading rows of one tensor.
@@ -45,7 +47,7 @@ def train_autoencoders(
     order = sorted(range(len(autoencoders)), key=lambda index: -len(schedules[index]))
     settings, widths = recipe.settings, autoencoders[0].widths
     parameters = torch.from_numpy(np.stack([autoencoders[index].parameters for index in order]))
-    gradient = torch.zeros_like(parameters)
+    gradient, received = torch.zeros_like(parameters), parameters.clone()
     decay = torch.zeros(parameters.shape[1])
     for weight, _ in layer_views(decay, widths):
         weight.fill_(2 * settings.expert_l2)
@@ -66,6 +68,8 @@ def train_autoencoders(
             values = activations(layers, noisy)
             weights = torch.from_numpy(shares[step, :active, :, None] * (2 / widths[-1]))
             backpropagate(layers, values, values[-1].sub_(clean).mul_(weights), gradients)
+            if proximal_mu:
+                gradient[:active].add_(parameters[:active] - received[:active], alpha=proximal_mu)
             optimizer.step(gradient[:active].addcmul_(parameters[:active], decay))
     return [Network(widths, flat) for flat in parameters.numpy()[np.argsort(order)]]
 

@@ -15,9 +15,13 @@ def train_classifier(
     labels: np.ndarray,
     steps: Sequence[np.ndarray],
     learning_rate: float,
+    proximal_mu: float = 0.0,
 ) -> Network:
-    """Minimize mean cross-entropy with a fresh Adam, on the rows given for each step."""
-    parameters = torch.tensor(network.parameters)
+    """Minimize mean cross-entropy with a fresh Adam, on the rows given for each step.
+
+    FedProx (Li et al., 2020) adds μ/2 · ‖w − w₀‖², where w₀ are the weights that came.
+    """
+    parameters, received = torch.tensor(network.parameters), torch.tensor(network.parameters)
     gradient = torch.zeros_like(parameters)
     layers, gradients = (layer_views(flat, network.widths) for flat in (parameters, gradient))
     optimizer = Adam(parameters, learning_rate)
@@ -28,5 +32,7 @@ def train_classifier(
             values = activations(layers, torch.from_numpy(inputs[rows]))
             errors = values[-1].softmax(dim=1).sub_(torch.from_numpy(one_hot[labels[rows]]))
             backpropagate(layers, values, errors.div_(len(rows)), gradients)
+            if proximal_mu:
+                gradient.add_(parameters - received, alpha=proximal_mu)
             optimizer.step(gradient)
     return Network(network.widths, parameters.numpy())
