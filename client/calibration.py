@@ -3,9 +3,11 @@
 import numpy as np
 
 from client.site import Site
+from client.trials import own_moments
 from latejoin_core.models.calibration import HeldOutScores
 from latejoin_core.models.leave_one_out import held_out_novelty
 from latejoin_core.models.network import chunks
+from latejoin_core.models.site_variation import left_out_log_distances
 from latejoin_core.models.tuning import decision_losses, tried_rows
 from latejoin_core.session.calibration import CalibrationReply
 from latejoin_core.session.messages import CentresRequest
@@ -21,4 +23,13 @@ def answer(site: Site, request: CentresRequest) -> CalibrationReply:
     tried = tried_rows(len(labels), site.random(request))
     losses = decision_losses(centres, records.inputs(tried), labels[tried], site.name)
     scores = HeldOutScores.of(np.concatenate(novelty), labels)
-    return CalibrationReply(site.introduction, scores, losses * len(labels) / len(tried))
+    distances = np.zeros(0)
+    if request.sites_differ and counted:
+        own = own_moments(site, request.schema)
+        distances = left_out_log_distances(screen.moments.without(own), own)
+    return CalibrationReply(
+        site.introduction,
+        scores,
+        losses * len(labels) / len(tried),
+        left_out=np.array([distances.sum(), len(distances)]),
+    )

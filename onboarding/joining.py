@@ -13,17 +13,15 @@ from latejoin_core.limits import MAX_CLASSES
 from latejoin_core.models.disclosure import has_distinct
 from latejoin_core.models.network import Network
 from latejoin_core.models.parts import Classifier
-from latejoin_core.names import counted
 from latejoin_core.predictor import Predictor
 from latejoin_core.settings import Settings, dashed
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.tables import Table
-from onboarding.discovery.drift import drift_warnings
 from onboarding.discovery.groups import Group, describe_group
-from onboarding.discovery.outcome import from_labels, group_names
+from onboarding.expansion.alignment import align
 from onboarding.expansion.memory import Memory, training_rows
+from onboarding.findings import Findings, examine
 from onboarding.methods import onboarder_of
-from onboarding.personal.reference import Alignment, align
 from onboarding.review.evidence import Evidence
 from onboarding.review.sheet import forgotten_labels, review_sheet
 
@@ -43,6 +41,8 @@ class Onboarding:
     warnings: list[str]
     _evidence: Evidence = field(repr=False)
     memory: str | None  # the configuration that expanded the network, if one did
+    undecided: list[Group] = field(default_factory=list)  # neither opened nor matched
+    questions: list[int] = field(default_factory=list)  # pool positions, the most useful first
 
     @cached_property
     def assignments(self) -> pd.DataFrame:
@@ -62,62 +62,77 @@ def onboard_table(
         raise InputError(f"{pool.name} has no usable record. Check that its cells are filled.")
     if model.settings.scaling == "site":
         model = replace(model, scaler=model.scaler.refitted(usable.values))
-    aligned = None if reference is None else align(model, reference)
-    model = aligned.model if aligned else model
 
-    inputs = model.inputs(usable.values)
-    given = from_labels(model, np.full(len(usable), "") if usable.labels is None else usable.labels)
-    found = onboarder.discover(model, inputs, given)
-    evidence = Evidence(model, pool, inputs, found.labels, group_names(model, found))
-    finding = _finding(evidence, found.reason, aligned)
-    warnings = [*pool.warnings, *forgotten_labels(pool), *found.warnings]
-    warnings += aligned.warnings if aligned else drift_warnings(model, inputs, usable.labels, found)
+    findings = examine(model, pool, reference)
+    evidence, found = findings.evidence, findings.found
+    unchanged = Onboarding(
+        base,
+        findings.summary,
+        _new_groups(findings, usable),
+        [*pool.warnings, *forgotten_labels(pool), *findings.warnings],
+        evidence,
+        None,
+        _undecided_groups(evidence, usable),
+        [int(evidence.rows[question.record]) for question in evidence.questions],
+    )
     moved = model.settings.quantile != base.model.settings.quantile
     switched = model.settings.classifier not in (None, model.classifier_kind)
-    if not (evidence.groups or aligned or moved or switched):
-        return Onboarding(base, finding, [], warnings, evidence, None)
+    if not (evidence.groups or evidence.aligned or unchanged.undecided or moved or switched):
+        return unchanged
 
     configuration = configuration if evidence.groups else None
-    grown = _grown(evidence) if evidence.groups else model if aligned else base.model
+    grown = (
+        _grown(findings) if evidence.groups else evidence.model if evidence.aligned else base.model
+    )
     if classifier and (evidence.groups or switched):
         grown = grown.deciding_by(classifier)
-    named = list(enumerate(zip(evidence.groups, found.stability, strict=True), len(model.classes)))
     # This site's seed and retention policy are its own, and must not bind the next site.
     handed_on = base.model.settings.updated({"quantile": model.settings.quantile})
     bundle = base.changed(
         replace(grown, settings=handed_on),
         "onboard",
-        finding,
+        unchanged.finding,
         added=evidence.groups,
         unnamed=tuple(name for name in evidence.groups if name not in found.names),
-        details=_details(evidence, configuration, aligned),
-        site_private=bool(aligned) or _reveals_a_record(evidence, usable),
+        details=_details(findings, configuration),
+        site_private=evidence.aligned or _reveals_a_record(findings),
     )
-    described = [
-        describe_group(model, usable, inputs, found.labels, label, name, stability)
-        for label, (name, stability) in named
+    return replace(unchanged, bundle=bundle, memory=configuration.name if configuration else None)
+
+
+def _new_groups(findings: Findings, usable: Table) -> list[Group]:
+    evidence = findings.evidence
+    named = zip(evidence.groups, findings.found.stability, strict=True)
+    return [
+        _described(evidence, usable, np.flatnonzero(evidence.labels == label), name, stability)
+        for label, (name, stability) in enumerate(named, len(evidence.model.classes))
     ]
-    trained_with = configuration.name if configuration else None
-    return Onboarding(bundle, finding, described, warnings, evidence, trained_with)
 
 
-def _finding(evidence: Evidence, reason: str, aligned: Alignment | None) -> str:
-    opening = f"Aligned with {aligned.support.sum()} reference records. " if aligned else ""
-    records = counted(len(evidence.pool), "record")
-    if not evidence.groups:
-        return f"{opening}No new condition in {records}: {reason}."
-    grouped = np.count_nonzero(evidence.labels >= len(evidence.model.classes))
-    return f"{opening}{counted(len(evidence.groups), 'new condition')} in {grouped:,} of {records}."
+def _undecided_groups(evidence: Evidence, usable: Table) -> list[Group]:
+    undecided = [each for each in evidence.verdicts if each.kind == "undecided"]
+    return [
+        _described(evidence, usable, each.members, f"undecided-{number}", None)
+        for number, each in enumerate(undecided, 1)
+    ]
 
 
-def _grown(evidence: Evidence) -> Predictor:
-    model, names = evidence.model, evidence.groups
+def _described(
+    evidence: Evidence, usable: Table, members: np.ndarray, name: str, stability: float | None
+) -> Group:
+    model, inputs, labels = evidence.model, evidence.inputs, evidence.labels
+    return describe_group(model, usable, inputs, labels, members, name, stability)
+
+
+def _grown(findings: Findings) -> Predictor:
+    model, names, found = findings.unaligned, findings.evidence.groups, findings.found
     if len(model.classes) + len(names) > MAX_CLASSES:
         raise InputError(
             f"{len(names)} new classes would take the model past its limit of {MAX_CLASSES}. "
             "Check the label column, or onboard fewer conditions."
         )
-    return onboarder_of(model).expand(model, evidence.inputs, evidence.labels, names)
+    grown = onboarder_of(model).expand(model, findings.inputs, found.labels, names)
+    return align(model, grown, findings.inputs, found.labels, found.shift) if found.shift else grown
 
 
 def _chosen_classifier(model: Predictor) -> type[Classifier] | None:
@@ -129,29 +144,33 @@ def _chosen_classifier(model: Predictor) -> type[Classifier] | None:
     return held.get(name or "")
 
 
-def _details(
-    evidence: Evidence, memory: Memory | None, aligned: Alignment | None
-) -> dict[str, JsonValue]:
+def _details(findings: Findings, memory: Memory | None) -> dict[str, JsonValue]:
     """What the bundle's history keeps of this onboarding."""
+    evidence = findings.evidence
     model, labels = evidence.model, evidence.labels
     classes = model.classes + evidence.groups
-    support = np.bincount(labels[labels >= 0], minlength=len(classes))
-    support[: len(model.classes)] += aligned.support if aligned else 0
+    support = np.bincount(
+        np.append(labels[labels >= 0], findings.reference), minlength=len(classes)
+    )
     return {
         "memory": memory.name if memory else None,
         "records": len(evidence.pool),
         "support": dict(zip(classes, support.tolist(), strict=True)),
-        "rehearsed": len(training_rows(model, memory, labels)[1]),
+        "rehearsed": len(training_rows(model, memory, findings.found.labels)[1]),
         "settings": {name: getattr(model.settings, name) for name in SITE_SETTINGS},
+        "aligned": evidence.aligned,
+        "settles": findings.settled,
+        "doubts": list(findings.doubts),
     }
 
 
-def _reveals_a_record(evidence: Evidence, usable: Table) -> bool:
+def _reveals_a_record(findings: Findings) -> bool:
     """Whether some new class has so few distinct records that its mean is as good as one."""
-    known, least = len(evidence.model.classes), evidence.model.settings.min_class_records
+    model, found = findings.unaligned, findings.found
+    known, least = len(model.classes), model.settings.min_class_records
     return not all(
-        has_distinct(usable.values, np.flatnonzero(evidence.labels == label), least)
-        for label in range(known, known + len(evidence.groups))
+        has_distinct(findings.inputs, np.flatnonzero(found.labels == label), least)
+        for label in range(known, known + len(found.names))
     )
 
 

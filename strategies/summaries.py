@@ -11,6 +11,7 @@ from latejoin_core.models.moments import Moments, pool_moments
 from latejoin_core.models.network import Network
 from latejoin_core.models.random_units import RandomUnits, offered_width
 from latejoin_core.models.ranks import BINS, Ranks
+from latejoin_core.models.site_variation import SiteVariation
 from latejoin_core.models.summaries import Fisher, Prototypes
 from latejoin_core.names import listing
 from latejoin_core.packing import check, check_shape
@@ -57,6 +58,9 @@ class SummariesStep(Step[SummariesReply]):
             replies = self._without_orphans(replies)
         released = (self._prototypes(replies), self._fisher(replies), self._centres(replies))
         state = self.state.with_parts(*released)
+        if Gaussians in state.parts and state.method.uses_moments:
+            sent = [reply.moments[0] for reply in replies if reply.moments]
+            state = state.with_parts(SiteVariation.of(sent))
         if width and Gaussians in state.parts:
             state = state.with_parts(_drawn_units(state, replies, width))
         if Gaussians in state.parts or not state.method.uses_moments:

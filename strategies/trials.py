@@ -11,6 +11,7 @@ from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.gaussian import Gaussian
 from latejoin_core.models.moments import pool_moments
 from latejoin_core.models.random_units import RandomUnits
+from latejoin_core.models.site_variation import SiteVariation
 from latejoin_core.models.tuning import (
     INVERSE_TEMPERATURES,
     LEAST_HIDDEN_SHRINKAGE,
@@ -31,7 +32,8 @@ class TrialsStep(Step[TrialsReply]):
 
     def request(self) -> TrialsRequest:
         centres, units = self.state.parts[Gaussians], self.state.parts.get(RandomUnits)
-        return TrialsRequest(self.exchange, self.state.schema, centres, units)
+        differ = SiteVariation in self.state.parts
+        return TrialsRequest(self.exchange, self.state.schema, centres, units, sites_differ=differ)
 
     def check(self, reply: TrialsReply) -> None:
         spaces = len(self.state.parts[Gaussians].spaces)

@@ -6,6 +6,7 @@ from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.experts import Experts
 from latejoin_core.models.network import Network
 from latejoin_core.models.random_units import RandomUnits
+from latejoin_core.models.site_variation import SiteVariation
 from latejoin_core.models.summaries import Fisher, Prototypes
 from latejoin_core.settings import Settings
 from latejoin_core.training.recipe import Recipe
@@ -23,7 +24,7 @@ HELD_OUT_SHARE = 0.3
 class Adaptive(Method):
     classifiers = (Gaussians, Network)
     screens = (Gaussians, Experts)
-    others = (HeldOutScores, Prototypes, Fisher, RandomUnits)
+    others = (HeldOutScores, SiteVariation, Prototypes, Fisher, RandomUnits)
     squash = True
     uses_moments = True
 

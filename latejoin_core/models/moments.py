@@ -27,6 +27,10 @@ class Moments:
         check((self.counts >= 0).all() and self.degrees_of_freedom >= 0, "a count is negative")
         check((self.scatter.diagonal() >= 0).all(), "a variance is negative")
 
+    @property
+    def covariance(self) -> np.ndarray:
+        return self.scatter / max(self.degrees_of_freedom, 1)
+
     def keeping(self, kept: np.ndarray) -> "Moments":
         """The other classes' residuals stay in the scatter, which is shared."""
         return replace(self, counts=self.counts[kept], means=self.means[kept])
@@ -36,6 +40,17 @@ class Moments:
         return replace(
             self, means=self.means.take(kept, axis=1), scatter=self.scatter[np.ix_(kept, kept)]
         )
+
+    def without(self, site: "Moments") -> "Moments":
+        """The moments of the other sites, given those of one that is among these."""
+        counts = self.counts - site.counts
+        sums = self.counts[:, None] * self.means - site.counts[:, None] * site.means
+        means = sums / np.maximum(counts, 1)[:, None]
+        weights = counts * site.counts / np.maximum(self.counts, 1)
+        offsets = (site.means - means) * np.sqrt(weights)[:, None]
+        scatter = self.scatter - site.scatter - offsets.T @ offsets
+        np.fill_diagonal(scatter, np.maximum(scatter.diagonal(), 0))  # rounding
+        return Moments(counts, means, scatter, int(counts.sum() - np.count_nonzero(counts)))
 
     def merging(self, source: int, target: int) -> "Moments":
         """As if the records of `source` had been labelled `target`. `source` keeps its place."""

@@ -9,3 +9,4 @@ from latejoin_core.session.messages import ScoresReply
 @dataclass(frozen=True)
 class CalibrationReply(ScoresReply):
     losses: Array  # of each way to weigh the decision, summed over the site's records
+    left_out: Array  # (2,) the sum and the number of the site's `left_out_log_distances`

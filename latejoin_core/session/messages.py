@@ -157,6 +157,7 @@ class SummariesReply(Reply):
 @dataclass(frozen=True)
 class CentresRequest(Request):
     centres: Gaussians
+    sites_differ: bool = field(default=False, kw_only=True)  # a site then leaves itself out
 
 
 @dataclass(frozen=True)

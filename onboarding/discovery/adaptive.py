@@ -1,4 +1,4 @@
-"""Discovery by the `adaptive` method: test the pool, search a sample, then assign the rest."""
+"""Discovery with the known classes in place: test the pool, search a sample, assign the rest."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,7 +11,6 @@ from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.experts import Experts
 from latejoin_core.models.gaussian import Gaussian
 from latejoin_core.models.network import represent
-from latejoin_core.names import counted
 from latejoin_core.predictor import Predictor
 from onboarding.discovery.assignment import assign, largest_first, plain_members
 from onboarding.discovery.excess import (
@@ -23,15 +22,11 @@ from onboarding.discovery.excess import (
 )
 from onboarding.discovery.outcome import UNASSIGNED, Discovery
 from onboarding.discovery.partition import Partition, Sample
-from onboarding.discovery.sampling import projection, sampled_ranks, stuck_copies
+from onboarding.discovery.sampling import anchors, projection, sampled_ranks
 from onboarding.discovery.search import search
 from onboarding.expansion.stand_ins import stand_in_gaussian
 
-MOST_ANCHORS = 50  # of one label's records that are sure of a place in the sample
-SITE_SCALING = (
-    "The pool was scaled by its own statistics, which new conditions skew, so known conditions "
-    "may look new. Federate with scaling = 'pooled' unless the sites' units differ."
-)
+FORCED = "The groups were asked for. The pool alone is no evidence of anything new."
 
 
 class _CandidateRule(NamedTuple):
@@ -58,22 +53,20 @@ def discover_adaptively(
     model: Predictor,
     inputs: np.ndarray,
     given: Discovery,
-    count: int | None,
+    copies: np.ndarray,
     random: np.random.Generator,
 ) -> Discovery:
-    """`given` holds an engineer's labels, if any. `count` fixes the number of groups."""
+    """`given` holds an engineer's labels, if any. `copies` marks a stuck sensor's records."""
+    count = model.settings.groups
     settings, known, named = model.settings, len(model.classes), len(given.names)
     novelty, nearest = model.novelty(inputs), model.logits(inputs).argmax(axis=1)
     flagged, blank = novelty > model.threshold, given.labels < 0
-    copies = stuck_copies(inputs) & blank
     labels = np.where(blank, np.where(flagged | copies, UNASSIGNED, nearest), given.labels)
-    warnings = _stuck_warning(copies) + ((SITE_SCALING,) if settings.scaling == "site" else ())
 
     def as_labelled(reason: str) -> Discovery:
-        return Discovery(labels, given.names, given.stability, reason, warnings)
+        return Discovery(labels, given.names, given.stability, reason)
 
     distinct, least = np.count_nonzero(~copies), settings.min_group_records
-    _check_count(count, named, int(np.sum(blank & ~copies)), least)
     unfamiliar = f"{np.sum(flagged & ~copies):,} flagged as unfamiliar"
     if count == 0:
         return as_labelled("no group was asked for")
@@ -108,37 +101,14 @@ def discover_adaptively(
         assigned[mere_tails] = nearest[mere_tails]
     if Gaussians not in model.parts:
         plain = plain_members(assigned, screened.expected.p_values(novelty), known + named, least)
+        plain |= (assigned >= 0) & (assigned < known)  # the network knows those better
         assigned[plain] = nearest[plain]
     doubtful = copies | (flagged & (assigned < known))
     labels = np.where(blank, np.where(doubtful, UNASSIGNED, assigned), given.labels)
-    if not (significant or only_named):
-        warnings += ("The groups were asked for. The pool alone is no evidence of anything new.",)
+    warnings = () if significant or only_named else (FORCED,)
     if labels.max() < known:
         return as_labelled(formless)
     return largest_first(labels, known, given, found.stabilities(random), warnings)
-
-
-def _stuck_warning(copies: np.ndarray) -> tuple[str, ...]:
-    if not copies.any():
-        return ()
-    return (
-        f"{counted(int(copies.sum()), 'record')} only repeat an earlier one exactly, as a stuck "
-        "sensor's would, and were left out. Label them if they are a condition of their own.",
-    )
-
-
-def _check_count(count: int | None, named: int, blank: int, least: int) -> None:
-    if count is None:
-        return
-    if count < named:
-        raise InputError(
-            f"The labels name {named} new conditions. Ask for at least {named} groups."
-        )
-    if (count - named) * least > blank:
-        raise InputError(
-            f"A group takes {least} records, so the pool cannot give {count}. Ask for fewer, or "
-            "lower min-group-records."
-        )
 
 
 def _screen(
@@ -177,10 +147,7 @@ def _sample(
 ) -> tuple[Sample, np.ndarray]:
     """What the search sees, and the matrix that takes points to its coordinates."""
     labels, p_values = given.labels[screened.rows], screened.expected.p_values(screened.scores)
-    anchors = np.zeros(len(labels), dtype=bool)
-    for label in np.unique(labels[labels >= 0]):
-        anchors[random.permutation(np.flatnonzero(labels == label))[:MOST_ANCHORS]] = True
-    ranks, weights = sampled_ranks(anchors, random)
+    ranks, weights = sampled_ranks(anchors(labels, random), random)
     chosen = points[screened.rows[ranks]]
     axes = projection(gaussian, chosen)
     sample = Sample(

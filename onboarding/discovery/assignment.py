@@ -18,11 +18,17 @@ def assign(
     labels, log_distances = (np.concatenate(each) for each in zip(*parts, strict=True))
     labels[sampled] = partition.labels
     log_distances[sampled] = partition.log_distances[np.arange(len(sampled)), partition.labels]
-    for group in range(partition.sample.known, len(partition.centres)):
-        members = labels == group
-        usual = np.quantile(log_distances[members], 0.9, method="lower")
-        labels[members & blank & (log_distances > usual + 2 * np.log(STRAY))] = UNASSIGNED
+    labels[strays(labels, log_distances) & blank & (labels >= partition.sample.known)] = UNASSIGNED
     return labels
+
+
+def strays(labels: np.ndarray, log_distances: np.ndarray) -> np.ndarray:
+    """Marks the records that are wildly far from their group, given each one's own distance."""
+    far = np.zeros(len(labels), dtype=bool)
+    for group in np.unique(labels[labels >= 0]):
+        own = log_distances[labels == group]
+        far[labels == group] = own > np.quantile(own, 0.9, method="lower") + 2 * np.log(STRAY)
+    return far
 
 
 def plain_members(labels: np.ndarray, p_values: np.ndarray, first: int, least: int) -> np.ndarray:

@@ -1,32 +1,83 @@
-"""Might a shifted site, and not new conditions, explain what a pool looks like?
+"""Has this site drifted from the federation, how far, and what doubt does that leave?
 
-Unlabeled records cannot always tell the two apart, so the outcome is a doubt and never a verdict.
 A pool with new conditions still holds some plainly familiar records. At a shifted site every class
 has moved, and the records that pass the screen only just do.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from latejoin_core.models.calibration import HeldOutScores, ScoreQuantiles
 from latejoin_core.models.centres import Gaussians
+from latejoin_core.models.site_variation import SiteVariation, variances_of
+from latejoin_core.names import counted
 from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
-from onboarding.discovery.outcome import Discovery, from_labels
+from onboarding.discovery.outcome import Discovery, Verdict
+from onboarding.discovery.partition import REFINEMENTS
+from onboarding.discovery.sampling import stuck_copies
+from onboarding.discovery.shifted import covariances
 
-FEWEST_JUDGED, MOST_JUDGED = 10, 5000
+FEWEST_JUDGED = 10  # familiar records are all above their median once in a thousand pools
 FEWEST_TYPICAL = 0.04  # a share of the pool; half of familiar records are typical
-MOSTLY_CLOSER, MOST_FAMILIAR_SHARE = 0.8, 0.2
-OFFSET_PASSES = 8
-REMEDY = (
-    "To tell, label about five records of each known condition from this site, and give them "
-    "with --reference."
+MOSTLY = 0.8
+MOST_JUDGED = 5000
+LABELLED_SIGN = "Few of the records labelled as known conditions look typical of them"
+ASK = (
+    "To tell, answer the questions (--questions, then --answers), or give labelled records of "
+    "known conditions with --reference."
 )
+
+
+@dataclass(frozen=True)
+class SiteDistance:
+    """How far the known conditions lie from the federation's, in deviations within a site.
+
+    It is the root mean square over features and classes, less what sampling alone would give.
+    """
+
+    deviations: float | None  # None without class centres, or if no known condition was seen
+    usual: float | None  # the same for the established sites; None if they are alike
+    shifted: bool
+
+    @property
+    def reading(self) -> str:
+        if self.deviations is None:
+            verdict = "looks unlike" if self.shifted else "shows no sign of differing from"
+            return f"This site {verdict} the federation. How far it is could not be measured."
+        verdict = "differs from" if self.shifted else "is like"
+        usual = f", and the established sites {self.usual:.1f}" if self.usual else ""
+        return (
+            f"This site {verdict} the federation: its known conditions lie "
+            f"{self.deviations:.1f} standard deviations from their centres{usual}."
+        )
+
+
+def site_distance(
+    model: Predictor, inputs: np.ndarray, verdicts: tuple[Verdict, ...], sign: str
+) -> SiteDistance:
+    """`model` is the one from before any alignment."""
+    variation = model.parts.get(SiteVariation)
+    usual, shifted = variation.spread if variation else None, bool(sign or variation)
+    matched = [each for each in verdicts if each.kind == "known"]
+    matched = matched or [each for each in verdicts if each.kind == "undecided"]
+    if Gaussians not in model.parts or not matched:
+        return SiteDistance(None, usual, shifted)
+    moments = model.parts[Gaussians].spaces[0].moments
+    variances, sizes = variances_of(covariances(model)[0]), [len(each.members) for each in matched]
+    squares = [
+        np.mean((inputs[each.members].mean(axis=0) - moments.means[each.label]) ** 2 / variances)
+        - (1 / size + 1 / moments.counts[each.label])
+        for each, size in zip(matched, sizes, strict=True)
+    ]
+    return SiteDistance(float(np.sqrt(max(np.average(squares, weights=sizes), 0))), usual, shifted)
 
 
 def typical_share(model: Predictor, novelty: np.ndarray) -> float:
     """The share of records that score no higher than the median familiar record."""
     # The paper's quantiles come from training records, which score lower than fresh ones do.
-    level = 0.5 if HeldOutScores in model.parts else 0.8
+    level = 0.5 if HeldOutScores in model.parts else MOSTLY
     return float(np.mean(novelty <= model.parts[ScoreQuantiles].at(level)))
 
 
@@ -38,43 +89,68 @@ def displaced_as_a_whole(model: Predictor, inputs: np.ndarray, novelty: np.ndarr
     if Gaussians not in model.parts:
         return False
     space, offset = model.parts[Gaussians].spaces[0], np.zeros(inputs.shape[1])
-    for _ in range(OFFSET_PASSES):
+    for _ in range(REFINEMENTS):
         nearest = space.distances(inputs - offset).argmin(axis=1)
         offset = np.mean(inputs - space.moments.means[nearest], axis=0)
     closer = model.novelty(inputs - offset) < novelty
-    most_familiar = novelty <= np.quantile(novelty, MOST_FAMILIAR_SHARE)
-    return bool(closer.mean() >= MOSTLY_CLOSER and closer[most_familiar].mean() > 0.5)
+    most_familiar = novelty <= np.quantile(novelty, 1 - MOSTLY)
+    return bool(closer.mean() >= MOSTLY and closer[most_familiar].mean() > 0.5)
 
 
-def drift_warnings(
-    model: Predictor, inputs: np.ndarray, labels: np.ndarray | None, found: Discovery
-) -> list[str]:
-    """`labels` are an engineer's, if any. Conditions that they name as new raise no doubt."""
-    given = np.full(len(inputs), -1) if labels is None else from_labels(model, labels).labels
-    rows = np.flatnonzero((given >= 0) & (given < len(model.classes)))
-    vouched = len(rows) >= FEWEST_JUDGED
-    if not vouched:
-        rows = np.arange(len(given))
-        if len(rows) < FEWEST_JUDGED or (found.names and None not in found.names):
-            return []
-    sample = inputs[stream(model.settings.seed, "drift").permutation(rows)[:MOST_JUDGED]]
+def sign_of_shift(
+    model: Predictor, inputs: np.ndarray, given: np.ndarray, rows: np.ndarray | None = None
+) -> str:
+    """In words, or empty if `rows` show none. Conditions that labels name as new are no sign."""
+    rows = np.flatnonzero(~stuck_copies(inputs)) if rows is None else rows
+    rows = stream(model.settings.seed, "drift").permutation(rows[given[rows] < len(model.classes)])
+    if len(rows) < FEWEST_JUDGED:
+        return ""
+    sample, vouched = inputs[rows[:MOST_JUDGED]], inputs[rows[given[rows] >= 0][:MOST_JUDGED]]
     novelty = model.novelty(sample)
-    if not found.names and np.mean(novelty > model.threshold) <= 0.5:
-        return []
-    subject = "the records labelled as known conditions" if vouched else "this pool's records"
-    if typical_share(model, novelty) < FEWEST_TYPICAL:
-        sign = f"Almost none of {subject} look like typical ones from the federation"
-    elif displaced_as_a_whole(model, sample, novelty):
-        sign = f"One offset seems to displace all of {subject} from the federation's"
-    else:
-        return []
-    if vouched:
-        return [
+    typical = typical_share(model, novelty)
+    # Both are asked, since an engineer may have labelled only the oddest records.
+    if (
+        len(vouched) >= FEWEST_JUDGED
+        and max(typical, typical_share(model, model.novelty(vouched))) < 1 / 4
+    ):
+        return LABELLED_SIGN
+    if typical < FEWEST_TYPICAL:
+        return "Almost none of this pool's records look like typical ones from the federation"
+    if displaced_as_a_whole(model, sample, novelty):
+        return "One offset seems to displace all of this pool's records from the federation's"
+    return ""
+
+
+def drift_doubt(
+    model: Predictor, sign: str, given: np.ndarray, found: Discovery, inputs: np.ndarray
+) -> str:
+    """What drift may have done to this result. Empty if labels, or the pool, leave no doubt."""
+    verdicts = found.verdicts(len(model.classes))
+    unconfirmed = [each for each in verdicts if each.label not in given[each.members]]
+    undecided = sum(each.kind == "undecided" for each in verdicts)
+    opened = any(each.kind == "new" for each in unconfirmed)
+    if found.matched and found.shift:
+        guessed = any(each.kind == "known" for each in unconfirmed)
+        if not (undecided or (sign and guessed) or (opened and not found.shift.seen.all())):
+            return ""
+        return (
+            f"{sign or 'The sites of this federation differ'}, as with sensor drift or another "
+            f"machine. The verdicts on {counted(len(unconfirmed), 'group')} rest on no label, and "
+            f"may mistake a known condition for a new one, or the reverse. {ASK}"
+        )
+    if found.shift or not (sign or (found.matched and (undecided or opened))):
+        return ""
+    if not (found.names or undecided) and np.mean(model.novelty(inputs) > model.threshold) <= 0.5:
+        return ""
+    if sign == LABELLED_SIGN:
+        return (
             f"{sign}. Sensor drift or another calibration may explain that, and the model may "
             "then misread this site. Give some of those records with --reference to align it."
-        ]
-    effect = "the groups" if found.names else "that"
-    return [
-        f"{sign}. Sensor drift or another calibration may explain {effect}; so may a pool that "
-        f"holds only new conditions, in which case all is well. {REMEDY}"
-    ]
+        )
+    if found.names and not (opened or undecided):
+        return ""
+    return (
+        f"{sign or 'No known condition was recognized'}. Sensor drift or another calibration may "
+        f"explain {'the groups' if found.names or undecided else 'that'}; so may a pool that holds "
+        f"only new conditions. {ASK}"
+    )

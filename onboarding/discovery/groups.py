@@ -22,11 +22,11 @@ class Contrast:
 
 @dataclass(frozen=True)
 class Group:
-    """A new class: the records of the pool that opened it, and what is known of them."""
+    """Records of the pool that opened a class or were left undecided, and what is known of them."""
 
     name: str
     size: int
-    stability: float | None  # overlap with itself under resampling, 0 to 1; None if labelled
+    stability: float | None  # overlap with itself under resampling, 0 to 1; None if not tried
     nearest: str  # the known class that it most resembles
     compared_with: str  # what `usual` in each contrast describes
     features: tuple[Contrast, ...]  # the most telling first
@@ -38,15 +38,15 @@ def describe_group(
     table: Table,
     inputs: np.ndarray,
     labels: np.ndarray,
-    label: int,
+    members: np.ndarray,
     name: str,
     stability: float | None,
 ) -> Group:
-    """`model` is the one from before the expansion, and `label` the group's number in `labels`."""
-    members = np.flatnonzero(labels == label)
+    """`model` is the one from before the expansion, and `members` are positions in `table`."""
     own = inputs[members]
     centre = np.median(own, axis=0)
-    nearest = int(np.bincount(model.logits(own).argmax(axis=1)).argmax())
+    shown = typical_records(inputs, members)
+    nearest = int(model.screen.class_scores(inputs[shown]).mean(axis=0).argmin())
     others = inputs[labels == nearest]
     if len(others) >= 3:
         compared_with = f"this pool's {model.classes[nearest]} records"
@@ -62,15 +62,14 @@ def describe_group(
         )
         for at in np.argsort(-np.abs(deviations), kind="stable")[:FEATURES_SHOWN]
     )
-    typical = tuple(table.record_names(typical_records(inputs, labels, label)))
+    typical = tuple(table.record_names(shown))
     return Group(
         name, len(members), stability, model.classes[nearest], compared_with, contrasts, typical
     )
 
 
-def typical_records(inputs: np.ndarray, labels: np.ndarray, label: int) -> np.ndarray:
+def typical_records(inputs: np.ndarray, members: np.ndarray) -> np.ndarray:
     """Positions of the records nearest to their group's median, the nearest first."""
-    members = np.flatnonzero(labels == label)
     own = inputs[members]
     distances = np.square(own - np.median(own, axis=0)).sum(axis=1)
     return members[np.argsort(distances, kind="stable")[:RECORDS_SHOWN]]

@@ -1,6 +1,7 @@
 """What screening and grouping, or an engineer's labels, say about each record of a pool."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -9,6 +10,34 @@ from latejoin_core.names import label_key
 from latejoin_core.predictor import Predictor
 
 UNASSIGNED = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """On one group of records: a known condition as it looks here, a new one, or undecided."""
+
+    kind: Literal["known", "new", "undecided"]
+    members: np.ndarray  # positions among the records
+    label: int  # its class or group; if undecided, the likeliest known class
+    probability: float | None = None  # of that label; None where no matching was needed
+
+
+@dataclass(frozen=True)
+class Dispute:
+    """An engineer's label that the other records speak against."""
+
+    record: int
+    given: int
+    likelier: int  # a class or a group; UNASSIGNED for a condition that has neither
+    overruled: bool  # the label was not used
+
+
+@dataclass(frozen=True, eq=False)
+class Shift:
+    """How the known classes are to follow this site."""
+
+    seen: np.ndarray  # (classes,) whether a class moves to its records here
+    offset: np.ndarray  # (features,) by which the others move, in scaled inputs
 
 
 @dataclass(frozen=True)
@@ -20,6 +49,18 @@ class Discovery:
     stability: tuple[float | None, ...]  # of each group, from 0 to 1; None if it was given
     reason: str = ""  # why there is no group, if there is none
     warnings: tuple[str, ...] = ()
+    matched: tuple[Verdict, ...] = ()  # if empty, `labels` say all
+    disputes: tuple[Dispute, ...] = ()
+    shift: Shift | None = None  # None: the known classes stay where they are
+
+    def verdicts(self, known: int) -> tuple[Verdict, ...]:
+        """On every group, given the number of known classes."""
+        return self.matched or tuple(
+            Verdict(
+                "known" if label < known else "new", np.flatnonzero(self.labels == label), label
+            )
+            for label in np.unique(self.labels[self.labels >= 0]).tolist()
+        )
 
 
 def from_labels(model: Predictor, labels: np.ndarray) -> Discovery:
@@ -37,3 +78,23 @@ def group_names(model: Predictor, discovery: Discovery) -> tuple[str, ...]:
     numbers = range(1, len(taken) + len(discovery.names) + 1)
     free = (f"new-{number}" for number in numbers if f"new-{number}" not in taken)
     return tuple(name or next(free) for name in discovery.names)
+
+
+def without_groups(found: Discovery, known: int, targets: dict[int, int]) -> Discovery:
+    """Each group in `targets` gives its records to a known class, or leaves them UNASSIGNED."""
+    kept = [group for group in range(len(found.names)) if known + group not in targets]
+    numbers = np.append(np.arange(known + len(found.names)), UNASSIGNED)
+    numbers[known + np.array(kept, dtype=int)] = known + np.arange(len(kept))
+    numbers[list(targets)] = list(targets.values())
+    return Discovery(
+        numbers[found.labels],
+        tuple(found.names[group] for group in kept),
+        tuple(found.stability[group] for group in kept),
+        found.reason,
+        found.warnings,
+        disputes=tuple(
+            Dispute(each.record, each.given, int(numbers[each.likelier]), each.overruled)
+            for each in found.disputes
+        ),
+        shift=found.shift,
+    )

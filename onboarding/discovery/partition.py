@@ -24,6 +24,20 @@ ISOLATED = 7.0  # deviations from a known class, which its own outliers seldom r
 TAIL_PART = 1 / 3  # of as many records as familiar ones would put above a group's median
 
 
+def silhouette_widths(log_distances: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """1 − D_own / D_next for each record, bounded below so that one stray cannot dominate."""
+    rows, others = np.arange(len(labels)), log_distances.copy()
+    others[rows, labels] = np.inf
+    return 1 - np.exp(np.minimum(log_distances[rows, labels] - others.min(axis=1), 2))
+
+
+def gap(log_distances: np.ndarray, labels: np.ndarray, first: int, second: int) -> float:
+    """Between two labels' records along the line that divides them, in their own deviations."""
+    leanings = log_distances[:, second] - log_distances[:, first]
+    one, other = leanings[labels == first], leanings[labels == second]
+    return float((one.mean() - other.mean()) / np.sqrt((one.var() + other.var()) / 2 + 1e-12))
+
+
 @dataclass(frozen=True)
 class Sample:
     """A pool's records and the known centres, where the federation's covariance is the identity."""
@@ -77,14 +91,9 @@ class Partition:
 
         Likelihood would do worse. It pays for splitting any group that is not Gaussian.
         """
-        sample, rows = self.sample, np.arange(len(self.labels))
-        others = self.log_distances.copy()
-        others[rows, self.labels] = np.inf
-        margins = np.maximum(others.min(axis=1) - self.log_distances[rows, self.labels], -2)
-        width = np.average(
-            1 - np.exp(-margins), weights=np.where(sample.given < 0, 1, LABEL_WEIGHT)
-        )
-        entropy = -np.log(self.sizes[self.labels] / len(rows)).mean()
+        sample, widths = self.sample, silhouette_widths(self.log_distances, self.labels)
+        width = np.average(widths, weights=np.where(sample.given < 0, 1, LABEL_WEIGHT))
+        entropy = -np.log(self.sizes[self.labels] / len(widths)).mean()
         discovered = range(sample.settled, len(self.centres))
         crowded = sum(self._apart(group) < 2 * DISTINCT for group in discovered)
         cost = GROUP_COST * crowded * np.mean(sample.ranks < sample.novel)
@@ -117,22 +126,17 @@ class Partition:
     def isolated(self, group: int) -> bool:
         """Whether empty space lies between the group and every known class."""
         present = np.flatnonzero(self.sizes[: self.sample.known] > 2)
-        return all(self._gap(group, known) >= ISOLATED for known in present.tolist())
-
-    def _gap(self, first: int, second: int) -> float:
-        """Between two labels' records along the line that divides them, in their own deviations."""
-        leanings = self.log_distances[:, second] - self.log_distances[:, first]
-        one, other = leanings[self.labels == first], leanings[self.labels == second]
-        return float((one.mean() - other.mean()) / np.sqrt((one.var() + other.var()) / 2 + 1e-12))
+        gaps = (gap(self.log_distances, self.labels, group, known) for known in present.tolist())
+        return all(each >= ISOLATED for each in gaps)
 
     def _separation(self, first: int, second: int) -> float:
         """The gap counts for less if two groups lie much nearer to each other than to any known
         class, as two stages of one fault do.
         """
-        gap = self._gap(first, second)
+        width = gap(self.log_distances, self.labels, first, second)
         apart = squared_distances(self.centres[[first, second]], self.centres)
         from_known = apart[:, : self.sample.known].min(axis=1).max()
-        return float(gap * np.sqrt(np.clip(apart[0, second] / max(from_known, 1e-12), 0.2, 1)))
+        return float(width * np.sqrt(np.clip(apart[0, second] / max(from_known, 1e-12), 0.2, 1)))
 
     def assign(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For records outside the sample: a label, and the remoteness from its centre."""

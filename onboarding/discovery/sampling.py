@@ -10,6 +10,14 @@ MOST_DIMENSIONS = 256
 LEAST_REPEATS = 10
 
 
+def anchors(given: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Marks the labelled records that are sure of a place in a sample."""
+    taken = np.zeros(len(given), dtype=bool)
+    for label in np.unique(given[given >= 0]):
+        taken[random.permutation(np.flatnonzero(given == label))[: HEAD // 2]] = True
+    return taken
+
+
 def sampled_ranks(needed: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Which ranks by novelty to search, and how many records each stands for.
 

@@ -1,4 +1,4 @@
-"""`adaptive` at a late site: a test for anything new, a search for groups, then new centres."""
+"""`adaptive` at a late site: find the pool's groups, judge them, then move and add centres."""
 
 from dataclasses import replace
 
@@ -6,9 +6,8 @@ import numpy as np
 
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.predictor import Predictor
-from latejoin_core.randomness import stream
-from onboarding.discovery.adaptive import discover_adaptively
 from onboarding.discovery.outcome import Discovery
+from onboarding.discovery.routing import discover
 from onboarding.expansion.expanding import expand
 from onboarding.expansion.memory import MEMORIES, Memory, has_moved
 from onboarding.methods.onboarder import Onboarder
@@ -16,10 +15,7 @@ from onboarding.methods.onboarder import Onboarder
 
 class AdaptiveOnboarder(Onboarder):
     def discover(self, model: Predictor, inputs: np.ndarray, given: Discovery) -> Discovery:
-        count, random = model.settings.groups, stream(model.settings.seed, "discover")
-        if count is None and (given.labels >= 0).all():
-            return given
-        return discover_adaptively(model, inputs, given, count, random)
+        return discover(model, inputs, given)
 
     def expand(
         self, model: Predictor, inputs: np.ndarray, labels: np.ndarray, names: tuple[str, ...]

@@ -24,7 +24,7 @@ def reference(plant):
 @pytest.mark.parametrize("start", ["base", "paper_base"])
 def test_a_drifted_pool_is_doubted_and_a_novel_one_is_not(request, start, plant):
     base = request.getfixturevalue(start)
-    (warning,) = doubts(onboarded(base, plant(11, drift=1, **EACH)))
+    *_, warning = doubts(onboarded(base, plant(11, drift=1, **EACH)))
     assert "--reference" in warning
     assert not doubts(onboarded(base, plant(12, **EACH)))
     assert not doubts(onboarded(base, plant(13, a=6, b=6, c=6, d=6, e=24, f=24)))
@@ -39,8 +39,8 @@ def test_labels_settle_whether_a_strange_pool_is_new(base, plant):
     novel = plant(15, e=24, f=24)
     assert "only new conditions" in doubts(onboarded(base, novel))[0]
     assert not doubts(latejoin.onboard(base, novel, "label"))
-    (warning,) = doubts(latejoin.onboard(base, plant(11, drift=1, **EACH), "label"))
-    assert "labelled as known" in warning
+    told = latejoin.onboard(base, plant(11, drift=1, **EACH), "label")
+    assert not doubts(told) and told.finding.startswith("Aligned 4 known conditions")
 
 
 def test_a_reference_aligns_the_model_and_its_screen(base, plant, reference, unseen):

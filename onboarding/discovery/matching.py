@@ -1,0 +1,94 @@
+"""Which known class is each group of a shifted site, if any?
+
+With D the squared distance from a group's mean to a class's centre, once the site's offset is
+taken away, the log odds of that class against a new condition are
+
+    MATCH_ODDS − MATCH_SLOPE · log(D / √(D_typical · D_rival)) + ANSWER_ODDS · labels that say so
+
+D_typical is the geometric mean over the pool's other matches, and D_rival is to the nearest other
+class. Two groups are seldom one class, so they compete. The offset and D_typical are estimated
+along with the matches, each time from the other groups alone.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from latejoin_core.models.gaussian import squared_distances
+from latejoin_core.models.site_variation import OFFSET_PRIOR, offsets_from_others
+from onboarding.discovery.partition import REFINEMENTS
+
+MATCH_ODDS, MATCH_SLOPE = 1.4, 3.0  # a logistic regression on real sites; docs/method.md
+SECOND_GROUP = 0.02  # the odds that a class has one more group than it has already
+WRONG_ANSWERS = 0.05  # the share of an engineer's labels that is taken to be wrong
+LARGEST_LOG_ODDS = 25.0  # keeps sums of odds exact enough to subtract from
+
+
+@dataclass(frozen=True)
+class Matching:
+    probabilities: np.ndarray  # (groups, labels); what a row lacks of 1 is for an unnamed condition
+    offset: np.ndarray  # (width,) of the site
+    cost: float  # of the best one-to-one matching, which compares starts
+
+
+def answer_odds(labels: int) -> float:
+    """The log odds that one answer gives its label, even if another group has it too."""
+    return float(np.log((1 - WRONG_ANSWERS) / WRONG_ANSWERS * labels / SECOND_GROUP))
+
+
+def match(
+    means: np.ndarray, centres: np.ndarray, votes: np.ndarray, expected: float | None
+) -> Matching:
+    """Groups' `means` and classes' `centres` are in the matching metric.
+
+    `votes` counts each group's labels: known classes first, then the new ones that have names.
+    `expected` is log D_typical as the established sites found it, each left out in its turn.
+    """
+    spacing = np.median(np.log(np.sort(squared_distances(centres, centres))[:, 1] + 1e-9))
+    # A class that moves further than classes lie apart cannot be recognized anyway.
+    prior = float(spacing if expected is None else min(spacing, expected))
+    starts = (np.zeros(means.shape[1]), means.mean(axis=0) - centres.mean(axis=0))
+    tried = [_settled(means, centres, votes, prior, start) for start in starts]
+    return min(tried, key=lambda each: each.cost)
+
+
+def _settled(
+    means: np.ndarray, centres: np.ndarray, votes: np.ndarray, prior: float, start: np.ndarray
+) -> Matching:
+    known, answers = len(centres), answer_odds(votes.shape[1]) * votes
+    unnamed = np.where(votes[:, known:] > 0, 0, -np.inf)  # only a label gives a group a new name
+    logs = np.log(squared_distances(means - start, centres) + 1e-9)
+    typical, belief = np.full(len(means), np.median(logs.min(axis=1))), None
+    for _ in range(REFINEMENTS):
+        nearest, second = np.sort(logs)[:, :2].T[:, :, None]
+        rivals = np.where(logs == nearest, second, nearest)
+        odds = MATCH_ODDS - MATCH_SLOPE * (logs - (rivals + typical[:, None]) / 2)
+        probabilities = marginals(np.hstack([odds, unnamed]) + answers)
+        # Averaging with the last round keeps two groups from swapping a class for ever.
+        belief = probabilities if belief is None else (belief + probabilities) / 2
+        shares = belief[:, :known]
+        weights, own = shares.sum(axis=1), (shares * logs).sum(axis=1)
+        typical = (own.sum() - own + prior) / (weights.sum() - weights + 1)
+        displacements = means - shares @ centres / np.maximum(weights, 1e-12)[:, None]
+        offsets = offsets_from_others(displacements, weights)
+        logs = np.log(squared_distances(means - offsets, centres) + 1e-9)
+    offset = weights @ displacements / (weights.sum() + OFFSET_PRIOR)
+    return Matching(probabilities, offset, float(logs[linear_sum_assignment(logs)].mean()))
+
+
+def marginals(log_odds: np.ndarray) -> np.ndarray:
+    """Each row takes one column or none, and a column's every further row costs SECOND_GROUP.
+
+    Belief propagation, which is exact if no two rows contend for the same two columns.
+    """
+    surplus = np.maximum(log_odds.max(axis=1, keepdims=True) - LARGEST_LOG_ODDS, 0)
+    odds, free = np.exp(log_odds - surplus), np.ones(log_odds.shape)
+    for _ in range(2 * REFINEMENTS):
+        weighed = odds * free
+        claims = odds / (1 + np.maximum(weighed.sum(axis=1, keepdims=True) - weighed, 0))
+        logs = np.log1p(SECOND_GROUP * claims)
+        unclaimed = np.exp(logs - logs.sum(axis=0))
+        free = 1 / (unclaimed + (1 - unclaimed) / SECOND_GROUP)
+    weighed = odds * free
+    return weighed / (1 + weighed.sum(axis=1, keepdims=True))

@@ -1,0 +1,262 @@
+"""Discovery at a site where the known conditions have moved: group the pool, then judge groups."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
+
+from latejoin_core.errors import InputError
+from latejoin_core.models.centres import Gaussians
+from latejoin_core.models.moments import class_means, class_moments
+from latejoin_core.models.network import chunks
+from latejoin_core.models.site_variation import OFFSET_PRIOR, SiteVariation, matching_whitening
+from latejoin_core.predictor import Predictor
+from onboarding.discovery.assignment import strays
+from onboarding.discovery.clustering import Clustering, clusterings, local_axes
+from onboarding.discovery.matching import WRONG_ANSWERS, match
+from onboarding.discovery.outcome import UNASSIGNED, Discovery, Dispute, Shift, Verdict
+from onboarding.discovery.partition import ISOLATED, gap
+from onboarding.discovery.sampling import EVEN_DRAWS, HEAD, anchors
+from onboarding.discovery.stability import stability
+
+RIVAL_SILHOUETTE = 0.02  # a clustering that falls this far short of the best weighs 1/e as much
+KNOWN_FROM = 2 / 3  # a class moves only to a group that is twice as likely to be it as not
+
+
+@dataclass(frozen=True, eq=False)
+class _Grouped:
+    labels: np.ndarray  # (records,) each one's group, or UNASSIGNED
+    sampled: np.ndarray  # the records that were clustered
+    rivals: list[Clustering]  # of those records, the chosen one first
+
+
+def covariances(model: Predictor) -> tuple[np.ndarray, np.ndarray]:
+    """Of a record about its class's mean at one site, and about its class's centre."""
+    if variation := model.parts.get(SiteVariation):
+        return variation.within, variation.within + variation.between
+    pooled = model.parts[Gaussians].spaces[0].moments.covariance
+    return pooled, pooled
+
+
+def follow_labels(model: Predictor, inputs: np.ndarray, given: Discovery) -> Discovery:
+    """Every record is labelled, so the known classes have only to move."""
+    centres = model.parts[Gaussians].spaces[0].moments.means
+    seen = np.isin(np.arange(len(centres)), given.labels)
+    if not seen.any():
+        return given
+    displacements = class_means(inputs, given.labels, len(centres) + len(given.names))
+    total = (displacements[: len(centres)] - centres)[seen].sum(axis=0)
+    return replace(given, shift=Shift(seen, total / (seen.sum() + OFFSET_PRIOR)))
+
+
+def discover_shifted(
+    model: Predictor,
+    inputs: np.ndarray,
+    given: Discovery,
+    rows: np.ndarray,
+    random: np.random.Generator,
+) -> Discovery:
+    """Of the records in `rows`; the others stay unassigned."""
+    known, count = len(model.classes), model.settings.groups
+    grouped = _grouped(model, inputs, given.labels, rows, random)
+    probabilities, offset = _matched(model, inputs, given, grouped)
+    targets = _targets(probabilities, grouped.labels, known, count)
+    labels = np.append(targets, UNASSIGNED)[grouped.labels]
+    disputes = _disputes(given.labels, grouped.labels, probabilities, targets, known)
+    labels = np.where(given.labels >= 0, given.labels, labels)
+    labels[[each.record for each in disputes if each.overruled]] = UNASSIGNED
+
+    verdicts = []
+    for group, target in enumerate(targets.tolist()):
+        members, own = np.flatnonzero(grouped.labels == group), probabilities[group]
+        if target == UNASSIGNED:
+            likeliest = int(own[:known].argmax())
+            verdicts.append(Verdict("undecided", members, likeliest, float(own[likeliest])))
+        else:
+            probability = float(own[target] if target < len(own) else 1 - own.sum())
+            verdicts.append(
+                Verdict("known" if target < known else "new", members, target, probability)
+            )
+
+    seen = np.isin(np.arange(known), labels)
+    added = max(targets.max() + 1 - known, len(given.names))
+    stable = _stabilities(grouped.rivals[0], targets - known, added, model, random)
+    follows = seen.any() or (added and (targets == UNASSIGNED).any())
+    return Discovery(
+        labels,
+        given.names + (None,) * (added - len(given.names)),
+        stable,
+        "every group matches a known one" if (targets >= 0).all() else "none is clearly new",
+        matched=tuple(verdicts),
+        disputes=disputes,
+        shift=Shift(seen, offset) if follows else None,
+    )
+
+
+def _grouped(
+    model: Predictor,
+    inputs: np.ndarray,
+    given: np.ndarray,
+    rows: np.ndarray,
+    random: np.random.Generator,
+) -> _Grouped:
+    least, count = model.settings.min_group_records, model.settings.groups or 0
+    drawn = random.permutation(rows)[: 2 * EVEN_DRAWS]
+    sampled = np.union1d(drawn, np.flatnonzero(anchors(given, random)))
+    axes = local_axes(covariances(model)[0], inputs[sampled], least + 1)
+    rivals = clusterings(inputs[sampled] @ axes, given[sampled], len(model.classes), least, count)
+    if not rivals:
+        raise InputError(f"The pool does not divide into {count} groups. Ask for fewer.")
+    log_distances = _log_distances(rivals[0], inputs, axes)
+    if len(sampled) < len(rows):
+        for rare in _rare_groups(rivals[0], inputs, axes, log_distances, rows, sampled, least):
+            sampled, points = np.append(sampled, rare), inputs[rare] @ axes
+            rivals = [_with_group(each, points) for each in rivals]
+        log_distances = _log_distances(rivals[0], inputs, axes)
+    log_distances[sampled] = rivals[0].log_distances
+    labels = np.full(len(inputs), UNASSIGNED)
+    labels[rows] = log_distances[rows].argmin(axis=1)
+    labels[sampled] = rivals[0].labels
+    own = log_distances[np.arange(len(labels)), labels]
+    labels[strays(labels, own) & (given < 0)] = UNASSIGNED
+    return _Grouped(labels, sampled, rivals)
+
+
+def _log_distances(clustering: Clustering, inputs: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    parts = [clustering.log_distances_of(inputs[rows] @ axes) for rows in chunks(len(inputs))]
+    return np.concatenate(parts)
+
+
+def _with_group(clustering: Clustering, points: np.ndarray) -> Clustering:
+    labels = np.append(clustering.labels, np.full(len(points), len(clustering.sizes)))
+    return Clustering(np.vstack([clustering.points, points]), labels)
+
+
+def _rare_groups(
+    clustering: Clustering,
+    inputs: np.ndarray,
+    axes: np.ndarray,
+    log_distances: np.ndarray,
+    rows: np.ndarray,
+    sampled: np.ndarray,
+    least: int,
+) -> list[np.ndarray]:
+    """Records of the conditions that an even sample misses, from among those that fit it worst.
+
+    Outliers cluster too, so empty space must part such a group from the rest of the whole pool.
+    """
+    rest = np.setdiff1d(rows, sampled)
+    worst = rest[np.argsort(-log_distances[rest].min(axis=1))[: 2 * HEAD]]
+    if len(worst) < 2 * least:
+        return []
+    points = inputs[worst] @ axes
+    best = clusterings(points, np.full(len(worst), UNASSIGNED), 0, least)[0]
+    found = []
+    for branch in np.argsort(-best.sizes):
+        trial = _with_group(clustering, points[best.labels == branch])
+        scores, added = _log_distances(trial, inputs, axes)[rows], len(clustering.sizes)
+        labels = scores.argmin(axis=1)
+        others = [each for each in np.unique(labels).tolist() if each != added]
+        enough = np.count_nonzero(labels == added) >= least
+        if enough and all(gap(scores, labels, added, other) >= ISOLATED for other in others):
+            clustering = trial
+            found.append(worst[best.labels == branch])
+    return found
+
+
+def _matched(
+    model: Predictor, inputs: np.ndarray, given: Discovery, grouped: _Grouped
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's probability of each label, and the site's offset in scaled inputs.
+
+    Both are averaged over the clusterings that are about as good as the best.
+    """
+    centres, total = model.parts[Gaussians].spaces[0].moments.means, covariances(model)[1]
+    variation, best = model.parts.get(SiteVariation), grouped.rivals[0]
+    kept = grouped.labels[grouped.sampled] >= 0
+    points, answers = inputs[grouped.sampled[kept]], given.labels[grouped.sampled[kept]]
+    weights = np.exp(
+        [(each.silhouette - best.silhouette) / RIVAL_SILHOUETTE for each in grouped.rivals]
+    )
+    weights = np.where(weights > 0.05, weights, 0)[:4]  # the rest would only cost time
+    by_record, offset = (
+        np.zeros((len(points), len(centres) + len(given.names))),
+        np.zeros(len(total)),
+    )
+    for clustering, weight in zip(
+        grouped.rivals, weights[weights > 0] / weights.sum(), strict=False
+    ):
+        present, labels = np.unique(clustering.labels[kept], return_inverse=True)
+        site = class_moments(points, labels, len(present))
+        votes = np.zeros((len(present), by_record.shape[1]))
+        np.add.at(votes, (labels[answers >= 0], answers[answers >= 0]), 1)
+        whitening = matching_whitening(total, site)
+        expected = variation.log_distance if variation else None
+        found = match(site.means @ whitening, centres @ whitening, votes, expected)
+        by_record += weight * found.probabilities[labels]
+        offset += weight * np.linalg.solve(whitening.T, found.offset)
+    return class_means(by_record, best.labels[kept], len(best.sizes)), offset
+
+
+def _targets(
+    probabilities: np.ndarray, labels: np.ndarray, known: int, count: int | None
+) -> np.ndarray:
+    """Each group's class, or a number past the named ones if it opens, or UNASSIGNED."""
+    settled, likeliest = probabilities.shape[1], probabilities.argmax(axis=1)
+    unnamed, highest = 1 - probabilities.sum(axis=1), probabilities.max(axis=1)
+    targets = np.where(
+        highest >= np.where(likeliest < known, KNOWN_FROM, 0.5), likeliest, UNASSIGNED
+    )
+    opened = np.flatnonzero(unnamed > 0.5)
+    if count is not None:
+        opened = np.argsort(-unnamed, kind="stable")[: count - (settled - known)]
+    sizes = np.bincount(labels[labels >= 0], minlength=len(targets))[opened]
+    targets[opened[np.argsort(-sizes, kind="stable")]] = settled + np.arange(len(opened))
+    return targets
+
+
+def _disputes(
+    given: np.ndarray,
+    groups: np.ndarray,
+    probabilities: np.ndarray,
+    targets: np.ndarray,
+    known: int,
+) -> tuple[Dispute, ...]:
+    """The labels that are less sure, given all else, than a label is by itself."""
+    told = np.flatnonzero((given >= 0) & (groups >= 0))
+    disputes = []
+    for record in told[probabilities[groups[told], given[told]] < 1 - WRONG_ANSWERS].tolist():
+        label, target = int(given[record]), int(targets[groups[record]])
+        own = probabilities[groups[record]]
+        others = np.append(np.where(np.arange(len(own)) == label, 0, own), 1 - own.sum())
+        rival = int(others.argmax()) if others.argmax() < len(own) else UNASSIGNED
+        # A new name that no group took keeps its records, or its class would have none.
+        overruled = target != label and (label < known or label in targets)
+        likelier = rival if target in (label, UNASSIGNED) else target
+        disputes.append(Dispute(record, label, likelier, overruled))
+    return tuple(disputes)
+
+
+def _stabilities(
+    clustering: Clustering,
+    groups: np.ndarray,
+    count: int,
+    model: Predictor,
+    random: np.random.Generator,
+) -> tuple[float | None, ...]:
+    """Of the new classes. `groups` numbers them from 0 for each cluster, negative if it is none."""
+
+    def regroup(rows: np.ndarray) -> np.ndarray:
+        points, blank = clustering.points[rows], np.full(len(rows), UNASSIGNED)
+        cut = fcluster(linkage(points, "ward"), len(clustering.sizes), "maxclust")
+        return (
+            Clustering.of(points, cut).refined(blank, model.settings.min_group_records - 1).labels
+        )
+
+    if not count or len(clustering.labels) < 3:
+        return (None,) * count
+    overlaps = np.array(stability(clustering.labels, regroup, random))
+    return tuple(
+        float(overlaps[groups == group].mean()) if group in groups else None
+        for group in range(count)
+    )
