@@ -4,6 +4,7 @@ import numpy as np
 
 from client.site import Site
 from latejoin_core.session.messages import BaseReply, BaseRequest
+from latejoin_core.training.augmentation import augmented
 from latejoin_core.training.recipe import visited_rows
 
 
@@ -13,14 +14,12 @@ def answer(site: Site, request: BaseRequest) -> BaseReply:
     records, recipe = site.records(request.schema), request.schema.recipe
     count, random = len(records.labels), site.random(request)
     training = np.flatnonzero(~site.held_back(records, request.schema.settings))
-    steps = recipe.batches(training, recipe.batch_size(count), recipe.base_epochs, random)
+    steps = recipe.base_batches(training, random)
     rows, places = visited_rows(steps, count)
-    network = train_classifier(
-        request.network,
-        records.inputs(rows),
-        records.labels[rows],
-        [places[step] for step in steps],
-        recipe.settings.learning_rate,
-        request.proximal_mu,
-    )
+    inputs, labels = records.inputs(rows), records.labels[rows]
+    steps = [places[step] for step in steps]
+    if recipe.augmented:
+        inputs, labels, steps = augmented(inputs, labels, steps, random)
+    rate = recipe.base_rate_factor * recipe.settings.learning_rate
+    network = train_classifier(request.network, inputs, labels, steps, rate, request.proximal_mu)
     return BaseReply(site.introduction, count, network)

@@ -14,7 +14,8 @@ class BaseStep(TrainingStep[BaseReply]):
         if Network in state.parts:
             return state
         widths = (len(state.features), *state.settings.widths, len(state.classes))
-        return state.with_parts(Network.glorot(widths, stream(state.settings.seed, "base")))
+        random = stream(state.settings.seed, "base")
+        return state.with_parts(state.recipe.untrained_network(widths, random))
 
     def networks(self) -> dict[str, Network]:
         return {NETWORK: self.state.parts[Network]}

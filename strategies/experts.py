@@ -21,7 +21,8 @@ class ExpertsStep(TrainingStep[ExpertsReply]):
         settings, encoder = state.settings, state.parts[Network].encoder
         random = stream(settings.seed, "experts")
         untrained = [untrained_expert(encoder.widths[-1], settings, random) for _ in state.classes]
-        return state.with_parts(Experts(encoder, tuple(untrained), np.ones(len(untrained))))
+        scales, blended = np.ones(len(untrained)), state.recipe.blended_experts
+        return state.with_parts(Experts(encoder, tuple(untrained), scales, blended=blended))
 
     def networks(self) -> dict[str, Network]:
         autoencoders = self.state.parts[Experts].autoencoders

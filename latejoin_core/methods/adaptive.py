@@ -14,7 +14,12 @@ from latejoin_core.training.recipe import Recipe
 # In an epoch, so that a round's time does not grow with the table. Batches grow first.
 MOST_STEPS = 64
 # A network that no moments will back has to decide alone, and so trains for longer.
-LONE_EPOCH_FACTOR = 5
+LONE_EPOCH_FACTOR = 4
+# From smaller weights, more of φ is what training put there. Much smaller, and it would be blind
+# to a new condition in the sensors that tell no known classes apart.
+ENCODER_GAIN = 0.5
+# The larger batches of noisy records bear longer steps.
+BASE_RATE_FACTOR = 2
 # At the paper's learning rate, a small class's expert ends far from its records.
 EXPERT_RATE_FACTOR = 5
 # Of each class, kept from the experts, which have no closed form for leaving a record out.
@@ -45,6 +50,10 @@ class Adaptive(Method):
             settings,
             most_steps=MOST_STEPS if settings.batch_size is None else None,
             epoch_factor=LONE_EPOCH_FACTOR if "moments" in settings.withhold else 1,
+            augmented=True,
+            encoder_gain=ENCODER_GAIN,
+            base_rate_factor=BASE_RATE_FACTOR,
+            blended_experts=True,
             expert_rate_factor=EXPERT_RATE_FACTOR,
             held_out_share=HELD_OUT_SHARE,
         )

@@ -13,6 +13,7 @@ from latejoin_core.packing import Array, check, check_shape
 from latejoin_core.settings import Settings
 
 SMALLEST_SCALE = 1e-9  # an expert that reconstructs its class exactly must not divide by zero
+SMALLEST_ERROR = 1e-30  # keeps a logarithm finite
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Experts:
     autoencoders: tuple[Network, ...]
     scales: Array  # (experts,)
     owners: tuple[int, ...] = ()  # each expert's class, once merging has given a class several
+    blended: bool = False  # see `novelty`
 
     def __post_init__(self) -> None:
         check_shape("scales", self.scales, len(self.autoencoders))
@@ -51,8 +53,19 @@ class Experts:
         return np.concatenate(errors) / self.scales
 
     def novelty(self, inputs: np.ndarray) -> np.ndarray:
-        """Equation 1, right: S(x) = min_c e_c(x) / s_c."""
-        return self.scaled_errors(inputs).min(axis=1)
+        """Equation 1, right: S(x) = min_c e_c(x) / s_c.
+
+        A loose class has a large s_c, and so passes records that other experts fit far better.
+        If `blended`, S is instead the geometric mean of e_c / s_c with weights 1 / e_c².
+        """
+        return self._novelty_from(self.scaled_errors(inputs))
+
+    def _novelty_from(self, scaled: np.ndarray) -> np.ndarray:
+        if not self.blended:
+            return scaled.min(axis=1)
+        scaled = np.maximum(scaled, SMALLEST_ERROR)
+        weights = (scaled * self.scales) ** -2
+        return np.exp(np.average(np.log(scaled), axis=1, weights=weights))
 
     def traced_novelty(self, inputs: Value) -> Value:
         points = traced_representation(self.encoder, inputs)
@@ -61,11 +74,18 @@ class Experts:
             (residual * residual).row_sums().cast(np.float64) / float(scale)
             for residual, scale in zip(residuals, self.scales, strict=True)
         ]
-        return first.then("Min", *others)
+        if not self.blended:
+            return first.then("Min", *others)
+        scaled = first.then("Concat", *others, axis=1).then("Max", SMALLEST_ERROR)
+        weights = (scaled * self.scales).then("Pow", -2.0)
+        return ((scaled.then("Log") * weights).row_sums() / weights.row_sums()).then("Exp")
 
     def class_scores(self, inputs: np.ndarray) -> np.ndarray:
-        errors, classes = self.scaled_errors(inputs), self.classes
-        return np.transpose([errors[:, classes == own].min(axis=1) for own in np.unique(classes)])
+        scores, classes = self.scaled_errors(inputs), self.classes
+        if self.blended:
+            errors = np.maximum(scores, SMALLEST_ERROR) * self.scales
+            scores = errors * (self._novelty_from(scores) / errors.min(axis=1))[:, None]
+        return np.transpose([scores[:, classes == own].min(axis=1) for own in np.unique(classes)])
 
     def check_fit(self, features: int, classes: int, parts: Parts) -> None:
         fits = (self.encoder.widths[0], len(set(self.classes))) == (features, classes)
@@ -82,16 +102,16 @@ class Experts:
         owners, rows = np.nonzero([np.isin(self.classes, own) for own in members])
         autoencoders = tuple(self.autoencoders[index] for index in rows)
         several = tuple(owners.tolist()) if len(rows) > len(members) else ()
-        return Experts(self.encoder, autoencoders, self.scales[rows], several)
+        return replace(self, autoencoders=autoencoders, scales=self.scales[rows], owners=several)
 
     def adding(self, autoencoders: Sequence[Network], scales: Sequence[float]) -> "Experts":
         """With one more class for each of these."""
         first = len(set(self.owners))
-        return Experts(
-            self.encoder,
-            (*self.autoencoders, *autoencoders),
-            np.concatenate([self.scales, scales]),
-            self.owners and (*self.owners, *range(first, first + len(scales))),
+        return replace(
+            self,
+            autoencoders=(*self.autoencoders, *autoencoders),
+            scales=np.concatenate([self.scales, scales]),
+            owners=self.owners and (*self.owners, *range(first, first + len(scales))),
         )
 
 

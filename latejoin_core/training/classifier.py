@@ -12,7 +12,7 @@ from latejoin_core.training.descent import Adam, activations, backpropagate, lay
 def train_classifier(
     network: Network,
     inputs: np.ndarray,
-    labels: np.ndarray,
+    labels: np.ndarray,  # each record's class, or (records, classes) probabilities
     steps: Sequence[np.ndarray],
     learning_rate: float,
     proximal_mu: float = 0.0,
@@ -30,7 +30,8 @@ def train_classifier(
     with repeatable():
         for rows in steps:
             values = activations(layers, torch.from_numpy(inputs[rows]))
-            errors = values[-1].softmax(dim=1).sub_(torch.from_numpy(one_hot[labels[rows]]))
+            targets = labels[rows] if labels.ndim == 2 else one_hot[labels[rows]]
+            errors = values[-1].softmax(dim=1).sub_(torch.from_numpy(targets))
             backpropagate(layers, values, errors.div_(len(rows)), gradients)
             if proximal_mu:
                 gradient.add_(parameters - received, alpha=proximal_mu)

@@ -1,14 +1,18 @@
 """How long the networks train, and the order in which records are visited."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from latejoin_core.models.network import Layer, Network
 from latejoin_core.settings import Settings
 
 PAPER_BATCH = 4
 LARGEST_BATCH = 128  # beyond it a step costs more and learns no more
+AUGMENTED_BATCH = 32  # at least: noisy records need a larger mean, and it costs hardly more than 4
+FEWEST_AUGMENTED_STEPS = 8  # in an epoch. Records then return, each time with other noise
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,10 @@ class Recipe:
     settings: Settings
     most_steps: int | None = None  # in an epoch, which then samples a table that is larger still
     epoch_factor: int = 1  # of `base_epochs`
+    augmented: bool = False  # whether the network's records get noise like their classes' scatter
+    encoder_gain: float = 1  # of the first layer's starting weights
+    base_rate_factor: float = 1  # of `learning_rate`
+    blended_experts: bool = False  # see `Experts.novelty`
     expert_rate_factor: float = 1  # of `learning_rate`
     held_out_share: float = 0.0  # of each class, kept from its expert to calibrate it
 
@@ -37,6 +45,19 @@ class Recipe:
         visited = min(len(rows), size * self.most_steps) if self.most_steps else len(rows)
         orders = (random.permutation(rows)[:visited] for _ in range(epochs))
         return [order[at : at + size] for order in orders for at in range(0, visited, size)]
+
+    def base_batches(self, rows: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
+        """The rows of each step in a round of the network."""
+        size = self.batch_size(len(rows))
+        if self.augmented:
+            size = self.settings.batch_size or max(size, AUGMENTED_BATCH)
+            least = FEWEST_AUGMENTED_STEPS * size
+            rows = np.resize(random.permutation(rows), max(len(rows), least))
+        return self.batches(rows, size, self.base_epochs, random)
+
+    def untrained_network(self, widths: Sequence[int], random: np.random.Generator) -> Network:
+        (weight, bias), *later = Network.glorot(widths, random).layers
+        return Network.of([Layer(self.encoder_gain * weight, bias), *later])
 
     def training_share(self, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """The rows that an expert trains on when the others are to calibrate it."""

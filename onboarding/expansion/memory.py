@@ -21,7 +21,7 @@ class Memory:
     records: bool = False
     distillation: bool = False
     fisher: bool = False
-    replay: bool = False  # made-up activations stand in for the prototypes
+    replay: bool = False  # `adaptive` without moments: made-up activations of every class
 
 
 MEMORIES = {  # best first

@@ -12,25 +12,19 @@ from latejoin_core.randomness import stream
 from latejoin_core.training.autoencoders import train_experts
 from onboarding.expansion.adaptation import adapt_network
 from onboarding.expansion.memory import Memory, training_rows
-from onboarding.expansion.stand_ins import NEW_CLASS_BIAS, REPLAY_WEIGHT, replayed
+from onboarding.expansion.replay import replay_network
 
 
 def expand_network(
     model: Predictor, memory: Memory, inputs: np.ndarray, labels: np.ndarray
 ) -> Network:
     """The paper's expansion. Labels past the model's classes are new; negative ones are unused."""
+    new, rehearsed = training_rows(model, memory, labels)
     if memory.replay:
-        replays = replayed(model, inputs, labels, stream(model.settings.seed, "replay"))
-        weight = REPLAY_WEIGHT * model.settings.prototype_weight
-        model = model.with_parts(replays).with_settings(prototype_weight=weight)
-    rows = np.concatenate(training_rows(model, memory, labels))
+        return replay_network(model, inputs, labels, rehearsed)
+    rows = np.concatenate([new, rehearsed])
     added, random = labels.max() + 1 - len(model.classes), stream(model.settings.seed, "expand")
-    network = adapt_network(model, memory, inputs[rows], labels[rows], int(added), random)
-    if not memory.replay:
-        return network
-    weights, biases = network.layers[-1]
-    new = np.arange(len(biases)) >= len(model.classes)
-    return network.with_outputs(weights, biases - NEW_CLASS_BIAS * new)
+    return adapt_network(model, memory, inputs[rows], labels[rows], int(added), random)
 
 
 def retrained_parts(
@@ -53,9 +47,7 @@ def retrained_parts(
         fisher = Fisher(Network(network.widths, before + added))
     random = stream(model.settings.seed, "new experts")
     rows = [np.flatnonzero(labels == label) for label in np.unique(labels)]
-    if held_out and isinstance(
-        model.screen, Experts
-    ):  # the experts screen, so their scores must be held out
+    if held_out and isinstance(model.screen, Experts):  # their scores must then be held out
         rows = [model.recipe.training_share(own, random) for own in rows]
     experts = _with_new_experts(model, representations, rows, random)
     unseen = np.setdiff1d(np.arange(len(labels)), np.concatenate(rows))

@@ -9,15 +9,10 @@ from latejoin_core.models.network import represent
 from latejoin_core.models.summaries import Prototypes
 from latejoin_core.predictor import Predictor
 
-BEST_FITTING = 3
-DEGREES_OF_FREEDOM, CENTRE_RECORDS = (
-    30,
-    3,
-)  # the records' worth of trust that the covariance and a centre get
-REPLAYS, REPLAY_WEIGHT = 20, 3.0  # of each class, and how many times a prototype they weigh
-NEW_CLASS_BIAS = (
-    0.75  # taken off the new outputs, which learn from real records and so win too often
-)
+BEST_FITTING = 3  # records: few enough that a class which is rare in the pool has them
+# The records' worth of trust in the stand-in covariance, and in a stand-in centre. A small pool
+# is meant to outweigh both.
+DEGREES_OF_FREEDOM, CENTRE_RECORDS = 30, 3
 
 
 def stand_in_centres(model: Predictor, inputs: np.ndarray) -> np.ndarray:
@@ -46,17 +41,3 @@ def stand_in_gaussian(model: Predictor, inputs: np.ndarray) -> Gaussian:
         np.full(classes, CENTRE_RECORDS), means, np.zeros((width, width)), DEGREES_OF_FREEDOM
     )
     return Gaussian(moments, np.full(width, DEGREES_OF_FREEDOM * variance), np.zeros((width, 0)))
-
-
-def replayed(
-    model: Predictor, inputs: np.ndarray, labels: np.ndarray, random: np.random.Generator
-) -> Prototypes:
-    """Made-up activations of the old classes: their centres, plus residuals from the pool."""
-    centres = stand_in_centres(model, inputs)
-    labelled = labels >= 0
-    points = represent(model.parts[Experts].encoder, inputs[labelled])
-    labels = labels[labelled]
-    residuals = points - class_means(points, labels, labels.max() + 1)[labels]
-    classes = np.repeat(np.arange(len(centres)), REPLAYS)
-    means = np.maximum(centres[classes] + random.choice(residuals, len(classes)), 0)
-    return Prototypes(means.astype(np.float32), classes, np.ones_like(classes))
