@@ -19,12 +19,14 @@ if TYPE_CHECKING:
     from latejoin._export import export
     from latejoin._federating import federate
     from latejoin._joining import onboard
+    from latejoin._merging import merge
     from latejoin._personalizing import audit, personalize
     from latejoin._reporting import report
     from latejoin_core.storage.bundle import Bundle, load
     from onboarding.audit.result import Audit
     from onboarding.discovery.groups import Group
     from onboarding.joining import Onboarding
+    from onboarding.merging.merging import Merge
     from onboarding.personal.personalization import Personalization
     from onboarding.review.renaming import rename
 
@@ -38,6 +40,7 @@ __all__ = [
     "InputError",
     "LatejoinError",
     "LatejoinWarning",
+    "Merge",
     "Onboarding",
     "Personalization",
     "__version__",
@@ -45,6 +48,7 @@ __all__ = [
     "export",
     "federate",
     "load",
+    "merge",
     "onboard",
     "personalize",
     "rename",
@@ -57,12 +61,14 @@ _HOMES = {
     "Bundle": "latejoin_core.storage.bundle",
     "Classifier": "latejoin._classifier",
     "Group": "onboarding.discovery.groups",
+    "Merge": "onboarding.merging.merging",
     "Onboarding": "onboarding.joining",
     "Personalization": "onboarding.personal.personalization",
     "audit": "latejoin._personalizing",
     "export": "latejoin._export",
     "federate": "latejoin._federating",
     "load": "latejoin_core.storage.bundle",
+    "merge": "latejoin._merging",
     "onboard": "latejoin._joining",
     "personalize": "latejoin._personalizing",
     "rename": "onboarding.review.renaming",

@@ -65,14 +65,13 @@ def audit(
 
     Args:
         before: The earlier bundle.
-        after: One from the same federated session: personalized, onboarded or renamed.
+        after: One from the same federated session: personalized, onboarded, renamed or merged.
         table: Records that neither bundle was fitted to.
         label: The column of true classes. With None, or if the table has no column `label`,
             changes are counted but not judged.
     """
     first, second = as_bundle(before), as_bundle(after)
     lineage(first, second)  # or a stranger's features would be reported as the table's fault
-    records = read_table(
-        table, label=label, features=first.features, optional_label=label == "label"
-    )
+    features = list(dict.fromkeys(first.features + second.features))
+    records = read_table(table, label=label, features=features, optional_label=label == "label")
     return audit_table(first, second, records)

@@ -17,6 +17,7 @@ from latejoin._cli import (
     export,
     federate,
     inspect,
+    merge,
     onboard,
     personalize,
     predict,
@@ -30,7 +31,7 @@ from latejoin_core import __version__
 from latejoin_core.errors import LatejoinError, LatejoinWarning
 
 COMMANDS = {
-    "The main job": (demo.demo, federate.federate, onboard.onboard, rename.rename),
+    "The main job": (demo.demo, federate.federate, onboard.onboard, rename.rename, merge.merge),
     "Put it to work": (predict.predict, export.export),
     "Fit one site": (personalize.personalize, audit.audit),
     "Look closer": (evaluate.evaluate, inspect.inspect, settings.settings),

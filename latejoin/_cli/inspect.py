@@ -26,6 +26,8 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
     console.say(f"{bundle}: method {loaded.method}, digest {loaded.digest[:12]}", "bold")
     if history.site_private:
         console.say("Site-private: it holds a mean that is as good as a record.", "bold red")
+    for doubt in loaded.doubts:
+        console.say(f"In doubt: {doubt}", "yellow")
     console.say(f"{len(loaded.features)} features: {listing(loaded.features)}")
     console.say(
         f"Unfamiliar above novelty {model.threshold:.4g} (quantile {model.settings.quantile})"
@@ -46,13 +48,17 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
     console.say(f"--memory may be: {', '.join(summary['memories']) or 'none'}")
     for need, names in summary["memories_needing"].items():
         console.say(f"Not {', '.join(names)}, for want of {need}.")
-    for change in history.changes:
-        console.say(f"After {change.action} of {change.parent[:12]}: {change.summary}")
+    if history.changes:
+        console.say()
+        console.say("Family tree, from this bundle back to the federation's:")
+        for line in family_tree(loaded):
+            console.say(line)
     for warning in history.warnings:
         console.say(f"During the session: {warning}", "yellow")
 
 
 def summary_of(bundle: "Bundle") -> dict[str, Any]:
+    from latejoin_core.storage.family import family_of, parents_of
     from onboarding.expansion.memory import MEMORIES, allowed_memories, obstacles
 
     model = bundle.model
@@ -67,12 +73,37 @@ def summary_of(bundle: "Bundle") -> dict[str, Any]:
         "classes": bundle.classes,
         "records": dict(zip(model.classes, map(int, model.counts), strict=True)),
         "threshold": model.threshold,
-        "discloses": model.disclosure(),
+        "discloses": model.disclosure() | bundle.sources.disclosure(),
+        "doubts": bundle.doubts,
+        "family": [
+            {"digest": made, "action": change.action, "parents": parents_of(change)}
+            for made, change in family_of(bundle).items()
+        ],
         "memories": allowed_memories(model),
         "memories_needing": needing,
         **asdict(bundle.history),
         "settings": model.settings.model_dump(mode="json"),
     }
+
+
+def family_tree(bundle: "Bundle") -> list[str]:
+    """Each bundle above its parents. Only a merge branches, so a long chain stays at one depth."""
+    from latejoin_core.storage.family import family_of, parents_of
+
+    family, lines, shown = family_of(bundle), [], set()
+    waiting = [(bundle.digest, "", "")]  # with what stands before its line, and before the next
+    while waiting:
+        digest, first, later = waiting.pop()
+        change = family.get(digest)
+        if change is None or digest in shown:
+            lines.append(f"{first}{digest[:12]} {'as above' if change else 'the federation'}")
+            continue
+        shown.add(digest)
+        lines.append(f"{first}{digest[:12]} {change.action}: {change.summary}")
+        *others, last = parents_of(change)
+        waiting.append((last, f"{later}└─ ", f"{later}   ") if others else (last, later, later))
+        waiting += [(other, f"{later}├─ ", f"{later}│  ") for other in reversed(others)]
+    return lines
 
 
 def show_sites(bundle: "Bundle") -> None:

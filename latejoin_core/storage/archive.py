@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import zipfile
 import zlib
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -21,6 +22,7 @@ T = TypeVar("T")
 FORMAT_VERSION = 2
 MANIFEST, ARRAYS = "manifest.json", "arrays.safetensors"
 MAX_MANIFEST_BYTES = 32 * 2**20
+LARGE_ARRAY = 1024  # elements; a smaller one costs little more than its entry in the manifest
 LIBRARIES = ("flwr", "numpy", "scikit-learn", "torch")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, safetensors.SafetensorError, EOFError, OSError)
 # RuntimeError: the zip is encrypted, or the JSON too deep.
@@ -43,9 +45,10 @@ def write_archive(path: PathLike, kind: str, contents: object) -> None:
         "libraries": _library_versions(),
         **described,
     }
-    if sum(array.nbytes for array in arrays.values()) > MAX_BUNDLE_BYTES - MAX_MANIFEST_BYTES:
+    names = _stored_names(described["arrays"]).values()
+    stored = {name: np.ascontiguousarray(arrays[name]) for name in names}
+    if sum(array.nbytes for array in stored.values()) > MAX_BUNDLE_BYTES - MAX_MANIFEST_BYTES:
         raise BundleError(f"The {kind} would exceed 1 GiB. Use fewer features or smaller widths.")
-    stored = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, indent=1))
         archive.writestr(zipfile.ZipInfo(ARRAYS), safetensors.numpy.save(stored))
@@ -62,8 +65,12 @@ def read_archive(path: PathLike, kind: str, contents: type[T]) -> Opened[T]:
     try:
         with zipfile.ZipFile(path) as archive:
             manifest = _read_manifest(archive, path, kind)
-            arrays = safetensors.numpy.load(archive.read(ARRAYS))
-        check(_describe(None, arrays)["arrays"] == manifest["arrays"], "an array was altered")
+            stored = safetensors.numpy.load(archive.read(ARRAYS))
+        described = _describe(None, stored)["arrays"]
+        intact = all(manifest["arrays"].get(name) == own for name, own in described.items())
+        names = _stored_names(manifest["arrays"])
+        check(intact and set(names.values()) <= stored.keys(), "an array was altered")
+        arrays = {name: stored[first] for name, first in names.items()}
         facts, version = manifest["contents"], manifest["version"]
         if version == 1:
             facts = format_1.upgraded(kind, facts)
@@ -106,6 +113,20 @@ def _describe(facts: object, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
         for name, array in arrays.items()
     }
     return {"contents": facts, "arrays": described}
+
+
+def _stored_names(described: dict[str, Any]) -> dict[str, str]:
+    """The name that each array is stored under: equal large ones are stored once, as the first.
+
+    An expanded bundle holds the federation's model beside its own, and most of the two is equal.
+    """
+    firsts: dict[str, str] = {}
+    return {
+        name: firsts.setdefault(json.dumps(own, sort_keys=True), name)
+        if math.prod(own["shape"]) >= LARGE_ARRAY
+        else name
+        for name, own in sorted(described.items())
+    }
 
 
 def array_hash(array: np.ndarray) -> str:

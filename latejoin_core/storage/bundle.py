@@ -10,23 +10,31 @@ from pydantic import JsonValue
 
 from latejoin_core.errors import warn
 from latejoin_core.files import PathLike, replacing
+from latejoin_core.packing import check
 from latejoin_core.predictor import Predictor
 from latejoin_core.storage.archive import FORMAT_VERSION, digest, read_archive, write_archive
 from latejoin_core.storage.history import Change, History
+from latejoin_core.storage.provenance import Provenance
 from latejoin_core.tables import Table, TableSource, read_table
+
+GATHERING = ("merge", "share")  # the actions that build a bundle afresh from its sources
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bundle:
     """A model, the summaries that let a late site extend it, and its history. It holds no rows.
 
-    Public: `classes`, `features`, `method`, `warnings`, `predict` and `save`.
+    Public: `classes`, `features`, `method`, `warnings`, `doubts`, `predict` and `save`.
     """
 
     model: Predictor
     history: History = field(default_factory=History)
+    provenance: Provenance | None = None  # None until it is changed: see `sources`
 
     def __post_init__(self) -> None:
+        if self.provenance:
+            check(len(self.provenance.members) == len(self.classes), "a class has no source")
+            check(self.provenance.origin.features == self.model.features, "the features differ")
         self.model.judge(self.model.scaler.means[None])  # refuses a covariance that is none
 
     def __repr__(self) -> str:
@@ -50,6 +58,23 @@ class Bundle:
         """What went amiss in the federated session."""
         return list(self.history.warnings)
 
+    @property
+    def doubts(self) -> list[str]:
+        """What its makers doubted and nobody has settled since, such as a drift."""
+        standing: dict[str, str] = {}  # each with the action that raised it
+        for change in self.history.changes:
+            if change.action in GATHERING:  # it restates those of its parents
+                standing = {}
+            if change.details.get("settles"):
+                standing = {
+                    text: action for text, action in standing.items() if action != "onboard"
+                }
+            raised = change.details.get("doubts")
+            standing |= (
+                {str(text): change.action for text in raised} if isinstance(raised, list) else {}
+            )
+        return list(standing)
+
     def predict(self, table: TableSource, *, quantile: float | None = None) -> pd.DataFrame:
         """Classify and screen each record.
 
@@ -59,7 +84,7 @@ class Bundle:
         familiar records meant to pass the screen.
         """
         records = read_table(table, features=self.model.features)
-        warn(records.warnings)
+        warn([*self.doubts, *records.warnings])
         return predictions(self.model.with_settings(quantile=quantile), records)
 
     def save(self, path: PathLike) -> None:
@@ -74,6 +99,12 @@ class Bundle:
     def digest(self) -> str:
         return digest(self)
 
+    @cached_property
+    def sources(self) -> Provenance:
+        """What it is made of. A bundle that does not say is its own origin."""
+        added, private = len(self.history.added), self.history.site_private
+        return self.provenance or Provenance.starting_at(self.digest, self.model, added, private)
+
     def changed(
         self,
         model: Predictor,
@@ -85,7 +116,11 @@ class Bundle:
         details: dict[str, JsonValue] | None = None,
         site_private: bool = False,
     ) -> "Bundle":
-        """A child of this bundle that records how it was made."""
+        """A child of this bundle that records how it was made.
+
+        Whoever changes the classes also says what became of `sources`, or the child is its own
+        origin. So is one with other features, to which the earlier summaries do not apply.
+        """
         change = Change(action, self.digest, summary, details or {})
         history = replace(
             self.history,
@@ -94,7 +129,8 @@ class Bundle:
             unnamed=self.history.unnamed + unnamed,
             site_private=self.history.site_private or site_private,
         )
-        return Bundle(model, history)
+        alike = (model.features, model.classes) == (self.model.features, self.model.classes)
+        return Bundle(model, history, self.sources if alike else None)
 
 
 def load(path: PathLike) -> Bundle:

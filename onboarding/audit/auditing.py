@@ -46,21 +46,24 @@ class _Roll:
 
 
 def audit_table(before: Bundle, after: Bundle, table: Table) -> Audit:
-    """`table` has the bundles' features. Without labels, only changes are counted."""
+    """`table` has the features of both bundles. Without labels, only changes are counted."""
     path = lineage(before, after)
     table = table.take(table.usable)
     if not len(table):
         raise InputError(f"{table.name} has no usable record. Check that its cells are filled.")
-    (was, margin), (now, _) = (_decide(bundle.model, table.values) for bundle in (before, after))
+    (was, margin), (now, _) = (_decide(bundle.model, table) for bundle in (before, after))
     roll = _call_roll(before, after, path, table.labels, was, now)
     was, now = roll.before[was], roll.after[now]
     tally, labelled = roll.tally(was, now), roll.truth is not None
     moved = np.full(len(roll.names), np.nan)
     _, old, new = np.intersect1d(roll.before, roll.after, return_indices=True)
-    moved[roll.after[new]] = centre_displacements(before.model, after.model, old, new)
+    comparable = before.features == after.features  # not once one has left sensors out
+    values = table.with_features(before.features).values
+    if comparable:
+        moved[roll.after[new]] = centre_displacements(before.model, after.model, old, new)
     flips = _flips(table, roll, was, now, margin, moved)
     sweep = []
-    for strength, chosen, decided in sweep_decisions(before, after, table.values):
+    for strength, chosen, decided in sweep_decisions(before, after, values):
         swept = roll.tally(was, now if chosen else roll.after[decided])
         accuracy = _accuracy(swept.correct_after, swept) if labelled else None
         changed = int(swept.changed.sum())
@@ -82,14 +85,15 @@ def audit_table(before: Bundle, after: Bundle, table: Table) -> Audit:
         transfers=_transfers(flips, labelled),
         flips=flips,
         matched=roll.matched,
-        certified=count_certified(before.model, after.model, table.values),
+        certified=count_certified(before.model, after.model, values) if comparable else None,
         sweep=tuple(sweep),
         warnings=[*table.warnings, *_doubts(table.name, path, roll, tally)],
     )
 
 
-def _decide(model: Predictor, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _decide(model: Predictor, table: Table) -> tuple[np.ndarray, np.ndarray]:
     """Each record's class and margin."""
+    values = table.with_features(model.features).values
     classes, leads = np.empty(len(values), dtype=np.intp), np.empty(len(values))
     for rows in chunks(len(values)):
         logits = model.scores(values[rows])[1]

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from latejoin_core.errors import InputError
-from latejoin_core.storage.bundle import Bundle
+from latejoin_core.storage.bundle import GATHERING, Bundle
+from latejoin_core.storage.family import family_of, federation_of
 from latejoin_core.storage.history import Change
 
 
@@ -16,17 +17,20 @@ class Lineage:
 
     undone: tuple[Change, ...]  # only the first bundle has these
     done: tuple[Change, ...]  # only the second has these
+    heirs: dict[str, str] | None  # across a merge, what the second calls the first's classes
 
     @property
     def rivals(self) -> bool:
         """Each found classes of its own, so that one name may stand for two conditions."""
-        return all(
+        return self.heirs is None and all(
             any(change.action == "onboard" for change in changes)
             for changes in (self.undone, self.done)
         )
 
     def names(self, classes: Sequence[str]) -> list[str]:
         """The first bundle's classes, as the second calls them."""
+        if self.heirs is not None:
+            return [self.heirs[name] for name in classes]
         names = list(classes)
         for change in reversed(self.undone):
             names = _renamed(names, {new: old for old, new in _renamings(change).items()})
@@ -35,7 +39,8 @@ class Lineage:
     def support(self, classes: Sequence[str]) -> np.ndarray:
         """The local records of each class in the last change that had any; NaN if not recorded."""
         counts: dict[str, object] = {}
-        for place, change in enumerate(self.done):
+        one_site = self.done if self.heirs is None else ()  # after a merge no records are local
+        for place, change in enumerate(one_site):
             if isinstance(recorded := change.details.get("support"), dict):
                 names = _followed(list(recorded), self.done[place + 1 :])
                 counts = dict(zip(names, recorded.values(), strict=True))
@@ -45,29 +50,33 @@ class Lineage:
 
 def lineage(before: Bundle, after: Bundle) -> Lineage:
     """Raises InputError unless both come from the same federated session."""
-    if _origin(before) != _origin(after) or before.features != after.features:
+    if federation_of(before) != federation_of(after):
         raise InputError(
             "The two bundles are not related: they come from different federated sessions. Audit "
             "a bundle against one that was made from it, or compare these with `latejoin evaluate`."
         )
-    first, second = before.history.changes, after.history.changes
-    common = 0
-    while common < min(len(first), len(second)) and first[common] == second[common]:
-        common += 1
-    # Two changes can read alike and yet give different bundles. Only a digest settles it.
-    if common and _digest_at(before, common) != _digest_at(after, common):
-        common -= 1
-    return Lineage(first[common:], second[common:])
+    first, second = family_of(before), family_of(after)
+    undone = tuple(change for made, change in first.items() if made not in second)
+    done = tuple(change for made, change in second.items() if made not in first)
+    gathered = any(change.action in GATHERING for change in (*undone, *done))
+    return Lineage(undone, done, _heirs(before, after) if gathered else None)
 
 
-def _origin(bundle: Bundle) -> str:
-    return _digest_at(bundle, 0)
-
-
-def _digest_at(bundle: Bundle, changes: int) -> str:
-    """The digest of this bundle's ancestor that had had so many changes."""
-    later = bundle.history.changes[changes:]
-    return later[0].parent if later else bundle.digest
+def _heirs(before: Bundle, after: Bundle) -> dict[str, str]:
+    """A merge renumbers the groups, so there a class is followed by its keys."""
+    places, federated = after.sources.places, before.sources.federated
+    heirs = dict(zip(before.classes[:federated], after.classes, strict=False))
+    for name, keys in [*zip(before.classes, before.sources.members, strict=True)][federated:]:
+        if found := [places[key] for key in keys if key in places]:
+            heirs[name] = after.classes[found[0]]
+        elif name in after.classes and name not in before.history.unnamed:
+            heirs[name] = name
+    firsts = {heir: name for name, heir in reversed(heirs.items())}
+    kept = {name: heir for heir, name in firsts.items()}
+    return {
+        name: kept.get(name, f"{name} (before)" if name in after.classes else name)
+        for name in before.classes
+    }
 
 
 def _renamings(change: Change) -> dict[str, str]:

@@ -51,7 +51,9 @@ def renamed(
     summary = _summary(bundle, verdicts, members)
     child = bundle.changed(model, "rename", summary, details={"renamed": dict(verdicts)})
     history = _history(child.history, bundle.classes, verdicts, members)
-    return Bundle(model, history), _doubts(bundle, members)
+    places = {bundle.classes.index(name): new for name, new in verdicts.items()}
+    sources = bundle.sources.renamed(list(members.values()), places)
+    return Bundle(model, history, sources), _doubts(bundle, members)
 
 
 def _doubts(bundle: Bundle, members: dict[str, list[int]]) -> list[str]:
@@ -131,15 +133,18 @@ def _history(
     verdicts: dict[str, str | None],
     members: dict[str, list[int]],
 ) -> History:
-    sites = {
-        name: replace(
-            site, records={verdicts.get(old) or old: n for old, n in site.records.items()}
-        )
-        for name, site in history.sites.items()
-    }
     added = tuple(name for name, own in members.items() if classes[own[0]] in history.added)
     unnamed = tuple(name for name in history.unnamed if name not in verdicts)
-    return replace(history, sites=sites, added=added, unnamed=unnamed)
+    return replace(with_class_names(history, verdicts), added=added, unnamed=unnamed)
+
+
+def with_class_names(history: History, names: Mapping[str, str | None]) -> History:
+    """With what it says of the federation's classes under their new names."""
+    sites = {
+        name: replace(site, records={names.get(old) or old: n for old, n in site.records.items()})
+        for name, site in history.sites.items()
+    }
+    return replace(history, sites=sites)
 
 
 def _summary(bundle: Bundle, verdicts: dict[str, str | None], members: dict[str, list[int]]) -> str:

@@ -1,0 +1,88 @@
+"""`latejoin merge`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from latejoin._cli import console, options
+from latejoin_core.files import check_outputs
+
+if TYPE_CHECKING:
+    from onboarding.merging.merging import Merge
+
+
+def merge(
+    bundles: Annotated[
+        list[Path], typer.Argument(metavar="BUNDLE...", help="Late sites' bundles, in any order.")
+    ],
+    out: options.Out = Path("fleet.bundle"),
+    match: Annotated[
+        Literal["name", "similar"],
+        typer.Option(
+            help="Join the classes that people named alike, or also those that the statistics "
+            "cannot tell apart."
+        ),
+    ] = "name",
+    base: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Their last common parent, for bundles of format 1."),
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Bring late sites' discoveries together in one bundle. It needs no records.
+
+    Example: `latejoin merge plant-c.bundle plant-d.bundle --out fleet.bundle`
+    """
+    from latejoin import _merging
+
+    check_outputs([out], [*bundles, base])
+    with console.progress("merging"):
+        result = _merging.merge(bundles, match, base)
+    result.bundle.save(out)
+    console.warn(result.warnings)
+    if as_json:
+        console.show_json(
+            {
+                "bundle": str(out.resolve()),
+                "finding": result.finding,
+                "classes": result.bundle.classes,
+                "made_of": result.made_of,
+                "pairs": [asdict(pair) for pair in result.pairs],
+                "warnings": result.warnings,
+            }
+        )
+        return
+    console.say(result.finding, "bold")
+    _show_classes(result)
+    _show_pairs(result)
+    console.say()
+    console.say(f"Wrote {out}: {len(result.bundle.classes)} classes.")
+
+
+def _show_classes(result: "Merge") -> None:
+    if not result.made_of:
+        return
+    records = dict(zip(result.bundle.classes, result.bundle.model.counts.tolist(), strict=True))
+    console.say()
+    console.show_table(
+        ("Class", "Records", "Made of"),
+        [(name, records[name], ", ".join(own)) for name, own in result.made_of.items()],
+    )
+
+
+def _show_pairs(result: "Merge") -> None:
+    if not result.pairs:
+        return
+    console.say()
+    console.show_table(
+        ("Likely pair", "", "Distance", "Limit", "Joined"),
+        [
+            (pair.first, pair.second, pair.distance, pair.limit, "yes" if pair.joined_as else "no")
+            for pair in result.pairs
+        ],
+    )
+    console.say(
+        "Two samples of one condition lie about 1 apart. Up to the limit they count as alike."
+    )

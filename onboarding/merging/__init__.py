@@ -1,0 +1,1 @@
+"""Bringing late sites' discoveries back together, from their bundles alone."""

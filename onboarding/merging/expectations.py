@@ -1,0 +1,68 @@
+"""What a model expects of records that it has not seen, worked out from its moments alone."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from latejoin_core.models.centres import Gaussians
+from latejoin_core.models.gaussian import Gaussian, whitening_of
+from latejoin_core.models.site_variation import SiteVariation
+from latejoin_core.predictor import Predictor
+from latejoin_core.randomness import stream
+
+DRAWS = 128  # of each class. Every model gets the same ones, so their noise cancels in a ratio
+MOST_LEVERAGE = 0.99  # keeps the estimate finite when the records are too few to say anything
+# Two samples of one condition at like sites seldom lie further apart than this many times the
+# expected squared distance. Real classes have tails too heavy for a quantile of the F distribution.
+SAMPLING_LIMIT = 2.5
+
+
+def fresh_distance(space: Gaussian) -> float:
+    """The mean squared distance of a fresh record from its class's true centre.
+
+    A record that is in the scatter lies at t = tr(S (S + ridge)⁻¹) on average. Leaving it out
+    divides that by 1 − t/ν, as in generalized cross-validation (Golub, Heath and Wahba, 1979).
+    """
+    degrees_of_freedom, whitening = space.degrees_of_freedom, space.whitening
+    fitted = float((space.moments.scatter @ whitening * whitening).sum()) / degrees_of_freedom
+    return max(fitted, 1.0) / (1 - min(fitted / degrees_of_freedom, MOST_LEVERAGE))
+
+
+class SiteMetric(NamedTuple):
+    """For comparing means from different sites, with the squared distances to expect in it."""
+
+    whitening: np.ndarray
+    sampling: float  # of a fresh record from its class's mean at its own site
+    displacement: float  # of that mean from the class's centre, among the federation's sites
+
+
+def site_metric(origin: Predictor) -> SiteMetric:
+    """It discounts the directions in which the federation's sites differ.
+
+    A few sites show only a few such directions, so as much again is spread evenly over all.
+    """
+    space, variation = origin.parts[Gaussians].spaces[0], origin.parts.get(SiteVariation)
+    if variation is None:
+        return SiteMetric(space.whitening, fresh_distance(space), 0.0)
+    within, between = variation.within, variation.between
+    even = between.diagonal().mean() * np.eye(len(between))
+    whitening = whitening_of(space.covariance + between + even)
+    sampling, displacement = (
+        float((own @ whitening * whitening).sum()) for own in (within, between)
+    )
+    return SiteMetric(whitening, sampling, displacement)
+
+
+def typical_scores(model: Predictor) -> np.ndarray:
+    """(classes,) the unit in which held-out novelty scores carry over from one model to another.
+
+    More records tighten the metric and more classes bring rivals nearer. Both move every score,
+    and they move those of made-up records alike. An expert's scores depend on neither.
+    """
+    if not isinstance(model.screen, Gaussians):
+        return np.ones(len(model.classes))
+    space = model.screen.spaces[0]
+    noise = stream(0, "typical scores").standard_normal((DRAWS, len(space.ridge)))
+    noise = noise @ np.linalg.cholesky(space.covariance).T
+    noise *= np.sqrt(fresh_distance(space) / len(space.ridge))
+    return np.array([np.median(space.novelty(mean + noise)) for mean in space.moments.means])

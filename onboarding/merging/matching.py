@@ -1,0 +1,144 @@
+"""Which late classes of different sites are one condition.
+
+A pair's distance is the squared Mahalanobis distance between its means, over what two samples of
+one condition would show. At sites that are alike only sampling parts them, which is Hotelling's
+T² over its mean. At sites that differ, a condition also lies elsewhere at each, by about as much
+as the federation's own classes were seen to.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from latejoin_core.models.centres import Gaussians
+from latejoin_core.storage.provenance import ClassSummary, PoolSummary, Provenance
+from onboarding.merging.expectations import SAMPLING_LIMIT, fresh_distance, site_metric
+from onboarding.merging.rebuilding import pooled_centres
+from onboarding.merging.union import Link, components
+
+# Across sites one condition and two overlap. This joins most of the first and few of the second.
+SITE_LIMIT = 1.25
+# A name is evidence too, so two namesakes are doubted only this many times further out.
+NAMESAKE_ALLOWANCE = 2.0
+
+
+@dataclass(frozen=True)
+class Comparison:
+    first: str  # a key of each class
+    second: str
+    records: tuple[int, int]
+    distance: float | None  # None without moments
+    limit: float | None
+    namesakes: bool  # they are joined by their names, whatever the distance
+
+    @property
+    def excess(self) -> float:
+        return np.inf if self.distance is None or self.limit is None else self.distance / self.limit
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """The records of one class, from one pool or several."""
+
+    keys: frozenset[str]
+    parts: tuple[tuple[PoolSummary, ClassSummary], ...]
+
+    @property
+    def key(self) -> str:
+        return min(summary.key for _, summary in self.parts)
+
+    @property
+    def counts(self) -> list[int]:
+        return [summary.count for _, summary in self.parts]
+
+    @property
+    def mean(self) -> np.ndarray:
+        return np.average([summary.means[0] for _, summary in self.parts], 0, self.counts)
+
+    @property
+    def displacement(self) -> float:
+        return float(np.average([pool.displacement for pool, _ in self.parts], 0, self.counts))
+
+    def was_told_from(self, other: "_Sample") -> bool:
+        """Whether some site had both before it, and kept them apart."""
+        return any(
+            other.keys.intersection([*pool.known, *(summary.key for summary in pool.classes)])
+            for pool, summary in self.parts
+            if summary.key not in pool.known
+        )
+
+
+def compared(sources: Provenance) -> list[Comparison]:
+    """Each pair of classes that no site has seen together, and of namesakes: the closest first.
+
+    `sources` have been joined by name alone.
+    """
+    late = sources.members[sources.federated :]
+    pairs = [(*pair, False) for pair in combinations(_samples(sources, late), 2)]
+    for keys in late:
+        verdicts = [(key, sources.namings[key].joined_to or key) for key in keys]
+        namesakes = _samples(sources, components(keys, verdicts, set()))
+        pairs += [(*pair, True) for pair in combinations(namesakes, 2)]
+    measure = _Measure(sources) if Gaussians in sources.origin.parts and pairs else None
+    comparisons = []
+    for first, second, named in pairs:
+        if named or not (first.was_told_from(second) or second.was_told_from(first)):
+            distance, limit = measure.between(first, second) if measure else (None, None)
+            limit = limit and limit * (NAMESAKE_ALLOWANCE if named else 1)
+            records = sum(first.counts), sum(second.counts)
+            comparisons.append(Comparison(first.key, second.key, records, distance, limit, named))
+    return sorted(comparisons, key=lambda each: (each.excess, each.first, each.second))
+
+
+def links_between_alike(sources: Provenance, comparisons: Sequence[Comparison]) -> tuple[Link, ...]:
+    """Closest first, and only where most pairs across two groups are alike and none is known to
+    differ: a class that lies between two others must not chain them together.
+    """
+    places = sources.places
+    excess = {
+        frozenset((places[each.first], places[each.second])): each.excess for each in comparisons
+    }
+    groups, links = {place: {place} for place in places.values()}, []
+    for each in comparisons:
+        first, second = groups[places[each.first]], groups[places[each.second]]
+        across = [excess.get(frozenset((a, b)), np.inf) for a in first for b in second]
+        if first != second and each.excess <= 1 and np.mean(across) <= 1:
+            groups |= dict.fromkeys(first | second, first | second)
+            links.append((each.first, each.second))
+    return tuple(sorted(links))
+
+
+def _samples(sources: Provenance, classes: Sequence[Sequence[str] | set[str]]) -> list[_Sample]:
+    parts = [(pool, summary) for pool in sources.pools for summary in pool.classes]
+    samples = [
+        _Sample(frozenset(keys), tuple(part for part in parts if part[1].key in keys))
+        for keys in classes
+    ]
+    return [sample for sample in samples if sample.parts]
+
+
+class _Measure:
+    def __init__(self, sources: Provenance) -> None:
+        # Every class apart, so that the metric does not depend on which are taken to be one.
+        keys = dict.fromkeys([*sources.origin_keys, *sources.places])
+        centres = pooled_centres(replace(sources, members=tuple((key,) for key in keys)))
+        assert centres is not None
+        self._within = centres.spaces[0].whitening
+        self._sampling = fresh_distance(centres.spaces[0])
+        self._across, self._sampling_across, _ = site_metric(sources.origin)
+
+    def between(self, first: _Sample, second: _Sample) -> tuple[float, float]:
+        """The distance and its limit, by whichever account brings the two closer."""
+        difference, share = first.mean - second.mean, 1 / sum(first.counts) + 1 / sum(second.counts)
+        accounts = [(self._within, self._sampling * share, SAMPLING_LIMIT)]
+        if displacement := first.displacement + second.displacement:
+            accounts.append(
+                (self._across, self._sampling_across * share + displacement, SITE_LIMIT)
+            )
+        found = [
+            (float(np.square(difference @ whitening).sum()) / expected, limit)
+            for whitening, expected, limit in accounts
+        ]
+        return min(found, key=lambda pair: pair[0] / pair[1])

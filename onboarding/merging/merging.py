@@ -1,0 +1,181 @@
+"""Merging the bundles of late sites that started from one federation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+from latejoin_core.errors import InputError
+from latejoin_core.models.centres import Gaussians
+from latejoin_core.names import counted, label_key, listing, quoted
+from latejoin_core.storage.bundle import Bundle
+from latejoin_core.storage.provenance import Provenance
+from onboarding.merging.assembling import assembled
+from onboarding.merging.kinship import SHOWN, Parent, check_related, on_common_root, youngest
+from onboarding.merging.matching import Comparison, compared, links_between_alike
+from onboarding.merging.sharing import withheld
+from onboarding.merging.union import is_placeholder, reading_of, resolved, united
+
+MATCHES = ("name", "similar")
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two sites' classes that look like one condition, or that people named alike."""
+
+    first: str  # as "'crack' of a.bundle"
+    second: str
+    records: tuple[int, int]
+    distance: float | None  # between their means; 1 is usual for two samples of one condition
+    limit: float | None  # the most at which they count as alike. None if they cannot be compared
+    joined_as: str | None  # the merged class that has both, if one does
+
+
+@dataclass(frozen=True, eq=False)
+class Merge:
+    bundle: Bundle
+    finding: str  # in plain words
+    pairs: list[Pair]  # the most alike first
+    made_of: dict[str, list[str]]  # for each late class, the parents' classes that it holds
+    warnings: list[str]
+
+
+def merge_bundles(given: Sequence[Parent], match: str, base: Parent | None) -> Merge:
+    if match not in MATCHES:
+        raise InputError(f"There is no match {match!r}. Choose from {', '.join(MATCHES)}.")
+    if not given:
+        raise InputError("There is nothing to merge. Give two bundles or more.")
+    parents = youngest(given)
+    for other in parents[1:]:
+        check_related(*sorted([parents[0], other], key=given.index))
+    for parent in parents:
+        if base and base.bundle.digest not in parent.line:
+            raise InputError(
+                f"{parent.name} does not descend from {base.name} ({base.bundle.digest[:SHOWN]}). "
+                "Give --base the bundle that every site started from: `latejoin inspect` shows it."
+            )
+    if len(parents) == 1:
+        finding = f"Nothing to merge: {parents[0].name} already holds all that the bundles do."
+        private = [f"{parents[0].name} is site-private."] * parents[0].bundle.history.site_private
+        return Merge(parents[0].bundle, finding, [], {}, private)
+
+    own = on_common_root(parents, [*given, base] if base else given)
+    union = united(own)
+    by_name = resolved(replace(union, alike=()))[0]
+    comparisons = compared(by_name)
+    if match == "similar":
+        union = replace(union, alike=links_between_alike(by_name, comparisons))
+    sources, names = resolved(union)
+    bundles = [parent.bundle for parent in parents]
+    labels = _labels(sorted(zip(parents, own, strict=True), key=lambda pair: given.index(pair[0])))
+    made_of = {
+        name: list(dict.fromkeys(label for key, label in labels.items() if key in keys))
+        for name, keys in [*zip(names, sources.members, strict=True)][sources.federated :]
+    }
+    pairs = [
+        _pair(each, labels, sources, names)
+        for each in comparisons
+        if (each.excess <= 1 or each.namesakes) and labels[each.first] != labels[each.second]
+    ]
+    finding = _finding(len(parents), sources, made_of)
+    warnings = _of_pairs(pairs)
+    if match == "similar" and Gaussians not in sources.origin.parts:
+        warnings.append(
+            "Classes were joined by name alone: comparing them takes the `moments` release, which "
+            "this federation lacks. Give those that are one condition one name, and merge again."
+        )
+    for parent, each in zip(parents, own, strict=True):
+        warnings += _of_parent(parent, each, sources, names)
+    warnings += _of_repeats(parents, own)
+    bundle = assembled("merge", bundles, sources, names, finding)
+    return Merge(bundle, finding, pairs, made_of, [*warnings, *bundle.doubts])
+
+
+def _labels(parents: Sequence[tuple[Parent, Provenance]]) -> dict[str, str]:
+    """For each key, its class in the first bundle that has it."""
+    labels: dict[str, str] = {}
+    for parent, sources in parents:
+        for key, place in sources.places.items():
+            labels.setdefault(key, f"{quoted(parent.bundle.classes[place])} of {parent.name}")
+    return labels
+
+
+def _pair(found: Comparison, labels: dict[str, str], sources: Provenance, names: list[str]) -> Pair:
+    keys, records = (found.first, found.second), found.records
+    if [*labels].index(found.first) > [*labels].index(found.second):
+        keys, records = keys[::-1], records[::-1]
+    first, second = (sources.places[key] for key in keys)
+    joined_as = names[first] if first == second else None
+    return Pair(labels[keys[0]], labels[keys[1]], records, found.distance, found.limit, joined_as)
+
+
+def _finding(parents: int, sources: Provenance, made_of: dict[str, list[str]]) -> str:
+    opening = f"Merged {parents} bundles"
+    if not made_of:
+        return f"{opening}. None has a class that the federation's lacks."
+    late = sources.members[sources.federated :]
+    pools = [{summary.key for summary in pool.classes} for pool in sources.pools]
+    several = sum(sum(not pool.isdisjoint(keys) for pool in pools) > 1 for keys in late)
+    conditions = counted(len(made_of), "late condition")
+    return f"{opening}: {conditions}, {several or 'none'} of them seen in more than one pool."
+
+
+def _of_pairs(pairs: Sequence[Pair]) -> list[str]:
+    warnings = []
+    for pair in pairs:
+        if pair.distance is None or pair.limit is None:
+            continue
+        both = f"{pair.first} and {pair.second}"
+        if pair.joined_as and pair.distance > pair.limit:
+            warnings.append(
+                f"{both} have one name and were joined, but look like two conditions (distance "
+                f"{pair.distance:.1f}, against a limit of {pair.limit:.1f}). If they are, rename "
+                "one of them and merge again."
+            )
+        elif not pair.joined_as:
+            warnings.append(
+                f"{both} look like one condition, but were kept apart. If they are, merge with "
+                "--match similar, or give them one name with `latejoin rename`."
+            )
+    return warnings
+
+
+def _of_parent(parent: Parent, own: Provenance, merged: Provenance, names: list[str]) -> list[str]:
+    """What became of this parent's work that its site would not expect."""
+    bundle, places = parent.bundle, merged.places
+    warnings = withheld(parent.name, bundle, own, merged)
+    if bundle.history.site_private:
+        warnings.append(
+            f"{parent.name} is site-private. The merged bundle takes only what `onboard --share` "
+            "would have passed on, and nothing of that site's alignment or personalization."
+        )
+    for name, keys in zip(bundle.classes, own.members, strict=True):
+        mine, theirs = (
+            own.namings[keys[0]].names,
+            merged.namings.get(keys[0], own.namings[keys[0]]).names,
+        )
+        which = f"{quoted(name)} of {parent.name}"
+        if not theirs:
+            warnings.append(f"{which} was left out, because another of the bundles dropped it.")
+        elif keys[0] not in places or is_placeholder(name):
+            continue
+        elif theirs[: len(mine)] != mine:
+            warnings.append(
+                f"{which} was named {quoted(theirs[-1])} in another of the bundles, and is now "
+                f"{quoted(names[places[keys[0]]])}. `latejoin rename` can change that."
+            )
+        elif places[keys[0]] < merged.federated and label_key(names[places[keys[0]]]) != label_key(
+            theirs[-1]
+        ):
+            warnings.append(f"{which} is now {quoted(names[places[keys[0]]])}: its name was taken.")
+    return warnings
+
+
+def _of_repeats(parents: Sequence[Parent], own: Sequence[Provenance]) -> list[str]:
+    readings = [{pool.fingerprint: pool for pool in sources.pools} for sources in own]
+    return [
+        f"{listing([parents[one].name, parents[other].name])} read the same "
+        f"{counted(pool.records, 'record')} in different ways. Only one reading was counted."
+        for one, other in combinations(range(len(parents)), 2)
+        for mark, pool in readings[one].items()
+        if reading_of(pool) != reading_of(readings[other].get(mark, pool))
+    ]

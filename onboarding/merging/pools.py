@@ -1,0 +1,134 @@
+"""Onboarding one pool after another: each is counted once, and refines what earlier ones found."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from pydantic import JsonValue
+
+from latejoin_core.names import counted, listing, quoted
+from latejoin_core.storage.archive import digest
+from latejoin_core.storage.bundle import Bundle
+from latejoin_core.storage.provenance import KEY_LENGTH, PoolSummary
+from latejoin_core.tables import Table
+from onboarding.discovery.outcome import UNASSIGNED
+from onboarding.joining import Onboarding, onboard_table
+from onboarding.merging.fingerprints import already_counted, fingerprint, record_hashes
+from onboarding.merging.rebuilding import rebuilt
+from onboarding.merging.refining import refined
+from onboarding.merging.summarizing import Reading, site_offset, with_pool
+from onboarding.merging.union import record_counts
+
+
+def onboard_pool(
+    base: Bundle, pool: Table, reference: Table | None = None, settings: Mapping[str, object] = {}
+) -> Onboarding:
+    """`onboard_table`, with a bundle that knows what this pool added to it."""
+    usable = pool.take(pool.usable)
+    hashes = record_hashes(usable.values)
+    guidance = _guidance(usable, hashes, reference, base.model.settings.updated(settings).groups)
+    blank = PoolSummary(fingerprint(hashes), len(hashes), guidance)
+    earlier = next(
+        (one for one in base.sources.pools if one.fingerprint == blank.fingerprint), None
+    )
+    if earlier and guidance in ("", earlier.guidance):
+        return _repeated(base, onboard_table(base, pool, None, settings))
+    start, warnings = base, list[str]()
+    if earlier:
+        start, warnings = _without(base, earlier)
+        blank = replace(blank, revision=earlier.revision + 1)
+    result = onboard_table(start, pool, reference, settings)
+    result = replace(result, warnings=[*result.warnings, *warnings])
+    return _recorded(start, result, blank, usable, hashes)
+
+
+def _guidance(pool: Table, hashes: np.ndarray, reference: Table | None, groups: int | None) -> str:
+    """The same records with other labels, another reference or another count are read anew."""
+    given: list[object] = []
+    if pool.labels is not None and (pool.labels != "").any():
+        given.append(fingerprint(pd.util.hash_array(hashes ^ pd.util.hash_array(pool.labels))))
+    if reference is not None:
+        given.append(_guidance(reference, record_hashes(reference.values), None, None))
+    if groups is not None:
+        given.append(groups)
+    return digest(given)[:KEY_LENGTH] if given else ""
+
+
+def _repeated(base: Bundle, result: Onboarding) -> Onboarding:
+    """The screen's view of the pool stands, and so does a change of settings. Nothing else does."""
+    evidence, model = result._evidence, result.bundle.model
+    labels = np.where(evidence.labels < len(base.classes), evidence.labels, UNASSIGNED)
+    finding = (
+        f"No new condition: this bundle has already counted these "
+        f"{counted(len(labels), 'record')}. To read them anew, give some of them labels."
+    )
+    kind = evidence.before.settings.classifier or base.model.classifier_kind
+    if (model.settings.quantile, kind) != (
+        base.model.settings.quantile,
+        base.model.classifier_kind,
+    ):
+        model = replace(base.model, settings=model.settings, classifier_kind=kind)
+        base = base.changed(model, "onboard", finding)
+    verdicts = tuple(verdict for verdict in evidence.verdicts if verdict.kind == "known")
+    evidence = replace(evidence, model=evidence.before, labels=labels, groups=(), verdicts=verdicts)
+    evidence = replace(evidence, questions=(), disputes=())
+    return Onboarding(base, finding, [], list(evidence.pool.warnings), evidence, None)
+
+
+def _without(base: Bundle, earlier: PoolSummary) -> tuple[Bundle, list[str]]:
+    """The bundle as if this pool had never been onboarded, in the federation's frame."""
+    pools = tuple(pool for pool in base.sources.pools if pool is not earlier)
+    sources = replace(base.sources, pools=pools)
+    counts = record_counts(sources)
+    staying = [place for place, own in enumerate(sources.members) if counts.keys() & own]
+    sources = replace(sources, members=tuple(sources.members[place] for place in staying))
+    names = [base.classes[place] for place in staying]
+    model = replace(rebuilt(sources, names), settings=base.model.settings)
+    lost = [quoted(name) for name in base.classes if name not in names]
+    lost += ["this site's alignment"] * bool(site_offset(base.sources, base.model).any())
+    summary = f"Set aside the earlier reading of {counted(earlier.records, 'record')}"
+    summary += f", and with it {', '.join(lost)}." if lost else "."
+    history = replace(
+        base.changed(model, "retract", summary).history,
+        added=tuple(name for name in base.history.added if name in names),
+        unnamed=tuple(name for name in base.history.unnamed if name in names),
+        site_private=sources.private or any(one.private for pool in pools for one in pool.classes),
+    )
+    warning = f"This bundle had already counted this pool, with other labels or none. {summary}"
+    return Bundle(model, history, sources), [warning]
+
+
+def _recorded(
+    start: Bundle, result: Onboarding, blank: PoolSummary, pool: Table, hashes: np.ndarray
+) -> Onboarding:
+    bundle, evidence, known = result.bundle, result._evidence, len(start.classes)
+    repeats = already_counted(hashes, start.sources.pools) & (evidence.labels < known)
+    reading = Reading(
+        evidence.inputs,
+        np.where(repeats, UNASSIGNED, evidence.labels),
+        hashes,
+        evidence.model.settings,
+    )
+    model, improved = refined(start, bundle.model, reading)
+    if bundle is start and not improved:
+        return result
+    finding = " ".join([result.finding, *_news(improved, int(repeats.sum()))])
+    if bundle is start:
+        support = {name: improved.get(name, 0) for name in start.classes}
+        details: dict[str, JsonValue] = {"records": len(pool), "support": dict(support)}
+        bundle = start.changed(model, "onboard", finding, details=details)
+    *earlier, change = bundle.history.changes
+    history = replace(bundle.history, changes=(*earlier, replace(change, summary=finding)))
+    sources = with_pool(start.sources, bundle.model, reading, blank)
+    return replace(result, bundle=Bundle(model, history, sources), finding=finding)
+
+
+def _news(improved: dict[str, int], repeats: int) -> list[str]:
+    news = []
+    if improved:
+        records = counted(sum(improved.values()), "more record")
+        news.append(f"Refined {listing(improved)} with {records}.")
+    if repeats:
+        news.append(f"Left out {counted(repeats, 'record')} that an earlier pool also held.")
+    return news

@@ -1,0 +1,41 @@
+"""The part of a site's bundle that is fit to pass on."""
+
+from latejoin_core.errors import InputError
+from latejoin_core.names import counted, listing
+from latejoin_core.storage.bundle import Bundle
+from latejoin_core.storage.provenance import Provenance
+from onboarding.merging.assembling import assembled
+from onboarding.merging.union import resolved, united
+
+
+def shared(bundle: Bundle) -> tuple[Bundle, list[str]]:
+    """The federation's model with the late classes in its frame, and any warnings.
+
+    It has nothing of the site's alignment or personalization, and no class of too few records.
+    """
+    if bundle.sources.private:
+        raise InputError(
+            "Nothing can be shared from a bundle that started as a site-private one of format 1, "
+            "or that was site-private before it left sensors out. Onboard the pool from the "
+            "federation's bundle instead."
+        )
+    if bundle.provenance is None:
+        return bundle, ["The site has added nothing, so the bundle to share is the one it got."]
+    sources, names = resolved(united([bundle.sources]))
+    added = names[sources.federated :]
+    summary = f"Shared {listing(added)}." if added else "Shared no class."
+    warnings = withheld("The site", bundle, bundle.sources, sources)
+    if not added:
+        warnings.append("The bundle to share has no class that the federation's lacks.")
+    return assembled("share", [bundle], sources, names, summary), warnings
+
+
+def withheld(holder: str, bundle: Bundle, own: Provenance, passed_on: Provenance) -> list[str]:
+    """A warning of the classes that were too small to leave their site."""
+    small = {one.key: one.count for pool in own.pools for one in pool.classes if one.private}
+    return [
+        f"{holder} has only {counted(sum(small.get(key, 0) for key in keys), 'record')} of "
+        f"{listing([name])}, too few distinct ones to pass on, so that class was left out."
+        for name, keys in zip(bundle.classes, own.members, strict=True)
+        if small.keys() & keys and not passed_on.places.keys() & keys
+    ]
