@@ -6,7 +6,7 @@ from latejoin_core.files import PathLike
 from latejoin_core.storage.bundle import Bundle, as_bundle
 from latejoin_core.tables import TableSource
 from onboarding.arrival import read_site
-from onboarding.joining import Onboarding, onboard_table
+from onboarding.joining import Onboarding
 
 
 def onboard(
@@ -44,4 +44,4 @@ def onboard(
     lost = [without] if isinstance(without, str) else list(map(str, without))
     site = read_site(as_bundle(base), pool, label, reference, lost)
     chosen = {"memory": memory, "groups": groups, "seed": seed}
-    return onboard_table(site.base, site.pool, site.reference, settings | chosen)
+    return site.onboard(settings | chosen)

@@ -1,6 +1,6 @@
 """Reading a late site's tables, and fitting the bundle to the sensors that they have."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -9,9 +9,12 @@ import numpy as np
 import pandas as pd
 
 from latejoin_core.errors import InputError
-from latejoin_core.names import feature_key, listing, printable
+from latejoin_core.names import command_line, feature_key, listing, printable
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.tables import MissingColumns, Table, TableSource, read_table
+from latejoin_core.tables.cleaning import cleaned
+from onboarding.joining import Onboarding
+from onboarding.merging.pools import onboard_pool
 from onboarding.review.questions import read_answers, with_answers
 from onboarding.review.sheet import own_columns
 from onboarding.sensors import lost_sensors, without_sensors
@@ -24,6 +27,9 @@ class Arrival:
     reference: Table | None
     as_read: Table  # the pool, as question sheets refer to it
     answers: np.ndarray  # (records,) from the sheets; "" where there is none
+
+    def onboard(self, settings: Mapping[str, object]) -> Onboarding:
+        return onboard_pool(self.base, self.pool, self.reference, settings)
 
 
 def read_site(
@@ -42,12 +48,14 @@ def read_site(
     except MissingColumns as error:
         raise _with_offer(error, base) from None
     answers, warnings = read_answers(as_read, sheets)
-    table, known = with_answers(as_read, answers), None
+    table, known = with_answers(cleaned(as_read), answers), None
     if reference is not None:
         name = "the reference" if isinstance(reference, pd.DataFrame) else None
         optional = as_read.labels is not None
         known = read(reference, name=name, label=label or "label", optional_label=optional)
-        known = read(reference, name=name, label="label") if known.labels is None else known
+        known = cleaned(
+            read(reference, name=name, label="label") if known.labels is None else known
+        )
     warnings += _unused_warning(base, table)
     blank = np.array(table.features)[np.isnan(table.values).all(axis=0)].tolist()
     if 0 < 2 * len(blank) <= len(table.features):
@@ -67,14 +75,9 @@ def read_site(
 def _with_offer(error: MissingColumns, base: Bundle) -> InputError:
     if len(error.missing) >= len(base.features):
         return error
-    shown = " ".join(f"--without {_word(name)}" for name in error.missing[:8])
+    shown = command_line(word for name in error.missing[:8] for word in ("--without", name))
     more = " …" * (len(error.missing) > 8)
-    return InputError(f"{error} If this site has no such sensor, add {shown}{more}")
-
-
-def _word(name: str) -> str:
-    """As a word of a command. Double quotes work in every shell."""
-    return name if name.isidentifier() else f'"{printable(name)}"'
+    return InputError(f"{error} If this site has no such sensor, add {printable(shown)}{more}")
 
 
 def _unused_warning(base: Bundle, pool: Table) -> list[str]:

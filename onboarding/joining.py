@@ -44,6 +44,12 @@ class Onboarding:
     undecided: list[Group] = field(default_factory=list)  # neither opened nor matched
     questions: list[int] = field(default_factory=list)  # pool positions, the most useful first
 
+    @property
+    def _in_doubt(self) -> bool:
+        """Whether this run left something that only labels can settle."""
+        changes = self.bundle.history.changes
+        return bool(self.undecided or (changes and changes[-1].details.get("doubts")))
+
     @cached_property
     def assignments(self) -> pd.DataFrame:
         """Each record's group, scores and features. Fill in some of `label`, and onboard it."""

@@ -40,9 +40,9 @@ def test_from_three_spreadsheets_to_a_deployed_model(cli, tmp_path):
     page, ran = (DOCS / "tutorial.md").read_text(encoding="utf-8"), []
     for command, promised, reading, label in STEP.findall(page):
         if reading:
-            sheet = pd.read_csv("review.csv", dtype=str, index_col="reading")
-            sheet.loc[reading, "label"] = label
-            sheet.to_csv("review.csv")
+            sheet = pd.read_csv("questions.csv", dtype=str, index_col="reading")
+            sheet.loc[reading, "answer"] = label
+            sheet.to_csv("questions.csv")
             continue
         program, *arguments = shlex.split(command)
         finished = cli(*arguments)

@@ -1,7 +1,6 @@
 """`latejoin demo`."""
 
 import json
-import shlex
 import subprocess
 import sys
 from dataclasses import asdict
@@ -13,6 +12,7 @@ import typer
 from latejoin._cli import console, options
 from latejoin_core.errors import InputError
 from latejoin_core.files import check_outputs
+from latejoin_core.names import command_line
 
 
 def demo(
@@ -29,95 +29,93 @@ def demo(
     assignments: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
-    """The whole story: sites train and shut down, then a late site onboards offline.
+    """The whole story: sites train and shut down, then a late site onboards and is answered.
 
     Example: `latejoin demo --data digits`
     """
-    from latejoin._cli.demo_site import LateSite
+    from latejoin._cli.demo_site import ANSWERS, LateSite
     from latejoin._federating import run_federation
     from latejoin_core.evaluation.datasets import deal, open_dataset, roomy_shares
-    from latejoin_core.evaluation.scoring import evaluate
+    from latejoin_core.evaluation.shifting import with_differing_sites
     from latejoin_core.session.federation import Federation, read_sites
     from latejoin_core.settings import Settings, split_list
-    from latejoin_core.storage.bundle import load
-    from latejoin_core.tables import read_table, write_csv
+    from latejoin_core.tables import write_csv
 
     settings = Settings.parse(options.gather_settings(None, assignments, method=method, seed=seed))
     dataset = open_dataset(data, label, split_list(late), ignore or ())
     split = deal(dataset, roomy_shares(dataset), settings.seed)
+    if dataset.synthetic:
+        split = with_differing_sites(dataset, split, settings.seed)
     frames = {**split.sites, "pool": split.pool.drop(columns=dataset.label), "test": split.test}
     paths = {name: out / f"{name}.csv" for name in frames}
     late_site = LateSite(str(out), dataset.title, dataset.synthetic, dataset.label, seed or 0)
-    base_path, (site_path, report, sheet) = out / "base.bundle", late_site.outputs()
-    check_outputs([*paths.values(), base_path, site_path, report, sheet], [data])
+    first, second = late_site.runs()
+    written = [first.base, *first.outputs, *second.outputs, *second.answers]
+    check_outputs([*paths.values(), *written], [data])
     for name, frame in frames.items():
         write_csv(frame, paths[name])
     site_files = [paths[name] for name in split.sites]
 
     tell = console.note if as_json else console.say
-    tell(f"Data: {dataset.title}. Late classes: {', '.join(dataset.late)}.")
+    differing = ", from sites that differ" * dataset.synthetic
+    tell(f"Data: {dataset.title}{differing}. Late classes: {', '.join(dataset.late)}.")
     with console.progress("starting the sites") as listener:
         tables = read_sites(site_files, dataset.label, ignore or ())
         base = run_federation(Federation(tables, settings, listener=listener), engine)
-    base.save(base_path)
+    base.save(first.base)
     records = sum(map(len, tables.values()))
     tell(f"1. {len(tables)} sites trained on {records} records of {len(base.classes)} classes.")
-    tell(f"2. The sites shut down. All that is left of them is {base_path}.")
+    tell(f"2. The sites shut down. All that is left of them is {first.base}.")
 
-    seeded = ["--seed", str(seed)] if seed else []
-    joining = ["onboard", base_path, paths["pool"], "--out", site_path, *seeded]
-    about = {"data": dataset.title, "synthetic": dataset.synthetic}
     with console.progress("onboarding in a new process"):
-        onboarded = _in_new_process(asdict(late_site))
-    console.warn(onboarded["warnings"])
-    tell(f"3. A new process onboarded an unlabeled pool, offline. {onboarded['finding']}")
-
-    test = read_table(paths["test"], label=dataset.label, features=base.features)
-    before, after = evaluate(base, test), evaluate(load(site_path), test)
-    forgetting = (before.old_accuracy or 0.0) - (after.old_accuracy or 0.0)
+        alone, answered = _in_new_process([asdict(late_site), split.pool[dataset.label].tolist()])
+    console.warn(
+        dict.fromkeys(text for run in (alone, answered) for text in run["onboarding"]["warnings"])
+    )
+    tell(f"3. A new process onboarded an unlabeled pool, offline. {alone['onboarding']['finding']}")
+    answers = min(ANSWERS, len(alone["onboarding"]["questions"]))
+    tell(f"4. The true labels answered {answers} questions. {answered['onboarding']['finding']}")
+    forgetting = [(run["base"] or 0.0) - (run["old"] or 0.0) for run in (alone, answered)]
     if as_json:
-        figures = {
-            "base": before.old_accuracy,
-            "old": after.old_accuracy,
-            "new": after.new_accuracy,
-        }
-        about |= {"out": str(out.resolve()), "report": str(report.resolve())}
-        console.show_json(about | figures | {"forgetting": forgetting, "onboarding": onboarded})
+        about = {"data": dataset.title, "synthetic": dataset.synthetic, "out": str(out.resolve())}
+        about |= {"report": alone["onboarding"]["report"], "forgetting": forgetting[0]}
+        console.show_json(about | alone | {"answered": answered})
         return
-    tell(f"4. Accuracy on {len(test)} held-out records:")
+    tell(f"5. Accuracy on {len(split.test)} held-out records of the late site:")
     tell("")
     console.show_table(
-        ("", "Before", "After"),
+        ("", "Before", "No labels", f"{answers} answers"),
         [
-            ("Old classes", before.old_accuracy, after.old_accuracy),
-            ("New classes", None, after.new_accuracy),
-            ("Forgetting", None, forgetting),
+            ("Old classes", alone["base"], alone["old"], answered["old"]),
+            ("New classes", None, alone["new"], answered["new"]),
+            ("Forgetting", None, *forgetting),
         ],
     )
     if dataset.synthetic:
         tell("These records are synthetic: the figures say nothing about accuracy on real data.")
 
     labelled = ["--label", dataset.label]
-    chosen = _repeated("--method", [method] if method else []) + _repeated("--set", assignments)
-    chosen += _repeated("--ignore", ignore) + _repeated("--engine", [engine] * (engine != "ray"))
+    flags = {"method": method, "set": assignments, "ignore": ignore, "seed": seed}
+    chosen = options.as_words(flags | {"engine": None if engine == "ray" else engine})
+    federating = ["latejoin", "federate", *site_files, *labelled, "--out", first.base, *chosen]
+    evaluating = ["latejoin", "evaluate", second.out, paths["test"], *labelled]
     tell("")
-    tell(f"Open {report} to see what was found. To repeat each step:")
+    tell(f"Open {first.report} and {second.report} to see what was found. To repeat each step:")
     for command in (
-        ["federate", *site_files, *labelled, "--out", base_path, *chosen, *seeded],
-        joining,
-        ["evaluate", site_path, paths["test"], *labelled],
+        command_line(federating),
+        first.command(),
+        second.command(),
+        command_line(evaluating),
     ):
-        tell(f"  latejoin {shlex.join(map(str, command))}")
+        tell(f"  {command}")
 
 
-def _repeated(flag: str, values: list[Any] | None) -> list[str]:
-    return [word for value in values or () for word in (flag, value)]
-
-
-def _in_new_process(late_site: dict[str, Any]) -> dict[str, Any]:
+def _in_new_process(task: object) -> list[dict[str, Any]]:
     # -P keeps the working folder, and any client.py in it, off the import path.
-    command = [sys.executable, "-P", "-m", "latejoin._cli.demo_site", json.dumps(late_site)]
-    finished = subprocess.run(command, capture_output=True, text=True, check=False)
+    command = [sys.executable, "-P", "-m", "latejoin._cli.demo_site"]
+    finished = subprocess.run(
+        command, input=json.dumps(task), capture_output=True, text=True, check=False
+    )
     if finished.returncode:
         raise InputError(finished.stderr.strip())
     return json.loads(finished.stdout)

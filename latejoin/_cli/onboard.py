@@ -1,78 +1,98 @@
 """`latejoin onboard`."""
 
-import shlex
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from latejoin._cli import console, options
-from latejoin_core.files import check_outputs
+from latejoin._reports.commands import Files
+from latejoin_core.files import check_outputs, together
+from latejoin_core.names import command_line, counted
 
 if TYPE_CHECKING:
     from onboarding.discovery.groups import Group
     from onboarding.joining import Onboarding
+
+KNOWLEDGE, FURTHER = "What you know of the site", "Further choices"
+FEATURES_SHOWN = 3
+
+
+def _option(metavar: str, text: str, panel: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
+
+
+Report = Annotated[Path | None, _option("FILE.html", "Write a report to read in a browser.")]
+Questions = Annotated[
+    Path | None, _option("FILE", "Write the records most worth a label, as CSV or xlsx.")
+]
+Answers = Annotated[
+    list[Path] | None, _option("FILE", "A question sheet with answers filled in. Repeatable.")
+]
+Sheet = Annotated[
+    Path | None, _option("FILE", "Write each record's group and scores.", None, "--assignments")
+]
+Share = Annotated[
+    Path | None, _option("FILE", "Also write a bundle with only what is fit to pass on.")
+]
+Label = Annotated[
+    str | None,
+    _option("COL", "Verified labels in the pool. Blank cells are left to discovery.", KNOWLEDGE),
+]
+Reference = Annotated[
+    Path | None,
+    _option(
+        "FILE",
+        "Further labelled records of known conditions from this site. --label names their "
+        "column (label).",
+        KNOWLEDGE,
+    ),
+]
+Without = Annotated[
+    list[str] | None,
+    _option("COL", "A feature that this site does not measure. Repeatable.", KNOWLEDGE),
+]
+Groups = Annotated[int | None, _option("N", "The number of new classes.", KNOWLEDGE)]
+Memory = Annotated[
+    str | None,
+    _option(
+        "NAME",
+        "How the network remembers old classes: dual, global, local, ewc, lwf, frozen-head or "
+        "finetune. Default: the best that the bundle allows.",
+        FURTHER,
+    ),
+]
+Classifier = Annotated[
+    str | None,
+    _option(
+        "NAME",
+        "What decides: centres or network. Default: the method's best, or the network if "
+        "--memory is given.",
+        FURTHER,
+    ),
+]
+Retain = Annotated[
+    int | None, _option("N", "Records of each old class that may be rehearsed (3).", FURTHER)
+]
 
 
 def onboard(
     bundle: options.BundlePath,
     pool: Annotated[Path, typer.Argument(help="The late site's records.")],
     out: options.Out = Path("site.bundle"),
-    report: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="Write a report to read in a browser.")
-    ] = None,
-    sheet: Annotated[
-        Path | None,
-        typer.Option(
-            "--assignments",
-            metavar="FILE.csv",
-            help="Write each record's group and scores, to label in part and feed back.",
-        ),
-    ] = None,
-    label: Annotated[
-        str | None,
-        typer.Option(
-            metavar="COL",
-            help="Verified labels. Blank cells are left to discovery, which the others steer.",
-        ),
-    ] = None,
-    reference: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE",
-            help="A few labelled records of known conditions from this site, to align the model "
-            "if its sensors have drifted. --label names their column (label).",
-        ),
-    ] = None,
-    without: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COL", help="A feature that this site does not measure. Repeatable."),
-    ] = None,
-    groups: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=0, help="The number of new classes, if you know it."),
-    ] = None,
-    memory: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME",
-            help="How the network remembers old classes: dual, global, local, ewc, lwf, "
-            "frozen-head or finetune. Default: the best that the bundle allows.",
-        ),
-    ] = None,
-    classifier: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME",
-            help="What decides: centres or network. Default: the method's best, or the network "
-            "if --memory is given.",
-        ),
-    ] = None,
-    retain: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="Records of each old class that may be rehearsed (3)."),
-    ] = None,
+    report: Report = None,
+    questions: Questions = None,
+    answers: Answers = None,
+    sheet: Sheet = None,
+    share: Share = None,
+    label: Label = None,
+    reference: Reference = None,
+    without: Without = None,
+    groups: Groups = None,
+    memory: Memory = None,
+    classifier: Classifier = None,
+    retain: Retain = None,
     quantile: options.Quantile = None,
     seed: options.Seed = None,
     config: options.Config = None,
@@ -81,66 +101,99 @@ def onboard(
 ) -> None:
     """Find new conditions in a late site's table and add them to the model, offline.
 
-    Example: `latejoin onboard base.bundle pool.csv --out site.bundle --report report.html`
+    Example: `latejoin onboard base.bundle pool.csv --questions questions.csv --report report.html`
     """
     from latejoin_core.storage.bundle import load
     from latejoin_core.tables import write_csv
     from onboarding.arrival import read_site
-    from onboarding.joining import onboard_table
-    from onboarding.review.sheet import column_name
+    from onboarding.merging.sharing import shared
+    from onboarding.review.questions import question_sheet, refuse_to_lose_answers
 
-    check_outputs([out, report, sheet], [bundle, pool, reference, config])
-    flags = {
-        "retain": retain,
-        "quantile": quantile,
-        "seed": seed,
-        "memory": memory,
+    flags: dict[str, object] = {
         "groups": groups,
+        "memory": memory,
         "classifier": classifier,
+        "retain": retain,
     }
+    flags |= {"quantile": quantile, "seed": seed}
+    others = {"label": label, "reference": reference, "without": without, "config": config}
+    repeated = options.as_words(flags | others | {"set": assignments})
+    files = Files(
+        bundle, pool, out, report, sheet, questions, tuple(answers or ()), share, repeated
+    )
+    check_outputs(files.outputs, [*files.inputs, reference, config])
     settings = {"seed": 0} | options.gather_settings(config, assignments, **flags)
-    base = load(bundle)
     with console.progress("screening and grouping"):
-        site = read_site(base, pool, label, reference, without or ())
-        result = onboard_table(site.base, site.pool, site.reference, settings)
-    if sheet:
-        write_csv(result.assignments, sheet)
-    if report:
-        with console.progress("drawing the report"):
-            from latejoin._reports.onboarding_page import Files, write_onboarding
+        site = read_site(load(bundle), pool, label, reference, without or (), files.answers)
+        if questions:
+            refuse_to_lose_answers(questions, site.answers, site.as_read)
+        result = site.onboard(settings)
+    warnings = list(result.warnings)
+    with together():
+        if share:
+            passed_on, cautions = shared(result.bundle)
+            passed_on.save(share)
+            warnings += cautions
+        if sheet:
+            write_csv(result.assignments, sheet)
+        if questions:
+            write_csv(question_sheet(site.as_read, result._evidence, site.answers), questions)
+        if report:
+            with console.progress("drawing the report"):
+                from latejoin._reports.onboarding_page import write_onboarding
 
-            write_onboarding(result, report, Files(bundle, out, sheet))
-    result.bundle.save(out)
-    console.warn(result.warnings)
+                write_onboarding(result, report, files)
+        result.bundle.save(out)
+    console.warn(warnings)
     if as_json:
-        console.show_json(summary_of(result, out, report, sheet))
-        return
-    console.say(result.finding, "bold")
-    for group in result.groups:
-        _show_group(group)
-    console.say()
-    change = f"{len(result.groups)} of them new" if result.groups else "as they were"
-    console.say(f"Wrote {out}: {len(result.bundle.classes)} classes, {change}.")
-    if report:
-        console.say(f"Wrote {report}: open it in a browser.")
-    if sheet:
-        label = shlex.quote(column_name("label", site.pool))
-        console.say(f"Wrote {sheet}: label a few records, then onboard it with --label {label}.")
+        console.show_json(summary_of(result, files) | {"warnings": warnings})
+    else:
+        _show(result, files)
 
 
-def summary_of(
-    result: "Onboarding", out: Path, report: Path | None, sheet: Path | None
-) -> dict[str, object]:
+def summary_of(result: "Onboarding", files: Files) -> dict[str, object]:
+    evidence = result._evidence
+    paths = {"bundle": files.out, "report": files.report, "assignments": files.sheet}
+    paths |= {"question_sheet": files.questions, "share": files.share}
     return {
-        "bundle": str(out.resolve()),
-        "report": report and str(report.resolve()),
-        "assignments": sheet and str(sheet.resolve()),
+        **{name: path and str(path.resolve()) for name, path in paths.items()},
         "finding": result.finding,
         "classes": result.bundle.classes,
         "groups": [asdict(group) for group in result.groups],
+        "undecided": [asdict(group) for group in result.undecided],
+        "questions": result.questions,
+        "site": asdict(evidence.distance) | {"aligned": evidence.aligned},
         "memory": result.memory,
         "warnings": result.warnings,
     }
+
+
+def _show(result: "Onboarding", files: Files) -> None:
+    from onboarding.review.sheet import column_name
+
+    evidence = result._evidence
+    console.say(result.finding, "bold")
+    console.say(evidence.distance.reading)
+    for group in (*result.undecided, *result.groups):
+        _show_group(group)
+    console.say()
+    change = f"{len(result.groups)} of them new" if result.groups else "none of them new"
+    console.say(f"Wrote {files.out}: {len(result.bundle.classes)} classes, {change}.")
+    if files.share:
+        console.say(f"Wrote {files.share}, to pass on. `latejoin inspect` shows what it discloses.")
+    if files.report:
+        console.say(f"Wrote {files.report}: open it in a browser.")
+    if files.sheet:
+        label = command_line(["--label", column_name("label", evidence.pool)])
+        console.say(f"Wrote {files.sheet}: label a few records, then onboard it with {label}.")
+    if files.questions and result.questions:
+        asked = counted(len(result.questions), "question")
+        console.say(f"Wrote {files.questions}: {asked}. Answer the first ten or more, then run")
+        console.say(f"  {files.answering()}")
+    elif files.questions:
+        console.say(f"Wrote {files.questions}: every record has a label, so nothing is asked.")
+    elif result.questions and result._in_doubt:
+        console.say("To settle what is in doubt, run again with --questions questions.csv.")
 
 
 def _show_group(group: "Group") -> None:
@@ -151,5 +204,5 @@ def _show_group(group: "Group") -> None:
     )
     console.say(f"  Typical records: {', '.join(group.typical)}")
     console.say(f"  Against {group.compared_with}:")
-    for contrast in group.features[:3]:
+    for contrast in group.features[:FEATURES_SHOWN]:
         console.say(f"    {contrast.feature} is {contrast.value:.4g}, not {contrast.usual:.4g}")

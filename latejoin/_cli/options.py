@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -44,6 +44,13 @@ Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="Any of `latejoin settings`. Repeatable."),
 ]
+
+
+def as_words(flags: Mapping[str, object]) -> tuple[str, ...]:
+    """The flags that were given, for a command that repeats them."""
+    lists = {name: value if isinstance(value, list) else [value] for name, value in flags.items()}
+    pairs = ((name, each) for name, values in lists.items() for each in values if each is not None)
+    return tuple(word for name, each in pairs for word in (f"--{name}", str(each)))
 
 
 def gather_settings(

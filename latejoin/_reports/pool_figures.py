@@ -27,7 +27,7 @@ from onboarding.review.evidence import Evidence
 MOST_DRAWN, MOST_BANDS, MOST_NAMED = 600, 12, 12
 FEWEST_FOR_TSNE, COMPONENTS = 30, 15
 SIZE = (4.8, 3.7)
-KNOWN, LOOSE = Mark(GREY), Mark(INK, "x")
+KNOWN, UNDECIDED, LOOSE = Mark(GREY), Mark(INK, "P"), Mark(INK, "x")
 _LABEL_BOX = {"boxstyle": "round,pad=0.2", "facecolor": "white", "linewidth": 0, "alpha": 0.85}
 
 
@@ -56,11 +56,15 @@ def bands(evidence: Evidence) -> list[Band]:
         Band(shortened(name, 18), mark(place), labels == known + place)
         for place, name in enumerate(evidence.groups[:MOST_BANDS])
     ]
+    undecided = np.zeros(len(labels), dtype=bool)
+    for verdict in evidence.verdicts:
+        undecided[verdict.members] = verdict.kind == "undecided"
     every = [
-        Band("known classes", KNOWN, (labels != UNASSIGNED) & (labels < known)),
+        Band("known classes", KNOWN, (labels != UNASSIGNED) & (labels < known) & ~undecided),
         *groups,
+        Band("undecided", UNDECIDED, undecided),
         Band("other groups", Mark(MUTED, "*"), labels >= known + MOST_BANDS),
-        Band("in no group", LOOSE, labels == UNASSIGNED),
+        Band("in no group", LOOSE, (labels == UNASSIGNED) & ~undecided),
     ]
     return [band for band in every if band.members.any()]
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from latejoin._reports.figures import Mark, mark
-from latejoin._reports.pool_figures import KNOWN
+from latejoin._reports.pool_figures import KNOWN, UNDECIDED
 from latejoin_core.models.experts import Experts
-from latejoin_core.models.network import chunks
 from latejoin_core.predictor import Predictor
+from onboarding.discovery.groups import Group, typical_records
 from onboarding.discovery.outcome import UNASSIGNED
 from onboarding.review.evidence import Evidence
 
@@ -39,61 +39,60 @@ class Reasons:
 @dataclass(frozen=True)
 class OldClass:
     name: str
-    records: int  # outside the groups, and given this class before
+    records: int  # of the whole pool, that were given this class before
     kept: int
-    taker: str | None  # the class that took most of the others
-    gave_up: int  # records of the groups that were given this class before
+    gave_up: int  # to the new classes
     gave_up_familiar: int  # those of them that had passed the screen
+    taker: str | None  # the class, old or new, that took the most
 
 
-def reasons(evidence: Evidence) -> Reasons:
-    """Typical records of each group, the strangest ones in none, and familiar ones to compare."""
+def reasons(evidence: Evidence, groups: list[Group]) -> Reasons:
+    """Typical records of each group, the strangest ones in none, and familiar ones to compare.
+
+    `groups` are the undecided ones, then the new ones.
+    """
     model, labels, novelty = evidence.model, evidence.labels, evidence.novelty
-    known, typical = len(model.classes), evidence.typical[:MOST_GROUPS]
-    grouped = [at for own in typical for at in own[: 2 if len(typical) <= 4 else 1]]
-    by_novelty = np.argsort(-novelty, kind="stable")
-    others = by_novelty[labels[by_novelty] < known]
+    known, threshold = len(model.classes), max(model.threshold, 1e-12)
+    undecided = [each.members for each in evidence.verdicts if each.kind == "undecided"]
+    typical = [*(typical_records(evidence.inputs, own) for own in undecided), *evidence.typical]
+    marks = [UNDECIDED] * len(undecided) + list(map(mark, range(len(evidence.typical))))
+    placed: dict[int, tuple[str, Mark | None]] = {}
+    for group, own, shape in list(zip(groups, typical, marks, strict=True))[:MOST_GROUPS]:
+        # A group between two classes has members nearer to either. Those shown agree with its card.
+        best = model.screen.class_scores(evidence.inputs[own]).argmin(axis=1)
+        agreeing = own[best == model.classes.index(group.nearest)]
+        placed |= dict.fromkeys(agreeing[: 2 if len(groups) <= 4 else 1], (group.name, shape))
+    others = np.argsort(-novelty, kind="stable")
+    others = others[(labels[others] < known) & ~np.isin(others, np.concatenate([[], *undecided]))]
     flagged = novelty[others] > model.threshold
     middle = others[~flagged][(~flagged).sum() // 2 :]
-    rows = np.array([*grouped, *others[flagged][:OF_EACH_KIND], *middle[:2]], dtype=np.intp)
-    threshold = max(model.threshold, 1e-12)
+    for at in (*others[flagged][:OF_EACH_KIND], *middle[:2]):
+        placed[at] = evidence.name(labels[at]), None if labels[at] == UNASSIGNED else KNOWN
+    rows = np.array(list(placed), dtype=np.intp)
     scores = model.screen.class_scores(evidence.inputs[rows]) / threshold
-    best_rank = scores.argsort(axis=1).argsort(axis=1).min(axis=0)
-    shown = np.sort(np.argsort(best_rank, kind="stable")[:MOST_COLUMNS])
-    names = evidence.pool.record_names(np.flatnonzero(evidence.pool.usable)[rows])
-    outcomes = (*model.classes, *evidence.groups, "")
+    best_rank = scores.argsort(axis=1).argsort(axis=1).min(axis=0, initial=known)
+    columns = max(MOST_COLUMNS, np.count_nonzero(best_rank == 0))
+    shown = np.sort(np.argsort(best_rank, kind="stable")[:columns])
+    names = evidence.pool.record_names(evidence.rows[rows])
     cases = [
-        Case(name, outcomes[label], _mark(label, known), own[shown].tolist(), score / threshold)
-        for name, label, own, score in zip(names, labels[rows], scores, novelty[rows], strict=True)
+        Case(name, *placed[at], own[shown].tolist(), novelty[at] / threshold)
+        for name, at, own in zip(names, rows, scores, strict=True)
     ]
     return Reasons([model.classes[at] for at in shown], cases, isinstance(model.screen, Experts))
 
 
 def old_classes(evidence: Evidence, expanded: Predictor) -> list[OldClass]:
-    """Decisions on the pool before and after. Classes that lost the most come first."""
-    model, usable = evidence.model, np.flatnonzero(evidence.pool.usable)
-    decisions = [
-        (
-            model.logits(evidence.inputs[rows]).argmax(axis=1),
-            expanded.logits(expanded.scaler.transform(evidence.pool.values[usable[rows]])).argmax(
-                axis=1
-            ),
-        )
-        for rows in chunks(len(usable))
-    ]
-    before, after = np.concatenate(decisions, axis=1)
-    grouped = evidence.labels >= len(model.classes)
-    familiar = ~grouped & (evidence.labels != UNASSIGNED)
+    """Decisions on every record of the pool, before and after. The greatest losses come first."""
+    model, values = evidence.before, evidence.pool.take(evidence.pool.usable).values
+    before, after = model.judge(values), expanded.judge(values).classes
     found = []
     for label, name in enumerate(model.classes):
-        now = after[familiar & (before == label)]
-        lost = now[now != label]
+        own = before.classes == label
+        lost, taken = after[own & (after != label)], own & (after >= len(model.classes))
+        familiar = np.count_nonzero(before.novelty[taken] <= model.threshold)
         taker = expanded.classes[np.bincount(lost).argmax()] if len(lost) else None
-        passed = evidence.novelty[grouped & (before == label) & (after != label)] <= model.threshold
-        kept = len(now) - len(lost)
-        found.append(OldClass(name, len(now), kept, taker, len(passed), int(passed.sum())))
-    return sorted(found, key=lambda old: (old.kept - old.records, -old.gave_up))
-
-
-def _mark(label: int, known: int) -> Mark | None:
-    return None if label == UNASSIGNED else KNOWN if label < known else mark(label - known)
+        records = int(own.sum())
+        found.append(
+            OldClass(name, records, records - len(lost), int(taken.sum()), familiar, taker)
+        )
+    return sorted(found, key=lambda old: old.kept - old.records)

@@ -9,8 +9,10 @@ import pandas as pd
 
 from latejoin_core.errors import InputError
 from latejoin_core.names import counted, feature_key, label_key, printable, quoted
-from latejoin_core.tables import Table, read_table
+from latejoin_core.tables import Table, read_table, table_options
+from onboarding.discovery.questions import Question
 from onboarding.personal.labelled import fingerprints
+from onboarding.review.evidence import Evidence
 
 ROW, GUESS, WHY, ANSWER, CHECK = OWN_COLUMNS = ("row", "guess", "why", "answer", "check")
 MOST_IDENTIFIERS = 6  # the sheet is to be read across without scrolling
@@ -18,19 +20,17 @@ ANSWERED = "answered earlier"
 NO_ANSWER = ("?", "??", "???", "-", "–", "don't know", "do not know", "not sure")
 
 
-def question_sheet(
-    pool: Table,
-    asked: Sequence[int],
-    guesses: Sequence[str],
-    reasons: Sequence[str],
-    kept: np.ndarray,
-) -> pd.DataFrame:
+def guess(evidence: Evidence, question: Question) -> str:
+    return evidence.name(question.guess) or "none"
+
+
+def question_sheet(pool: Table, evidence: Evidence, kept: np.ndarray) -> pd.DataFrame:
     """The questions, then the answers in `kept`, so that the latest sheet is all that is needed.
 
     `pool` is as it was read, and `kept` has an answer or "" for each of its records.
     """
-    earlier = np.flatnonzero(kept != "")
-    rows = np.array([*asked, *earlier], dtype=np.intp)
+    earlier, asked = np.flatnonzero(kept != ""), evidence.questions
+    rows = np.array([*(evidence.rows[each.record] for each in asked), *earlier], dtype=np.intp)
     naming = pool.naming_column()
     first = [] if naming is None else [naming.name]
     others = [name for name in pool.identifiers if name not in (*first, *pool.unused)]
@@ -38,8 +38,8 @@ def question_sheet(
     clashing = {name: f"{name} (input)" for name in carried if feature_key(name) in OWN_COLUMNS}
     own = {
         ROW: pool.rows[rows],
-        GUESS: [*guesses, *[""] * len(earlier)],
-        WHY: [*reasons, *[ANSWERED] * len(earlier)],
+        GUESS: [*(guess(evidence, each) for each in asked), *[""] * len(earlier)],
+        WHY: [*(each.why for each in asked), *[ANSWERED] * len(earlier)],
         ANSWER: kept[rows],
         CHECK: _checks(pool, rows),
     }
@@ -88,13 +88,14 @@ def refuse_to_lose_answers(path: Path, answers: np.ndarray, pool: Table) -> None
         lost = len(sheet)
     if lost:
         raise InputError(
-            f"{printable(str(path))} holds {counted(int(lost), 'answer')} that would be overwritten. "
+            f"{printable(str(path))} holds {counted(int(lost), 'answer')} that would be lost. "
             "Give it as --answers, and choose another name for --questions."
         )
 
 
 def _read(path: Path) -> Table:
-    return read_table(path, label=ANSWER, features=[ROW], blank_labels=True)
+    with table_options():  # --sheet and --encoding are about the user's files
+        return read_table(path, label=ANSWER, features=[ROW], blank_labels=True)
 
 
 def _answered(sheet: Table) -> np.ndarray:

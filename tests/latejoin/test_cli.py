@@ -28,7 +28,7 @@ def test_the_demos_printed_commands_repeat_its_bundles(cli):
     assert "synthetic" in done.out
     assert len(done.out.splitlines()) <= 24
     made = {path: path.read_bytes() for path in Path("my demo").glob("*.bundle")}
-    assert len(made) == 2
+    assert len(made) == 3
     for path in made:
         path.unlink()
     commands = [line for line in done.out.splitlines() if line.startswith("  latejoin ")]

@@ -54,7 +54,7 @@ def test_the_refusal_offers_without_and_that_works(base, pool, cli):
     base.save("base.bundle")
     pool.drop(columns="flow rate").to_csv("pool.csv", index=False)
     refused = cli("onboard", "base.bundle", "pool.csv")
-    assert refused.status == 2 and '--without "flow rate"' in refused.err
+    assert refused.status == 2 and "--without 'flow rate'" in refused.err
     assert cli("onboard", "base.bundle", "pool.csv", "--without", "flow rate").err == ""
     test = plant(9, [*KNOWN, "burnt"]).drop(columns="flow rate")
     predicted = latejoin.load("site.bundle").predict(test).prediction.replace("new-1", "burnt")

@@ -75,18 +75,23 @@ def test_the_page_agrees_with_predict(kind, quick, pool, shown, tmp_path):
     assert page.each(".chips li") == list(result.groups[0].typical)
     assert page.each(".group .name") == [one.feature for one in result.groups[0].features]
     scores = dict(zip(pool.part, before.novelty / base.model.threshold, strict=True))
-    for row in rows(page, "Verdict"):
+    for row in rows(page, "Placed in"):
         best = min(float(row[name].replace(",", "")) for name in base.classes)
         assert best == pytest.approx(scores[row["Record"]], rel=0.05)
         assert (row["Verdict"] == "unfamiliar") == (best > 1)
+        if row["Placed in"] == "crack":
+            assert float(row[result.groups[0].nearest].replace(",", "")) == best
     for row in rows(page, "Kept"):
-        had, new = before.prediction == row["Class"], pool.label == "crack"
-        stays = after.prediction == row["Class"]
-        assert int(row["Kept"]) == (had & ~new & stays).sum()
-        assert int(row["Given to groups"]) == (had & new & ~stays).sum()
+        had = before.prediction == row["Class"]
+        assert int(row["Kept"]) == (had & (after.prediction == row["Class"])).sum()
+        assert int(row["Given to groups"]) == (had & (after.prediction == "crack")).sum()
+    kept = (before.prediction == after.prediction).sum()
+    assert f"{kept} of all 90 records" in page.text
     assert ("expert’s error" in page.text) == (kind in ("paper", "no moments"))
-    class_scores = base.model.screen.class_scores(result._evidence.inputs)
-    np.testing.assert_allclose(class_scores.min(axis=1), before.novelty, 1e-4)
+    inputs = result._evidence.inputs
+    np.testing.assert_allclose(
+        base.model.screen.class_scores(inputs).min(axis=1), before.novelty, 1e-4
+    )
 
 
 @pytest.mark.slow
@@ -96,6 +101,7 @@ def test_without_labels_it_claims_no_accuracy(base, pool, cli, shown):
     pool.iloc[1, :6] = np.nan
     pool.drop(columns="label").to_csv("my pool.csv", index=False)
     flags = ("--report", "r.html", "--assignments", "my sheet.csv", "--json")
+    flags += ("--questions", "my questions.csv")
     summary = json.loads(cli("onboard", "base.bundle", "my pool.csv", *flags).out)
     page = shown("r.html")
     assert page.each("h1") == [summary["finding"].removesuffix(".")]
@@ -119,12 +125,19 @@ def test_small_and_familiar_pools(base, pool, positions, shown, tmp_path):
 
 
 @pytest.mark.slow
-def test_an_aligned_site(base, pool, shown, tmp_path):
-    result = latejoin.onboard(base, pool, "label", reference=records(NAMES, [8] * 3, 4))
-    latejoin.report(result, tmp_path / "report.html")
-    page = shown("report.html")
+def test_it_says_aligned_only_when_something_moved(base, pool, shown, tmp_path):
+    latejoin.report(latejoin.onboard(base, pool, "label"), tmp_path / "alike.html")
+    page = shown("alike.html")
+    assert "aligned" not in page.text.lower() and "Keep the bundle" not in page.text
+
+    pool[base.features] += 4
+    result = latejoin.onboard(base, pool, "label")
+    latejoin.report(result, tmp_path / "shifted.html")
+    page = shown("shifted.html")
     assert page.each("h1") == ["1 new condition in 30 of 90 records"]
-    assert page.each(".about")[0].startswith("Aligned with 24 reference records.")
+    assert page.each("main h3")[:2] == ["How far this site is", "What to do next"]
+    assert result._evidence.distance.reading in page.each(".opening")[0]
+    assert "was aligned with this site" in page.each(".opening")[0]
     assert "Keep the bundle at this site." in page.text
 
 
@@ -199,10 +212,10 @@ def test_a_large_pool_of_many_classes_gives_a_small_page(shown, tmp_path):
 @pytest.mark.slow
 def test_the_demo_calls_synthetic_data_synthetic(cli, shown):
     finished = cli("demo", "--engine", "inprocess", "--set", "statistics-only=true", "--out", "d")
-    assert len(finished.out.splitlines()) <= 22
+    assert len(finished.out.splitlines()) <= 24
     page = shown("d/report.html")
     assert page.each(".notice")[0].startswith("Synthetic data.")
-    printed = re.search(r"Old classes +(\S+) +(\S+)\s+New classes +\S+ +(\S+)", finished.out)
+    printed = re.search(r"Old classes +(\S+) +(\S+) +\S+\s+New classes +\S+ +(\S+)", finished.out)
     assert page.each("section .tile b") == list(printed.groups())
 
 

@@ -1,0 +1,78 @@
+"""The files of one onboarding, and the commands that carry on from it."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from latejoin_core.names import command_line
+
+
+@dataclass(frozen=True)
+class Files:
+    """The defaults stand in where a report is written from Python."""
+
+    base: Path = Path("base.bundle")
+    pool: Path = Path("pool.csv")
+    out: Path = Path("site.bundle")
+    report: Path | None = None
+    sheet: Path | None = None
+    questions: Path | None = None
+    answers: tuple[Path, ...] = ()
+    share: Path | None = None
+    options: tuple[str, ...] = ()  # the other words of the command, which the next run repeats
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [self.base, self.pool, *self.answers]
+
+    @property
+    def outputs(self) -> list[Path | None]:
+        return [self.out, self.report, self.sheet, self.questions, self.share]
+
+    def command(self) -> str:
+        """This run, without its reports."""
+        asking = ["--questions", self.questions] if self.questions else []
+        answering = [word for path in self.answers for word in ("--answers", path)]
+        asking += ["--share", self.share] if self.share else []
+        return _latejoin(
+            "onboard", self.base, self.pool, *self.options, *answering, *asking, "--out", self.out
+        )
+
+    def answering(self) -> str:
+        """The next run, once the question sheet is filled in."""
+        sheet = self.questions or Path("questions.csv")
+        following = Files(
+            self.base,
+            self.pool,
+            self.out,
+            None,
+            None,
+            _numbered(sheet),
+            (sheet,),
+            self.share,
+            self.options,
+        )
+        return following.command()
+
+    def following(self, unnamed: Iterable[str]) -> dict[str, str]:
+        commands = {
+            "answer": self.answering(),
+            "evaluate": _latejoin("evaluate", self.out, "test.csv", "--label", "label"),
+        }
+        if name := next(iter(unnamed), None):
+            commands["rename"] = _latejoin(
+                "rename", self.out, f"{name}=NAME", "--out", "named.bundle"
+            )
+        return commands
+
+
+def _numbered(sheet: Path) -> Path:
+    """questions.csv is followed by questions-2.csv, and that by questions-3.csv."""
+    found = re.fullmatch(r"(.*)-(\d+)", sheet.stem)
+    stem, number = (found[1], int(found[2])) if found else (sheet.stem, 1)
+    return sheet.with_stem(f"{stem}-{number + 1}")
+
+
+def _latejoin(*words: object) -> str:
+    return command_line(["latejoin", *words])

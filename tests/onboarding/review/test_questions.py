@@ -1,0 +1,116 @@
+"""The question sheet, from writing it to taking the answers back. The records are synthetic."""
+
+import json
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import latejoin
+
+
+def plant(seed, classes):
+    labels = np.repeat(classes, 15)
+    values = np.random.default_rng(seed).normal(size=(len(labels), 4))
+    values += 9 * (labels[:, None] == np.array(["good", "worn", "loose", "=crack"]))
+    table = pd.DataFrame(values.round(3), columns=list("abcd"))
+    return table.assign(part=[f"p{n}" for n in range(len(labels))], label=labels)
+
+
+KNOWN = ["good", "worn", "loose"]
+POOL = plant(7, [*KNOWN, "=crack", "=crack"])
+ONBOARD = ("onboard", "base.bundle", "pool.csv")
+
+
+@pytest.fixture(scope="module")
+def base():
+    sites = [plant(seed, KNOWN) for seed in range(3)]
+    return latejoin.federate(sites, engine="inprocess", statistics_only=True)
+
+
+@pytest.fixture
+def asked(base, cli):
+    """The first run, and its sheet with ten answers."""
+    base.save("base.bundle")
+    POOL.drop(columns="label").to_csv("pool.csv", index=False)
+    done = cli(*ONBOARD, "--questions", "q.csv")
+    sheet = pd.read_csv("q.csv", dtype=str, keep_default_na=False)
+    assert list(sheet) == ["part", "row", "guess", "why", "answer", "check"]
+    assert len(sheet) >= 20 and set(sheet.answer) == {""} and "" not in {*sheet.guess, *sheet.why}
+    sheet.loc[:9, "answer"] = sheet.part[:10].map(POOL.set_index("part").label.str.lstrip("="))
+    return done, sheet
+
+
+def classes(done):
+    assert done.status == 0, done.err
+    return json.loads(done.out)["classes"]
+
+
+def test_the_sheet_lists_the_questions_in_order(base, asked):
+    questions = latejoin.onboard(base, "pool.csv").questions
+    assert asked[1].part.tolist() == POOL.part[questions].tolist()
+    assert asked[1].row.astype(int).tolist() == [place + 2 for place in questions]
+
+
+SAVED = {
+    "as it was": lambda sheet: sheet.to_csv("a.csv", index=False),
+    "sorted and cut": lambda sheet: sheet[:12].sort_values("part").to_csv("a.csv", index=False),
+    "by a German Excel": lambda sheet: sheet.to_csv(
+        "a.csv", index=False, sep=";", encoding="utf-8-sig"
+    ),
+    "row and answer alone": lambda sheet: sheet[["row", "answer"]].to_csv("a.csv", index=False),
+    "with doubts": lambda sheet: sheet.replace({"answer": {"": "?"}}).to_csv("a.csv", index=False),
+    "as a workbook": lambda sheet: sheet.astype({"row": int}).to_excel("a.xlsx", index=False),
+}
+
+
+@pytest.mark.parametrize("how", SAVED)
+def test_answers_count_as_labels_however_the_sheet_is_saved(base, asked, cli, how):
+    sheet = asked[1]
+    SAVED[how](sheet)
+    done = cli(*ONBOARD, "--answers", *Path().glob("a.*"), "--json")
+    assert classes(done) == [*base.classes, "crack"] and done.err == ""
+    labelled = POOL.assign(label=POOL.part.map(sheet.set_index("part").answer).fillna(""))
+    expected = latejoin.onboard(base, labelled, "label").bundle
+    assert latejoin.load("site.bundle").predict(POOL).equals(expected.predict(POOL))
+
+
+def test_the_printed_command_goes_on_and_the_next_sheet_keeps_the_answers(asked, cli):
+    done, sheet = asked
+    sheet.to_csv("q.csv", index=False)
+    assert cli(*shlex.split(done.out.splitlines()[-1])[1:]).status == 0
+    following = pd.read_csv("q-2.csv")
+    assert set(following.part[following.answer.notna()]) == set(sheet.part[:10])
+    assert following.part.is_unique and following.answer[:20].isna().all()
+    assert "crack" in classes(cli(*ONBOARD, "--answers", "q-2.csv", "--json"))
+
+
+def test_a_workbook_goes_round_too(asked, cli):
+    assert cli(*ONBOARD, "--questions", "q.xlsx").status == 0
+    sheet = pd.read_excel("q.xlsx", engine="openpyxl").assign(answer=asked[1].answer)
+    sheet.to_excel("q.xlsx", index=False)
+    assert "crack" in classes(cli(*ONBOARD, "--answers", "q.xlsx", "--json"))
+
+
+def test_answers_are_never_overwritten(asked, cli):
+    asked[1].to_csv("q.csv", index=False)
+    before = Path("q.csv").read_bytes()
+    assert "holds 10 answers" in cli(*ONBOARD, "--questions", "q.csv").err
+    assert cli(*ONBOARD, "--questions", "q.csv", "--answers", "q.csv").status == 2
+    assert Path("q.csv").read_bytes() == before
+
+
+def test_answers_to_a_pool_that_has_changed_are_refused(asked, cli):
+    asked[1].to_csv("a.csv", index=False)
+    POOL.drop(columns="label")[1:].to_csv("pool.csv", index=False)
+    done = cli(*ONBOARD, "--answers", "a.csv")
+    assert done.status == 2 and "a.csv, row 2: pool.csv has no such record" in done.err
+
+
+def test_two_answers_for_one_record_are_refused_and_none_is_pointed_out(asked, cli):
+    assert "nothing under 'answer'" in cli(*ONBOARD, "--answers", "q.csv").err
+    first = asked[1][:1]
+    pd.concat([first, first.assign(answer="other")]).to_csv("a.csv", index=False)
+    assert f"gives {first.part[0]} two answers" in cli(*ONBOARD, "--answers", "a.csv").err
