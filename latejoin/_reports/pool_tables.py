@@ -89,7 +89,7 @@ def old_classes(evidence: Evidence, expanded: Predictor) -> list[OldClass]:
     for label, name in enumerate(model.classes):
         own = before.classes == label
         lost, taken = after[own & (after != label)], own & (after >= len(model.classes))
-        familiar = np.count_nonzero(before.novelty[taken] <= model.threshold)
+        familiar = int(np.sum(before.novelty[taken] <= model.threshold))
         taker = expanded.classes[np.bincount(lost).argmax()] if len(lost) else None
         records = int(own.sum())
         found.append(
