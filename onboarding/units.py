@@ -12,7 +12,8 @@ from latejoin_core.names import quoted
 from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
 
-FEWEST_RECORDS, MOST_RECORDS = 5, 400
+FEWEST_RECORDS = 5  # for a quartile to mean anything
+MOST_RECORDS = 400  # more would not move it
 MOST_COLUMNS = 2  # beyond that, it is the site that differs and not its units
 NEAREST_SHARE = 0.25  # of a pool, the part that is judged: the rest may be new conditions
 EXPLAINS = 4.0  # times nearer that those records must come without the column

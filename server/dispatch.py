@@ -7,7 +7,7 @@ from flwr.app import Error, Message
 from flwr.serverapp import Grid
 
 MESSAGE_UNAVAILABLE, REPLY_UNAVAILABLE, NODE_UNAVAILABLE = 3, 4, 5  # Flower's error codes
-SETTLING_SECONDS = 2.0
+SETTLING_SECONDS = 2.0  # with no new node, after which all are taken to have come
 
 
 def wait_until(done: Callable[[], bool], seconds: float) -> None:

@@ -25,7 +25,8 @@ from onboarding.discovery.outcome import UNASSIGNED
 from onboarding.review.evidence import Evidence
 
 MOST_DRAWN, MOST_BANDS, MOST_NAMED = 600, 12, 12
-FEWEST_FOR_TSNE, COMPONENTS = 30, 15
+FEWEST_FOR_TSNE = 30  # fewer records have no neighbourhoods to keep, and are projected instead
+COMPONENTS = 15  # principal ones, which spare t-SNE the noise of the rest
 SIZE = (4.8, 3.7)
 KNOWN, UNDECIDED, LOOSE = Mark(GREY), Mark(INK, "P"), Mark(INK, "x")
 _LABEL_BOX = {"boxstyle": "round,pad=0.2", "facecolor": "white", "linewidth": 0, "alpha": 0.85}

@@ -7,7 +7,7 @@ import numpy as np
 
 from latejoin_core.errors import InputError
 
-CONFIDENCE = 0.95
+CONFIDENCE = 0.95  # of the one-sided bound on harm
 WELL_OBSERVED = 5  # local records; a class with fewer is sparse
 GROUPS = ("absent", "sparse", "well-observed", "new", "unknown")
 

@@ -11,7 +11,7 @@ from latejoin_core.names import counted, listing
 from latejoin_core.predictor import Predictor
 from latejoin_core.tables import Table
 
-FOLDS = 10
+FOLDS = 10  # so that each fit has nearly all of a site's few records
 
 
 @dataclass(frozen=True)

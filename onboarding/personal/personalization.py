@@ -33,7 +33,7 @@ from onboarding.personal.strength import (
 from onboarding.personal.sweep import Recipe
 
 LARGEST_STRENGTH = 1e9  # beyond it the displacements drown in rounding
-NOTABLE_HARM = 0.1
+NOTABLE_HARM = 0.1  # of a class's records; an estimate of less is within its own error
 
 
 @dataclass(frozen=True, eq=False)
