@@ -17,12 +17,14 @@ from latejoin_core.errors import (
 if TYPE_CHECKING:
     from latejoin._classifier import Classifier
     from latejoin._export import export
+    from latejoin._features import features
     from latejoin._federating import federate
     from latejoin._joining import onboard
     from latejoin._merging import merge
     from latejoin._personalizing import audit, personalize
     from latejoin._reporting import report
     from latejoin_core.storage.bundle import Bundle, load
+    from latejoin_core.tables import table_options
     from onboarding.audit.result import Audit
     from onboarding.discovery.groups import Group
     from onboarding.joining import Onboarding
@@ -46,6 +48,7 @@ __all__ = [
     "__version__",
     "audit",
     "export",
+    "features",
     "federate",
     "load",
     "merge",
@@ -53,6 +56,7 @@ __all__ = [
     "personalize",
     "rename",
     "report",
+    "table_options",
 ]
 
 # Imported on first use, so that each command pays only for what it runs.
@@ -66,6 +70,7 @@ _HOMES = {
     "Personalization": "onboarding.personal.personalization",
     "audit": "latejoin._personalizing",
     "export": "latejoin._export",
+    "features": "latejoin._features",
     "federate": "latejoin._federating",
     "load": "latejoin_core.storage.bundle",
     "merge": "latejoin._merging",
@@ -73,6 +78,7 @@ _HOMES = {
     "personalize": "latejoin._personalizing",
     "rename": "onboarding.review.renaming",
     "report": "latejoin._reporting",
+    "table_options": "latejoin_core.tables",
 }
 
 

@@ -86,10 +86,10 @@ class Predictor(Fitted):
             logits[gappy] = completions.logits(self.logits)
         return inputs, logits
 
-    def traced_scores(self, values: Value) -> tuple[Value, Value]:
+    def traced_scores(self, values: Value, completing: bool = True) -> tuple[Value, Value]:
         """The same as nodes of a graph. Complete records pay nothing for the others."""
         inputs, classes = self.scaler.traced(values), len(self.classes)
-        if not self._imputer:
+        if not (completing and self._imputer):
             return inputs, self.classifier.traced_logits(inputs)
         empty = values.then("IsNaN").cast(np.float64)
         counts = empty.then("ReduceSum", [1], keepdims=0)

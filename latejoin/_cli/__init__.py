@@ -15,6 +15,7 @@ from latejoin._cli import (
     demo,
     evaluate,
     export,
+    features,
     federate,
     inspect,
     merge,
@@ -26,17 +27,27 @@ from latejoin._cli import (
     settings,
     site,
 )
+from latejoin._cli.table_flags import with_table_flags
 from latejoin._shadowing import explaining_shadows
 from latejoin_core import __version__
 from latejoin_core.errors import LatejoinError, LatejoinWarning
 
 COMMANDS = {
-    "The main job": (demo.demo, federate.federate, onboard.onboard, rename.rename, merge.merge),
+    "The main job": (
+        demo.demo,
+        features.features,
+        federate.federate,
+        onboard.onboard,
+        rename.rename,
+        merge.merge,
+    ),
     "Put it to work": (predict.predict, export.export),
     "Fit one site": (personalize.personalize, audit.audit),
     "Look closer": (evaluate.evaluate, inspect.inspect, settings.settings),
     "Research": (reproduce.reproduce,),
 }
+READ_TABLES = {"demo", "federate", "onboard", "predict", "personalize", "audit", "evaluate"}
+READ_TABLES |= {"reproduce", "split"}
 
 app = typer.Typer(
     add_completion=False,
@@ -47,7 +58,8 @@ app = typer.Typer(
 )
 for panel, commands in COMMANDS.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(command)
+        reads = command.__name__ in READ_TABLES
+        app.command(rich_help_panel=panel)(with_table_flags(command) if reads else command)
 for group in (coordinator.app, site.app):
     app.add_typer(group, rich_help_panel="Across machines")
 
@@ -75,7 +87,7 @@ def main() -> None:
     warnings.simplefilter("always", LatejoinWarning)
     warnings.showwarning = lambda message, *where, **options: console.warn([str(message)])
     try:
-        with explaining_shadows():
+        with explaining_shadows(), console.tolerant_streams():
             app(prog_name="latejoin")
     except LatejoinError as error:
         console.fail(str(error))

@@ -9,7 +9,7 @@ import typer
 
 from latejoin._cli import console, options
 from latejoin_core.errors import InputError
-from latejoin_core.files import check_outputs
+from latejoin_core.files import check_outputs, together
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,13 +61,16 @@ def audit(
             f"{result.table} has no column 'label', and {needs}. Name their column with --label."
         )
     failures, doubts = ([], []) if most is None else _gate(result, most)
-    if out:
-        write_csv(result.flips, out)
-    if report:
-        with console.progress("drawing the report"):
-            from latejoin._reports.audit_page import write_audit
+    with together():
+        if out:
+            write_csv(result.flips, out)
+        if report:
+            with console.progress("drawing the report"):
+                from latejoin._reports.audit_page import write_audit
 
-            write_audit(replace(result, warnings=[*failures, *result.warnings, *doubts]), report)
+                write_audit(
+                    replace(result, warnings=[*failures, *result.warnings, *doubts]), report
+                )
     console.warn([*result.warnings, *doubts])
     if as_json:
         gate = {"max_harm": most, "passed": None if most is None else not failures}

@@ -17,6 +17,9 @@ def export(
     double: Annotated[
         bool, typer.Option("--double", help="Take and give float64, not float32.")
     ] = False,
+    numbers_only: Annotated[
+        bool, typer.Option("--numbers-only", help="No text output and no loop, as OpenCV needs.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Write one ONNX model from raw features to class, probabilities and novelty.
@@ -28,7 +31,7 @@ def export(
 
     check_outputs([out], [bundle])
     opened = load(bundle)
-    _export.export(opened, out, double=double)
+    _export.export(opened, out, double=double, numbers_only=numbers_only)
     if as_json:
         console.show_json(
             {"model": str(out.resolve()), "features": opened.features, "classes": opened.classes}

@@ -37,4 +37,5 @@ def predict(
         counts = result.prediction.value_counts().to_dict()
         console.show_json({"records": len(result), "unfamiliar": unfamiliar, "predictions": counts})
     elif out:
-        console.say(f"Wrote {out}: {len(result):,} records, {unfamiliar:,} of them unfamiliar.")
+        tell = console.note if out == Path("/dev/stdout") else console.say
+        tell(f"Wrote {out}: {len(result):,} records, {unfamiliar:,} of them unfamiliar.")

@@ -1,4 +1,4 @@
-"""`--encoding` and `--sheet`, the same on every command that reads tables."""
+"""The flags that say how to read files, the same on every command that takes tables."""
 
 import functools
 import inspect
@@ -7,26 +7,31 @@ from typing import Annotated, Any
 
 import typer
 
-_FLAGS = {
+HELP = {
     "encoding": "The encoding of text files, such as cp1250. Default: detected.",
     "sheet": "A workbook's sheet, by name or number. Default: the one that holds the table.",
+    "window": "Samples of a recording in one record. Default: all of them.",
+    "rate": "Samples a second, for recordings that do not say.",
+    "label_from": "A recording's label: its folder, its name, or prefix, the name less its number.",
 }
+_METAVARS = {"window": "N", "rate": "HZ", "label_from": "folder|name|prefix"}
+_PANEL = "Reading files (write FILE=VALUE to choose for one file)"
 
 
 def with_table_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """The command with both flags, whose choices then hold for all the tables that it reads."""
+    """The command with these flags, whose choices then hold for all the tables that it reads."""
 
     @functools.wraps(command)
     def flagged(**arguments: Any) -> None:
         from latejoin_core.tables import table_options
 
-        given = {name: arguments.pop(f"table_{name}") or () for name in _FLAGS}
+        given = {name: arguments.pop(f"table_{name}") or () for name in HELP}
         choices = {name: dict(map(_for_file, values)) for name, values in given.items()}
         with table_options(**choices):
             command(**arguments)
 
     signature = inspect.signature(command)
-    parameters = [*signature.parameters.values(), *map(_parameter, _FLAGS)]
+    parameters = [*signature.parameters.values(), *map(_parameter, HELP)]
     flagged.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     flagged.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return flagged
@@ -38,8 +43,8 @@ def _for_file(value: str) -> tuple[str, str]:
 
 
 def _parameter(name: str) -> inspect.Parameter:
-    text = f"{_FLAGS[name]} `FILE=NAME` chooses for one file. Repeatable."
-    option = typer.Option(f"--{name}", metavar="NAME", help=text)
+    flag, metavar = f"--{name.replace('_', '-')}", _METAVARS.get(name, "NAME")
+    option = typer.Option(flag, metavar=metavar, help=HELP[name], rich_help_panel=_PANEL)
     return inspect.Parameter(
         f"table_{name}",
         inspect.Parameter.KEYWORD_ONLY,

@@ -10,11 +10,14 @@ from latejoin_core.names import listing
 from latejoin_core.storage.bundle import Bundle, as_bundle
 
 
-def export(bundle: Bundle | PathLike, path: PathLike, *, double: bool = False) -> None:
+def export(
+    bundle: Bundle | PathLike, path: PathLike, *, double: bool = False, numbers_only: bool = False
+) -> None:
     """Write an ONNX model from raw features to class, probabilities and novelty.
 
     Its one input, `features`, is (records, features) in the order of `bundle.features`, with NaN
-    for an empty cell. It is float32, or float64 if `double`.
+    for an empty cell. It is float32, or float64 if `double`. With `numbers_only` it has no
+    text and no loop, as OpenCV needs, and gives no class to a record with an empty cell.
     """
     if not find_spec("onnx"):
         raise InputError("Export needs the onnx package. Install it with: pip install onnx")
@@ -22,10 +25,9 @@ def export(bundle: Bundle | PathLike, path: PathLike, *, double: bool = False) -
 
     check_outputs([path], [None if isinstance(bundle, Bundle) else bundle])
     opened = as_bundle(bundle)
+    model = onnx_model(opened, np.float64 if double else np.float32, numbers_only)
     with replacing(path) as draft:
-        draft.write_bytes(
-            onnx_model(opened, np.float64 if double else np.float32).SerializeToString()
-        )
+        draft.write_bytes(model.SerializeToString())
     warn(_cautions(opened, double))
 
 

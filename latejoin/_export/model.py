@@ -14,10 +14,11 @@ from latejoin_core.storage.bundle import Bundle
 OPSET, IR_VERSION = 17, 8  # from 2022, so that older runtimes on the line can load it
 
 
-def onnx_model(bundle: Bundle, precision: type) -> ModelProto:
+def onnx_model(bundle: Bundle, precision: type, numbers_only: bool) -> ModelProto:
     model, graph = bundle.model, Graph()
     outputs = []
-    for name, (value, dtype) in _results(model, Value(graph, "features"), precision).items():
+    results = _results(model, Value(graph, "features"), precision, numbers_only)
+    for name, (value, dtype) in results.items():
         value.named(name)
         outputs.append(_declared(name, dtype, *[len(model.classes)] * (name == "probabilities")))
     inputs = [_declared("features", precision, len(model.features))]
@@ -40,18 +41,23 @@ def onnx_model(bundle: Bundle, precision: type) -> ModelProto:
     return exported
 
 
-def _results(model: Predictor, features: Value, precision: type) -> dict[str, tuple[Value, type]]:
+def _results(
+    model: Predictor, features: Value, precision: type, numbers_only: bool
+) -> dict[str, tuple[Value, type]]:
     """The columns of `predict`, with every class's probability in place of `confidence`."""
     values = features.cast(np.float64)
-    inputs, logits = model.traced_scores(values)
-    probabilities = logits.then("Softmax", axis=1)
+    inputs, logits = model.traced_scores(values, completing=not numbers_only)
+    # OpenCV has Softmax in single precision only.
+    probabilities = (logits.cast(np.float32) if numbers_only else logits).then("Softmax", axis=1)
     novelty = model.screen.traced_novelty(inputs).then("Squeeze", [1])
     filled = values.then("IsNaN").cast(np.int64).row_sums().then("Squeeze", [1])
-    unusable = filled.then("Greater", len(model.features) // 2)
+    # Completing a record takes a loop, which small runtimes lack. Without it, no class is given.
+    unusable = filled.then("Greater", 0 if numbers_only else len(model.features) // 2)
     best = probabilities.cast(np.float32).then("ArgMax", axis=1, keepdims=0)
     index = unusable.where(-1, best)
+    names = np.array([*model.classes, ""], dtype=object)
     return {
-        "prediction": (index.indexing(np.array([*model.classes, ""], dtype=object)), object),
+        **({} if numbers_only else {"prediction": (index.indexing(names), object)}),
         "probabilities": (probabilities.cast(precision), precision),
         "novelty": (novelty.cast(precision), precision),
         "unfamiliar": (novelty.then("Greater", model.threshold).then("Or", unusable), np.bool_),

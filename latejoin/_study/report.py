@@ -15,7 +15,7 @@ from latejoin._study.figures import Illustration, illustrations
 from latejoin._study.plan import open_end
 from latejoin._study.results import Job, Results
 from latejoin._study.tables import NAMES, SCALINGS, Summary, shown, summaries
-from latejoin_core.files import PathLike, check_outputs, replacing
+from latejoin_core.files import PathLike, check_outputs, replacing, together
 from latejoin_core.names import counted
 from latejoin_core.settings import as_text, dashed
 from latejoin_core.tables import write_csv
@@ -61,22 +61,25 @@ def write_report(study: Study, report: Report, source: PathLike) -> list[Path]:
     drawings = {study.folder / f"{figure.name}.svg": figure.picture for figure in figures}
     paths = [study.folder / PAGE, *sheets, *drawings]
     check_outputs(paths, [source])
-    for path, frame in sheets.items():
-        write_csv(frame, path)
-    for path, drawing in drawings.items():
-        with replacing(path) as draft:
-            draft.write_bytes(base64.b64decode(drawing.source.partition(",")[2]))
-    write_page(
-        paths[0],
-        "reproduce.html",
-        study=study,
-        report=report,
-        shown=shown,
-        scalings=SCALINGS,
-        changed=[f"{dashed(name)} = {as_text(value)}" for name, value in study.overrides.items()],
-        synthetic=study.data.synthetic,
-        warnings=report.warnings,
-    )
+    with together():
+        for path, frame in sheets.items():
+            write_csv(frame, path)
+        for path, drawing in drawings.items():
+            with replacing(path) as draft:
+                draft.write_bytes(base64.b64decode(drawing.source.partition(",")[2]))
+        write_page(
+            paths[0],
+            "reproduce.html",
+            study=study,
+            report=report,
+            shown=shown,
+            scalings=SCALINGS,
+            changed=[
+                f"{dashed(name)} = {as_text(value)}" for name, value in study.overrides.items()
+            ],
+            synthetic=study.data.synthetic,
+            warnings=report.warnings,
+        )
     return paths
 
 

@@ -158,9 +158,10 @@ class Gaussian:
     def traced_novelty(self, points: Value) -> Value:
         whitened = points @ self.whitening
         distances = self.traced_distances(whitened, self.centres)
-        closest, places = points.graph.apply("TopK", (distances, [2]), 2, axis=1, largest=0)
-        misfit = closest.then("Gather", [0], axis=1) + T_DEGREES_OF_FREEDOM
-        nearest = places.then("Gather", [0], axis=1)
+        # TopK would be shorter, but an empty batch crashes it in onnxruntime up to 1.23.
+        nearest = distances.cast(np.float32).then("ArgMin", axis=1)
+        misfit = distances.then("GatherElements", nearest, axis=1) + T_DEGREES_OF_FREEDOM
+        others = nearest.then("Equal", np.arange(len(self.centres))).where(np.inf, distances)
         if self.span.size:
             within = self.traced_distances(whitened @ self.span, self.centres @ self.span)
             misfit += within.then("GatherElements", nearest, axis=1) * self.span_weight
@@ -168,7 +169,7 @@ class Gaussian:
             centres = self.moments.means @ self.factors
             hotelling = self.traced_distances(points @ self.factors, centres)
             misfit += hotelling.then("GatherElements", nearest, axis=1)
-        runner_up = closest.then("Gather", [1], axis=1) + T_DEGREES_OF_FREEDOM
+        runner_up = others.then("ReduceMin", axes=[1]) + T_DEGREES_OF_FREEDOM
         return misfit / runner_up.then("Pow", RUNNER_UP_EXPONENT)
 
     def marginal(self, kept: np.ndarray) -> "Gaussian":

@@ -71,10 +71,11 @@ class Body:
         for cells, block_rows in self._blocks():
             end = count + len(cells)
             expected = end * self.size // max(self.stream.tell(), 1)
-            limits.check_records(name, max(end, self._row // 4) - limits.SPARE_ROWS)
+            if not self.request.is_waveform:
+                limits.check_records(name, max(end, self._row // 4) - limits.SPARE_ROWS)
             limits.check_memory(name, expected * (8 * len(numeric) + _TEXT_BYTES * len(others)))
             if end > len(numbers):  # room that is never written to costs nothing
-                room = min(expected * 5 // 4, limits.MAX_RECORDS) + limits.SPARE_ROWS
+                room = expected * 5 // 4
                 numbers, earlier = np.empty((room, len(numeric))), numbers[:count]
                 numbers[:count] = earlier
             if numeric and len(cells):
@@ -98,7 +99,7 @@ class Body:
         """Records and their row numbers. Arrow takes a block whose every line is a whole record."""
         rest, letters = lines_of(self.text, self.request), 0
         list(islice(split(rest, self.separator), self.start))
-        while block := self.text.read(_BLOCK_LETTERS) + next(rest, ""):
+        while block := next(rest, "") + self.text.read(_BLOCK_LETTERS) + next(rest, ""):
             limits.check_unpacked(self.request.name, self.size, letters := letters + len(block))
             if "\0" in block:
                 raise _not_text(self.request)

@@ -30,8 +30,8 @@ def gap_warnings(table: Table) -> Iterator[str]:
         worst = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         if len(worst):
             yield (
-                f"{counted(int(counts.sum()), 'empty cell')} will be filled with the federation's "
-                f"mean, in {listing(table.features[at] for at in worst)} "
+                f"{counted(int(counts.sum()), 'empty cell')} will be filled with an estimate, "
+                f"in {listing(table.features[at] for at in worst)} "
                 f"({row_listing(table.rows[empty.any(axis=1)])}). "
                 "A dead sensor can then look familiar."
             )

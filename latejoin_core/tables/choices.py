@@ -1,4 +1,4 @@
-"""The user's choice of encoding and sheet, for every table that one piece of work reads."""
+"""The user's choices for every file that one piece of work reads."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,20 +8,29 @@ from typing import TypeAlias
 
 from latejoin_core.files import PathLike
 
-Choice: TypeAlias = str | int | Mapping[str, str | int] | None
+Choice: TypeAlias = str | float | Mapping[str, str | float] | None
 
 _choices: ContextVar[Mapping[str, Choice]] = ContextVar("choices")
 
 
 @contextmanager
-def table_options(*, encoding: Choice = None, sheet: Choice = None) -> Iterator[None]:
-    """Read the files inside the `with` block in this encoding, or from this sheet.
+def table_options(
+    *,
+    encoding: Choice = None,
+    sheet: Choice = None,
+    window: Choice = None,
+    rate: Choice = None,
+    label_from: Choice = None,
+) -> Iterator[None]:
+    """Read the files inside the `with` block with these choices.
 
     encoding: of a text file, such as "cp1250". By default it is detected.
     sheet: of a workbook, by name or by number from 1. By default, the one that holds the table.
-    Either may be a mapping from file names to choices, in which "" stands for any other file.
+    window, rate, label_from: for a folder of recordings, as for `features`.
+    Each may be a mapping from file names to choices, in which "" stands for any other file.
     """
-    token = _choices.set({"encoding": encoding, "sheet": sheet})
+    recordings = {"window": window, "rate": rate, "label_from": label_from}
+    token = _choices.set({"encoding": encoding, "sheet": sheet, **recordings})
     try:
         yield
     finally:

@@ -24,7 +24,7 @@ from latejoin_core.tables.blocks import LONGEST_LINE, NULLS, Body, lines_of, spl
 from latejoin_core.tables.cells import as_text
 from latejoin_core.tables.headers import Request
 from latejoin_core.tables.instruments import uncommented
-from latejoin_core.tables.layout import HEAD_ROWS, find_layout, names_in
+from latejoin_core.tables.layout import HEAD_ROWS, Layout, find_layout, names_in
 from latejoin_core.tables.sheet import Sheet
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
@@ -39,7 +39,9 @@ _PLAIN = re.compile(rf"(?=\D*\d)(?:(?:-?\d++[.,]?\d*+(?:[eE][+-]?\d+)?|{'|'.join
 _SURELY_DECIMAL = re.compile(r"(?:\b0|\d{4})[.,]|[.,](?!\d{3}\n)")
 
 
-def delimited_sheet(stream: io.BufferedReader, request: Request, encoding: str | None) -> Sheet:
+def delimited_sheet(
+    stream: io.BufferedReader, request: Request, encoding: str | None, layout: Layout = find_layout
+) -> Sheet:
     try:
         "a".encode(encoding or "utf-8")
     except (LookupError, ValueError) as error:
@@ -52,7 +54,7 @@ def delimited_sheet(stream: io.BufferedReader, request: Request, encoding: str |
         found = chardet.detect(words, include_encodings=_ENCODINGS, empty_input_encoding="cp1252")
         used = encoding or found["encoding"] or "utf-8"
         with io.TextIOWrapper(data, used) as text:
-            sheet = _read(text, stream, size, request)
+            sheet = _read(text, stream, size, request, layout)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise request.refusal("is a damaged or incomplete gzip file. Copy it again.") from error
     except UnicodeError as error:
@@ -84,14 +86,16 @@ def _words(data: io.BufferedReader, name: str, size: int) -> bytes:
     return b""
 
 
-def _read(text: io.TextIOWrapper, stream: io.BufferedReader, size: int, request: Request) -> Sheet:
+def _read(
+    text: io.TextIOWrapper, stream: io.BufferedReader, size: int, request: Request, layout: Layout
+) -> Sheet:
     lines = list(islice(lines_of(text, request), HEAD_ROWS)) or ["\n"]
     declared = _DECLARATION.fullmatch(lines[0])
     lines = ["\n", *lines[1:]] if declared else uncommented(lines, request)
     separator = declared[1] if declared else _separator(lines, request.keys)
     head = list(split(lines, separator))
     limits.check_columns(request.name, max(map(len, head)))
-    headers, start, warnings = find_layout(head, request)
+    headers, start, warnings = layout(head, request)
     # The last row may have been cut off with the head.
     sample = [row for row in head[start:-1] if len(row) >= len(headers) - 1][:50]
     columns = ["\n".join(column) + "\n" for column in zip(*sample, strict=False)]

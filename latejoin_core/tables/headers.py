@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from latejoin_core.errors import InputError
 from latejoin_core.names import feature_key, listing, printable, quoted
+from latejoin_core.recordings.recipe import Extraction
 
 # What pandas calls a column that it found without a name, or an index that it stored.
 _PLACEHOLDER = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
@@ -29,6 +30,7 @@ class Request:
     features: tuple[str, ...] | None
     ignore: tuple[str, ...]
     optional_label: bool
+    is_waveform: bool = False  # its rows are samples, of which there may be any number
 
     def refusal(self, problem: str) -> InputError:
         return InputError(f"{printable(self.name)} {problem}")
@@ -91,6 +93,9 @@ def find_columns(name: str, headers: Sequence[str], wanted: Sequence[str], role:
         found = headers[positions[near]]
         garbled = "" if found.isascii() else ", or name the file's encoding with --encoding"
         remedy = f"If {quoted(found)} is {quoted(missing[0])}, rename it{garbled}."
+    ours, theirs = Extraction.of(wanted), Extraction.of(headers)
+    if ours and theirs and (ours.window, ours.rate) != (theirs.window, theirs.rate):
+        raise InputError(f"{printable(name)} has {theirs}, not {ours}. Extract them alike.")
     columns = "column" if len(missing) == 1 else "columns"
     message = f"{printable(name)} is missing the {role} {columns} {listing(missing)}. {remedy}"
     raise MissingColumns(message, missing) if role == "feature" else InputError(message)

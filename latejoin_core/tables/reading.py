@@ -41,7 +41,7 @@ def read_table(
     encoding: str | None = None,
     sheet: str | int | None = None,
 ) -> Table:
-    """Read a file or a DataFrame, or raise an `InputError` that says where the trouble is.
+    """Read a file, a DataFrame or recordings, or raise an `InputError` that says what is wrong.
 
     label: the column of classes, if one is wanted.
     features: exactly these columns, in this order and spelling. By default, every column of
@@ -66,8 +66,13 @@ def read_table(
         if is_frame:
             return _to_table(frame_sheet(source, request), request, blank_labels)
         encoding = encoding or chosen("encoding", source)
+        path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises)
+        if _holds_recordings(path):
+            from latejoin_core.recordings.as_table import recordings_sheet
+
+            return _to_table(recordings_sheet(source, request, encoding), request, blank_labels)
         sheet = chosen("sheet", source) if sheet is None else str(sheet)
-        return _to_table(_file_sheet(source, request, encoding, sheet), request, blank_labels)
+        return _to_table(_file_sheet(path, request, encoding, sheet), request, blank_labels)
     except UnicodeError as error:
         problem = "holds text that is not valid Unicode. Read it again with its file's encoding."
         raise request.refusal(problem) from error
@@ -80,10 +85,14 @@ def table_stem(path: PathLike) -> str:
     return stem.stem if is_packed else stem.name
 
 
-def _file_sheet(path: PathLike, request: Request, encoding: str | None, sheet: str | None) -> Sheet:
+def _holds_recordings(path: Path) -> bool:
+    return os.path.isdir(path) or path.suffix.lower() == ".zip"  # noqa: PTH112 (Path's raises)
+
+
+def _file_sheet(path: Path, request: Request, encoding: str | None, sheet: str | None) -> Sheet:
     """The first bytes tell the format, since exports often carry the wrong extension."""
     try:
-        with Path(os.path.expanduser(path)).open("rb") as file:  # noqa: PTH111 (Path's raises)
+        with path.open("rb") as file:
             stream: Any = file if file.seekable() else io.BufferedReader(io.BytesIO(file.read()))
             if stream.peek(5).startswith(b"PAR1\x15"):
                 return frame_sheet(parquet_frame(stream, request), request)

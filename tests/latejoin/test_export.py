@@ -77,3 +77,19 @@ def test_the_command_warns_where_float32_would_blur_a_feature(cli, split, quick)
     assert "'force_01'. Use --double" in cli("export", "base.bundle").err
     assert cli("export", "base.bundle", "--double").err == ""
     assert cli("export", "base.bundle", "--out", "base.bundle").status == 2
+
+
+def test_a_model_of_numbers_only_gives_no_class_to_an_incomplete_record(
+    default_bundle, split, tmp_path
+):
+    table = split.test[default_bundle.features].copy()
+    table.iloc[0, 0] = np.nan
+    latejoin.export(default_bundle, tmp_path / "model.onnx", numbers_only=True)
+    graph = onnx.load(tmp_path / "model.onnx").graph
+    assert not {"Loop", "TopK"} & {node.op_type for node in graph.node}
+    assert onnx.TensorProto.STRING not in {constant.data_type for constant in graph.initializer}
+    found, _ = run(tmp_path / "model.onnx", table.to_numpy("f4"))
+    assert (found["class_index"][0], found["unfamiliar"][0]) == (-1, True)
+    named = np.array(default_bundle.classes)[found["class_index"][1:]]
+    assert named.tolist() == default_bundle.predict(table).prediction[1:].tolist()
+    assert run(tmp_path / "model.onnx", table.to_numpy("f4")[:0])[0]["novelty"].shape == (0,)

@@ -37,9 +37,9 @@ def test_columns_that_do_not_fit_the_request(saved, options, message):
 
 
 def test_sources_that_are_no_table(tmp_path):
-    for source in (tmp_path / "absent.csv", tmp_path):
-        with pytest.raises(InputError, match="Cannot read"):
-            read_table(source)
+    for name, message in (("absent.csv", "Cannot read"), ("x" * 300, "Cannot"), ("", "holds no")):
+        with pytest.raises(InputError, match=message):
+            read_table(tmp_path / name)
     with pytest.raises(InputError, match="a path or a DataFrame, not ndarray"):
         read_table(np.ones((2, 2)))
 

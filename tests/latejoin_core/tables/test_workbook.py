@@ -92,10 +92,10 @@ def test_empty_cut_off_and_foreign_archives(workbook, saved, tmp_path):
         read_table(workbook(data=[]))
     with pytest.raises(InputError, match="damaged"):
         read_table(saved(workbook(data=ROWS).read_bytes()[:-200]))
-    with zipfile.ZipFile(tmp_path / "other.zip", "w") as archive:
+    with zipfile.ZipFile(tmp_path / "other.xlsx", "w") as archive:
         archive.writestr("plant.csv", "a\n1\n")
     with pytest.raises(InputError, match="If it is a zip archive, unpack it"):
-        read_table(tmp_path / "other.zip")
+        read_table(tmp_path / "other.xlsx")
 
 
 @pytest.mark.parametrize("sheet", ["april", 2, "2"])

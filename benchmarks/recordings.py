@@ -1,0 +1,80 @@
+"""Our features against TSFEL's defaults, on recordings or speeds held out whole.
+
+python -m benchmarks.recordings FOLDER, where FOLDER holds the two archives of docs/recordings.md.
+"""
+
+import sys
+import time
+import warnings
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import latejoin
+
+# The window, the rate, where the label is, and the part of a file's path that is held out.
+ARCHIVES = {
+    "motor_currents": (1000, 1000, "folder", r"(\d+)\.csv"),
+    "bearing_vibration": (2048, 51200, "name", r"rpm(\d+)"),
+}
+MODELS = {
+    "Extra trees": ExtraTreesClassifier(300, random_state=0),
+    "Logistic": LogisticRegression(max_iter=2000),
+    "Shrunk LDA": LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto"),
+}
+
+
+def tsfel_features(path: Path, files: list[str], window: int, rate: int) -> np.ndarray:
+    import tsfel
+
+    settings, rows = tsfel.get_features_by_domain(), []
+    with zipfile.ZipFile(path) as archive:
+        for file in files:
+            has_header = archive.read(file)[:1].isalpha()
+            samples = pd.read_csv(archive.open(file), header=0 if has_header else None).to_numpy()
+            windows = [
+                samples[at : at + window] for at in range(0, len(samples) - window + 1, window)
+            ]
+            rows.append(
+                tsfel.time_series_features_extractor(
+                    settings, windows, fs=rate, n_jobs=None, verbose=0
+                )
+            )
+    return pd.concat(rows).replace([np.inf, -np.inf], np.nan).to_numpy()
+
+
+def main(folder: Path) -> None:
+    warnings.simplefilter("ignore")
+    print(f"| Archive | Features | Processor time | {' | '.join(MODELS)} |\n{'|---' * 6}|")
+    for name, (window, rate, label_from, held_out) in ARCHIVES.items():
+        path = folder / f"{name}.zip"
+        ours = latejoin.features(path, window, rate, label_from=label_from)
+        files, groups = list(ours.file.unique()), ours.file.str.extract(held_out)[0]
+        tsfel_features(path, files[:1], window, rate)  # so that neither is timed importing
+        for tool in ("latejoin", "TSFEL"):
+            start = time.process_time()
+            if tool == "TSFEL":
+                values = tsfel_features(path, files, window, rate)
+            else:
+                values = latejoin.features(path, window, rate, label_from=label_from).iloc[:, 2:]
+            cells = [name, f"{tool}, {values.shape[1]}", f"{time.process_time() - start:.1f} s"]
+            for model in MODELS.values():
+                steps = make_pipeline(SimpleImputer(), StandardScaler(), model)
+                scores = cross_val_score(
+                    steps, values, ours.label, groups=groups, cv=LeaveOneGroupOut()
+                )
+                cells.append(f"{scores.mean():.3f}")
+            print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,83 @@
+"""The recordings in a folder or a zip archive, and the labels that their places give them."""
+
+import io
+import re
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from latejoin_core import limits
+from latejoin_core.errors import InputError
+from latejoin_core.names import printable
+
+LABEL_SOURCES = ("folder", "name", "prefix")
+
+
+@dataclass(frozen=True)
+class File:
+    path: PurePosixPath  # within the folder
+    open: Callable[[], io.BufferedReader]
+
+    def label(self, source: str) -> str:
+        """`prefix` is the name without its closing number: "worn_012.wav" gives "worn"."""
+        if source == "folder":
+            return self.path.parent.name
+        stem = PurePosixPath(self.path.name.removesuffix(".gz")).stem
+        return stem if source == "name" else re.sub(r"[\W_]*\d+\W*$", "", stem)
+
+
+@contextmanager
+def files_in(source: Path) -> Iterator[list[File]]:
+    """All but the hidden files, in the same order on every machine, with 2 before 10."""
+    try:
+        archive = None if source.is_dir() else zipfile.ZipFile(source)
+    except (OSError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"Cannot read {printable(str(source))}: {getattr(error, 'strerror', None) or error}. "
+            "Give a folder of recordings, or a zip archive of one."
+        ) from error
+    if archive is None:
+        yield _listed(
+            File(PurePosixPath(path.relative_to(source).as_posix()), partial(_opened, path))
+            for path in _walk(source, ())
+        )
+        return
+    with archive:
+        members = (member for member in archive.infolist() if not member.is_dir())
+        yield _listed(
+            File(PurePosixPath(one.filename.replace("\\", "/")), partial(_unpacked, archive, one))
+            for one in members
+        )
+
+
+def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    """Links to folders are followed, since people gather recordings so, but not in a loop."""
+    if folder.resolve() not in above:
+        for path in folder.iterdir():
+            if path.is_dir():
+                yield from _walk(path, (*above, folder.resolve()))
+            elif path.is_file() or not path.exists():  # a broken link is named when it is read
+                yield path
+
+
+def _listed(files: Iterator[File]) -> list[File]:
+    def is_hidden(file: File) -> bool:
+        return any(part.startswith((".", "__MACOSX")) for part in file.path.parts)
+
+    def padded(file: File) -> tuple[str, str]:
+        return re.sub(r"\d+", lambda number: number[0].zfill(20), str(file.path)), str(file.path)
+
+    return sorted((file for file in files if not is_hidden(file)), key=padded)
+
+
+def _opened(path: Path) -> io.BufferedReader:
+    return path.open("rb")
+
+
+def _unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> io.BufferedReader:
+    limits.check_unpacked(member.filename, member.compress_size, member.file_size)
+    limits.check_memory(member.filename, 3 * member.file_size)
+    return io.BufferedReader(io.BytesIO(archive.read(member)))
