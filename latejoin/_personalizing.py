@@ -5,6 +5,7 @@ from typing import Literal
 from latejoin_core.files import PathLike
 from latejoin_core.storage.bundle import Bundle, as_bundle
 from latejoin_core.tables import TableSource, read_table
+from latejoin_core.tables.cleaning import cleaned
 from onboarding.audit.auditing import audit_table
 from onboarding.audit.lineage import lineage
 from onboarding.audit.result import Audit
@@ -40,10 +41,10 @@ def personalize(
     The result's bundle is site-private: the site's class means can be read from it.
     """
     bundle = as_bundle(base)
-    site = read_table(table, label=label, features=bundle.features)
+    site = cleaned(read_table(table, label=label, features=bundle.features))
     held_out = None
     if validate is not None:
-        held_out = read_table(validate, label=label, features=bundle.features)
+        held_out = cleaned(read_table(validate, label=label, features=bundle.features))
     return personalize_table(
         bundle,
         site,

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Annotated, Any
 
+import click
 import typer
 
 HELP = {
@@ -35,6 +36,12 @@ def with_table_flags(command: Callable[..., None]) -> Callable[..., None]:
     flagged.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     flagged.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return flagged
+
+
+def given_table_flags() -> dict[str, object]:
+    """Those of the running command, for printing a next command that reads the same files."""
+    given = click.get_current_context().params
+    return {name.replace("_", "-"): list(given[f"table_{name}"] or ()) for name in HELP}
 
 
 def _for_file(value: str) -> tuple[str, str]:

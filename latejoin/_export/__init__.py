@@ -32,7 +32,7 @@ def export(
 
 
 def _cautions(bundle: Bundle, double: bool) -> list[str]:
-    scaler, cautions = bundle.model.scaler, []
+    scaler, cautions = bundle.model.scaler, bundle.doubts
     # float32 keeps seven digits, so beyond this ratio its steps pass a thousandth of a deviation.
     coarse = np.flatnonzero(np.abs(scaler.means) > 1e4 * scaler.scales)
     if len(coarse) and not double:
