@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from latejoin._cli import console, options
+from latejoin._cli.table_flags import given_table_flags
 from latejoin._reports.commands import Files
 from latejoin_core.files import check_outputs, together
 from latejoin_core.names import command_line, counted
@@ -117,7 +118,7 @@ def onboard(
     }
     flags |= {"quantile": quantile, "seed": seed}
     others = {"label": label, "reference": reference, "without": without, "config": config}
-    repeated = options.as_words(flags | others | {"set": assignments})
+    repeated = options.as_words(flags | others | {"set": assignments} | given_table_flags())
     files = Files(
         bundle, pool, out, report, sheet, questions, tuple(answers or ()), share, repeated
     )
