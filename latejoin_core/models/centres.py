@@ -17,7 +17,7 @@ import numpy as np
 
 from latejoin_core.models.gaussian import T_DEGREES_OF_FREEDOM, Gaussian
 from latejoin_core.models.graph import Value
-from latejoin_core.models.moments import Moments
+from latejoin_core.models.moments import Moments, class_moments, pool_moments
 from latejoin_core.models.network import Network, chunks, represent, traced_representation
 from latejoin_core.models.parts import Marginal, Members, Parts, firsts, in_pairs
 from latejoin_core.models.random_units import RandomUnits
@@ -58,6 +58,14 @@ class Gaussians:
         """Scaled inputs as points of each space."""
         points = points_of(self.encoder, inputs)
         return [*points, self.units.encode(inputs)] if self.units else points
+
+    def moments_of(self, inputs: np.ndarray, labels: np.ndarray, classes: int) -> list[Moments]:
+        """These records' own moments in each space, in memory that does not grow with them."""
+        totals: list[Moments] = []
+        for rows in chunks(len(labels)):
+            own = [class_moments(each, labels[rows], classes) for each in self.points(inputs[rows])]
+            totals = [pool_moments(pair) for pair in zip(totals, own, strict=False)] or own
+        return totals
 
     @property
     def weights(self) -> np.ndarray:

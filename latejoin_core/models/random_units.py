@@ -5,6 +5,7 @@ features at a time. Nothing in them is trained, so the classes' moments in them 
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -87,11 +88,17 @@ class RandomUnits:
         """Of one class in one site's moments."""
         return MOST_RECORDS_PER_UNIT * self.width
 
+    @cached_property
+    def _matrix(self) -> np.ndarray:
+        """(features, units). One dense product is faster than gathering each unit's inputs."""
+        matrix = np.zeros((self.features, self.width))
+        np.add.at(matrix, (self.sources, np.arange(self.width)[:, None]), self.weights)
+        return matrix
+
     def encode(self, inputs: np.ndarray) -> np.ndarray:
         """(records, units), from scaled inputs."""
-        ranks, points = self.ranks.transform(inputs), np.tile(self.biases, (len(inputs), 1))
-        for sources, weights in zip(self.sources.T, self.weights.T, strict=True):
-            points += ranks[:, sources] * weights
+        points = self.ranks.transform(inputs) @ self._matrix
+        points += self.biases
         return np.maximum(points, 0, out=points)
 
     def traced_encode(self, inputs: Value) -> Value:

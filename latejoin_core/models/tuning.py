@@ -17,7 +17,8 @@ from latejoin_core.packing import check_shape
 SHRINKAGES = np.array([0.002, 0.008, 0.03, 0.1, 0.3, 1.0])
 # φ was trained on the very records that try it, so they trust its faint directions too much.
 LEAST_HIDDEN_SHRINKAGE = 0.03
-INVERSE_TEMPERATURES = np.geomspace(0.5, 128, 33)
+# Gaussian classes call for half their space's width, and the widest has 1,024 units.
+INVERSE_TEMPERATURES = np.geomspace(0.5, 512, 41)
 MOST_TRIED = 2000  # records of one site; more would not change the choice
 DENSITY_WEIGHT = 0.3  # decides where every shrinkage classifies equally well
 LABEL_NOISE = 0.01  # of records taken to be mislabelled, so that one cannot dominate a loss

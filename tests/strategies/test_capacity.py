@@ -103,6 +103,21 @@ def test_a_saved_bundle_expands_offline_and_renames(bundle, test, tmp_path):
     assert [len(space.moments.counts) for space in dropped.parts[Gaussians].spaces] == [3, 3]
 
 
+def test_two_sites_discoveries_merge_in_the_units(bundle):
+    found = [
+        latejoin.onboard(bundle, rings([own], 60, own), label="label").bundle for own in (4, 5)
+    ]
+    fleet = latejoin.merge(found, base=bundle).bundle
+    assert centres(fleet).units and accuracy(fleet, rings([1, 2, 3, 4, 5], 100, 9)) > 0.85
+
+
+def test_a_missing_sensor_costs_only_the_units_that_read_it(bundle, test):
+    pool = rings([1, 2, 3], 10, 7).drop(columns="step")
+    narrow = latejoin.onboard(bundle, pool, label="label", without=["step"]).bundle
+    assert 0 < centres(narrow).units.width < centres(bundle).units.width
+    assert accuracy(narrow, test.drop(columns="step")) > 0.9
+
+
 def test_personalizing_keeps_the_units(bundle, test):
     personal = latejoin.personalize(bundle, rings([1, 2, 3], 10, 7), label="label").bundle
     assert centres(personal).units and accuracy(personal, test) > 0.9

@@ -110,3 +110,15 @@ def test_a_long_table_is_summed_from_a_sample_of_each_class(records):
     moments = units.moments(inputs, labels, 3, random)
     assert moments.counts.tolist() == [units.most_records, 0, 10]
     np.testing.assert_allclose(moments.means[2], units.encode(inputs[290:]).mean(axis=0))
+
+
+def test_a_long_pools_moments_are_summed_in_parts(records, monkeypatch):
+    _, inputs, labels = records
+    centres = fitted(*records)
+    monkeypatch.setattr("latejoin_core.models.network.CHUNK", 7)
+    for summed, points in zip(
+        centres.moments_of(inputs, labels, 3), centres.points(inputs), strict=True
+    ):
+        whole = class_moments(points, labels, 3)
+        np.testing.assert_allclose(summed.scatter, whole.scatter, atol=1e-9)
+        np.testing.assert_allclose(summed.means, whole.means, atol=1e-9)
