@@ -4,13 +4,14 @@ python simulation.py [--data welds|digits|FILE] [--label COL] [--late A,B] [--ou
 """
 
 import argparse
+import importlib.util
 import json
 import os
 import sys
 import tempfile
 from pathlib import Path
 
-from latejoin_core.errors import FederationError, LatejoinError
+from latejoin_core.errors import FederationError, InputError, LatejoinError
 from latejoin_core.evaluation.datasets import deal, open_dataset, roomy_shares
 from latejoin_core.evaluation.scoring import evaluate
 from latejoin_core.names import printable
@@ -21,6 +22,7 @@ from latejoin_core.session.run_config import Run
 from latejoin_core.settings import Settings, split_list
 from latejoin_core.storage.bundle import Bundle, load
 from latejoin_core.tables import read_table
+from strategies.handover import handed_over
 
 RUNTIME_FLAG = "--ray-runtime"
 
@@ -37,7 +39,8 @@ def simulate_in_process(federation: Federation) -> Bundle:
         for name, table in tables.items()
     ]
     client = build_app(lambda context: sites[int(context.node_config["partition-id"])])
-    plan = Plan(settings, tuple(tables), None, federation.checkpoint, federation.resume)
+    checkpoint, resume = federation.checkpoint, federation.resume
+    plan = Plan(settings, tuple(tables), None, checkpoint, resume, federation.strategy)
     return run_session(InProcessGrid(client, len(sites)), plan, federation.listener)
 
 
@@ -46,6 +49,11 @@ def simulate_on_ray(federation: Federation) -> Bundle:
 
     That gives Ray its own environment, and lets us end all of it whether or not it is stuck.
     """
+    if not importlib.util.find_spec("ray"):
+        raise InputError(
+            "Ray is not installed, or does not support this machine. "
+            "Use --engine inprocess, which gives the same bundle."
+        )
     settings = federation.settings
     # Ray's sockets live in the scratch folder, and a socket's path has little more than 100 bytes.
     parent = None if len(tempfile.gettempdir()) <= 16 else "/tmp"
@@ -57,6 +65,7 @@ def simulate_on_ray(federation: Federation) -> Bundle:
             checkpoint=str(federation.checkpoint.resolve()) if federation.checkpoint else "",
             resume=federation.resume,
             status=str(supervisor.status.path),
+            strategy_file=handed_over(federation.strategy, folder),
             sites=tuple(paths),
             data=tuple(map(str, paths.values())),
             label=label,

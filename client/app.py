@@ -1,6 +1,7 @@
 """The ClientApp. It keeps no state between messages, so a site can return at any time."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from logging import ERROR
 from typing import get_type_hints
 
@@ -11,6 +12,7 @@ from flwr.common import log
 from client.answers import ANSWERS
 from client.ledger import record_departure
 from client.opening import is_deployed, open_site
+from client.readings import readings
 from client.site import Site
 from latejoin_core.errors import LatejoinError
 from latejoin_core.names import printable
@@ -45,7 +47,8 @@ def _answer(site: Site, message: Message) -> Message:
     if exchange in site.away:
         return Message(Error(NODE_UNAVAILABLE, "disconnected"), reply_to=message)
     answer = ANSWERS[exchange.step]
-    reply = answer(site, wire.read(get_type_hints(answer)["request"], message))
+    request = wire.read(get_type_hints(answer)["request"], message)
+    reply = replace(answer(site, request), readings=readings(site, request))
     if site.ledger:  # first, so that nothing leaves unlisted
         record_departure(site.ledger, exchange, reply)
     return Message(wire.reply_content(reply), reply_to=message)

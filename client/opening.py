@@ -30,6 +30,8 @@ class NodeConfig(Declared):
     name: str = ""  # unset: the file's stem
     label: str = "label"
     ignore: Words = ()
+    encoding: str = ""
+    sheet: str = ""
     relabel: Words = ()  # OLD=NEW
     release: Annotated[tuple[Release, ...], BeforeValidator(as_list)] = ()
     min_class_records: int = Field(3, ge=1)
@@ -80,10 +82,16 @@ def deployed_site(node: NodeConfig) -> Site:
 
 @lru_cache(maxsize=1)  # a site's worker outlives a message; `version` notices a changed file
 def _read_site(node: NodeConfig, version: tuple[int, int]) -> Site:
-    table = relabelled(read_table(node.data, label=node.label, ignore=node.ignore), node.relabel)
+    table = read_table(
+        node.data,
+        label=node.label,
+        ignore=node.ignore,
+        encoding=node.encoding or None,
+        sheet=node.sheet or None,
+    )
     return Site(
         node.name or table_stem(node.data),
-        mended(table, node.min_class_records),
+        mended(relabelled(table, node.relabel), node.min_class_records),
         Policy(tuple(kind for kind in RELEASES if kind in node.release), node.min_class_records),
         ledger=Path(node.ledger) if node.ledger else None,
         closed=Path(node.closed) if node.closed else None,

@@ -35,6 +35,7 @@ class Records:
     values: np.ndarray  # (records, features) in their own units
     labels: np.ndarray  # (records,) places in the model's classes
     scaler: Scaler
+    recordings: np.ndarray  # (records,) a number that the windows of one recording share
 
     def inputs(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         return self.scaler.transform(self.values[rows])
@@ -62,6 +63,10 @@ class Site:
         return {str(name): usable[codes == code] for code, name in enumerate(names)}
 
     @cached_property
+    def _recordings(self) -> np.ndarray:
+        return self.table.recordings
+
+    @cached_property
     def introduction(self) -> Introduction:
         values, least = self.table.values, self.policy.min_class_records
         counts = {
@@ -82,16 +87,18 @@ class Site:
     def held_back(self, records: Records, settings: Settings) -> np.ndarray:
         """(records,) True where `validate` keeps a record from the network's training.
 
-        Each class trains on as many distinct records as the policy asks. The releases always take
-        every record: two means over different shares would give the rest away.
+        Recordings stay whole, and each class trains on as many distinct records as the policy asks.
+        The releases take every record: two means over different shares would give the rest away.
         """
         held = np.zeros(len(records.labels), dtype=bool)
         if not settings.validate:
             return held
         random, least = stream(settings.seed, self.name, "validate"), self.policy.min_class_records
-        for rows in map(random.permutation, records.rows_by_class().values()):
-            count = min(max(round(settings.validate * len(rows)), 1), len(rows) - least)
-            held[rows[:count]] = has_distinct(records.values, rows[count:], least)
+        for rows in records.rows_by_class().values():
+            recordings = random.permutation(np.unique(records.recordings[rows]))
+            count = min(max(round(settings.validate * len(recordings)), 1), len(rows) - least)
+            chosen = np.isin(records.recordings[rows], recordings[:count])
+            held[rows[chosen]] = has_distinct(records.values, rows[~chosen], least)
         return held
 
     def describable(self, schema: Schema) -> np.ndarray:
@@ -121,4 +128,4 @@ class Site:
         values = self._values(schema) if used.all() else self._values(schema)[used]
         own_scaling = schema.settings.scaling == "site"
         scaler = schema.scaler.refitted(values) if own_scaling else schema.scaler
-        return Records(values, labels[used], scaler)
+        return Records(values, labels[used], scaler, self._recordings[used])

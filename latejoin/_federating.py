@@ -2,19 +2,24 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 import pandas as pd
 
 from latejoin._shadowing import OURS, refuse_shadows
 from latejoin_core.errors import InputError, warn
-from latejoin_core.files import PathLike
+from latejoin_core.files import PathLike, check_outputs
 from latejoin_core.session.federation import Federation, read_sites, table_warnings
+from latejoin_core.session.metrics import Callback, Recorder, metrics_frame
 from latejoin_core.session.site_table import Relabelling
-from latejoin_core.settings import Settings, read_config
+from latejoin_core.settings import OWN_STRATEGY, Settings, read_config
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.tables import TableSource
+
+if TYPE_CHECKING:
+    from flwr.serverapp.strategy import Strategy
 
 Engine = Literal["ray", "processes", "inprocess"]
 
@@ -32,6 +37,9 @@ def federate(
     checkpoint: PathLike | None = None,
     resume: bool = False,
     ledgers: PathLike | None = None,
+    strategy: "str | Strategy | None" = None,
+    metrics: PathLike | None = None,
+    callback: Callback | None = None,
     **settings: object,
 ) -> Bundle:
     """Train one model over several sites' labelled tables, then shut the sites down.
@@ -48,6 +56,10 @@ def federate(
         checkpoint: A file that is rewritten after each round and removed on success.
         resume: Continue from `checkpoint`.
         ledgers: A folder in which each site lists everything that it sent.
+        strategy: For the training rounds: `fedavg` unless given, `fedprox`, `fedavgm`, `fedadam`,
+            `fedyogi`, `fedmedian`, `fedtrimmedavg`, or any Flower `Strategy` object.
+        metrics: A CSV file that gains a row of the bundle's `metrics` as each round ends.
+        callback: Called with that row, as a dict.
         settings: Any other setting, such as `base_rounds=5`. `latejoin settings` lists them.
 
     Raises:
@@ -58,11 +70,17 @@ def federate(
         raise InputError("`sites` is a list of tables, one for each site, but a single table came.")
     if resume and checkpoint is None:
         raise InputError("`resume` needs the `checkpoint` file to continue from.")
-    chosen = Settings.parse(read_config(config)).updated(
-        settings | {"method": method, "seed": seed}
-    )
+    sites = list(sites)
+    files = [site for site in sites if isinstance(site, str | os.PathLike)]
+    if metrics:
+        check_outputs([metrics, checkpoint], [*files, config])
+    own = None if isinstance(strategy, str) else strategy
+    named = {"method": method, "seed": seed, "strategy": _name_of(own) if own else strategy}
+    chosen = Settings.parse(read_config(config)).updated(settings | named)
+    if own and chosen.fraction < 1:
+        raise InputError("A Strategy object samples for itself: give it `fraction_train` instead.")
     ignored = [ignore] if isinstance(ignore, str) else ignore
-    tables = read_sites(list(sites), label, ignored, relabel)
+    tables = read_sites(sites, label, ignored, relabel)
     warn(table_warnings(tables, chosen))
     federation = Federation(
         tables,
@@ -70,15 +88,32 @@ def federate(
         checkpoint=Path(checkpoint) if checkpoint else None,
         resume=resume,
         ledgers=Path(ledgers) if ledgers else None,
+        strategy=own,
     )
-    bundle = run_federation(federation, engine)
+    bundle = run_federation(federation, engine, Path(metrics) if metrics else None, callback)
     if federation.checkpoint:
         federation.checkpoint.unlink(missing_ok=True)
     warn(bundle.warnings)
     return bundle
 
 
-def run_federation(federation: Federation, engine: str) -> Bundle:
+def _name_of(strategy: object) -> str:
+    from flwr.serverapp.strategy import Strategy
+
+    if not isinstance(strategy, Strategy):
+        raise InputError(
+            "`strategy` is a name or an instance of flwr.serverapp.strategy.Strategy, such as "
+            f"FedAvg(), but {strategy!r} came. Those of flwr.server.strategy are for the older API."
+        )
+    return OWN_STRATEGY + type(strategy).__name__
+
+
+def run_federation(
+    federation: Federation,
+    engine: str,
+    metrics: Path | None = None,
+    callback: Callback | None = None,
+) -> Bundle:
     """The checkpoint is left for the caller to remove, once the bundle is safe."""
     refuse_shadows(*OURS)
     from simulation import simulate_in_process, simulate_on_ray
@@ -88,7 +123,10 @@ def run_federation(federation: Federation, engine: str) -> Bundle:
         raise InputError(
             f"There is no engine {engine!r}. Choose from {', '.join(get_args(Engine))}."
         )
-    return engines[engine](federation)
+    recorder = Recorder(federation.listener, metrics, callback)
+    bundle = engines[engine](replace(federation, listener=recorder))
+    vars(bundle)["metrics"] = metrics_frame(recorder.rounds)  # with the times that no file keeps
+    return bundle
 
 
 def _as_processes(federation: Federation) -> Bundle:

@@ -22,6 +22,9 @@ from pydantic import (
 from latejoin_core.errors import InputError
 from latejoin_core.files import PathLike
 
+STRATEGIES = ("fedavg", "fedprox", "fedavgm", "fedadam", "fedyogi", "fedmedian", "fedtrimmedavg")
+OWN_STRATEGY = "own:"  # and its class's name: how the settings record a user's Strategy object
+
 
 def as_list(value: object) -> object:
     """Flower's configs hold only scalars, so a list may also come as comma-separated text."""
@@ -100,6 +103,14 @@ def _known_method(name: str) -> str:
     return name
 
 
+def _known_strategy(name: str) -> str:
+    if name.lower() in STRATEGIES:
+        return name.lower()
+    if not name.startswith(OWN_STRATEGY):
+        raise ValueError(f"should be one of {', '.join(STRATEGIES)}")
+    return name
+
+
 # The setting `validate` takes the place of a method that pydantic has deprecated.
 warnings.filterwarnings("ignore", 'Field name "validate" in "Settings"')
 
@@ -135,8 +146,26 @@ class Settings(Declared):
     quantile: float = _setting(
         "session", 0.95, "Share of familiar records meant to pass the screen", ge=0.5, le=0.999
     )
+    strategy: Annotated[str, AfterValidator(_known_strategy)] = _setting(
+        "session", "fedavg", "Flower's strategy for the training rounds"
+    )
+    fraction: float = _setting(
+        "session", 1.0, "Share of the sites asked in each training round", gt=0, le=1
+    )
     validate: float = _setting(  # type: ignore[assignment]
         "session", 0.0, "Share of each site's records held back to test the network", ge=0, le=0.5
+    )
+    proximal_mu: float = _setting("session", 0.1, "Weight of FedProx's term", gt=0)
+    server_learning_rate: float | None = _setting(
+        "session", None, "The server's step. Unset: 1 for FedAvgM, 0.01 for FedAdam, FedYogi", gt=0
+    )
+    server_momentum: float = _setting(
+        "session", 0.9, "Momentum of FedAvgM, and β₁ of FedAdam and FedYogi", ge=0, lt=1
+    )
+    server_beta_2: float = _setting("session", 0.99, "β₂ of FedAdam and FedYogi", ge=0, lt=1)
+    server_tau: float = _setting("session", 1e-3, "τ of FedAdam and FedYogi", gt=0)
+    trim: float = _setting(
+        "session", 0.2, "Share of the sites that FedTrimmedAvg cuts from each end", ge=0, lt=0.5
     )
 
     min_class_records: int = _setting(
@@ -157,6 +186,12 @@ class Settings(Declared):
     )
     disconnect: Words = _setting(
         "attendance", (), "Outages to rehearse, as SITE:PHASE:ROUND[:ROUNDS]"
+    )
+    dropout: float = _setting(
+        "attendance", 0.0, "Chance that a site is lost for a training round", ge=0, lt=1
+    )
+    slow: Words = _setting(
+        "attendance", (), "Sites that miss a training round's deadline, as SITE:CHANCE"
     )
 
     groups: int | None = _setting(

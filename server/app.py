@@ -1,8 +1,10 @@
 """The ServerApp that Flower's runtimes start."""
 
 from collections.abc import Mapping
+from functools import partial
 from logging import ERROR, INFO, WARNING
 from pathlib import Path
+from typing import Any
 
 from flwr.app import Context
 from flwr.common import log
@@ -10,9 +12,12 @@ from flwr.serverapp import Grid, ServerApp
 
 from latejoin_core.errors import FederationError, LatejoinError
 from latejoin_core.names import printable
-from latejoin_core.session.progress import Event, StatusFile
+from latejoin_core.session.attendance import replay_flags
+from latejoin_core.session.metrics import Recorder
+from latejoin_core.session.progress import Event, Listener, StatusFile
 from latejoin_core.session.run_config import checkpoint_beside, read_run_config
 from server.session import Plan, run_session
+from strategies.handover import taken_over
 
 app = ServerApp()
 
@@ -26,8 +31,8 @@ def serve(grid: Grid, run_config: Mapping[str, object]) -> None:
     """Run a session. `flwr run` exits 0 whatever happens, so the outcome also goes to `status`."""
     status = StatusFile(Path(str(run_config["status"]))) if run_config.get("status") else None
 
-    def report(event: Event) -> None:
-        _log(event)
+    def report(event: Event, listener: Listener = _log) -> None:
+        listener(event)
         if status:
             status.append(event)
 
@@ -36,7 +41,12 @@ def serve(grid: Grid, run_config: Mapping[str, object]) -> None:
         bundle = Path(run.bundle).resolve()
         own_checkpoint = checkpoint_beside(bundle)
         checkpoint = Path(run.checkpoint) if run.checkpoint else own_checkpoint
-        run_session(grid, Plan(settings, run.sites, bundle, checkpoint, run.resume), report)
+        own = taken_over(Path(run.strategy_file)) if run.strategy_file else None
+        plan = Plan(settings, run.sites, bundle, checkpoint, run.resume, own)
+        recorder = Recorder(_log, Path(run.metrics) if run.metrics else None, _log_round)
+        history = run_session(grid, plan, partial(report, listener=recorder)).history
+        if flags := replay_flags(history.rounds):
+            log(INFO, "To replay this attendance: %s", printable(flags))
         own_checkpoint.unlink(missing_ok=True)
     except LatejoinError as error:
         report(Event(exit_status=error.exit_status, error=str(error)))
@@ -55,3 +65,8 @@ def _log(event: Event) -> None:
         log(ERROR if event.error else WARNING, "%s", printable(event.error or event.warning))
     elif event.phase:
         log(INFO, "%s: round %d of %d", event.phase, event.round, event.rounds)
+
+
+def _log_round(row: dict[str, Any]) -> None:
+    if row["loss"] is not None:
+        log(INFO, "  loss %.4g at %d sites", row["loss"], row["sites"])

@@ -1,7 +1,7 @@
 """The state of a session after a round, and whether a later run may take it up."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from latejoin_core.errors import InputError
@@ -9,6 +9,7 @@ from latejoin_core.names import listing
 from latejoin_core.session.messages import Introduction
 from latejoin_core.settings import Settings, as_text, dashed
 from latejoin_core.storage.archive import read_archive, write_archive
+from strategies.memory import Memory
 from strategies.roster import SessionLog
 from strategies.state import SessionState
 
@@ -19,6 +20,7 @@ class Checkpoint:
     finished: int  # exchanges
     state: SessionState
     log: SessionLog
+    optimizers: dict[str, Memory] = field(default_factory=dict)  # by network
 
     def save(self, path: Path) -> None:
         write_archive(path, "checkpoint", self)

@@ -1,22 +1,29 @@
 """One federated session, from waiting for the sites to letting them go."""
 
-from dataclasses import dataclass, replace
+import time
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from flwr.app import ConfigRecord
 from flwr.serverapp import Grid
+from flwr.serverapp.strategy import Strategy
 
 from latejoin_core.errors import InputError
 from latejoin_core.limits import MAX_SITES
+from latejoin_core.session.attendance import slow_sites
+from latejoin_core.session.disagreement import disagreements
 from latejoin_core.session.progress import Event, Listener, ignore
 from latejoin_core.session.schedule import Exchange, outages, rounds_by_phase, schedule
 from latejoin_core.settings import Settings
 from latejoin_core.storage.bundle import Bundle
 from server.checkpoint import Checkpoint, check_same_data, open_checkpoint
 from server.dispatch import Dispatcher, registered_names, wait_for_nodes, wait_until
+from strategies.catalogue import Strategies
+from strategies.readings import round_of
 from strategies.roster import Roster, default_quorum
 from strategies.state import SessionState
 from strategies.steps import STEPS
+from strategies.training import TrainingStep
 
 
 @dataclass(frozen=True)
@@ -26,26 +33,33 @@ class Plan:
     bundle: Path | None = None
     checkpoint: Path | None = None
     resume: bool = False
+    strategy: Strategy | None = None  # the user's own, in place of one that the settings name
 
 
 def run_session(grid: Grid, plan: Plan, listener: Listener = ignore) -> Bundle:
     """Run every phase over the grid's nodes. Raises FederationError below the quorum."""
     settings = plan.settings
     saved = _saved_checkpoint(plan, listener)
+    strategies = Strategies(settings, plan.strategy, saved.optimizers if saved else {})
+    slow_sites(settings, plan.sites or None)
     size = wait_for_nodes(grid, len(plan.sites), settings.quorum or 1, settings.start_timeout)
     size = len(plan.sites) or size
     if size > MAX_SITES:
         raise InputError(f"A federation takes up to {MAX_SITES} sites, not {size}.")
     roster = Roster(plan.sites, size, settings.quorum or default_quorum(size) or 1, listener)
-    rounds = _Rounds(grid, roster, settings)
+    rounds = _Rounds(grid, roster, settings, strategies)
 
     finished, state = rounds.take_up(saved, plan) if saved else (0, SessionState.initial(settings))
     while (exchange := schedule(state.settings)[finished]).phase != "close":
         state = rounds.run(exchange, state)
+        listener(Event(finished=asdict(roster.log.timeline[-1])))
         finished += 1
         if plan.checkpoint:
-            Checkpoint(settings, finished, state, roster.log).save(plan.checkpoint)
+            optimizers = strategies.memories()
+            Checkpoint(settings, finished, state, roster.log, optimizers).save(plan.checkpoint)
 
+    for warning in disagreements(roster.log.decisions):
+        roster.warn(warning)
     bundle = Bundle(state.finished(), roster.log.history())
     if plan.bundle:  # before the sites leave, so that a failure to write can still be resumed
         bundle.save(plan.bundle)
@@ -63,11 +77,12 @@ def _saved_checkpoint(plan: Plan, listener: Listener) -> Checkpoint | None:
 
 
 class _Rounds:
-    def __init__(self, grid: Grid, roster: Roster, settings: Settings) -> None:
-        self._grid, self._roster = grid, roster
+    def __init__(
+        self, grid: Grid, roster: Roster, settings: Settings, strategies: Strategies
+    ) -> None:
+        self._grid, self._roster, self._strategies = grid, roster, strategies
         self._dispatcher = Dispatcher(grid, roster.quorum, settings.round_timeout)
         self._outages = outages(settings, roster.expected) if roster.expected else {}
-        self._away: set[str] = set()
         self._real = bool(registered_names(grid))
 
     def run(self, exchange: Exchange, state: SessionState) -> SessionState:
@@ -76,15 +91,25 @@ class _Rounds:
         away = {site for site, missed in self._outages.items() if exchange in missed}
         self._roster.listener(Event(exchange.phase, exchange.round, rounds, sorted(away)))
         self._await_outages(away, state.settings.start_timeout)
-        step = STEPS[exchange.step](state, exchange, self._roster)
+        started, roster, kind = time.monotonic(), self._roster, STEPS[exchange.step]
+        roster.names |= registered_names(self._grid)
+        roster.excused = {}
+        trains = (self._strategies,) if issubclass(kind, TrainingStep) else ()
+        step = kind(state, exchange, roster, *trains)
         requests = step.configure_train(exchange.round, step.arrays(), ConfigRecord(), self._grid)
-        self._roster.names |= registered_names(self._grid)
-        step.aggregate_train(exchange.round, self._dispatcher.deliver(requests))
+        roster.names |= registered_names(self._grid)
+        replies = self._dispatcher.deliver(requests)
+        step.aggregate_train(exchange.round, replies)
+        seconds = time.monotonic() - started
+        roster.log.timeline.append(
+            round_of(exchange, roster, step.heard, requests, replies, seconds)
+        )
         return step.state
 
     def _await_outages(self, away: set[str], seconds: float) -> None:
         """Real sites are stopped and started by their launcher, which follows our events."""
-        leaving, returning, self._away = away - self._away, self._away - away, away
+        leaving, returning = away - self._roster.away, self._roster.away - away
+        self._roster.away = away
 
         def settled() -> bool:
             online = set(registered_names(self._grid).values())
@@ -99,6 +124,8 @@ class _Rounds:
         self.run(schedule(plan.settings)[0], SessionState.initial(plan.settings))
         check_same_data(plan.checkpoint, saved, self._roster.log.sites)
         self._roster.log = saved.log
+        for earlier in saved.log.timeline:
+            self._roster.listener(Event(finished=asdict(earlier)))
         current = {name: getattr(plan.settings, name) for name in Settings.named(*_MAY_CHANGE)}
         settings = saved.state.settings.model_copy(update=current)
         return saved.finished, replace(saved.state, settings=settings)

@@ -4,7 +4,7 @@ import numpy as np
 
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.site_variation import SiteVariation
-from latejoin_core.models.tuning import check_decision_losses, tempered
+from latejoin_core.models.tuning import best_capacity, capacities, check_decision_losses, tempered
 from latejoin_core.packing import check, check_shape
 from latejoin_core.session.calibration import CalibrationReply
 from latejoin_core.session.messages import CentresRequest
@@ -25,6 +25,13 @@ class CalibrationStep(Step[CalibrationReply]):
         check_decision_losses(self.state.parts[Gaussians], reply.losses)
         check_shape("the left-out distances", reply.left_out, 2)
         check(0 <= reply.left_out[1] <= len(self.state.classes), "it left out too many classes")
+
+    def candidates(self) -> int:
+        return len(capacities(self.state.parts[Gaussians]))
+
+    def chosen(self, replies: list[CalibrationReply]) -> int:
+        losses = np.sum([reply.losses for reply in replies], axis=0)
+        return best_capacity(capacities(self.state.parts[Gaussians]), losses)
 
     def combine(self, replies: list[CalibrationReply]) -> SessionState:
         losses = np.sum([reply.losses for reply in replies], axis=0)

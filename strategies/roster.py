@@ -1,7 +1,7 @@
 """Who is in the session, and which of their replies may be used."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from flwr.app import Message
@@ -9,10 +9,11 @@ from flwr.app import Message
 from latejoin_core.errors import FederationError
 from latejoin_core.names import label_key, listing
 from latejoin_core.packing import check
+from latejoin_core.session.assessment import Decisions, assessment_of
 from latejoin_core.session.messages import Introduction, Reply
 from latejoin_core.session.progress import Event, Listener
 from latejoin_core.session.schedule import Exchange
-from latejoin_core.storage.history import Contribution, History
+from latejoin_core.storage.history import Absence, Contribution, History, Round
 from strategies import wire
 
 R = TypeVar("R", bound=Reply)
@@ -27,13 +28,21 @@ class SessionLog:
     absent: dict[str, str] = field(default_factory=dict)  # site → why its last reply is missing
     left_out: dict[str, str] = field(default_factory=dict)  # class → why the model lacks it
     warnings: list[str] = field(default_factory=list)
+    timeline: list[Round] = field(default_factory=list)
+    decisions: dict[str, Decisions] = field(default_factory=dict)  # the latest, by site
 
     def history(self) -> History:
         sites = {
             name: Contribution(dict(site.records), site.releases, dict(self.rounds[name]))
             for name, site in sorted(self.sites.items())
         }
-        return History(sites, dict(self.left_out), tuple(self.warnings))
+        return History(
+            sites,
+            dict(self.left_out),
+            tuple(self.warnings),
+            rounds=tuple(replace(each, seconds=None) for each in self.timeline),
+            assessment=assessment_of(self.decisions),
+        )
 
 
 def default_quorum(sites: int) -> int:
@@ -49,6 +58,23 @@ class Roster:
     listener: Listener
     log: SessionLog = field(default_factory=SessionLog)
     names: dict[int, str] = field(default_factory=dict)  # by Flower's node id
+    away: set[str] = field(default_factory=set)  # in this round, by a rehearsed outage
+    excused: dict[str, Absence] = field(default_factory=dict)  # from this round, by a draw
+
+    @property
+    def known(self) -> set[str]:
+        return {*self.expected, *self.log.sites, *self.names.values()}
+
+    def available(self, nodes: Iterable[int]) -> list[str]:
+        """The sites among these nodes that have been heard before, alike on every engine."""
+        return sorted(self.log.sites.keys() & set(map(self.names.get, nodes)) - self.away)
+
+    @property
+    def round_quorum(self) -> int:
+        """Of a sample of the sites, a majority is enough."""
+        passed_over = list(self.excused.values()).count("not sampled")
+        sample = len(self.known - self.away) - passed_over
+        return min(self.quorum, default_quorum(sample)) if passed_over else self.quorum
 
     def warn(self, message: str) -> None:
         if message not in self.log.warnings:
@@ -92,7 +118,8 @@ class Roster:
                 reply = wire.read(kind, message)
                 self._identify(node, reply.site, sound)
                 examine(reply)
-                sound[reply.site.name] = reply
+                if reply.site.name not in self.excused:
+                    sound[reply.site.name] = reply
             except ValueError as error:
                 faults[node] = f"its reply was dropped: {error}"
         self._take_attendance(exchange, sound, faults)
@@ -116,18 +143,17 @@ class Roster:
             rounds[exchange.step] = rounds.get(exchange.step, 0) + 1
             if log.absent.pop(name, None):
                 self.warn(f"{name} is back in {exchange}.")
-        known = {*self.expected, *log.sites, *self.names.values()}
-        missing = dict.fromkeys(sorted(known - sound.keys()), "no reply")
+        missing = dict.fromkeys(sorted(self.known - {*sound, *self.excused}), "no reply")
         strangers = []
         for node, fault in faults.items():
             if self.names.get(node) in missing:
                 missing[self.names[node]] = fault
-            else:
+            elif self.names.get(node) not in self.excused:
                 strangers.append(fault)
         unexplained = [name for name in missing if name not in self.names.values()]
         if len(unexplained) == 1 and len(strangers) == 1:
             missing[unexplained[0]] = strangers.pop()
-        if len(sound) < self.quorum:
+        if len(sound) < max(self.round_quorum, self.quorum - len(self.excused)):
             raise FederationError(self._shortfall(exchange, len(sound), missing, strangers))
         for name, fault in missing.items():
             if name not in log.absent or fault not in (log.absent[name], "no reply"):

@@ -14,7 +14,7 @@ from flwr.serverapp.strategy import Strategy
 
 from latejoin_core.session.messages import Reply, Request
 from latejoin_core.session.schedule import Exchange
-from strategies import wire
+from strategies import readings, wire
 from strategies.roster import Roster
 from strategies.state import SessionState
 
@@ -32,6 +32,7 @@ class Step(Strategy, Generic[R]):
 
     def __init__(self, state: SessionState, exchange: Exchange, roster: Roster) -> None:
         self.state, self.exchange, self.roster = state, exchange, roster
+        self.heard: list[R] = []  # the replies that were used
 
     def arrays(self) -> ArrayRecord:
         """The weights that this round trains."""
@@ -42,6 +43,14 @@ class Step(Strategy, Generic[R]):
 
     def check(self, reply: R) -> None:
         """Raise ValueError unless the reply has the shapes that were asked for."""
+
+    def candidates(self) -> int:
+        """How many models the sites count their decisions under."""
+        return 1
+
+    def chosen(self, replies: list[R]) -> int:
+        """The place of the candidate that these replies choose."""
+        return 0
 
     @abstractmethod
     def combine(self, replies: list[R]) -> SessionState:
@@ -56,10 +65,16 @@ class Step(Strategy, Generic[R]):
         self, server_round: int, replies: Iterable[Message]
     ) -> tuple[ArrayRecord | None, MetricRecord]:
         logged = replace(self.exchange, step=self.logged_as or self.exchange.step)
-        sound = self.roster.admit(logged, replies, self.reply_type, self.check)
+        self.heard = sound = self.roster.admit(logged, replies, self.reply_type, self._examine)
+        decisions = readings.decisions(sound, self.state.classes, self.chosen(sound))
+        self.roster.log.decisions = decisions or self.roster.log.decisions
         self.state = self.combine(sound)
         self.roster.note_latecomers(self.state.classes, sound)
         return self.arrays() or None, MetricRecord({"sites": len(sound)})
+
+    def _examine(self, reply: R) -> None:
+        self.check(reply)
+        readings.check_readings(reply, self.state.classes, self.candidates())
 
     def configure_evaluate(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid

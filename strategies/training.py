@@ -6,44 +6,43 @@ of the sites' names. Each network has a strategy of its own, since not every sit
 
 import logging
 import random
+import time
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from types import SimpleNamespace
+from dataclasses import replace
 from typing import TypeVar, cast
 
 import numpy as np
 from flwr.app import Array, ArrayRecord, ConfigRecord, Message, MetricRecord, RecordDict
 from flwr.serverapp import Grid
-from flwr.serverapp.strategy import FedAvg, Strategy
 
+from latejoin_core.errors import FederationError
 from latejoin_core.models.network import Network
 from latejoin_core.packing import check
-from latejoin_core.session.messages import Introduction, Update
+from latejoin_core.randomness import stream
+from latejoin_core.session.attendance import drawn_absences
+from latejoin_core.session.messages import Introduction, TrainingRequest, Update
 from latejoin_core.session.schedule import Exchange
 from strategies import wire
+from strategies.catalogue import Strategies
 from strategies.roster import Roster
 from strategies.state import SessionState
 from strategies.step import Step
 
 U = TypeVar("U", bound=Update)
 
-
-def fedavg() -> Strategy:
-    """Flower's own. It waits for no node, because the roster keeps the quorum."""
-    return FedAvg(min_train_nodes=0, min_available_nodes=0)
+FIRST_SITE = 100  # a strategy's number for the first site by name; Flower reserves the lowest ids
+PATIENCE = 1.5  # seconds: Flower's strategies look for more nodes once a second, for ever
 
 
 class TrainingStep(Step[U]):
     def __init__(
-        self,
-        state: SessionState,
-        exchange: Exchange,
-        roster: Roster,
-        strategy: Callable[[], Strategy] = fedavg,
+        self, state: SessionState, exchange: Exchange, roster: Roster, strategies: Strategies
     ) -> None:
         super().__init__(self.prepared(state), exchange, roster)
-        self._strategies = {name: strategy() for name in self.networks()}
+        self._strategies = strategies.of(self.networks())
+        self._numbers: dict[str, int] = {}  # of the sites, as the strategies know them
 
     @abstractmethod
     def prepared(self, state: SessionState) -> SessionState:
@@ -61,6 +60,9 @@ class TrainingStep(Step[U]):
     def trained(self, networks: list[Network]) -> SessionState:
         """The state with these in their places."""
 
+    @abstractmethod
+    def request(self) -> TrainingRequest: ...
+
     def arrays(self) -> ArrayRecord:
         return ArrayRecord({name: Array(each.parameters) for name, each in self.networks().items()})
 
@@ -74,47 +76,96 @@ class TrainingStep(Step[U]):
     def configure_train(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> list[Message]:
-        # A strategy waits forever for a node that leaves while it counts, so it gets a fixed list.
-        nodes = sorted(grid.get_node_ids())
-        listed = cast(Grid, SimpleNamespace(get_node_ids=lambda: nodes))
-        with _without_side_effects():
-            for name, strategy in self._strategies.items():
-                own = ArrayRecord({name: arrays[name]})
-                messages = list(strategy.configure_train(server_round, own, config, listed))
-        configured = RecordDict({wire.ARRAYS: arrays, "config": config})
-        content = wire.request_content(self.request(), configured)
-        return self.addressed(content, (message.metadata.dst_node_id for message in messages))
+        nodes, roster = list(grid.get_node_ids()), self.roster
+        available = roster.available(nodes)
+        self._numbers = {name: FIRST_SITE + place for place, name in enumerate(available)}
+        for name, strategy in self._strategies.items():
+            with self._sealed("configure"):  # the same draw for each network
+                own, fixed = ArrayRecord({name: arrays[name]}), _FixedNodes(self._numbers.values())
+                sent = list(strategy.configure_train(server_round, own, config, cast(Grid, fixed)))
+        self._excuse(available, sent)
+        for options in sent[0].content.config_records.values() if sent else ():
+            config = options
+        request = replace(self.request(), proximal_mu=cast(float, config.get("proximal-mu", 0.0)))
+        content = wire.request_content(request, RecordDict({wire.ARRAYS: arrays, "config": config}))
+        unasked = {name for name, why in roster.excused.items() if why != "late"}
+        return self.addressed(content, (n for n in nodes if roster.names.get(n) not in unasked))
+
+    def _excuse(self, available: Sequence[str], sent: Sequence[Message]) -> None:
+        """Those whom the strategy passes over, then those whom `dropout` and `slow` take."""
+        roster, addressed = self.roster, {message.metadata.dst_node_id for message in sent}
+        sampled = [name for name in available if self._numbers[name] in addressed]
+        roster.excused = {name: "not sampled" for name in available if name not in sampled}
+        counted_on = [name for name in sampled if name not in roster.log.absent]
+        settings, quorum = self.state.settings, roster.round_quorum
+        roster.excused |= drawn_absences(settings, self.exchange, counted_on, quorum)
 
     def combine(self, replies: list[U]) -> SessionState:
         updates: dict[str, list[Message]] = {name: [] for name in self._strategies}
-        for node, reply in enumerate(replies):
-            examples = self.examples(reply.site)
+        for reply in replies:
+            examples, loss = self.examples(reply.site), reply.readings and reply.readings.loss
+            node = self._numbers.setdefault(reply.site.name, FIRST_SITE + len(self._numbers))
             for name, network in reply.networks().items():
                 arrays = ArrayRecord({name: Array(network.parameters)})
-                metrics = MetricRecord({wire.EXAMPLES: examples[name]})
+                metrics = MetricRecord({wire.EXAMPLES: examples[name], "train_loss": loss or 0.0})
                 content = RecordDict({wire.ARRAYS: arrays, wire.METRICS: metrics})
-                updates[name].append(Message(content, node, "train"))
+                updates[name].append(
+                    Message(content, reply_to=Message(RecordDict(), node, "train"))
+                )
         networks = self.networks()
-        with _without_side_effects():
+        with self._sealed("aggregate"):
             for name, strategy in self._strategies.items():
-                combined, _ = strategy.aggregate_train(self.exchange.round, updates[name])
-                if combined:  # a network that nobody trained stays as it is
-                    parameters = combined[name].numpy().astype(np.float32, copy=False)
-                    networks[name] = Network(networks[name].widths, parameters)
+                if updates[name]:  # a network that nobody trained stays as it is
+                    combined, _ = strategy.aggregate_train(self.exchange.round, updates[name])
+                    networks[name] = self._checked(combined, networks[name])
         return self.trained(list(networks.values()))
 
+    def _checked(self, combined: ArrayRecord | None, before: Network) -> Network:
+        if not combined:
+            return before
+        parameters, *others = (each.astype(np.float32) for each in combined.to_numpy_ndarrays())
+        if others or parameters.shape != before.parameters.shape:
+            problem = "have another shape than those it was given"
+        elif not np.isfinite(parameters).all():
+            problem = "are not finite. Lower its learning rate"
+        else:
+            return Network(before.widths, parameters)
+        name = self.state.settings.strategy
+        raise FederationError(f"In {self.exchange}, the weights from {name} {problem}.")
 
-@contextmanager
-def _without_side_effects() -> Iterator[None]:
-    """Flower's strategies log every call, and draw from the user's global random stream."""
+    @contextmanager
+    def _sealed(self, purpose: str) -> Iterator[None]:
+        """Flower's strategies log every call, and draw from the process's global random streams."""
 
-    def important(record: logging.LogRecord) -> bool:
-        return record.levelno > logging.INFO
+        def important(record: logging.LogRecord) -> bool:
+            return record.levelno > logging.INFO
 
-    logger, drawn = logging.getLogger("flwr"), random.getstate()
-    logger.addFilter(important)
-    try:
-        yield
-    finally:
-        logger.removeFilter(important)
-        random.setstate(drawn)
+        logger, drawn = logging.getLogger("flwr"), (random.getstate(), np.random.get_state())
+        when = self.exchange.phase, self.exchange.round
+        seed = int(stream(self.state.settings.seed, purpose, *when).integers(2**32))
+        logger.addFilter(important)
+        random.seed(seed)
+        np.random.seed(seed)
+        try:
+            yield
+        finally:
+            logger.removeFilter(important)
+            random.setstate(drawn[0])
+            np.random.set_state(drawn[1])
+
+
+class _FixedNodes:
+    """All of a Grid that a strategy is shown: a list that cannot change while it counts."""
+
+    def __init__(self, nodes: Iterable[int]) -> None:
+        self._nodes, self._deadline = list(nodes), time.monotonic() + PATIENCE
+        self._looks = 0
+
+    def get_node_ids(self) -> list[int]:
+        self._looks += 1
+        if self._looks > 3 and time.monotonic() > self._deadline:
+            raise FederationError(
+                f"The strategy waits for more than the {len(self._nodes)} sites that are here. "
+                "Lower its min_train_nodes and min_available_nodes: the quorum is kept for it."
+            )
+        return list(self._nodes)

@@ -51,6 +51,12 @@ def read_exchange(request: Message) -> Exchange:
     return put_together(Exchange, _read_facts(request)["exchange"], {})
 
 
+def size(message: Message) -> int:
+    """The bytes of a message's arrays, which are all but a kilobyte or two of it."""
+    records = message.content.array_records.values() if message.has_content() else ()
+    return sum(len(array.data) for record in records for array in record.values())
+
+
 def _read_facts(message: Message) -> Any:
     return json.loads(str(message.content.config_records[FACTS]["json"]))
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from latejoin._cli import console, options
+from latejoin._cli import console, federate, options
 from latejoin._deploy.address import DEFAULT_PORT, split_address
 from latejoin_core.files import check_outputs
 
@@ -61,22 +61,31 @@ def run(
     config: options.Config = None,
     assignments: options.Set = None,
     resume: options.Resume = False,
+    strategy: federate.Strategy = None,
+    fraction: federate.Fraction = None,
+    validate: federate.Validate = None,
+    metrics: federate.Metrics = None,
+    report: federate.Report = None,
     as_json: options.Json = False,
 ) -> None:
     """Wait for the sites, run one session and write its bundle.
 
     Example: `latejoin coordinator run north.pub south.pub east.pub --out base.bundle`
     """
-    from latejoin._cli.federate import show_outcome
     from latejoin._deploy.coordinator import Endpoint, coordinate, read_site_keys
+    from latejoin_core.session.metrics import Recorder
     from latejoin_core.session.run_config import checkpoint_beside
     from latejoin_core.settings import Settings
     from latejoin_core.storage.bundle import load
 
-    check_outputs([out, checkpoint_beside(out)], [*sites, certificate, key, config])
-    given = options.gather_settings(config, assignments, method=method, seed=seed)
+    check_outputs(
+        [out, checkpoint_beside(out), metrics, report], [*sites, certificate, key, config]
+    )
+    bench = {"strategy": strategy, "fraction": fraction, "validate": validate}
+    given = options.gather_settings(config, assignments, method=method, seed=seed, **bench)
     settings, public_keys = Settings.parse(given), read_site_keys(sites)
     endpoint = Endpoint(*split_address(listen), certificate, key)
     with console.progress("waiting for the sites") as listener:
-        coordinate(endpoint, public_keys, settings, out, resume, listener, console.note)
-    show_outcome(load(out), out, as_json)
+        recorder = Recorder(listener, metrics)
+        coordinate(endpoint, public_keys, settings, out, resume, recorder, console.note)
+    federate.show_outcome(load(out), out, report, as_json)

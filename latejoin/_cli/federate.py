@@ -12,6 +12,27 @@ from latejoin_core.names import counted
 if TYPE_CHECKING:
     from latejoin_core.storage.bundle import Bundle
 
+Strategy = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="fedavg (default), fedprox, fedavgm, fedadam, fedyogi, fedmedian or fedtrimmedavg.",
+    ),
+]
+Fraction = Annotated[
+    float | None, typer.Option(metavar="SHARE", help="Of the sites, asked in a training round.")
+]
+Validate = Annotated[
+    float | None, typer.Option(metavar="SHARE", help="Of each site's records, to test the network.")
+]
+Metrics = Annotated[
+    Path | None, typer.Option(metavar="FILE.csv", help="Each round's figures, as the rounds run.")
+]
+Report = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE.html", help="A page of accuracy, curves and who took part."),
+]
+
 
 def federate(
     sites: Annotated[
@@ -41,6 +62,18 @@ def federate(
     ledgers: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where each site lists what it sent.")
     ] = None,
+    strategy: Strategy = None,
+    dropout: Annotated[
+        float | None, typer.Option(metavar="P", help="Chance to lose a site in a training round.")
+    ] = None,
+    slow: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SITE:CHANCE", help="A site that misses deadlines. Repeatable."),
+    ] = None,
+    fraction: Fraction = None,
+    validate: Validate = None,
+    metrics: Metrics = None,
+    report: Report = None,
     as_json: options.Json = False,
 ) -> None:
     """Train one model over several sites' tables, then shut the sites down.
@@ -53,25 +86,41 @@ def federate(
     from latejoin_core.settings import Settings
 
     checkpoint = checkpoint_beside(out)
-    check_outputs([out, checkpoint, ledgers and ledgers / "ledger"], [*sites, config])
+    check_outputs(
+        [out, checkpoint, metrics, report, ledgers and ledgers / "ledger"], [*sites, config]
+    )
     flags = {"method": method, "seed": seed, "disconnect": disconnect, "withhold": withhold}
-    settings = Settings.parse(options.gather_settings(config, assignments, **flags))
+    bench = {"strategy": strategy, "dropout": dropout, "slow": slow, "fraction": fraction}
+    given = options.gather_settings(config, assignments, **flags, **bench, validate=validate)
+    settings = Settings.parse(given)
     tables = read_sites(sites, label, ignore or (), relabel or ())
     console.warn(table_warnings(tables, settings))
     with console.progress("starting the sites") as listener:
         federation = Federation(tables, settings, checkpoint, resume, ledgers, listener)
-        bundle = run_federation(federation, engine)
+        bundle = run_federation(federation, engine, metrics)
     bundle.save(out)
     checkpoint.unlink(missing_ok=True)
-    show_outcome(bundle, out, as_json)
+    show_outcome(bundle, out, report, as_json)
 
 
-def show_outcome(bundle: "Bundle", out: Path, as_json: bool) -> None:
+def show_outcome(bundle: "Bundle", out: Path, report: Path | None, as_json: bool) -> None:
+    from latejoin._cli.assessment import show_assessment
     from latejoin._cli.inspect import show_sites, summary_of
+    from latejoin_core.session.attendance import replay_flags
 
+    if report:
+        from latejoin._reports.federation_page import write_federation
+
+        write_federation(bundle, report)
+    replay = replay_flags(bundle.history.rounds)
     if as_json:
-        console.show_json({"bundle": str(out.resolve()), **summary_of(bundle)})
+        console.show_json({"bundle": str(out.resolve()), **summary_of(bundle), "replay": replay})
         return
     show_sites(bundle)
+    show_assessment(bundle)
+    if replay:
+        console.say(f"To replay this attendance, in place of dropout, slow and fraction: {replay}")
     shape = f"{len(bundle.classes)} classes and {counted(len(bundle.features), 'feature')}"
     console.say(f"Wrote {out}: {shape}. The sites have shut down.", "bold")
+    if report:
+        console.say(f"Open {report} to see how the session went.")

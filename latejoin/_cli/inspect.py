@@ -15,6 +15,7 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
 
     Example: `latejoin inspect base.bundle`
     """
+    from latejoin._cli.assessment import show_assessment
     from latejoin_core.storage.bundle import load
 
     loaded = load(bundle)
@@ -42,7 +43,7 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
     )
     console.say()
     show_sites(loaded)
-    console.say()
+    show_assessment(loaded)
     console.show_table(("Discloses", "What it is"), summary["discloses"].items())
     console.say()
     console.say(f"--memory may be: {', '.join(summary['memories']) or 'none'}")
@@ -58,6 +59,7 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
 
 
 def summary_of(bundle: "Bundle") -> dict[str, Any]:
+    from latejoin_core.evaluation.estimates import Estimates
     from latejoin_core.storage.family import family_of, parents_of
     from onboarding.expansion.memory import MEMORIES, allowed_memories, obstacles
 
@@ -82,6 +84,7 @@ def summary_of(bundle: "Bundle") -> dict[str, Any]:
         "memories": allowed_memories(model),
         "memories_needing": needing,
         **asdict(bundle.history),
+        "accuracy": Estimates(bundle).summary(),
         "settings": model.settings.model_dump(mode="json"),
     }
 

@@ -9,6 +9,7 @@ import typer
 
 from latejoin._cli import console, options
 from latejoin._cli.coordinator import CERTIFICATE
+from latejoin._cli.table_flags import with_table_flags
 from latejoin._deploy.address import full_address
 from latejoin_core.errors import InputError
 from latejoin_core.files import check_outputs
@@ -53,6 +54,7 @@ def keys(
 
 
 @app.command()
+@with_table_flags
 def run(
     data: Annotated[Path, typer.Argument(help="This site's labelled table.")],
     coordinator: Annotated[
@@ -94,6 +96,7 @@ def run(
     from latejoin._deploy.keys import fingerprint, public_half, read_certificate
     from latejoin._deploy.node import Connection
     from latejoin._deploy.site import serve_site
+    from latejoin_core.tables.choices import chosen
 
     ledger = ledger or key.with_suffix(".ledger.jsonl")
     check_outputs([ledger], [data, key, certificate])
@@ -105,6 +108,8 @@ def run(
             "label": label,
             "ignore": ignore,
             "relabel": relabel,
+            "encoding": chosen("encoding", data),
+            "sheet": chosen("sheet", data),
             "release": ",".join(release or ()),
             "min-class-records": min_class_records,
             "ledger": str(ledger.resolve()),
@@ -133,7 +138,8 @@ def run(
 def _explain_policy(allowed: Collection[str]) -> None:
     console.note(
         "Every session gets column and class names, counts, feature means and deviations, "
-        "model updates, and medians and quantiles of the records' scores."
+        "model updates, medians and quantiles of the records' scores, the mean loss, and how "
+        "often each class is taken for each other."
     )
     for kind, (reveals, buys) in RELEASES.items():
         if kind in allowed:

@@ -14,6 +14,7 @@ from latejoin_core.session.processes import Supervisor, supervising
 from latejoin_core.session.progress import Event
 from latejoin_core.session.run_config import Run
 from latejoin_core.storage.bundle import Bundle, load
+from strategies.handover import handed_over
 
 
 def federate_as_processes(federation: Federation) -> Bundle:
@@ -23,6 +24,7 @@ def federate_as_processes(federation: Federation) -> Bundle:
             bundle=str(supervisor.scratch / "base.bundle"),
             checkpoint=str(federation.checkpoint.resolve()) if federation.checkpoint else "",
             resume=federation.resume,
+            strategy_file=handed_over(federation.strategy, supervisor.scratch),
             sites=tuple(federation.tables),
         )
         run_server(link, supervisor, run, federation.settings, sites.follow, sites.watch)

@@ -10,7 +10,7 @@ from latejoin_core.session.progress import Listener
 from latejoin_core.session.run_config import Run
 from latejoin_core.settings import Settings
 
-_SERVER_KEYS = ("bundle", "checkpoint", "resume", "sites")
+_SERVER_KEYS = ("bundle", "checkpoint", "resume", "strategy-file", "sites")
 _SLACK_SECONDS = 180  # for the server's own work between two rounds
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -10,6 +11,7 @@ from latejoin_core.errors import InputError
 from latejoin_core.evaluation.datasets import site_names
 from latejoin_core.limits import MAX_SITES
 from latejoin_core.names import feature_key, listing
+from latejoin_core.session.attendance import slow_sites
 from latejoin_core.session.messages import RELEASES, Release
 from latejoin_core.session.progress import Listener, ignore
 from latejoin_core.session.schedule import outages
@@ -26,11 +28,13 @@ class Federation:
     resume: bool = False
     ledgers: Path | None = None  # a folder, with one ledger for each site
     listener: Listener = ignore
+    strategy: Any = None  # the user's own Flower Strategy
 
     def __post_init__(self) -> None:
         """Refuse before any engine starts what would only fail later."""
         _check_same_features(list(self.tables.values()))
         outages(self.settings, self.tables)
+        slow_sites(self.settings, self.tables)
         allowed_releases(self.settings, self.tables)
         if (self.settings.quorum or 0) > len(self.tables):
             raise InputError(
@@ -49,7 +53,10 @@ class Federation:
         for name, table in self.tables.items():
             frame = pd.DataFrame(table.values, columns=table.features, copy=False)
             labels = pd.Series(table.labels, name=label)
-            pd.concat([frame, labels], axis=1).to_parquet(paths[name], index=False)
+            # The other identifiers stay behind. This one says which windows share a recording.
+            files = table.identifiers.filter(["file"]).astype(str).reset_index(drop=True)
+            files = "recording " + files
+            pd.concat([files, frame, labels], axis=1).to_parquet(paths[name], index=False)
         return paths, label
 
 

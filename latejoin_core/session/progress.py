@@ -4,18 +4,20 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from latejoin_core.errors import FederationError, InputError, LatejoinError
 
 
 @dataclass(frozen=True)
 class Event:
-    """A round that is starting, a warning, or the session's end."""
+    """A round that is starting or has finished, a warning, or the session's end."""
 
     phase: str = ""
     round: int = 0
     rounds: int = 0
     away: Sequence[str] = ()  # the sites that a rehearsed outage takes from this round
+    finished: dict[str, Any] | None = None  # the fields of a `Round`
     warning: str = ""
     exit_status: int | None = None  # set by the last event alone
     error: str = ""

@@ -4,23 +4,26 @@ from dataclasses import dataclass
 
 from pydantic import FiniteFloat, NonNegativeInt
 
-from latejoin_core.packing import Array, check, check_shape
+from latejoin_core.packing import Array, check
 
 
 @dataclass(frozen=True)
 class Confusions:
     """Counts of shape (candidate models, true classes, predicted classes)."""
 
-    joint: Array  # under the federation's model
+    held_out: Array | None = None  # of records that the model did not learn from
     others_alone: Array | None = None  # under a model of the other sites' records
-    held_out: bool = True  # False if the joint model was trained on the records counted
+    trained: Array | None = None  # of records that it did learn from: no estimate of accuracy
 
     def __post_init__(self) -> None:
-        check_shape("confusions", self.joint, None, None, None)
-        for counts in (self.joint, self.others_alone):
-            if counts is not None:
-                check_shape("confusions", counts, *self.joint.shape)
-                check(counts.dtype.kind == "i" and (counts >= 0).all(), "a count is no count")
+        check(self.held_out is not None or self.trained is not None, "it counts no decisions")
+        for counts in self.given:
+            check(counts.dtype.kind == "i" and (counts >= 0).all(), "a count is no count")
+
+    @property
+    def given(self) -> list[Array]:
+        every = self.held_out, self.others_alone, self.trained
+        return [counts for counts in every if counts is not None]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from latejoin_core.settings import Declared, Settings, Words
+from latejoin_core.settings import Declared, Settings, Words, dashed
 
 
 class Run(Declared):
@@ -11,6 +11,8 @@ class Run(Declared):
     checkpoint: str = ""  # unset: beside the bundle, and removed once the bundle is written
     resume: bool = False
     status: str = ""  # a file for progress events
+    metrics: str = ""  # a CSV file that grows by a row each round
+    strategy_file: str = ""  # where an engine has left the user's own Strategy object
     sites: Words = ()  # the names to expect
 
     # Read by simulated sites alone. A deployed site takes all of this from its own operator.
@@ -26,6 +28,7 @@ def checkpoint_beside(bundle: Path) -> Path:
 
 
 def read_run_config(config: Mapping[str, object]) -> tuple[Run, Settings]:
-    own = {name: value for name, value in config.items() if name in Run.model_fields}
+    ours = {*Run.model_fields, *map(dashed, Run.model_fields)}
+    own = {name: value for name, value in config.items() if name in ours}
     rest = {name: value for name, value in config.items() if name not in own}
     return Run.parse(own), Settings.parse(rest)

@@ -12,6 +12,7 @@ from latejoin_core.errors import warn
 from latejoin_core.files import PathLike, replacing
 from latejoin_core.packing import check
 from latejoin_core.predictor import Predictor
+from latejoin_core.session.metrics import metrics_frame
 from latejoin_core.storage.archive import FORMAT_VERSION, digest, read_archive, write_archive
 from latejoin_core.storage.history import Change, History
 from latejoin_core.storage.provenance import Provenance
@@ -24,7 +25,7 @@ GATHERING = ("merge", "share")  # the actions that build a bundle afresh from it
 class Bundle:
     """A model, the summaries that let a late site extend it, and its history. It holds no rows.
 
-    Public: `classes`, `features`, `method`, `warnings`, `doubts`, `predict` and `save`.
+    Public: `classes`, `features`, `method`, `warnings`, `doubts`, `metrics`, `predict` and `save`.
     """
 
     model: Predictor
@@ -94,6 +95,11 @@ class Bundle:
                 draft.write_bytes(original)
         else:
             write_archive(path, "bundle", self)
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        """A row for each round of the session. `seconds` is empty in a bundle that was loaded."""
+        return metrics_frame(self.history.rounds)
 
     @cached_property
     def digest(self) -> str:

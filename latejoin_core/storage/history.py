@@ -1,8 +1,12 @@
 """Where a bundle came from: who contributed what, and what was done to it since."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import FiniteFloat, JsonValue, PositiveInt
+
+Confusion = dict[str, dict[str, PositiveInt]]  # records by true class, then by predicted class
+Absence = Literal["missing", "dropped", "late", "not sampled"]
 
 
 @dataclass(frozen=True)
@@ -12,6 +16,29 @@ class Contribution:
     records: dict[str, int]  # by class
     releases: tuple[str, ...]  # what its policy allowed beyond the essentials
     rounds: dict[str, int]  # replies accepted, by step
+
+
+@dataclass(frozen=True)
+class Round:
+    """One exchange. Its loss and accuracy are those of the model that the sites were sent."""
+
+    phase: str
+    round: int
+    loss: FiniteFloat | None
+    accuracy: FiniteFloat | None  # on the records that `validate` holds back
+    sites: int  # whose replies were used
+    away: dict[str, Absence]
+    bytes_sent: int
+    bytes_received: int
+    seconds: FiniteFloat | None = None  # no bundle keeps it: the same session gives the same file
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """How the federation's model did on records that it had not learned from, by site."""
+
+    held_out: dict[str, Confusion] = field(default_factory=dict)
+    others_alone: dict[str, Confusion] = field(default_factory=dict)  # of classes that they hold
 
 
 @dataclass(frozen=True)
@@ -33,3 +60,5 @@ class History:
     added: tuple[str, ...] = ()  # the classes that late sites added, by their present names
     unnamed: tuple[str, ...] = ()  # those of them that were discovered and not yet named
     site_private: bool = False  # it holds a mean that is as good as a record
+    rounds: tuple[Round, ...] = ()
+    assessment: Assessment = field(default_factory=Assessment)

@@ -198,7 +198,7 @@ def test_the_server_has_no_say_in_a_deployed_sites_data_or_policy(deployed, mode
     run_config = {"data": "digits", "release": "prototypes", "min-class-records": "1"}
     request = SummariesRequest(Exchange("summaries", 1, "summaries"), lenient, model.parts[Network])
     reply = wire.read(SummariesReply, ask(request, deployed, run_config))
-    assert reply == SummariesReply(reply.site)
+    assert reply == SummariesReply(reply.site, readings=reply.readings)
     assert (reply.site.records, reply.site.scarce) == ({"x": 9, "y": 9}, ("rare",))
 
 

@@ -52,7 +52,16 @@ class Stage:
             for name, frame in self.frames.items()
         ]
 
-    def run(self, meddle=None, *, checkpoint=None, resume=False, grid=InProcessGrid, **settings):
+    def run(
+        self,
+        meddle=None,
+        *,
+        checkpoint=None,
+        resume=False,
+        grid=InProcessGrid,
+        own=None,
+        **settings,
+    ):
         """`meddle(site, exchange, message, reply)` returns the reply to deliver, or None."""
         chosen = self.settings(**settings)
         sites = self.sites(chosen)
@@ -65,7 +74,7 @@ class Stage:
             exchange = wire.read_exchange(message)
             return meddle(site_of(context).name, exchange, message, reply) if meddle else reply
 
-        plan = Plan(chosen, tuple(self.frames), None, checkpoint, resume)
+        plan = Plan(chosen, tuple(self.frames), None, checkpoint, resume, own)
         return run_session(grid(client, len(sites)), plan, self.events.append)
 
 

@@ -18,6 +18,7 @@ from latejoin_core.settings import Settings
 from server.inprocess import InProcessGrid
 from strategies import wire
 from strategies.base import BaseStep
+from strategies.catalogue import Strategies
 from strategies.experts import ExpertsStep
 from strategies.roster import Roster
 from strategies.state import SessionState
@@ -44,13 +45,17 @@ def play(step, replies):
         return Message(wire.reply_content(reply), reply_to=message)
 
     grid = InProcessGrid(client, len(replies))
+    for node, reply in zip(grid.get_node_ids(), replies, strict=True):
+        step.roster.names[node] = reply.site.name
+        step.roster.log.sites[reply.site.name] = reply.site
     received = grid.send_and_receive(step.configure_train(1, step.arrays(), ConfigRecord(), grid))
     step.aggregate_train(1, received)
     return received
 
 
-def starting(kind, state=STATE, *strategy):
-    return kind(state, Exchange("any", 1, "any"), Roster((), 2, 2, ignore), *strategy)
+def starting(kind, state=STATE, strategy=None):
+    strategies = Strategies(SETTINGS, strategy, {})
+    return kind(state, Exchange("any", 1, "any"), Roster((), 2, 2, ignore), strategies)
 
 
 def base_round(values, *strategy):
@@ -77,7 +82,7 @@ def test_a_stock_strategy_can_aggregate_the_replies_as_they_come():
 
 
 def test_the_checks_wrap_any_strategy():
-    parameters, _ = base_round([(1, 9), (2, 9), (np.nan, 9), (90, 9)], FedMedian)
+    parameters, _ = base_round([(1, 9), (2, 9), (np.nan, 9), (90, 9)], FedMedian())
     assert set(parameters) == {2}
 
 

@@ -1,0 +1,66 @@
+"""Absences from training rounds that are drawn from the seed, and how to replay them."""
+
+import shlex
+from collections.abc import Collection, Sequence
+from itertools import groupby
+
+from latejoin_core.errors import InputError
+from latejoin_core.names import listing
+from latejoin_core.randomness import stream
+from latejoin_core.session.schedule import Exchange
+from latejoin_core.settings import Settings
+from latejoin_core.storage.history import Absence, Round
+
+
+def slow_sites(settings: Settings, sites: Collection[str] | None = None) -> dict[str, float]:
+    """Each slow site's chance to miss a deadline. `sites` are the names allowed, if known."""
+    chances = {}
+    for item in settings.slow:
+        site, _, text = item.rpartition(":")
+        try:
+            chances[site] = float(text)
+        except ValueError:
+            chances[site] = -1
+        if not (site and 0 <= chances[site] <= 1):
+            raise InputError(f"Cannot slow {item!r}: write SITE:CHANCE, such as north:0.5.")
+        if sites is not None and site not in sites:
+            raise InputError(f"Cannot slow {item!r}: the sites are {listing(sorted(sites))}.")
+    return chances
+
+
+def drawn_absences(
+    settings: Settings, exchange: Exchange, sites: Sequence[str], quorum: int
+) -> dict[str, Absence]:
+    """Never so many that the quorum fails: a coordinator would wait for the first to return."""
+    if not (settings.dropout or settings.slow):
+        return {}
+    slow, absent = slow_sites(settings), list[tuple[float, str, Absence]]()
+    for site in sites:
+        random = stream(settings.seed, "attendance", site, exchange.phase, exchange.round)
+        lost, late, turn = random.random(3)
+        if lost < settings.dropout:
+            absent.append((turn, site, "dropped"))
+        elif late < slow.get(site, 0):
+            absent.append((turn, site, "late"))
+    return {site: why for _, site, why in sorted(absent)[: max(len(sites) - quorum, 0)]}
+
+
+def outages_of(rounds: Sequence[Round]) -> list[str]:
+    """Every absence, as the `disconnect` setting takes them."""
+    found = []
+    for site in sorted({site for each in rounds for site in each.away}):
+        for away, stretch in groupby(rounds, lambda each: site in each.away):  # noqa: B023
+            first, *rest = stretch
+            found += [f"{site}:{first.phase}:{first.round}:{1 + len(rest)}"] * away
+    return found
+
+
+def replay_flags(rounds: Sequence[Round]) -> str:
+    """What gives the same model without `dropout`, `slow` and `fraction`; empty if none drew."""
+    causes = {why for each in rounds for why in each.away.values()}
+    if causes <= {"missing"}:
+        return ""
+    words = [word for outage in outages_of(rounds) for word in ("--disconnect", outage)]
+    if "not sampled" in causes:
+        words += ["--set", f"quorum={min(each.sites for each in rounds)}"]
+    return shlex.join(words)
