@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from client.folds import folds
 from client.site import Site
 from client.trials import own_moments
 from latejoin_core.models.calibration import HeldOutScores
@@ -16,13 +17,16 @@ from latejoin_core.session.messages import CentresRequest
 def answer(site: Site, request: CentresRequest) -> CalibrationReply:
     records, centres = site.records(request.schema), request.centres
     labels, counted, screen = records.labels, site.name in centres.sites, centres.spaces[0]
-    novelty = [
-        held_out_novelty(screen, records.inputs(rows), labels[rows], counted, counted)
-        for rows in chunks(len(labels))
-    ]
     tried = tried_rows(len(labels), site.random(request))
-    losses = decision_losses(centres, records.inputs(tried), labels[tried], site.name)
-    scores = HeldOutScores.of(np.concatenate(novelty), labels)
+    novelty, losses = np.empty(len(labels)), []
+    for fold, fitted in folds(site, request.schema, centres, np.arange(len(labels))):
+        inside = site.name in fitted.sites
+        for rows in (fold[part] for part in chunks(len(fold))):
+            inputs = records.inputs(rows)
+            novelty[rows] = held_out_novelty(fitted.spaces[0], inputs, labels[rows], inside, inside)
+        if len(rows := np.intersect1d(fold, tried)):
+            losses.append(decision_losses(fitted, records.inputs(rows), labels[rows], site.name))
+    scores = HeldOutScores.of(novelty, labels)
     distances = np.zeros(0)
     if request.sites_differ and counted:
         own = own_moments(site, request.schema)
@@ -30,6 +34,6 @@ def answer(site: Site, request: CentresRequest) -> CalibrationReply:
     return CalibrationReply(
         site.introduction,
         scores,
-        losses * len(labels) / len(tried),
+        np.sum(losses, axis=0) * len(labels) / len(tried),
         left_out=np.array([distances.sum(), len(distances)]),
     )

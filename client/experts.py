@@ -32,7 +32,8 @@ def training_rows(site: Site, records: Records, recipe: Recipe) -> dict[int, np.
     """The rows that train each class's expert. Never fewer than the site's policy asks."""
     held, random = records.rows_by_class(), stream(recipe.settings.seed, site.name, "set aside")
     for label, rows in held.items():
-        kept = recipe.training_share(rows, random)
+        recordings, places = np.unique(records.recordings[rows], return_inverse=True)
+        kept = rows[np.isin(places, recipe.training_share(np.arange(len(recordings)), random))]
         if has_distinct(records.values, kept, site.policy.min_class_records):
             held[label] = kept
     return held

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
+from client.folds import folds, moments_without
 from client.site import Records, Site
-from client.trials import unit_moments
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.experts import expert_errors
-from latejoin_core.models.moments import class_moments
 from latejoin_core.models.network import Network, represent, softmax
 from latejoin_core.models.tuning import held_out_log_distances, tried_rows
 from latejoin_core.randomness import stream
@@ -88,12 +88,17 @@ def _network_confusions(site: Site, schema: Schema, network: Network) -> Confusi
 
 
 def _centre_confusions(site: Site, schema: Schema, centres: Gaussians) -> Confusions:
-    """With each record left out in its turn, and then with the whole site left out."""
+    """With each record or recording left out in its turn, and then with the whole site left out."""
     records = site.records(schema)
     rows = _sample(site, schema, records.labels >= 0)
     inputs, labels = records.inputs(rows), records.labels[rows]
-    candidates = held_out_log_distances(centres, inputs, labels, site.name)
-    held_out = _confusions(candidates, labels, np.arange(len(schema.classes)), schema)
+
+    def counted(own: np.ndarray, fitted: Gaussians) -> np.ndarray:
+        truth, every = records.labels[own], np.arange(len(schema.classes))
+        candidates = held_out_log_distances(fitted, records.inputs(own), truth, site.name)
+        return _confusions(candidates, truth, every, schema)
+
+    held_out = reduce(np.add, (counted(*fold) for fold in folds(site, schema, centres, rows)))
     if site.name not in centres.sites:
         return Confusions(held_out, held_out)
     others, kept = _of_the_others(site, schema, records, centres)
@@ -108,12 +113,7 @@ def _of_the_others(
     site: Site, schema: Schema, records: Records, centres: Gaussians
 ) -> tuple[Gaussians | None, np.ndarray]:
     """The centres less the site's own moments, if two classes are left, and those classes."""
-    spaces = centres.without_units().points(records.inputs())
-    own = [class_moments(points, records.labels, len(schema.classes)) for points in spaces]
-    if centres.units and site.name in centres.units_sites:
-        own.append(unit_moments(site, schema, centres.units))
-    moments = [space.moments for space in centres.spaces]
-    moments[: len(own)] = (pooled.without(ours) for pooled, ours in zip(moments, own, strict=False))
+    moments = moments_without(site, schema, centres, records.labels >= 0)
     kept = np.flatnonzero(np.all([each.counts > 0 for each in moments], axis=0))
     if len(kept) < 2:
         return None, kept

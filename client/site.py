@@ -37,6 +37,10 @@ class Records:
     scaler: Scaler
     recordings: np.ndarray  # (records,) a number that the windows of one recording share
 
+    @property
+    def windowed(self) -> bool:
+        return len(np.unique(self.recordings)) < len(self.recordings)
+
     def inputs(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         return self.scaler.transform(self.values[rows])
 

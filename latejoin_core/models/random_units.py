@@ -110,11 +110,17 @@ class RandomUnits:
         return (first + second + self.biases).then("Max", 0.0)
 
     def moments(
-        self, inputs: np.ndarray, labels: np.ndarray, classes: int, random: np.random.Generator
+        self,
+        inputs: np.ndarray,
+        labels: np.ndarray,
+        classes: int,
+        random: np.random.Generator,
+        chosen: np.ndarray | None = None,
     ) -> Moments:
         """Of one site's records, in time and memory that a long table does not raise."""
         order, most = random.permutation(len(labels)), self.most_records
         rows = np.concatenate([order[labels[order] == label][:most] for label in range(classes)])
+        rows = rows if chosen is None else rows[chosen[rows]]
         total = class_moments(np.zeros((0, self.width)), labels[:0], classes)
         for part in chunks(len(rows)):
             points, own = self.encode(inputs[rows[part]]), labels[rows[part]]

@@ -20,9 +20,11 @@ class Labelled:
 
     inputs: np.ndarray  # (records, features) scaled
     labels: np.ndarray  # (records,) places among the model's classes
+    recordings: np.ndarray | None = None  # (records,) where some are windows of one recording
 
     def take(self, rows: np.ndarray) -> "Labelled":
-        return Labelled(self.inputs[rows], self.labels[rows])
+        recordings = None if self.recordings is None else self.recordings[rows]
+        return Labelled(self.inputs[rows], self.labels[rows], recordings)
 
 
 def known_records(model: Predictor, table: Table) -> tuple[Labelled, list[str]]:
@@ -44,7 +46,9 @@ def known_records(model: Predictor, table: Table) -> tuple[Labelled, list[str]]:
             f"{listing(strangers)}, which the bundle has no class for. `latejoin onboard --label` "
             "adds a class, and `latejoin rename` names a discovered one."
         )
-    return Labelled(model.inputs(table.take(kept).values), places[kept]), warnings
+    recordings = table.recordings[kept]
+    windows = recordings if len(set(recordings)) < len(recordings) else None
+    return Labelled(model.inputs(table.take(kept).values), places[kept], windows), warnings
 
 
 def distinct(inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -105,7 +105,9 @@ def try_strengths(
         trials[HELD_OUT].add(local, held_out, distinct(held_out.inputs)[1])
     unjudged = trials[HELD_OUT].records == 0
 
-    folds = deal_folds(site.labels[firsts], random)[kinds]
+    together = kinds if site.recordings is None else site.recordings
+    _, leaders, places = np.unique(together, return_index=True, return_inverse=True)
+    folds = deal_folds(site.labels[leaders], random)[places]
     for fold in range(folds.max() + 1):
         rows = np.flatnonzero(folds == fold)
         rest = local.without(summarize(model, site.inputs, site.labels, rows))
