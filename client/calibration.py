@@ -1,13 +1,13 @@
-"""A site scores its records as if they were unseen. Only sums and quantiles of the scores leave."""
+"""A site scores its records as if they were unseen. Only sums and histograms leave."""
 
 import numpy as np
 
 from client.folds import folds
 from client.site import Site
 from client.trials import own_moments
-from latejoin_core.models.calibration import HeldOutScores
 from latejoin_core.models.leave_one_out import held_out_novelty
 from latejoin_core.models.network import chunks
+from latejoin_core.models.score_histograms import score_histograms
 from latejoin_core.models.site_variation import left_out_log_distances
 from latejoin_core.models.tuning import decision_losses, tried_rows
 from latejoin_core.session.calibration import CalibrationReply
@@ -26,7 +26,7 @@ def answer(site: Site, request: CentresRequest) -> CalibrationReply:
             novelty[rows] = held_out_novelty(fitted.spaces[0], inputs, labels[rows], inside, inside)
         if len(rows := np.intersect1d(fold, tried)):
             losses.append(decision_losses(fitted, records.inputs(rows), labels[rows], site.name))
-    scores = HeldOutScores.of(novelty, labels)
+    scores = score_histograms(novelty, labels, len(request.schema.classes))
     distances = np.zeros(0)
     if request.sites_differ and counted:
         own = own_moments(site, request.schema)

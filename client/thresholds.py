@@ -4,9 +4,10 @@ import numpy as np
 
 from client.experts import training_rows
 from client.site import Site
-from latejoin_core.models.calibration import HeldOutScores, score_quantiles
+from latejoin_core.models.calibration import score_quantiles
 from latejoin_core.models.experts import median_error
 from latejoin_core.models.network import represent
+from latejoin_core.models.score_histograms import score_histograms
 from latejoin_core.session.messages import MediansReply, QuantilesReply, ScoresReply, ScoringRequest
 
 
@@ -33,4 +34,5 @@ def scores(site: Site, request: ScoringRequest) -> ScoresReply:
     rows = np.setdiff1d(every, np.concatenate(list(trained)))
     rows = rows if len(rows) else every
     novelty = request.experts.novelty(records.inputs(rows))
-    return ScoresReply(site.introduction, HeldOutScores.of(novelty, records.labels[rows]))
+    counts = score_histograms(novelty, records.labels[rows], len(request.schema.classes))
+    return ScoresReply(site.introduction, counts)

@@ -2,7 +2,7 @@
 
 from latejoin_core.models.network import Network
 from latejoin_core.randomness import stream
-from latejoin_core.session.messages import NETWORK, BaseReply, BaseRequest, Introduction
+from latejoin_core.session.messages import BaseReply, BaseRequest
 from strategies.state import SessionState
 from strategies.training import TrainingStep
 
@@ -16,12 +16,6 @@ class BaseStep(TrainingStep[BaseReply]):
         widths = (len(state.features), *state.settings.widths, len(state.classes))
         random = stream(state.settings.seed, "base")
         return state.with_parts(state.recipe.untrained_network(widths, random))
-
-    def networks(self) -> dict[str, Network]:
-        return {NETWORK: self.state.parts[Network]}
-
-    def examples(self, site: Introduction) -> dict[str, int]:
-        return {NETWORK: int(site.counts(self.state.classes).sum())}
 
     def request(self) -> BaseRequest:
         return BaseRequest(self.exchange, self.state.schema, self.state.parts[Network])

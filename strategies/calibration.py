@@ -1,19 +1,17 @@
 """The last round of `summaries`: the temperature and the threshold, from held-out records."""
 
-import numpy as np
-
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.site_variation import SiteVariation
-from latejoin_core.models.tuning import best_capacity, capacities, check_decision_losses, tempered
+from latejoin_core.models.tuning import best_capacity, capacities, tempered
 from latejoin_core.packing import check, check_shape
 from latejoin_core.session.calibration import CalibrationReply
 from latejoin_core.session.messages import CentresRequest
 from strategies.state import SessionState
-from strategies.step import Step
+from strategies.summing import SummingStep, Totals
 from strategies.thresholds import check_scores, with_scores
 
 
-class CalibrationStep(Step[CalibrationReply]):
+class CalibrationStep(SummingStep[CalibrationReply]):
     reply_type = CalibrationReply
 
     def request(self) -> CentresRequest:
@@ -22,21 +20,15 @@ class CalibrationStep(Step[CalibrationReply]):
 
     def check(self, reply: CalibrationReply) -> None:
         check_scores(self.state, reply)
-        check_decision_losses(self.state.parts[Gaussians], reply.losses)
         check_shape("the left-out distances", reply.left_out, 2)
         check(0 <= reply.left_out[1] <= len(self.state.classes), "it left out too many classes")
 
     def candidates(self) -> int:
         return len(capacities(self.state.parts[Gaussians]))
 
-    def chosen(self, replies: list[CalibrationReply]) -> int:
-        losses = np.sum([reply.losses for reply in replies], axis=0)
-        return best_capacity(capacities(self.state.parts[Gaussians]), losses)
-
-    def combine(self, replies: list[CalibrationReply]) -> SessionState:
-        losses = np.sum([reply.losses for reply in replies], axis=0)
-        state = self.state.with_parts(tempered(self.state.parts[Gaussians], losses))
+    def finish(self, totals: Totals) -> SessionState:
+        self.chosen = best_capacity(capacities(self.state.parts[Gaussians]), totals["losses"])
+        state = self.state.with_parts(tempered(self.state.parts[Gaussians], totals["losses"]))
         if variation := state.parts.get(SiteVariation):
-            total, count = np.sum([reply.left_out for reply in replies], axis=0).tolist()
-            state = state.with_parts(variation.calibrated(total, count))
-        return with_scores(state, replies)
+            state = state.with_parts(variation.calibrated(*totals["left_out"].tolist()))
+        return with_scores(state, totals)

@@ -66,6 +66,15 @@ def named_strategy(settings: Settings) -> Strategy:
     return kind(**sampling, **options(settings))
 
 
+def _takes_the_mean(strategy: Strategy) -> bool:
+    """A subclass, another weighting or a function of the metrics may look at each update."""
+    kinds = [entry.kind for entry in CATALOGUE.values() if not entry.needs_each_update]
+    return type(strategy) in kinds and all(
+        getattr(strategy, name) == getattr(FedAvg(), name)
+        for name in ("weighted_by_key", "train_metrics_aggr_fn")
+    )
+
+
 class Strategies:
     """The given strategy trains the network. Each expert gets a copy of it as it first was."""
 
@@ -73,6 +82,7 @@ class Strategies:
         self, settings: Settings, own: Strategy | None, saved: Mapping[str, Memory]
     ) -> None:
         self._first = own or named_strategy(settings)
+        self.take_the_mean = _takes_the_mean(self._first)
         for name in vars(self._first).keys() & _OPTIMIZER_STATE:  # left by an earlier session
             setattr(self._first, name, None)
         try:

@@ -7,7 +7,7 @@ import numpy as np
 from latejoin_core.models.experts import Experts, untrained_expert
 from latejoin_core.models.network import Network
 from latejoin_core.randomness import stream
-from latejoin_core.session.messages import ExpertsReply, ExpertsRequest, Introduction, expert_name
+from latejoin_core.session.messages import ExpertsReply, ExpertsRequest
 from strategies.state import SessionState
 from strategies.training import TrainingStep
 
@@ -23,14 +23,6 @@ class ExpertsStep(TrainingStep[ExpertsReply]):
         untrained = [untrained_expert(encoder.widths[-1], settings, random) for _ in state.classes]
         scales, blended = np.ones(len(untrained)), state.recipe.blended_experts
         return state.with_parts(Experts(encoder, tuple(untrained), scales, blended=blended))
-
-    def networks(self) -> dict[str, Network]:
-        autoencoders = self.state.parts[Experts].autoencoders
-        return {expert_name(label): expert for label, expert in enumerate(autoencoders)}
-
-    def examples(self, site: Introduction) -> dict[str, int]:
-        counts = site.counts(self.state.classes).tolist()
-        return {expert_name(label): count for label, count in enumerate(counts) if count}
 
     def request(self) -> ExpertsRequest:
         own = self.state.parts[Experts]

@@ -5,18 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from latejoin_core.models.scaling import FeatureStatistics, Scaler, pool_statistics
+from latejoin_core.models.scaling import FeatureStatistics, Scaler
 from latejoin_core.names import listing
 from latejoin_core.packing import check, check_shape
 from latejoin_core.session.messages import ScalingReply
 from strategies.state import SessionState
-from strategies.step import Step
+from strategies.summing import SummingStep, Totals
 
 FAR_DEVIATIONS = 6  # of a pair of sites' smaller deviation: more than their classes would explain
 FAR_SHARE = 0.75  # of the larger one, which a few wild records inflate faster than the mean
 
 
-class ScalingStep(Step[ScalingReply]):
+class ScalingStep(SummingStep[ScalingReply]):
     reply_type = ScalingReply
 
     def check(self, reply: ScalingReply) -> None:
@@ -33,8 +33,11 @@ class ScalingStep(Step[ScalingReply]):
                     f"At {reply.site.name} the mean of {names} lies far from the other sites'. "
                     "Check that they use the same units."
                 )
-        scaler = Scaler.fitted(pool_statistics(statistics), state.method.squash)
-        return replace(state, scaler=scaler)
+        return super().combine(replies)
+
+    def finish(self, totals: Totals) -> SessionState:
+        pooled = FeatureStatistics.from_power_sums(totals["powers"])
+        return replace(self.state, scaler=Scaler.fitted(pooled, self.state.method.squash))
 
 
 def far_features(sites: Sequence[FeatureStatistics]) -> np.ndarray:

@@ -33,6 +33,7 @@ class Step(Strategy, Generic[R]):
     def __init__(self, state: SessionState, exchange: Exchange, roster: Roster) -> None:
         self.state, self.exchange, self.roster = state, exchange, roster
         self.heard: list[R] = []  # the replies that were used
+        self.chosen = 0  # the place of the candidate that they chose
 
     def arrays(self) -> ArrayRecord:
         """The weights that this round trains."""
@@ -48,10 +49,6 @@ class Step(Strategy, Generic[R]):
         """How many models the sites count their decisions under."""
         return 1
 
-    def chosen(self, replies: list[R]) -> int:
-        """The place of the candidate that these replies choose."""
-        return 0
-
     @abstractmethod
     def combine(self, replies: list[R]) -> SessionState:
         """The state after this round, from sound replies in the order of their sites' names."""
@@ -65,14 +62,14 @@ class Step(Strategy, Generic[R]):
         self, server_round: int, replies: Iterable[Message]
     ) -> tuple[ArrayRecord | None, MetricRecord]:
         logged = replace(self.exchange, step=self.logged_as or self.exchange.step)
-        self.heard = sound = self.roster.admit(logged, replies, self.reply_type, self._examine)
-        decisions = readings.decisions(sound, self.state.classes, self.chosen(sound))
+        self.heard = sound = self.roster.admit(logged, replies, self.reply_type, self.examine)
+        classes, self.state = self.state.classes, self.combine(sound)
+        decisions = readings.decisions(sound, classes, self.chosen)
         self.roster.log.decisions = decisions or self.roster.log.decisions
-        self.state = self.combine(sound)
         self.roster.note_latecomers(self.state.classes, sound)
         return self.arrays() or None, MetricRecord({"sites": len(sound)})
 
-    def _examine(self, reply: R) -> None:
+    def examine(self, reply: R) -> None:
         self.check(reply)
         readings.check_readings(reply, self.state.classes, self.candidates())
 

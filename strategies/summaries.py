@@ -7,7 +7,8 @@ import numpy as np
 from latejoin_core.errors import FederationError
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.gaussian import Gaussian
-from latejoin_core.models.moments import Moments, pool_moments
+from latejoin_core.models.moment_sums import from_triangle, moments_from_sums
+from latejoin_core.models.moments import Moments
 from latejoin_core.models.network import Network
 from latejoin_core.models.random_units import RandomUnits, offered_width
 from latejoin_core.models.ranks import BINS, Ranks
@@ -19,10 +20,10 @@ from latejoin_core.randomness import stream
 from latejoin_core.session.messages import SummariesReply, SummariesRequest
 from strategies.roster import Roster
 from strategies.state import SessionState
-from strategies.step import Step
+from strategies.summing import SummingStep, Totals
 
 
-class SummariesStep(Step[SummariesReply]):
+class SummariesStep(SummingStep[SummariesReply]):
     reply_type = SummariesReply
 
     def request(self) -> SummariesRequest:
@@ -37,13 +38,15 @@ class SummariesStep(Step[SummariesReply]):
     def check(self, reply: SummariesReply) -> None:
         counts, parts = reply.site.counts(self.state.classes), self.state.parts
         if reply.moments:
-            _check_moments(self.state, reply.moments, counts)
+            widths = self.request().widths
+            check(len(reply.moments) == len(widths), "its moments have another shape")
+            for moments, width in zip(reply.moments, widths, strict=True):
+                check_moments(moments, width, counts)
+        check(Network in parts or not (reply.prototypes or reply.fisher), "there is no network")
         if reply.histograms is not None:
             check_shape("histograms", reply.histograms, len(self.state.features), BINS)
-            whole = (reply.histograms >= 0).all() and (
-                reply.histograms.sum(1) == counts.sum()
-            ).all()
-            check(whole, "its histograms do not match its counts")
+            whole = reply.histograms.min() >= 0 and (reply.histograms.sum(1) == counts.sum()).all()
+            check(reply.moments and whole, "its histograms do not match its moments")
         if sent := reply.prototypes:
             held = np.flatnonzero(counts)
             check_shape("prototypes", sent.means, len(held), parts[Network].widths[1])
@@ -53,16 +56,22 @@ class SummariesStep(Step[SummariesReply]):
             Fisher(reply.fisher).check_fit(len(self.state.features), len(counts), parts)
 
     def combine(self, replies: list[SummariesReply]) -> SessionState:
-        width = self._width
-        if Network not in self.state.parts:
-            replies = self._without_orphans(replies)
-        released = (self._prototypes(replies), self._fisher(replies), self._centres(replies))
+        """Each site's own prototypes, as in the paper. A sum gives one for each class."""
+        state, sent = super().combine(replies), [r.prototypes for r in replies if r.prototypes]
+        return state.with_parts(Prototypes.joined(sent)) if Prototypes in state.parts else state
+
+    def finish(self, totals: Totals) -> SessionState:
+        width, spaces = self._width, self._moments(totals)
+        if spaces and Network not in self.state.parts:
+            spaces = self._without_orphans(spaces)
+        released = self._prototypes(totals), self._fisher(totals), self._centres(totals, spaces)
         state = self.state.with_parts(*released)
         if Gaussians in state.parts and state.method.uses_moments:
-            sent = [reply.moments[0] for reply in replies if reply.moments]
-            state = state.with_parts(SiteVariation.of(sent))
-        if width and Gaussians in state.parts:
-            state = state.with_parts(_drawn_units(state, replies, width))
+            state = state.with_parts(self._site_variation(totals, spaces[0]))
+        if width and Gaussians in state.parts and "histograms" in totals.sums:
+            ranks = Ranks.of(state.scaler, totals["histograms"])
+            random = stream(state.settings.seed, "units")
+            state = state.with_parts(RandomUnits.drawn(ranks, spaces[0], width, random))
         if Gaussians in state.parts or not state.method.uses_moments:
             return state
         if Network not in state.parts:
@@ -72,78 +81,63 @@ class SummariesStep(Step[SummariesReply]):
             )
         return without_moments(state, self.roster)
 
-    def _without_orphans(self, replies: list[SummariesReply]) -> list[SummariesReply]:
+    def _moments(self, totals: Totals) -> list[Moments]:
+        """Pooled, in each space."""
+        counts = totals.counts(self.state.classes, "moments").sum(axis=0)
+        names = [f"moments.{space}" for space in range(len(self.request().widths)) if counts.any()]
+        return [
+            moments_from_sums(counts, totals[f"{n}.sums"], totals[f"{n}.products"]) for n in names
+        ]
+
+    def _without_orphans(self, spaces: list[Moments]) -> list[Moments]:
         """With no network to fall back on, a class whose moments did not come has to go."""
-        sent = [bool(reply.moments) for reply in replies]
-        covered = self.class_counts(replies)[sent].any(axis=0)
+        covered = spaces[0].counts > 0
         if covered.sum() < 2:
-            return replies
+            return spaces
         for index in np.flatnonzero(~covered):
             reason = "no site that holds it sent its moments"
             self.roster.leave_out(self.state.classes[index], reason)
         kept = np.flatnonzero(covered)
         self.state = self.state.keeping(kept)
-        return [
-            replace(reply, moments=tuple(each.keeping(kept) for each in reply.moments))
-            for reply in replies
-        ]
+        return [moments.keeping(kept) for moments in spaces]
 
-    def _centres(self, replies: list[SummariesReply]) -> Gaussians | None:
-        senders = [reply for reply in replies if reply.moments]
-        if not self._cover(senders, "moments"):
+    def _centres(self, totals: Totals, spaces: list[Moments]) -> Gaussians | None:
+        if not self._cover(totals, "moments"):
             return None
-        sites = tuple(reply.site.name for reply in senders)
+        sites, network = totals.names("moments"), self.state.parts.get(Network)
         if len(sites) < len(self.roster.log.sites):
             self.roster.warn(f"The moments come from {listing(sites)} alone.")
-        by_space = zip(*(reply.moments for reply in senders), strict=True)
-        spaces = tuple(Gaussian.shrunk(pool_moments(sent)) for sent in by_space)
-        network = self.state.parts.get(Network)
-        return Gaussians(spaces, network and network.encoder, sites)
+        return Gaussians(tuple(map(Gaussian.shrunk, spaces)), network and network.encoder, sites)
 
-    def _prototypes(self, replies: list[SummariesReply]) -> Prototypes | None:
-        if not self._cover([reply for reply in replies if reply.prototypes], "prototypes"):
+    def _site_variation(self, totals: Totals, pooled: Moments) -> SiteVariation | None:
+        counts = totals.counts(self.state.classes, "moments")
+        within = from_triangle(totals["moments.within"], len(pooled.scatter))
+        return SiteVariation.from_sums(pooled, within, int(counts.sum() - np.count_nonzero(counts)))
+
+    def _prototypes(self, totals: Totals) -> Prototypes | None:
+        if not self._cover(totals, "prototypes"):
             return None
-        return Prototypes.joined([reply.prototypes for reply in replies if reply.prototypes])
+        counts = totals.counts(self.state.classes, "prototypes").sum(axis=0)
+        means = (totals["prototypes"] / counts[:, None]).astype(np.float32)
+        return Prototypes(means, np.arange(len(counts)), counts)
 
-    def _fisher(self, replies: list[SummariesReply]) -> Fisher | None:
-        senders = [reply for reply in replies if reply.fisher]
-        if not self._cover(senders, "fisher"):
+    def _fisher(self, totals: Totals) -> Fisher | None:
+        if not self._cover(totals, "fisher"):
             return None
-        sent = [reply.fisher for reply in replies if reply.fisher]
-        records = self.class_counts(senders).sum(axis=1)
-        shares = (records / records.sum()).astype(np.float32)
-        mean = sum(share * each.parameters for share, each in zip(shares, sent, strict=True))
-        return Fisher(Network(sent[0].widths, np.asarray(mean)))
+        mean = totals["fisher"] / totals.counts(self.state.classes, "fisher").sum()
+        return Fisher(Network(self.state.parts[Network].widths, mean.astype(np.float32)))
 
-    def _cover(self, senders: list[SummariesReply], release: str) -> bool:
+    def _cover(self, totals: Totals, release: str) -> bool:
         """A release that misses a class would protect the others at that class's cost."""
-        if not senders:
+        if not totals.senders(release):
             return False
-        missed = np.flatnonzero(~self.class_counts(senders).any(axis=0))
+        missed = np.flatnonzero(~totals.counts(self.state.classes, release).any(axis=0))
         if len(missed):
             self.roster.warn(
                 f"The release {release!r} is left out of the bundle: no site that sent it holds "
                 f"{listing(self.state.classes[index] for index in missed)}."
             )
         return not len(missed)
-
-
-def _drawn_units(
-    state: SessionState, replies: list[SummariesReply], width: int
-) -> RandomUnits | None:
-    sent = [reply.histograms for reply in replies if reply.histograms is not None]
-    if not sent:
-        return None
-    ranks, inputs = Ranks.of(state.scaler, np.sum(sent, axis=0)), state.parts[Gaussians].spaces[0]
-    return RandomUnits.drawn(ranks, inputs.moments, width, stream(state.settings.seed, "units"))
-
-
-def _check_moments(state: SessionState, sent: tuple[Moments, ...], counts: np.ndarray) -> None:
-    network = state.parts.get(Network)
-    widths = network.widths[:2] if network else (len(state.features),)
-    check(len(sent) == len(widths), "its moments have another shape")
-    for moments, width in zip(sent, widths, strict=True):
-        check_moments(moments, width, counts)
 
 
 def check_moments(moments: Moments, width: int, counts: np.ndarray) -> None:

@@ -1,44 +1,46 @@
 """`thresholds`: first each expert's scale, then how high familiar records score."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from latejoin_core.errors import FederationError
-from latejoin_core.models.calibration import HeldOutScores, ScoreQuantiles, quantile_levels
+from latejoin_core.models.calibration import ScoreQuantiles, quantile_levels
 from latejoin_core.models.experts import Experts
+from latejoin_core.models.score_histograms import SCORE_BINS, held_out_scores
 from latejoin_core.packing import check, check_shape
 from latejoin_core.session.messages import MediansReply, QuantilesReply, ScoresReply, ScoringRequest
 from strategies.state import SessionState
-from strategies.step import R, Step
+from strategies.summing import S, SummingStep, Totals
 
 
-def expert_scales(medians: Sequence[np.ndarray], counts: np.ndarray) -> np.ndarray:
-    """Equation 2, left: s_c is the mean of the holders' median errors; NaN if there is none."""
-    table = np.zeros(counts.shape)
-    table[counts > 0] = np.concatenate(medians)
+def expert_scales(medians: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Equation 2, left: s_c is the mean of the holders' median errors; NaN if there is none.
+
+    `medians` are summed over the sites, and `counts` are each site's.
+    """
     holders = (counts > 0).sum(axis=0)
-    return table.sum(axis=0) / np.where(holders, holders, np.nan)
+    return medians.astype(np.float64) / np.where(holders, holders, np.nan)
 
 
-def mean_quantiles(quantiles: Sequence[ScoreQuantiles]) -> ScoreQuantiles:
+def mean_quantiles(quantiles: np.ndarray, sites: int, quantile: float) -> ScoreQuantiles:
     """Equation 2, right: τ is the mean of the sites' quantiles, here at every level."""
-    return ScoreQuantiles(quantiles[0].levels, np.mean([site.scores for site in quantiles], axis=0))
+    return ScoreQuantiles(quantile_levels(quantile), quantiles.astype(np.float64) / sites)
 
 
 def check_scores(state: SessionState, reply: ScoresReply) -> None:
-    sent, counts = reply.held_out, reply.site.counts(state.classes)
-    check(set(sent.classes) <= set(np.flatnonzero(counts)), "it scored a class that it lacks")
-    check(sent.weights.sum() <= counts.sum(), "it scored more records than it has")
+    sent, counts = reply.scores, reply.site.counts(state.classes)
+    check_shape("scores", sent, len(counts), SCORE_BINS)
+    check(sent.dtype.kind == "i" and sent.min() >= 0 and sent.any(), "its scores are not counts")
+    check((sent.sum(axis=1) <= counts).all(), "it scored more records than it has")
 
 
-def with_scores(state: SessionState, replies: Sequence[ScoresReply]) -> SessionState:
-    scores = HeldOutScores.joined([reply.held_out for reply in replies])
+def with_scores(state: SessionState, totals: Totals) -> SessionState:
+    scores = held_out_scores(totals["scores"])
     return state.with_parts(scores, scores.quantiles(state.settings.quantile))
 
 
-class _ScoringStep(Step[R]):
+class _ScoringStep(SummingStep[S]):
     def request(self) -> ScoringRequest:
         return ScoringRequest(self.exchange, self.state.schema, self.state.parts[Experts])
 
@@ -51,9 +53,9 @@ class MediansStep(_ScoringStep[MediansReply]):
         check_shape("medians", reply.medians, held)
         check((reply.medians > 0).all(), "a median error is not positive")
 
-    def combine(self, replies: list[MediansReply]) -> SessionState:
+    def finish(self, totals: Totals) -> SessionState:
         """Classes leave here or never, so quantiles and summaries belong to the final model."""
-        scales = expert_scales([reply.medians for reply in replies], self.class_counts(replies))
+        scales = expert_scales(totals["medians"], totals.counts(self.state.classes))
         supported = np.ones(len(scales), dtype=bool)
         for step, phase in (("base", "base"), ("experts", "experts"), ("medians", "thresholds")):
             served = self._served(step)
@@ -87,8 +89,9 @@ class QuantilesStep(_ScoringStep[QuantilesReply]):
         asked = quantile_levels(self.state.settings.quantile)
         check(np.array_equal(reply.quantiles.levels, asked), "its quantiles are at other levels")
 
-    def combine(self, replies: list[QuantilesReply]) -> SessionState:
-        return self.state.with_parts(mean_quantiles([reply.quantiles for reply in replies]))
+    def finish(self, totals: Totals) -> SessionState:
+        sites, quantile = len(totals.senders()), self.state.settings.quantile
+        return self.state.with_parts(mean_quantiles(totals["quantiles"], sites, quantile))
 
 
 class ScoresStep(_ScoringStep[ScoresReply]):
@@ -100,5 +103,5 @@ class ScoresStep(_ScoringStep[ScoresReply]):
     def check(self, reply: ScoresReply) -> None:
         check_scores(self.state, reply)
 
-    def combine(self, replies: list[ScoresReply]) -> SessionState:
-        return with_scores(self.state, replies)
+    def finish(self, totals: Totals) -> SessionState:
+        return with_scores(self.state, totals)

@@ -2,12 +2,14 @@
 
 The wrapped strategy sees plain weights and `num-examples`, from sound replies alone, in the order
 of the sites' names. Each network has a strategy of its own, since not every site holds every class.
+A strategy that starts from the updates' mean is given just that, which a secure sum can supply.
 """
 
 import logging
 import random
 import time
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -22,13 +24,13 @@ from latejoin_core.models.network import Network
 from latejoin_core.packing import check
 from latejoin_core.randomness import stream
 from latejoin_core.session.attendance import drawn_absences
-from latejoin_core.session.messages import Introduction, TrainingRequest, Update
+from latejoin_core.session.messages import TrainingRequest, Update
 from latejoin_core.session.schedule import Exchange
 from strategies import wire
 from strategies.catalogue import Strategies
 from strategies.roster import Roster
 from strategies.state import SessionState
-from strategies.step import Step
+from strategies.summing import SummingStep, Totals
 
 U = TypeVar("U", bound=Update)
 
@@ -36,25 +38,20 @@ FIRST_SITE = 100  # a strategy's number for the first site by name; Flower reser
 PATIENCE = 1.5  # seconds: Flower's strategies look for more nodes once a second, for ever
 
 
-class TrainingStep(Step[U]):
+class TrainingStep(SummingStep[U]):
     def __init__(
         self, state: SessionState, exchange: Exchange, roster: Roster, strategies: Strategies
     ) -> None:
         super().__init__(self.prepared(state), exchange, roster)
-        self._strategies = strategies.of(self.networks())
+        self._strategies, self._take_the_mean = (
+            strategies.of(self.networks()),
+            strategies.take_the_mean,
+        )
         self._numbers: dict[str, int] = {}  # of the sites, as the strategies know them
 
     @abstractmethod
     def prepared(self, state: SessionState) -> SessionState:
         """With untrained networks, if this is their first round."""
-
-    @abstractmethod
-    def networks(self) -> dict[str, Network]:
-        """Those in training, by the name of their weights in a message."""
-
-    @abstractmethod
-    def examples(self, site: Introduction) -> dict[str, int]:
-        """The site's records for each network that it trains."""
 
     @abstractmethod
     def trained(self, networks: list[Network]) -> SessionState:
@@ -63,11 +60,15 @@ class TrainingStep(Step[U]):
     @abstractmethod
     def request(self) -> TrainingRequest: ...
 
+    def networks(self) -> dict[str, Network]:
+        """Those in training, by the name of their weights in a message."""
+        return self.request().networks()
+
     def arrays(self) -> ArrayRecord:
         return ArrayRecord({name: Array(each.parameters) for name, each in self.networks().items()})
 
     def check(self, reply: U) -> None:
-        examples, networks = self.examples(reply.site), self.networks()
+        examples, networks = reply.records_behind(reply.site, self.state.classes), self.networks()
         sent = {name: network.widths for name, network in reply.networks().items()}
         asked = {name: networks[name].widths for name in examples}
         check(sent == asked, "its networks have another number or shape")
@@ -101,17 +102,27 @@ class TrainingStep(Step[U]):
         roster.excused |= drawn_absences(settings, self.exchange, counted_on, quorum)
 
     def combine(self, replies: list[U]) -> SessionState:
+        if self._take_the_mean:
+            return super().combine(replies)
         updates: dict[str, list[Message]] = {name: [] for name in self._strategies}
         for reply in replies:
-            examples, loss = self.examples(reply.site), reply.readings and reply.readings.loss
+            examples = reply.records_behind(reply.site, self.state.classes)
+            loss = reply.readings.loss if reply.readings else None
             node = self._numbers.setdefault(reply.site.name, FIRST_SITE + len(self._numbers))
             for name, network in reply.networks().items():
-                arrays = ArrayRecord({name: Array(network.parameters)})
-                metrics = MetricRecord({wire.EXAMPLES: examples[name], "train_loss": loss or 0.0})
-                content = RecordDict({wire.ARRAYS: arrays, wire.METRICS: metrics})
-                updates[name].append(
-                    Message(content, reply_to=Message(RecordDict(), node, "train"))
-                )
+                updates[name].append(_update(name, network.parameters, examples[name], loss, node))
+        return self._aggregated(updates)
+
+    def finish(self, totals: Totals) -> SessionState:
+        examples: Counter[str] = Counter()
+        for site in totals.senders():
+            examples.update(self.reply_type.records_behind(site, self.state.classes))
+        updates: dict[str, list[Message]] = {name: [] for name in self._strategies}
+        for name, count in examples.items():
+            updates[name] = [_update(name, (totals[name] / count).astype(np.float32), count)]
+        return self._aggregated(updates)
+
+    def _aggregated(self, updates: dict[str, list[Message]]) -> SessionState:
         networks = self.networks()
         with self._sealed("aggregate"):
             for name, strategy in self._strategies.items():
@@ -152,6 +163,14 @@ class TrainingStep(Step[U]):
             logger.removeFilter(important)
             random.setstate(drawn[0])
             np.random.set_state(drawn[1])
+
+
+def _update(
+    name: str, weights: np.ndarray, examples: int, loss: float | None = None, node: int = FIRST_SITE
+) -> Message:
+    metrics = MetricRecord({wire.EXAMPLES: examples, "train_loss": loss or 0.0})
+    content = RecordDict({wire.ARRAYS: ArrayRecord({name: Array(weights)}), wire.METRICS: metrics})
+    return Message(content, reply_to=Message(RecordDict(), node, "train"))
 
 
 class _FixedNodes:

@@ -10,7 +10,7 @@ from latejoin_core.models.parts import Marginal, Members, Parts, renumbered
 from latejoin_core.packing import Array, check, check_shape
 
 LEVELS = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.975, 0.99, 0.999)
-MOST_QUANTILES = 96  # for one class at one site; more would not move a threshold
+MOST_QUANTILES = 96  # for one class; more would not move a threshold
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,13 @@ def score_quantiles(scores: np.ndarray, quantile: float) -> ScoreQuantiles:
     return ScoreQuantiles(levels, np.quantile(scores, levels))
 
 
+def rank_edges(records: int) -> np.ndarray:
+    """Runs of falling scores that one quantile each stands for: shortest among the highest."""
+    if records <= MOST_QUANTILES:
+        return np.arange(records + 1)
+    return np.unique(np.ceil(records * np.linspace(0, 1, MOST_QUANTILES + 1) ** 3).astype(np.int64))
+
+
 @dataclass(frozen=True)
 class HeldOutScores:
     """Each class's quantiles of novelty, on records that the scoring model had not seen."""
@@ -74,14 +81,10 @@ class HeldOutScores:
 
     @classmethod
     def of(cls, scores: np.ndarray, labels: np.ndarray) -> "HeldOutScores":
-        """A large class is thinned, least of all among its highest scores."""
         parts = []
         for label in np.unique(labels):
             falling = np.sort(scores[labels == label])[::-1]
-            edges = np.arange(len(falling) + 1)
-            if len(falling) > MOST_QUANTILES:
-                steps = np.linspace(0, 1, MOST_QUANTILES + 1)
-                edges = np.unique(np.ceil(len(falling) * steps**3).astype(np.int64))
+            edges = rank_edges(len(falling))
             middles = falling[(edges[:-1] + edges[1:]) // 2]
             classes = np.full(len(middles), label, dtype=np.int64)
             parts.append(cls(np.maximum(middles, 1e-30), classes, np.diff(edges)))

@@ -1,7 +1,7 @@
 """Standardizing features, from statistics that can be pooled across sites."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
@@ -25,6 +25,21 @@ class FeatureStatistics:
         check_shape("variances", self.variances, len(self.means))
         check((self.counts >= 0).all() and (self.variances >= 0).all(), "a statistic is negative")
 
+    def power_sums(self) -> np.ndarray:
+        """Σ1, Σx and Σx² as fractions, (3, features): a float Σx² loses a small variance."""
+        counts, means, variances = (
+            np.array(list(map(Fraction, each.tolist())))
+            for each in (self.counts, self.means, self.variances)
+        )
+        return np.stack([counts, counts * means, counts * (variances + means * means)])
+
+    @classmethod
+    def from_power_sums(cls, totals: np.ndarray) -> "FeatureStatistics":
+        """The statistics of all sites' records together."""
+        means, squares = totals[1:] / np.maximum(totals[0], 1)
+        variances = np.maximum((squares - means * means).astype(np.float64), 0)
+        return cls(totals[0].astype(np.int64), means.astype(np.float64), variances)
+
 
 def feature_statistics(values: np.ndarray) -> FeatureStatistics:
     present = ~np.isnan(values)
@@ -33,17 +48,6 @@ def feature_statistics(values: np.ndarray) -> FeatureStatistics:
     deviations = values - means
     squares = np.square(deviations, out=deviations).sum(axis=0, where=present)
     return FeatureStatistics(counts, means, squares / np.maximum(counts, 1))
-
-
-def pool_statistics(sites: Sequence[FeatureStatistics]) -> FeatureStatistics:
-    """The statistics of all sites' records together, by the law of total variance."""
-    counts = np.stack([site.counts for site in sites])
-    means = np.stack([site.means for site in sites])
-    variances = np.stack([site.variances for site in sites])
-    shares = counts / np.maximum(counts.sum(axis=0), 1)
-    mean = (shares * means).sum(axis=0)
-    variance = (shares * (variances + (means - mean) ** 2)).sum(axis=0)
-    return FeatureStatistics(counts.sum(axis=0), mean, variance)
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,13 @@ within sites is the sum of the sites' own scatters. The scatter between them is 
 scatter holds beyond that, so both come from sums over sites.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
 from latejoin_core.models.gaussian import VARIANCE_FLOOR, whitening_of
-from latejoin_core.models.moments import Moments, pool_moments
+from latejoin_core.models.moments import Moments
 from latejoin_core.models.parts import Marginal, Members, Parts
 from latejoin_core.packing import Array, check, check_shape
 
@@ -72,12 +71,6 @@ class SiteVariation:
         check_shape("the covariance between sites", self.between, *self.within.shape)
         check((self.within.diagonal() >= 0).all(), "a variance is negative")
         check(np.isfinite([self.spread, self.log_distance or 0]).all(), "a spread is not finite")
-
-    @classmethod
-    def of(cls, sites: Sequence[Moments]) -> "SiteVariation | None":
-        scatter = sum(site.scatter for site in sites)
-        degrees_of_freedom = sum(site.degrees_of_freedom for site in sites)
-        return cls.from_sums(pool_moments(sites), np.asarray(scatter), degrees_of_freedom)
 
     @classmethod
     def from_sums(

@@ -12,7 +12,6 @@ from latejoin_core.models.gaussian import Gaussian, mean_log_distances, shrinkag
 from latejoin_core.models.leave_one_out import LeftOut
 from latejoin_core.models.moments import Moments
 from latejoin_core.models.random_units import WIDTHS
-from latejoin_core.packing import check_shape
 
 SHRINKAGES = np.array([0.002, 0.008, 0.03, 0.1, 0.3, 1.0])
 # φ was trained on the very records that try it, so they trust its faint directions too much.
@@ -135,10 +134,6 @@ def _unit_log_distances(
             held = replace(whole, points=whole.points[:, :width], centres=whole.centres[:, :width])
             found[width, shrinkage] = mean_log_distances([held.distances])
     return found
-
-
-def check_decision_losses(centres: Gaussians, losses: np.ndarray) -> None:
-    check_shape("losses", losses, len(capacities(centres)), len(INVERSE_TEMPERATURES))
 
 
 def best_capacity(tried: list[Capacity], losses: np.ndarray) -> int:

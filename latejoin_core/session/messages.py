@@ -2,25 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 from pydantic import PositiveInt
 
 from latejoin_core.limits import MAX_RECORDS
-from latejoin_core.models.calibration import HeldOutScores, ScoreQuantiles
+from latejoin_core.models.calibration import ScoreQuantiles, quantile_levels
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.experts import Experts
+from latejoin_core.models.moment_sums import moment_sums, triangle, triangle_size
 from latejoin_core.models.moments import Moments
 from latejoin_core.models.network import Network
 from latejoin_core.models.random_units import RandomUnits
+from latejoin_core.models.ranks import BINS
 from latejoin_core.models.scaling import FeatureStatistics
+from latejoin_core.models.score_histograms import SCORE_BINS
 from latejoin_core.models.summaries import Prototypes
+from latejoin_core.models.tuning import INVERSE_TEMPERATURES, SHRINKAGES
 from latejoin_core.names import label_key
 from latejoin_core.packing import Array, check
 from latejoin_core.schema import Schema
+from latejoin_core.secure.fixed_point import COUNTS, EXACT, REALS, WEIGHTS
 from latejoin_core.session.readings import Readings
 from latejoin_core.session.schedule import Exchange
+from latejoin_core.session.sums import Arrays, Layout, Term
 
 Release = Literal["prototypes", "fisher", "moments"]
 RELEASES: tuple[Release, ...] = get_args(Release)
@@ -66,12 +72,30 @@ class Reply:
 
 
 @dataclass(frozen=True)
-class TrainingRequest(Request):
-    proximal_mu: float = field(default=0.0, kw_only=True)  # FedProx's μ, if the strategy sets one
+class SummedReply(Reply):
+    """One that can be stated as sums over sites. A secure session sends just those, masked."""
+
+    @classmethod
+    def layout(cls, request: Any) -> Layout:
+        """Every sum that the request calls for."""
+        raise NotImplementedError
+
+    def addends(self, schema: Schema) -> Arrays:
+        """The site's part of each."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
-class Update(Reply):
+class TrainingRequest(Request):
+    proximal_mu: float = field(default=0.0, kw_only=True)  # FedProx's μ, if the strategy sets one
+
+    def networks(self) -> dict[str, Network]:
+        """By the name of their weights in the message."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Update(SummedReply):
     """The reply to a round of training. Its only arrays are weights."""
 
     examples: int
@@ -80,6 +104,20 @@ class Update(Reply):
         """By the name of their weights in the message."""
         raise NotImplementedError
 
+    @staticmethod
+    def records_behind(site: Introduction, classes: Sequence[str]) -> dict[str, int]:
+        """The site's records for each network that it trains."""
+        raise NotImplementedError
+
+    @classmethod
+    def layout(cls, request: TrainingRequest) -> Layout:
+        networks = request.networks().items()
+        return {name: Term(network.parameters.shape, WEIGHTS) for name, network in networks}
+
+    def addends(self, schema: Schema) -> Arrays:
+        records, networks = self.records_behind(self.site, schema.classes), self.networks()
+        return {name: networks[name].parameters * np.float64(records[name]) for name in records}
+
 
 @dataclass(frozen=True)
 class SchemaReply(Reply):
@@ -87,13 +125,23 @@ class SchemaReply(Reply):
 
 
 @dataclass(frozen=True)
-class ScalingReply(Reply):
+class ScalingReply(SummedReply):
     statistics: FeatureStatistics
+
+    @classmethod
+    def layout(cls, request: Request) -> Layout:
+        return {"powers": Term((3, len(request.schema.features)), EXACT)}
+
+    def addends(self, schema: Schema) -> Arrays:
+        return {"powers": self.statistics.power_sums()}
 
 
 @dataclass(frozen=True)
 class BaseRequest(TrainingRequest):
     network: Network
+
+    def networks(self) -> dict[str, Network]:
+        return {NETWORK: self.network}
 
 
 @dataclass(frozen=True)
@@ -103,11 +151,18 @@ class BaseReply(Update):
     def networks(self) -> dict[str, Network]:
         return {NETWORK: self.network}
 
+    @staticmethod
+    def records_behind(site: Introduction, classes: Sequence[str]) -> dict[str, int]:
+        return {NETWORK: int(site.counts(classes).sum())}
+
 
 @dataclass(frozen=True)
 class ExpertsRequest(TrainingRequest):
     encoder: Network
     experts: tuple[Network, ...]  # one for each class
+
+    def networks(self) -> dict[str, Network]:
+        return {expert_name(label): expert for label, expert in enumerate(self.experts)}
 
 
 @dataclass(frozen=True)
@@ -117,6 +172,11 @@ class ExpertsReply(Update):
     def networks(self) -> dict[str, Network]:
         return {expert_name(label): expert for label, expert in self.experts.items()}
 
+    @staticmethod
+    def records_behind(site: Introduction, classes: Sequence[str]) -> dict[str, int]:
+        counts = site.counts(classes).tolist()
+        return {expert_name(label): count for label, count in enumerate(counts) if count}
+
 
 @dataclass(frozen=True)
 class ScoringRequest(Request):
@@ -124,18 +184,39 @@ class ScoringRequest(Request):
 
 
 @dataclass(frozen=True)
-class MediansReply(Reply):
+class MediansReply(SummedReply):
     medians: Array  # of the site's classes, in the model's order
 
+    @classmethod
+    def layout(cls, request: Request) -> Layout:
+        return {"medians": Term((len(request.schema.classes),), EXACT)}
+
+    def addends(self, schema: Schema) -> Arrays:
+        return {"medians": _in_places(self.medians, self.site.counts(schema.classes) > 0)}
+
 
 @dataclass(frozen=True)
-class QuantilesReply(Reply):
+class QuantilesReply(SummedReply):
     quantiles: ScoreQuantiles
 
+    @classmethod
+    def layout(cls, request: Request) -> Layout:
+        return {"quantiles": Term(quantile_levels(request.schema.settings.quantile).shape, EXACT)}
+
+    def addends(self, schema: Schema) -> Arrays:
+        return {"quantiles": self.quantiles.scores}
+
 
 @dataclass(frozen=True)
-class ScoresReply(Reply):
-    held_out: HeldOutScores
+class ScoresReply(SummedReply):
+    scores: Array  # (classes, bins) the held-out records in each bin of novelty
+
+    @classmethod
+    def layout(cls, request: Any) -> Layout:
+        return {"scores": Term((len(request.schema.classes), SCORE_BINS), COUNTS)}
+
+    def addends(self, schema: Schema) -> Arrays:
+        return {"scores": self.scores}
 
 
 @dataclass(frozen=True)
@@ -143,15 +224,48 @@ class SummariesRequest(Request):
     network: Network | None  # a statistics-only session has none
     histograms: bool = False  # whether the moments are to come with them
 
+    @property
+    def widths(self) -> tuple[int, ...]:
+        """Of the spaces that moments are taken in."""
+        return self.network.widths[:2] if self.network else (len(self.schema.features),)
+
 
 @dataclass(frozen=True)
-class SummariesReply(Reply):
+class SummariesReply(SummedReply):
     """A release that the site withholds is left empty."""
 
     prototypes: Prototypes | None = None
     fisher: Network | None = None
     moments: tuple[Moments, ...] = ()  # of the scaled inputs, then of φ
     histograms: Array | None = None  # (features, bins), with the moments of a large federation
+
+    @classmethod
+    def layout(cls, request: SummariesRequest) -> Layout:
+        schema, widths, layout = request.schema, request.widths, Layout()
+        for space, width in enumerate(widths):
+            layout |= _moment_terms(f"moments.{space}", schema, width)
+        if schema.method.uses_moments:
+            layout["moments.within"] = Term((triangle_size(widths[0]),), REALS, "moments")
+        if request.histograms:
+            layout["histograms"] = Term((widths[0], BINS), COUNTS, "moments")
+        if request.network:
+            layout["prototypes"] = Term((len(schema.classes), widths[1]), REALS, "prototypes")
+            layout["fisher"] = Term(request.network.parameters.shape, REALS, "fisher")
+        return layout
+
+    def addends(self, schema: Schema) -> Arrays:
+        counts, addends = self.site.counts(schema.classes), Arrays()
+        for space, moments in enumerate(self.moments):
+            addends |= _moment_addends(f"moments.{space}", moments)
+        if self.moments and schema.method.uses_moments:
+            addends["moments.within"] = triangle(self.moments[0].scatter)
+        if self.histograms is not None:
+            addends["histograms"] = self.histograms
+        if self.prototypes:
+            addends["prototypes"] = counts[:, None] * _in_places(self.prototypes.means, counts > 0)
+        if self.fisher:
+            addends["fisher"] = self.fisher.parameters * np.float64(counts.sum())
+        return addends
 
 
 @dataclass(frozen=True)
@@ -166,6 +280,35 @@ class TrialsRequest(CentresRequest):
 
 
 @dataclass(frozen=True)
-class TrialsReply(Reply):
+class TrialsReply(SummedReply):
     losses: Array  # (spaces, shrinkages, temperatures), summed over the site's records
     moments: Moments | None = None  # in the units, from a site that releases moments
+
+    @classmethod
+    def layout(cls, request: TrialsRequest) -> Layout:
+        tried = len(request.centres.spaces), len(SHRINKAGES), len(INVERSE_TEMPERATURES)
+        schema, units = request.schema, request.units
+        moments = _moment_terms("moments", schema, units.width) if units else {}
+        return {"losses": Term(tried, REALS)} | moments
+
+    def addends(self, schema: Schema) -> Arrays:
+        moments = _moment_addends("moments", self.moments) if self.moments else {}
+        return {"losses": self.losses} | moments
+
+
+def _moment_terms(name: str, schema: Schema, width: int) -> Layout:
+    return {
+        f"{name}.sums": Term((len(schema.classes), width), REALS, "moments"),
+        f"{name}.products": Term((triangle_size(width),), REALS, "moments"),
+    }
+
+
+def _moment_addends(name: str, moments: Moments) -> Arrays:
+    return dict(zip((f"{name}.sums", f"{name}.products"), moment_sums(moments), strict=True))
+
+
+def _in_places(rows: np.ndarray, held: np.ndarray) -> np.ndarray:
+    """With a row of zeros for each class that the site lacks."""
+    every = np.zeros((len(held), *rows.shape[1:]))
+    every[held] = rows
+    return every

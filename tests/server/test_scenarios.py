@@ -12,6 +12,7 @@ from latejoin_core.errors import FederationError
 from latejoin_core.models.calibration import HeldOutScores
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.network import Network
+from latejoin_core.models.score_histograms import held_out_scores
 from latejoin_core.models.summaries import Prototypes
 from latejoin_core.packing import take_apart
 from latejoin_core.session.messages import CentresRequest, ScoringRequest
@@ -83,13 +84,12 @@ def check_summaries_belong_to_the_model(stage, bundle):
         step, kind = ("calibration", CentresRequest) if by_centres else ("scores", ScoringRequest)
         request = kind(Exchange("summaries", 1, step), model, model.screen)
         scores = [
-            ANSWERS[step](site, request).held_out.scores
+            ANSWERS[step](site, request).scores
             for site in stage.sites(model.settings)
             if site.name in sites and step.replace("scores", "quantiles") in sites[site.name].rounds
         ]
-        np.testing.assert_allclose(
-            model.parts[HeldOutScores].scores, np.concatenate(scores), rtol=1e-5
-        )
+        expected = held_out_scores(sum(scores)).scores
+        np.testing.assert_array_equal(model.parts[HeldOutScores].scores, expected)
     if model.parts.get(Gaussians):
         senders = [name for name in sites if "summaries" in sites[name].rounds]
         pooled = np.vstack([inputs[name] for name in senders])

@@ -34,13 +34,14 @@ def test_equation_1_takes_the_minimum_after_scaling():
 def test_equation_2_scale_is_the_unweighted_mean_of_the_holders_medians():
     assert median_error(HALVING, represent(ENCODER, RECORDS)) == 2.25
     counts = np.array([[5, 5, 0], [500, 0, 0], [5, 5, 0]])
-    scales = expert_scales([np.array([1.0, 10]), np.array([2.0]), np.array([6.0, 20])], counts)
+    scales = expert_scales(np.sum([[1, 10, 0], [2, 0, 0], [6, 20, 0]], axis=0), counts)
     np.testing.assert_array_equal(scales, [3, 15, np.nan])
 
 
 def test_equation_2_threshold_is_the_mean_of_the_sites_quantiles():
     sites = [score_quantiles(np.arange(21.0), 0.95), score_quantiles(np.arange(101.0), 0.95)]
-    assert mean_quantiles(sites).at(0.95) == pytest.approx((19 + 95) / 2)
+    summed = sum(site.scores for site in sites)
+    assert mean_quantiles(summed, 2, 0.95).at(0.95) == pytest.approx((19 + 95) / 2)
 
 
 def test_equation_3_averages_activations_and_not_inputs():

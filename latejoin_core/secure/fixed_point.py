@@ -1,0 +1,103 @@
+"""Numbers as integers modulo 2^(64·words), which add exactly and which a mask hides perfectly.
+
+An encoded array is uint64 of shape (words, numbers): two's complement, the lowest word first.
+"""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from latejoin_core.limits import MAX_SITES
+
+WORD_BITS = 64
+# The sign, and room for every site to send the largest number: no sum can then wrap around.
+SPARE_BITS = 1 + MAX_SITES.bit_length()
+
+
+@dataclass(frozen=True)
+class FixedPoint:
+    words: int
+    fraction_bits: int
+
+    @property
+    def limit(self) -> float:
+        """One site's numbers must be smaller than this."""
+        return 2.0 ** (WORD_BITS * self.words - SPARE_BITS - self.fraction_bits)
+
+    def holds(self, values: np.ndarray) -> bool:
+        least, most = values.min(keepdims=True).item(), values.max(keepdims=True).item()
+        return bool(-self.limit < least and most < self.limit)
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        """Of numbers that it `holds`."""
+        whole = np.multiply(values.ravel(), 2.0**self.fraction_bits, dtype=np.float64)
+        np.rint(whole, out=whole)
+        if self.words == 1:
+            return whole.astype(np.int64).view(np.uint64)[None]
+        rest, encoded = np.abs(whole), np.empty((self.words, len(whole)), np.uint64)
+        for word in reversed(range(self.words)):
+            digit = np.floor(rest * 2.0 ** (-WORD_BITS * word))
+            rest -= digit * 2.0 ** (WORD_BITS * word)
+            encoded[word] = digit
+        return np.where(whole < 0, _negated(encoded), encoded)
+
+    def decode(self, encoded: np.ndarray) -> np.ndarray:
+        if self.words == 1:
+            whole = encoded[0].view(np.int64)
+            return whole * 2.0**-self.fraction_bits if self.fraction_bits else whole
+        negative = encoded[-1].view(np.int64) < 0
+        scales = 2.0 ** (WORD_BITS * np.arange(self.words) - self.fraction_bits)
+        sizes = (np.where(negative, _negated(encoded), encoded) * scales[:, None]).sum(axis=0)
+        return np.where(negative, -sizes, sizes)
+
+
+class Rational(FixedPoint):
+    """For arrays of `Fraction`, whose sums are to be used with no rounding in between."""
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        ratios = (each.as_integer_ratio() for each in values.ravel().tolist())
+        whole = ((above << self.fraction_bits) // below for above, below in ratios)
+        raw = b"".join(each.to_bytes(8 * self.words, "little", signed=True) for each in whole)
+        return np.frombuffer(raw, "<u8").reshape(-1, self.words).T.copy()
+
+    def decode(self, encoded: np.ndarray) -> np.ndarray:
+        numbers = (each.astype("<u8").tobytes() for each in encoded.T)
+        whole = (int.from_bytes(each, "little", signed=True) for each in numbers)
+        return np.array([Fraction(each, 2**self.fraction_bits) for each in whole], dtype=object)
+
+
+COUNTS = FixedPoint(1, 0)
+# Records times a weight: as fine as float32 is near 0.05, and up to ±134 in the longest table.
+WEIGHTS = FixedPoint(1, 28)
+# Statistics of scaled inputs: steps of 1e-17, up to the longest table of the largest squares.
+REALS = FixedPoint(2, 56)
+# In the features' own units: finer than the least float64, and beyond any table's sum of squares.
+EXACT = Rational(20, 1088)
+
+
+def add(total: np.ndarray, other: np.ndarray) -> None:
+    """In place, with carries: each word's own sum would tell more than the total does."""
+    total += other
+    if len(total) > 1:
+        carry = total[0] < other[0]
+        for word, added in zip(total[1:], other[1:], strict=True):
+            wrapped = word < added
+            word += carry
+            carry = wrapped | (carry & (word == 0))
+
+
+def subtract(total: np.ndarray, other: np.ndarray) -> None:
+    """In place."""
+    if len(total) == 1:
+        total -= other
+    else:
+        add(total, _negated(other))
+
+
+def _negated(encoded: np.ndarray) -> np.ndarray:
+    negated, carry = ~encoded, np.ones(encoded.shape[1], dtype=bool)
+    for word in negated:
+        word += carry
+        carry &= word == 0
+    return negated

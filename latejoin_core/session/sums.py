@@ -1,0 +1,59 @@
+"""A reply as named arrays that the server only adds, and the one place that adds them.
+
+Plain and secure sessions add the same integers, so their totals agree to the bit. That matters:
+training magnifies one rounding of a weight into some percent of a novelty score.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from latejoin_core.packing import check, check_shape
+from latejoin_core.secure.fixed_point import FixedPoint, add
+
+ALWAYS = ""  # in place of a release, for what every site sends
+
+
+@dataclass(frozen=True)
+class Term:
+    shape: tuple[int, ...]
+    precision: FixedPoint
+    release: str = ALWAYS
+
+    def zeros(self) -> np.ndarray:
+        return np.zeros((self.precision.words, int(np.prod(self.shape))), np.uint64)
+
+
+Layout = dict[str, Term]
+Arrays = dict[str, np.ndarray]  # by the names of a layout; one that is left out counts as zeros
+
+
+def check_addends(layout: Layout, addends: Arrays) -> None:
+    """Raise ValueError unless they fit, and no sum over any sites could overflow."""
+    for name, values in addends.items():
+        check(name in layout, f"its {name!r} was not asked for")
+        check_shape(name, values, *layout[name].shape)
+        check(layout[name].precision.holds(values), f"its {name!r} is too large to be summed")
+
+
+def encoded(layout: Layout, addends: Arrays) -> Arrays:
+    return {name: layout[name].precision.encode(values) for name, values in addends.items()}
+
+
+def added(layout: Layout, sites: Iterable[Mapping[str, np.ndarray]]) -> Arrays:
+    """Of the sites' encoded arrays, masked or not."""
+    totals: Arrays = {}
+    for arrays in sites:
+        for name, array in arrays.items():
+            if name not in totals:
+                totals[name] = layout[name].zeros()
+            add(totals[name], array)
+    return totals
+
+
+def decoded(layout: Layout, totals: Arrays) -> Arrays:
+    return {
+        name: layout[name].precision.decode(total).reshape(layout[name].shape)
+        for name, total in totals.items()
+    }
