@@ -43,7 +43,7 @@ def base():
 @pytest.fixture(scope="session")
 def trained():
     """Federations with a network and experts."""
-    settings = TINY | {"base_rounds": 5, "learning_rate": 0.01, "adaptation_rounds": 5}
+    settings = TINY | {"base_rounds": 5, "learning_rate": 0.01, "adaptation_rounds": 15}
     return {
         "adaptive": _federation(**settings),
         "paper": _federation(method="paper", **settings),
