@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from pydantic import JsonValue
 
-from latejoin_core.names import counted, listing, quoted
+from latejoin_core.names import counted, label_key, listing, quoted
 from latejoin_core.storage.archive import digest
-from latejoin_core.storage.bundle import Bundle
+from latejoin_core.storage.bundle import GATHERING, Bundle
 from latejoin_core.storage.provenance import KEY_LENGTH, PoolSummary
 from latejoin_core.tables import Table
 from onboarding.discovery.outcome import UNASSIGNED
@@ -18,7 +18,7 @@ from onboarding.merging.fingerprints import already_counted, fingerprint, record
 from onboarding.merging.rebuilding import rebuilt
 from onboarding.merging.refining import refined
 from onboarding.merging.summarizing import Reading, site_offset, with_pool
-from onboarding.merging.union import record_counts
+from onboarding.merging.union import is_placeholder, record_counts
 
 
 def onboard_pool(
@@ -32,8 +32,9 @@ def onboard_pool(
     earlier = next(
         (one for one in base.sources.pools if one.fingerprint == blank.fingerprint), None
     )
+    pool = _in_merged_names(base, pool)
     if earlier and guidance in ("", earlier.guidance):
-        return _repeated(base, onboard_table(base, pool, None, settings))
+        return _repeated(base, onboard_table(base, pool, reference, settings))
     start, warnings = base, list[str]()
     if earlier:
         start, warnings = _without(base, earlier)
@@ -55,24 +56,56 @@ def _guidance(pool: Table, hashes: np.ndarray, reference: Table | None, groups: 
     return digest(given)[:KEY_LENGTH] if given else ""
 
 
+def _in_merged_names(base: Bundle, pool: Table) -> Table:
+    """A site goes on using its own word for a class that a merge joined under another name."""
+    if pool.labels is None:
+        return pool
+    sources, taken = base.sources, set(map(label_key, base.classes))
+    words = {sources.namings[key].names[-1]: place for key, place in sources.places.items()}
+    meant = {
+        label_key(word): base.classes[place]
+        for word, place in words.items()
+        if not is_placeholder(word) and label_key(word) not in taken
+    }
+    read = {
+        word: meant[label_key(word)] for word in pd.unique(pool.labels) if label_key(word) in meant
+    }
+    notes = [
+        f"Read the label {quoted(word)} as {quoted(name)}, which a merge joined it with."
+        for word, name in read.items()
+    ]
+    labels = pd.Series(pool.labels, dtype=object).replace(read).to_numpy() if read else pool.labels
+    return replace(pool, labels=labels, warnings=(*pool.warnings, *notes))
+
+
 def _repeated(base: Bundle, result: Onboarding) -> Onboarding:
-    """The screen's view of the pool stands, and so does a change of settings. Nothing else does."""
-    evidence, model = result._evidence, result.bundle.model
-    labels = np.where(evidence.labels < len(base.classes), evidence.labels, UNASSIGNED)
-    finding = (
-        f"No new condition: this bundle has already counted these "
-        f"{counted(len(labels), 'record')}. To read them anew, give some of them labels."
+    """Nothing is counted or opened. A change of settings stands, and a merged bundle that comes
+    back to a site is aligned with it again.
+    """
+    evidence, history = result._evidence, base.history
+    gathered = any(change.action in GATHERING for change in history.changes)
+    realigned = evidence.aligned and gathered and not history.site_private
+    finding = f"No new condition: this bundle has already counted these {counted(len(evidence.labels), 'record')}. "
+    finding += (
+        "It is now aligned with them."
+        if realigned
+        else "To read them anew, give some of them labels."
     )
     kind = evidence.before.settings.classifier or base.model.classifier_kind
-    if (model.settings.quantile, kind) != (
-        base.model.settings.quantile,
-        base.model.classifier_kind,
-    ):
-        model = replace(base.model, settings=model.settings, classifier_kind=kind)
-        base = base.changed(model, "onboard", finding)
-    verdicts = tuple(verdict for verdict in evidence.verdicts if verdict.kind == "known")
-    evidence = replace(evidence, model=evidence.before, labels=labels, groups=(), verdicts=verdicts)
-    evidence = replace(evidence, questions=(), disputes=())
+    model = evidence.model if realigned else base.model
+    model = replace(model, settings=result.bundle.model.settings, classifier_kind=kind)
+    if realigned or (model.settings, kind) != (base.model.settings, base.model.classifier_kind):
+        details: dict[str, JsonValue] = {"aligned": realigned}
+        base = base.changed(model, "onboard", finding, details=details, site_private=realigned)
+    evidence = replace(
+        evidence,
+        model=evidence.model if realigned else evidence.before,
+        labels=np.where(evidence.labels < len(base.classes), evidence.labels, UNASSIGNED),
+        groups=(),
+        verdicts=tuple(verdict for verdict in evidence.verdicts if verdict.kind == "known"),
+        questions=(),
+        disputes=(),
+    )
     return Onboarding(base, finding, [], list(evidence.pool.warnings), evidence, None)
 
 
