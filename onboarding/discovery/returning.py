@@ -1,0 +1,52 @@
+"""A later pool of a site that the bundle is already aligned with.
+
+Matching groups to classes allows for another site's whole shift, and so throws away what the
+aligned model knows. Here the groups stand, but that model has a say in each verdict.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from latejoin_core.models.network import softmax
+from latejoin_core.predictor import Predictor
+from onboarding.discovery.outcome import UNASSIGNED, Discovery, Verdict, without_groups
+from onboarding.discovery.shifted import KNOWN_FROM, follow_labels
+
+# A site drifts between pools, which raises every score. So a group stands out only at this many
+# times the threshold, or the pool's median score if that is higher.
+STANDS_OUT = 2.0
+
+
+def held_to_the_site(
+    model: Predictor, inputs: np.ndarray, given: np.ndarray, found: Discovery
+) -> Discovery:
+    """`found` with the verdicts on its unlabelled groups reviewed. `given` are the labels."""
+    known, novelty = len(model.classes), model.novelty(inputs)
+    usual, probabilities = max(model.threshold, np.median(novelty)), softmax(model.logits(inputs))
+    labels, verdicts = found.labels.copy(), []
+    for verdict in found.matched:
+        rows, level = verdict.members, np.median(novelty[verdict.members]) / usual
+        if (given[rows] >= 0).any() or (verdict.kind == "new" and level > NEW_FROM):
+            verdicts.append(verdict)
+            continue
+        decisions = probabilities[rows].argmax(axis=1)
+        shares = np.bincount(decisions) / len(rows)
+        label, share = int(shares.argmax()), float(shares.max())
+        if level > STANDS_OUT or (verdict.kind == "new" and level > 1):
+            labels[rows] = UNASSIGNED
+            verdicts.append(Verdict("undecided", rows, label))
+        else:
+            labels[rows] = label if share >= KNOWN_FROM else decisions
+            verdicts.append(Verdict("known", rows, label, share))
+    emptied = set(range(known, known + len(found.names))) - set(labels.tolist())
+    kept = without_groups(replace(found, labels=labels), known, dict.fromkeys(emptied, UNASSIGNED))
+    verdicts = [
+        replace(each, label=each.label - sum(gone < each.label for gone in emptied))
+        for each in verdicts
+    ]
+    used = kept.labels >= 0
+    followed = replace(kept, labels=kept.labels[used], shift=None)
+    shift = follow_labels(model, inputs[used], followed).shift
+    reason = "none is clearly new" if emptied else found.reason
+    return replace(kept, matched=tuple(verdicts), shift=shift, reason=reason)
