@@ -76,6 +76,14 @@ class Bundle:
             )
         return list(standing)
 
+    @property
+    def aligned(self) -> bool:
+        """Whether onboarding has moved it to one site since it was last built from its sources."""
+        for change in reversed(self.history.changes):
+            if change.details.get("aligned") or change.action in (*GATHERING, "retract"):
+                return change.action == "onboard"
+        return False
+
     def predict(self, table: TableSource, *, quantile: float | None = None) -> pd.DataFrame:
         """Classify and screen each record.
 

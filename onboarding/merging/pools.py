@@ -84,8 +84,9 @@ def _repeated(base: Bundle, result: Onboarding) -> Onboarding:
     """
     evidence, history = result._evidence, base.history
     gathered = any(change.action in GATHERING for change in history.changes)
-    realigned = evidence.aligned and gathered and not history.site_private
-    finding = f"No new condition: this bundle has already counted these {counted(len(evidence.labels), 'record')}. "
+    realigned = evidence.aligned and gathered and not base.aligned
+    records = counted(len(evidence.labels), "record")
+    finding = f"No new condition: this bundle has already counted these {records}. "
     finding += (
         "It is now aligned with them."
         if realigned

@@ -38,17 +38,18 @@ def _with_pool(
 ) -> Gaussians:
     """What onboarding has already taken from this pool is not taken again."""
     old, new = before.spaces[0].moments, centres.spaces[0].moments
-    moments = [space.moments for space in centres.spaces]
+    moments, unmoved = [space.moments for space in centres.spaces], np.zeros(len(old.scatter))
     for place in places:
         if np.array_equal(old.means[place], new.means[place]):
-            pairs = zip(moments, centres.points(reading.of(place)), strict=True)
-            moments = [with_records(own, place, len(x), x.mean(axis=0)) for own, x in pairs]
+            pairs = zip(moments, reading.means(centres, place, unmoved), strict=True)
+            count = int(np.sum(reading.labels == place))
+            moments = [with_records(own, place, count, mean) for own, mean in pairs]
     if not np.array_equal(old.scatter, new.scatter):
         spaces = zip(centres.spaces, moments, strict=True)
         return centres.with_moments(
             [replace(space.moments, counts=own.counts, means=own.means) for space, own in spaces]
         )
-    added = reading.scatter(centres, federated, np.zeros(len(old.scatter)))
+    added = reading.scatter(centres, federated, unmoved)
     return centres.with_moments(
         [
             replace(

@@ -8,8 +8,8 @@ import pandas as pd
 
 from latejoin_core.models.calibration import HeldOutScores
 from latejoin_core.models.centres import Gaussians
-from latejoin_core.models.moments import Moments, class_moments
-from latejoin_core.models.network import Network
+from latejoin_core.models.moments import Moments
+from latejoin_core.models.network import Network, chunks
 from latejoin_core.predictor import Predictor
 from latejoin_core.settings import Settings
 from latejoin_core.storage.archive import digest
@@ -40,6 +40,13 @@ class Reading:
     def of(self, place: int) -> np.ndarray:
         return self.inputs[self.labels == place]
 
+    def means(self, centres: Gaussians, place: int, offset: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Of one class, in each space."""
+        inputs = self.of(place) - offset
+        parts = (centres.points(inputs[rows]) for rows in chunks(len(inputs)))
+        sums = [[points.sum(axis=0, dtype=np.float64) for points in part] for part in parts]
+        return tuple(np.sum(own, axis=0) / len(inputs) for own in zip(*sums, strict=True))
+
     @cached_property
     def ample(self) -> list[int]:
         """The classes with so many distinct records here that a summary gives none away."""
@@ -50,8 +57,8 @@ class Reading:
         """In each space, about the pool's own means, so that no trace of the site's shift stays."""
         first = 0 if self.settings.retain else federated
         used = np.isin(self.labels, [place for place in self.ample if place >= first])
-        labels, spaces = self.labels[used], centres.points(self.inputs[used] - offset)
-        return [class_moments(points, labels, labels.max() + 1) for points in spaces]
+        labels = self.labels[used]
+        return centres.moments_of(self.inputs[used] - offset, labels, labels.max() + 1)
 
 
 def with_pool(
@@ -66,11 +73,11 @@ def with_pool(
     improved = [place for place in reading.ample if centres and sources.federated <= place < known]
     typical, summaries = typical_scores(model), []
     for place in (*improved, *range(known, len(model.classes))):
-        inputs, key = reading.of(place) - offset, sources.members[place][0]
-        means = tuple(points.mean(axis=0) for points in centres.points(inputs)) if centres else ()
+        count, key = int(np.sum(reading.labels == place)), sources.members[place][0]
+        means = reading.means(centres, place, offset) if centres else ()
         scores = relative_scores(model, place, typical) if place >= known else None
         private = place not in reading.ample
-        summaries.append(ClassSummary(key, len(inputs), private, means, held_out=scores))
+        summaries.append(ClassSummary(key, count, private, means, held_out=scores))
     pool = replace(blank, known=tuple(key for own in late for key in own), classes=tuple(summaries))
     if centres and not all(summary.private for summary in summaries):
         moments = reading.scatter(centres, sources.federated, offset)

@@ -198,3 +198,13 @@ def test_networks_side_by_side_keep_each_ones_margins():
     margins = [own[:, 3:] - own[:, :3].max(axis=1, keepdims=True) for own in logits]
     expected = np.hstack([mean, np.hstack(margins) + mean.max(axis=1, keepdims=True)])
     np.testing.assert_allclose(side_by_side(networks, 3).outputs(inputs), expected, atol=1e-5)
+
+
+def test_doubts_outlive_a_merge_until_labels_settle_them(a, b, records):
+    doubted = a.changed(a.model, "onboard", "", details={"doubts": ["It may be drift."]})
+    merged = latejoin.merge([doubted, b], "similar")
+    assert merged.bundle.doubts == merged.warnings == ["It may be drift."]
+    with pytest.warns(latejoin.LatejoinWarning, match="drift"):
+        merged.bundle.predict(records(9))
+    settled = doubted.changed(a.model, "onboard", "", details={"settles": True})
+    assert settled.doubts == latejoin.merge([settled, b]).bundle.doubts == []

@@ -76,3 +76,25 @@ def test_a_stray_record_or_two_refine_nothing(base, site):
     """The difference of two bundles would give them away."""
     bundle = site(base, 1, "crack")
     assert site(bundle, 2, "crack", each=2).model.counts[-1] == 20
+
+
+def test_a_merged_bundle_comes_back_to_its_site_and_is_aligned_without_counting(base, records):
+    pool = records(1, "crack", known=20, shift=3.0, crack="split")
+    ours = latejoin.onboard(base, pool, "label").bundle
+    theirs = latejoin.onboard(base, records(2, "crack", "leak", each=30), "label").bundle
+    fleet = latejoin.merge([latejoin.rename(ours, {"split": "crack"}), theirs]).bundle
+    assert ours.aligned and not fleet.aligned
+    result = latejoin.onboard(fleet, pool, "label")
+    assert result.bundle.aligned and result.bundle.history.site_private
+    assert result.bundle.classes == fleet.classes
+    assert result.bundle.model.counts.tolist() == fleet.model.counts.tolist()
+    assert latejoin.onboard(result.bundle, pool, "label").bundle is result.bundle
+
+
+def test_a_site_keeps_its_own_word_for_a_class_that_was_joined(base, site, records):
+    fleet = latejoin.merge(
+        [site(base, 1, "crack"), site(base, 2, "crack", crack="split")], "similar"
+    )
+    result = latejoin.onboard(fleet.bundle, records(3, "crack", crack="Split"), "label")
+    assert result.bundle.classes[3:] == ["crack"] and result.bundle.model.counts[-1] == 60
+    assert "Read the label 'Split' as 'crack'" in result.warnings[0]
