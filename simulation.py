@@ -1,6 +1,6 @@
 """Run both Flower apps on this machine, shut them down, and hand over to onboarding.
 
-python simulation.py [--data welds|digits|FILE] [--label COL] [--late A,B] [--out DIR]
+python simulation.py [--data welds|digits|FILE] [--label COL] [--late A,B] [--by HOW] [--out DIR]
 """
 
 import argparse
@@ -13,6 +13,7 @@ from pathlib import Path
 
 from latejoin_core.errors import FederationError, InputError, LatejoinError
 from latejoin_core.evaluation.datasets import deal, open_dataset, roomy_shares
+from latejoin_core.evaluation.partitions import repartitioned
 from latejoin_core.evaluation.scoring import evaluate
 from latejoin_core.names import printable
 from latejoin_core.session.federation import Federation, read_sites
@@ -126,6 +127,7 @@ def main() -> None:
     parser.add_argument("--data", default="welds", help="welds (synthetic), digits or a file")
     parser.add_argument("--label", default="label")
     parser.add_argument("--late", default="", help="classes that only the joining site sees")
+    parser.add_argument("--by", default="", help="iid, dirichlet:ALPHA, classes:K or column:NAME")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, default=Path("latejoin-demo"))
     options = parser.parse_args()
@@ -137,6 +139,7 @@ def main() -> None:
     settings = Settings.parse({"seed": options.seed})
     data = open_dataset(options.data, options.label, split_list(options.late))
     split = deal(data, roomy_shares(data), settings.seed)
+    split = repartitioned(split, data.label, options.by, settings.seed)
     tables = read_sites(list(split.sites.values()), data.label)
     base = simulate_on_ray(Federation(tables, settings, listener=show))
     result = onboard_table(base, read_table(split.pool, features=base.features))

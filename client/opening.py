@@ -12,7 +12,14 @@ from pydantic import BeforeValidator, Field
 
 from client.site import Policy, Site
 from latejoin_core.errors import InputError
-from latejoin_core.evaluation.datasets import BUILT_IN, deal, open_dataset, roomy_shares
+from latejoin_core.evaluation.datasets import (
+    BUILT_IN,
+    deal,
+    open_dataset,
+    roomy_shares,
+    whole_dataset,
+)
+from latejoin_core.evaluation.partitions import partition, repartitioned
 from latejoin_core.limits import MAX_SITES
 from latejoin_core.session.federation import allowed_releases, name_sites
 from latejoin_core.session.messages import RELEASES, Release
@@ -102,13 +109,19 @@ def _read_site(node: NodeConfig, version: tuple[int, int]) -> Site:
 def _partition(run: Run, settings: Settings, place: int, count: int, run_id: int) -> Site:
     if len(run.data) == 1 and run.data[0] in BUILT_IN:
         data = open_dataset(run.data[0])
-        sources = deal(data, roomy_shares(data, count), settings.seed, count).sites
+        dealt = deal(data, roomy_shares(data, count), settings.seed, count)
+        sources = repartitioned(dealt, data.label, run.by, settings.seed, count).sites
+    elif len(run.data) == 1 and run.by:
+        whole = whole_dataset(run.data[0], run.label, run.ignore).table
+        sources = partition(whole, run.label, run.by, count, settings.seed)
+    elif run.by:
+        raise InputError(f"`by` shares one table, but `data` names {len(run.data)}.")
     elif len(run.data) == count:
         sources = name_sites(run.data)
     else:
         raise InputError(
             f"`data` names {len(run.data)} files for {count} nodes. "
-            f"Add --federation-config 'num-supernodes={len(run.data)}'."
+            f"Add --federation-config 'num-supernodes={len(run.data)}', or share one with `by`."
         )
     name = list(sources)[place]
     table = read_table(sources[name], label=run.label, ignore=run.ignore)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from latejoin_core.models.scaling import FeatureStatistics, Scaler
+from latejoin_core.models.stuck import FEWEST_CONSTANT
 from latejoin_core.names import listing
 from latejoin_core.packing import check, check_shape
 from latejoin_core.session.messages import ScalingReply
@@ -33,11 +34,31 @@ class ScalingStep(SummingStep[ScalingReply]):
                     f"At {reply.site.name} the mean of {names} lies far from the other sites'. "
                     "Check that they use the same units."
                 )
+        for reply, stuck in zip(replies, stuck_features(statistics), strict=True):
+            if stuck.any():
+                names = listing(state.features[index] for index in np.flatnonzero(stuck))
+                self.roster.warn(
+                    f"At {reply.site.name}, {names} never changes, though it does at every other "
+                    "site. If the sensor is stuck, leave the column out with --ignore."
+                )
         return super().combine(replies)
 
     def finish(self, totals: Totals) -> SessionState:
         pooled = FeatureStatistics.from_power_sums(totals["powers"])
         return replace(self.state, scaler=Scaler.fitted(pooled, self.state.method.squash))
+
+
+def stuck_features(sites: Sequence[FeatureStatistics]) -> np.ndarray:
+    """Where one site alone has a constant, (sites, features). No site can see that by itself."""
+    means = np.stack([site.means for site in sites])
+    deviations = np.sqrt([site.variances for site in sites])
+    constant = deviations <= 1e-12 * np.abs(means)
+    # A flag or a rare count can be constant by chance, but then its value is near the others'.
+    odd = (means != np.rint(means)) | (
+        np.abs(means - np.median(means, axis=0)) > deviations.max(axis=0)
+    )
+    enough = np.stack([site.counts for site in sites]) >= FEWEST_CONSTANT
+    return constant & odd & enough & (constant.sum(axis=0) == 1) & (len(sites) > 1)
 
 
 def far_features(sites: Sequence[FeatureStatistics]) -> np.ndarray:

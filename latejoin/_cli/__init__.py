@@ -26,6 +26,7 @@ from latejoin._cli import (
     reproduce,
     settings,
     site,
+    split,
 )
 from latejoin._cli.table_flags import with_table_flags
 from latejoin._shadowing import explaining_shadows
@@ -44,7 +45,7 @@ COMMANDS = {
     "Put it to work": (predict.predict, export.export),
     "Fit one site": (personalize.personalize, audit.audit),
     "Look closer": (evaluate.evaluate, inspect.inspect, settings.settings),
-    "Research": (reproduce.reproduce,),
+    "Research": (split.split, reproduce.reproduce),
 }
 READ_TABLES = {"demo", "federate", "onboard", "predict", "personalize", "audit", "evaluate"}
 READ_TABLES |= {"reproduce", "split"}

@@ -1,14 +1,14 @@
 """Built-in data, and dealing a labelled table out to sites, a pool and a test set."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from string import ascii_lowercase
 
 import numpy as np
 import pandas as pd
 
-from latejoin_core.errors import InputError
+from latejoin_core.errors import InputError, warn
 from latejoin_core.names import label_key, listing
 from latejoin_core.randomness import stream
 from latejoin_core.tables import read_table, table_stem
@@ -60,15 +60,24 @@ def digits() -> Dataset:
     return Dataset("handwritten digits", table, "label", ("7", "8", "9"))
 
 
+def whole_dataset(source: str, label: str = "label", ignore: Sequence[str] = ()) -> Dataset:
+    """A built-in set or a labelled table."""
+    if source in BUILT_IN:
+        return welds() if source == "welds" else digits()
+    records = read_table(source, label=label, ignore=ignore)
+    warn(records.warnings)
+    return Dataset(table_stem(source), records.take(records.usable).frame(label), label, ())
+
+
 def open_dataset(
     source: str, label: str = "label", late: Sequence[str] = (), ignore: Sequence[str] = ()
 ) -> Dataset:
-    """A built-in set or a labelled table. Unless named, the last third of classes is late."""
-    if source in BUILT_IN:
-        data = welds() if source == "welds" else digits()
-    else:
-        records = read_table(source, label=label, ignore=ignore)
-        data = Dataset(table_stem(source), records.take(records.usable).frame(label), label, ())
+    data = whole_dataset(source, label, ignore)
+    return replace(data, late=late_classes(data, late))
+
+
+def late_classes(data: Dataset, late: Sequence[str]) -> tuple[str, ...]:
+    """As the table spells them. Unless named, they are the set's own, or the last third."""
     classes = {label_key(name): name for name in sorted(set(data.table[data.label]))}
     if unknown := [name for name in late if label_key(name) not in classes]:
         raise InputError(
@@ -82,7 +91,12 @@ def open_dataset(
             f"{data.title} has {len(classes)} classes, of which {len(chosen)} would arrive late. "
             "At least two must stay with the established sites."
         )
-    return Dataset(data.title, data.table, data.label, chosen, data.synthetic)
+    return chosen
+
+
+def recordings_of(table: pd.DataFrame, label: str) -> np.ndarray:
+    """(records,) a number from 0 that the windows of one recording share."""
+    return read_table(table, label=label).recordings if "file" in table else np.arange(len(table))
 
 
 @dataclass(frozen=True)
@@ -116,15 +130,27 @@ def roomy_shares(data: Dataset, sites: int = 3) -> Shares:
     return Shares(6 * times, 6 * times, 24 * times, 6 * times)
 
 
+def _nearest_edges(ends: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Cuts between whole recordings, with one at least for each hand while there are enough."""
+    places, turns = np.abs(ends[:, None] - edges).argmin(axis=1), np.arange(1, len(ends) + 1)
+    places = np.maximum.accumulate(np.maximum(places - turns, 0)) + turns
+    return edges[np.minimum(places, len(edges) - 1)]
+
+
 def deal(data: Dataset, shares: Shares, seed: int, sites: int = 3) -> Split:
     """Deal each class out at random. A class that is too small has its shares cut in proportion."""
     random, labels = stream(seed, "deal"), data.table[data.label].to_numpy()
+    recordings = recordings_of(data.table, data.label)
     hands: list[list[int]] = [[] for _ in range(sites + 2)]
     for name in sorted(set(labels)):
         rows = random.permutation(np.flatnonzero(labels == name))
+        whole = pd.factorize(recordings[rows])[0]  # each recording, by its first window's turn
+        rows, whole = rows[np.argsort(whole, kind="stable")], np.sort(whole)
         old = [shares.test, shares.pool_old, *[shares.site] * sites]
         wanted = np.array([shares.test, shares.pool_new] if name in data.late else old)
         ends = np.cumsum(wanted) * min(len(rows), wanted.sum()) // wanted.sum()
+        edges = np.flatnonzero(np.diff(whole, prepend=-1, append=-1))
+        ends = _nearest_edges(ends, edges) if len(edges) <= len(rows) else ends
         for hand, dealt in zip(hands, np.split(rows, ends)[:-1], strict=False):
             hand.extend(dealt)
     test, pool, *established = (

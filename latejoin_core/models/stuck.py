@@ -9,9 +9,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from latejoin_core.models.gaussian import squared_distances
+from latejoin_core.models.scaling import Scaler
 
 FEWEST_REPEATS = 5
 FEWEST_READINGS = 8  # beside the repeats, to show that the column does vary
+FEWEST_CONSTANT = 12  # records, before a column that never changes is remarked on
+FAR_DEVIATIONS = 3  # from the federation's mean: no flag or count that it knows lies so far
 CHANCE = 1e-6  # that a sound column holds so long a run
 MOST_TIED_SHARE = 0.25  # of neighbouring readings. With more, the column is coarse or a setting
 DOMINANCE = 5  # of a scattered value's count over the next commonest value's
@@ -35,6 +38,17 @@ def stuck_cells(values: np.ndarray, classes: np.ndarray) -> Iterator[tuple[np.nd
         crosses_classes = len(np.unique(classes[run & (classes >= 0)])) > 1
         if crosses_classes or _mixed(values, same, column):
             yield np.flatnonzero(same), column
+
+
+def stuck_columns(values: np.ndarray, scaler: Scaler) -> np.ndarray:
+    """(features,) True where a column has one value throughout, though it varied in training."""
+    value = np.fmin.reduce(values, initial=np.inf)
+    constant = value == np.fmax.reduce(values, initial=-np.inf)
+    constant[constant] = (~np.isnan(values[:, constant])).sum(axis=0) >= FEWEST_CONSTANT
+    odd = (value != np.rint(value)) | (
+        np.abs(value - scaler.means) > FAR_DEVIATIONS * scaler.scales
+    )
+    return constant & odd & (scaler.scales != 1)  # a scale of exactly 1 marks a constant
 
 
 def _longest_run(cells: np.ndarray, tied: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ class Run(Declared):
 
     # Read by simulated sites alone. A deployed site takes all of this from its own operator.
     data: Words = ("welds",)  # a built-in set, or one file for each site
+    by: str = ""  # how to share a built-in set, or one file, among the sites
     label: str = "label"
     ignore: Words = ()
     relabel: Words = ()  # SITE:OLD=NEW

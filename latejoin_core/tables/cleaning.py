@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from latejoin_core.models.bad_cells import Fault, bad_cells
+from latejoin_core.models.scaling import Scaler
+from latejoin_core.models.stuck import stuck_columns
 from latejoin_core.names import counted, printable, quoted
 from latejoin_core.tables.cautions import row_listing
 from latejoin_core.tables.table import Table
@@ -19,9 +21,16 @@ _CAUSES = {
 }
 
 
-def cleaned(table: Table) -> Table:
-    """The table with its bad cells empty, and warnings that name them. Any labels help to judge."""
+def cleaned(table: Table, scaler: Scaler | None = None) -> Table:
+    """The table with its bad cells empty, and warnings that name them. Any labels help to judge.
+
+    With the `scaler` of a model of these features, a column that is stuck throughout is found too.
+    """
     faults = bad_cells(table.values, class_numbers(table))
+    if scaler:
+        faults[stuck_columns(table.values, scaler) & (faults == 0) & ~np.isnan(table.values)] = (
+            Fault.STUCK
+        )
     if not faults.any():
         return table
     values = np.where(faults, np.nan, table.values)

@@ -6,6 +6,7 @@ import latejoin
 from client.opening import NodeConfig, deployed_site
 from latejoin_core.session.site_table import mended, relabelled
 from latejoin_core.tables import read_table
+from latejoin_core.tables.cleaning import cleaned
 
 QUICK = {"engine": "inprocess", "statistics_only": True}
 
@@ -30,6 +31,18 @@ def test_a_bad_cell_is_named_and_changes_no_other_result(tmp_path, cell):
     spoiled = bundle.predict(records)
     assert spoiled.prediction.equals(clean.prediction)
     np.testing.assert_allclose(spoiled.novelty, clean.novelty, rtol=0.15)
+
+
+@pytest.mark.parametrize("reading", [0.0, 101.5])
+def test_a_column_that_is_stuck_throughout_is_named(reading):
+    stuck = plant(3).assign(heat=reading)
+    with pytest.warns(latejoin.LatejoinWarning) as told:
+        latejoin.federate([plant(1), plant(2), stuck], **QUICK)
+    assert any("site-c, 'heat' never changes" in str(each.message) for each in told)
+    scaler = latejoin.federate([plant(1), plant(2)], **QUICK).model.scaler
+    pool = cleaned(read_table(stuck), scaler)
+    assert np.isnan(pool.values).sum(axis=0).tolist() == [0, 0, 36]
+    assert "column 'heat'" in pool.warnings[-1]
 
 
 def test_a_record_of_nothing_but_codes_is_not_made_up():
