@@ -10,6 +10,7 @@ from client.folds import folds, moments_without
 from client.site import Records, Site
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.experts import expert_errors
+from latejoin_core.models.moments import class_means
 from latejoin_core.models.network import Network, represent, softmax
 from latejoin_core.models.tuning import held_out_log_distances, tried_rows
 from latejoin_core.randomness import stream
@@ -104,6 +105,11 @@ def _centre_confusions(site: Site, schema: Schema, centres: Gaussians) -> Confus
     others, kept = _of_the_others(site, schema, records, centres)
     if others is None:
         return Confusions(held_out)
+    if not np.isin(labels, kept).any():
+        # With no class in common, the counts serve only to pair this site's words with the
+        # others'. That goes better once the site's own offset is taken out.
+        ours = class_means(inputs, labels, len(schema.classes))[np.unique(labels)]
+        inputs = inputs - ours.mean(axis=0) + others.spaces[0].moments.means.mean(axis=0)
     # No record is among these moments, so none is taken out, and its label plays no part.
     candidates = held_out_log_distances(others, inputs, np.zeros_like(labels), site.name)
     return Confusions(held_out, _confusions(candidates, labels, kept, schema))

@@ -1,11 +1,10 @@
 """Absences from training rounds that are drawn from the seed, and how to replay them."""
 
-import shlex
 from collections.abc import Collection, Sequence
 from itertools import groupby
 
 from latejoin_core.errors import InputError
-from latejoin_core.names import listing
+from latejoin_core.names import command_line, listing
 from latejoin_core.randomness import stream
 from latejoin_core.session.schedule import Exchange
 from latejoin_core.settings import Settings
@@ -63,4 +62,4 @@ def replay_flags(rounds: Sequence[Round]) -> str:
     words = [word for outage in outages_of(rounds) for word in ("--disconnect", outage)]
     if "not sampled" in causes:
         words += ["--set", f"quorum={min(each.sites for each in rounds)}"]
-    return shlex.join(words)
+    return command_line(words)

@@ -4,13 +4,12 @@ A site that merely differs pushes several classes into one. Two classes that tra
 words that no site uses together and no model can tell apart, point to the labels.
 """
 
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import permutations
 
 import numpy as np
 
-from latejoin_core.names import listing, printable, quoted
+from latejoin_core.names import command_line, listing, printable, quoted
 from latejoin_core.session.assessment import Decisions, share, summed
 from latejoin_core.storage.history import Confusion
 
@@ -54,14 +53,15 @@ def _swaps(sites: Sites) -> Iterator[str]:
         # A swapped site also blurs the model of "the others" for each of its partners. The
         # federation's own model sides with one camp, and so tells the two apart.
         outvoted = [site for site in holders if _is_reversed(sites[site].joint, pair)]
-        camp = outvoted if 0 < len(outvoted) < len(holders) else crossed
-        few, many = sorted((camp, [site for site in holders if site not in camp]), key=len)
-        if len(holders) == 2 == len(crossed):
-            few, many = holders[1:], holders[:1]
-        elif not few or (len(holders) == 2 and sites[crossed[0]].others_alone):
+        unopposed = len(holders) == 2 and len(crossed) == 1 and sites[crossed[0]].others_alone
+        if unopposed or len(holders) < 2:  # a true swap between two sites shows at both
             continue
+        decided = 0 < len(outvoted) < len(holders)
+        camp, among = (outvoted, holders) if decided else (crossed[-1:], crossed[:-1] or holders)
+        few, many = sorted((camp, [site for site in among if site not in camp]), key=len)
+        sure = len(few) < len(many) and (decided or len(crossed) == 1)
         rules = [(site, *each) for site in few for each in permutations(pair)]
-        which = "" if len(few) < len(many) else "Either side may be the wrong one. "
+        which = "" if sure else "Any of these sites may be the wrong one. "
         yield (
             f"{listing(pair)} seem to be swapped at {_named(few)}, compared with {_named(many)}: "
             f"the records of each look like the other's. {which}{_remedy(rules)}"
@@ -136,6 +136,6 @@ def _named(sites: Sequence[str]) -> str:
 def _remedy(rules: Sequence[tuple[str, ...]]) -> str:
     words = [word for site, old, new in rules for word in ("--relabel", f"{site}:{old}={new}")]
     return (
-        f"If so, map its labels with {printable(shlex.join(words))} and run again. "
+        f"If so, map its labels with {printable(command_line(words))} and run again. "
         "`latejoin site run` takes the same without the site's name."
     )

@@ -76,7 +76,7 @@ def test_of_two_sites_neither_is_blamed(stage):
     del stage.frames["site-c"]
     relabel(stage, "site-b", SWAP)
     (warning,) = stage.run(**MOMENTS).warnings
-    assert "'site-a'" in warning and "'site-b'" in warning and "Either side" in warning
+    assert "'site-a'" in warning and "'site-b'" in warning and "Any of these" in warning
 
 
 def test_a_site_that_is_merely_shifted_raises_nothing(stage):
