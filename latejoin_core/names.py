@@ -40,6 +40,23 @@ def tidy_label(label: str) -> str:
     return text if number is None else number[1] + _decimal(number[2], number[3])
 
 
+def twin_warnings(labels: Iterable[str]) -> list[str]:
+    """For labels that are one number but different codes, such as 2.5 and 2.50.
+
+    Nothing in the text says which is meant, and classes can be joined later but never parted.
+    """
+    numbers: dict[str, dict[str, str]] = {}
+    for label in labels:
+        if "." in (key := label_key(label)) and _NUMBER.fullmatch(key):
+            numbers.setdefault(key.rstrip("0"), {}).setdefault(key, label)
+    return [
+        f"{listing(twins.values())} are different classes, as the codes 1.1 and 1.10 would be. "
+        "If they are one, write it one way everywhere. A spreadsheet drops a closing zero."
+        for twins in numbers.values()
+        if len(twins) > 1
+    ]
+
+
 def printable(text: str) -> str:
     """Users' text for a terminal, with control and escape characters shown and not obeyed."""
     if text.isprintable():

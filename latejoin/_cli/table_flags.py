@@ -3,10 +3,14 @@
 import functools
 import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any
 
 import click
 import typer
+
+from latejoin._cli import console
+from latejoin_core.names import quoted
 
 HELP = {
     "encoding": "The encoding of text files, such as cp1250. Default: detected.",
@@ -28,6 +32,7 @@ def with_table_flags(command: Callable[..., None]) -> Callable[..., None]:
 
         given = {name: arguments.pop(f"table_{name}") or () for name in HELP}
         choices = {name: dict(map(_for_file, values)) for name, values in given.items()}
+        _check_files(choices, arguments)
         with table_options(**choices):
             command(**arguments)
 
@@ -42,6 +47,17 @@ def given_table_flags() -> dict[str, object]:
     """Those of the running command, for printing a next command that reads the same files."""
     given = click.get_current_context().params
     return {name.replace("_", "-"): list(given[f"table_{name}"] or ()) for name in HELP}
+
+
+def _check_files(choices: dict[str, dict[str, str]], arguments: dict[str, Any]) -> None:
+    """A choice for a misspelt file would otherwise hold for none, in silence."""
+    lists = (one if isinstance(one, list | tuple) else [one] for one in arguments.values())
+    paths = [Path(one) for given in lists for one in given if isinstance(one, str | Path)]
+    known = {Path(), *paths, *(Path(path.name) for path in paths)}
+    for name, by_file in choices.items():
+        for file in (file for file in by_file if Path(file) not in known):
+            flag = name.replace("_", "-")
+            console.warn([f"--{flag} names {quoted(file)}, which is none of this command's files."])
 
 
 def _for_file(value: str) -> tuple[str, str]:

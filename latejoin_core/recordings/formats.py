@@ -3,33 +3,21 @@
 import io
 import re
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from importlib.util import find_spec
+from itertools import chain
 
 import numpy as np
 
 from latejoin_core import limits
 from latejoin_core.errors import InputError
-from latejoin_core.names import feature_key, printable
-from latejoin_core.tables import instruments
+from latejoin_core.names import printable
+from latejoin_core.recordings.clocks import RATE_NAME, stamped_rate, without_clocks
+from latejoin_core.recordings.preamble import Preamble
 from latejoin_core.tables.delimited import delimited_sheet
 from latejoin_core.tables.features import read_features
-from latejoin_core.tables.headers import Request, tidy_headers
-from latejoin_core.tables.layout import Rows, numbers_in
-
-_RATE_NAME = r"(?:sampl\w*[ _]?(?:rate|freq\w*)|rate|fs)"
-_STATED_RATE = re.compile(
-    rf"(?i)\W*{_RATE_NAME}\W*?(k?hz)?\W+(\d+(?:[.,]\d+)?(?:e\+?\d+)?) ?(k?hz)?\W*"
-)
-_UNIT = re.compile(
-    r"(?i)\s*([\[(].*[\])]|[mµuk]?([vasgn]|pa|volts?|sec\w*)|m?m(/s[²2^]*)?|°?c|-|)\s*"
-)
-_SECONDS = {"s": 1, "sec": 1, "seconds": 1, "ms": 1e-3, "us": 1e-6, "μs": 1e-6, "ns": 1e-9}
-_CLOCK = re.compile(
-    r"(?:(t|time|zeit|temps|timestamp|x_value|seconds?)|index|idx|n|#|record|samples?(?: no\.?)?)"
-    rf"(?:[\W_]+({'|'.join(_SECONDS)})\W*)?"
-)
+from latejoin_core.tables.headers import Request
 
 
 @dataclass
@@ -40,70 +28,20 @@ class Recording:
 
 
 def _text(stream: io.BufferedReader, name: str, encoding: str | None) -> Recording:
-    request = Request(name, None, None, (), False, is_waveform=True)
-    stated: list[re.Match[str]] = []
-
-    def layout(head: Rows, request: Request) -> tuple[list[str], int, list[str]]:
-        headers, start = _header(head, request)
-        stated.extend(filter(None, (_STATED_RATE.fullmatch(" ".join(row)) for row in head[:start])))
-        return headers, start, []
-
-    sheet = delimited_sheet(stream, request, encoding, layout)
+    request, preamble = Request(name, None, None, (), False, is_waveform=True), Preamble()
+    sheet = delimited_sheet(stream, request, encoding, preamble.layout)
     positions, values = read_features(sheet, request)
     channels = {sheet.headers[at]: column for at, column in zip(positions, values.T, strict=True)}
-    recording = _without_clocks(channels)
-    for match in stated:
-        scale = 1000 if (match[1] or match[3] or "").lower() == "khz" else 1
-        recording.rate = scale * float(match[2].replace(",", "."))
-    recording.warnings = [f"{printable(name)}: {note}" for note in sheet.warnings]
+    recording = _without_clocks(channels, preamble.units)
+    stamps = (sheet.columns[at] for at in sorted({*sheet.columns} - {*positions}))
+    rates = chain([preamble.rate, recording.rate], map(stamped_rate, stamps))
+    recording.rate = next(filter(None, rates), None)
+    recording.warnings += [f"{printable(name)}: {note}" for note in sheet.warnings]
     return recording
 
 
-def _header(head: Rows, request: Request) -> tuple[list[str], int]:
-    """The samples are the closing run of like rows. Their names, if any, stand just above."""
-    shapes = {at: numbers_in(row) for at, row in enumerate(head) if any(map(str.strip, row))}
-    usual = np.bincount([count for count in shapes.values() if count] or [0]).argmax()
-    # A line of the preamble may hold as many numbers as a sample, but it begins with a word.
-    wordy = {at for at in shapes if re.match(r"[^\W\d_]|#", head[at][0].strip() or "0")}
-    alike = [at for at in shapes if shapes[at] == usual]
-    plain = [at for at in alike if at not in wordy] or alike
-    if not usual:
-        raise request.refusal("holds no samples.")
-    known = instruments.header_row(head)
-    start = next(at for at in plain if known is None or at > known)
-    width = len(head[start])
-    above = [at for at in shapes if at < start][::-1][:3]
-    if known is not None:
-        return tidy_headers(request.name, head[known]), start
-    for row in (head[at] for at in above):
-        is_units = len(above) > 1 and all(map(_UNIT.fullmatch, row))
-        is_remark = _STATED_RATE.fullmatch(" ".join(row)) or (width == 1 and ":" in row[0])
-        if len(row) >= width and not (any(row[width:]) or is_units or is_remark):
-            return tidy_headers(request.name, row), start
-    if (
-        width == 2
-        and above
-        and all(row[-1].isdigit() and "." not in row[0] for row in head[start:] if row)
-    ):
-        raise request.refusal(
-            "may hold two channels, or one with decimal commas. Name both, or use decimal points."
-        )
-    return [f"channel {at + 1}" for at in range(width)], start
-
-
-def _without_clocks(channels: dict[str, np.ndarray]) -> Recording:
-    """A time or an index is no channel: it rises, and is so named or comes first in even steps."""
-    kept, rate = {}, None
-    for at, (name, values) in enumerate(channels.items()):
-        named, steps = _CLOCK.fullmatch(feature_key(name)), np.diff(values)
-        step = float(steps.mean()) if len(steps) else 0.0
-        is_rising = step > 0 and (steps >= 0).all()
-        is_even = is_rising and np.allclose(steps, step, rtol=0.05, atol=0)
-        if not (named and is_rising) and not (at == 0 and is_even and len(channels) > 1):
-            kept[name] = values
-        elif named and (named[2] or (named[1] and step < 1)):  # whole steps could be any unit
-            # Clocks are rounded and jitter, and every site must arrive at the same rate.
-            rate = float(f"{1 / (step * _SECONDS[named[2] or 's']):.3g}")
+def _without_clocks(channels: dict[str, np.ndarray], units: Mapping[str, str] = {}) -> Recording:
+    kept, rate = without_clocks(channels, units)
     if all(re.fullmatch(r"channel \d+", name) for name in channels):
         kept = _numbered(list(kept.values()))
     return Recording(kept, rate)
@@ -140,7 +78,7 @@ def _numpy(stream: io.BufferedReader, name: str, encoding: str | None) -> Record
         if array.dtype.names:
             channels |= {field: array[field] for field in array.dtype.names}
         elif array.size == 1:
-            rate = float(array.item()) if re.fullmatch(_RATE_NAME, key.lower()) else rate
+            rate = float(array.item()) if re.fullmatch(RATE_NAME, key.lower()) else rate
         elif (array := array.squeeze()).ndim > 2:
             raise ValueError(f"an array has {array.ndim} dimensions")
         elif array.ndim == 1 and key and not key.startswith("arr_"):

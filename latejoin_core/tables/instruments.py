@@ -35,6 +35,8 @@ def uncommented(lines: list[str], request: Request) -> list[str]:
     if not comments or any(key.startswith("# ") for key in request.keys):
         return lines
     bare = [_COMMENT.sub("", line, count=1) for line in lines[:comments]]
+    if request.is_waveform:  # the others may state its rate
+        return bare + lines[comments:]
     below = lines[comments]
     marks = [mark for mark in "\t;|," if mark in below]
     if marks:

@@ -14,6 +14,7 @@ from latejoin_core.names import (
     quoted,
     row_listing,
     tidy_label,
+    twin_warnings,
 )
 from latejoin_core.tables.cells import as_text
 from latejoin_core.tables.sheet import Sheet
@@ -37,6 +38,7 @@ def read_labels(sheet: Sheet, at: int, keep_blank: bool) -> np.ndarray:
         sheet.warnings.append(
             f"{listing(spellings[key])} are read as one class, {quoted(classes[key])}."
         )
+    sheet.warnings += twin_warnings(classes.values())
     labels = np.array([classes.get(label_key(text), "") for text in written], dtype=object)[codes]
     if keep_blank or not spellings[""]:
         return labels

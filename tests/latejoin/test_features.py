@@ -1,9 +1,17 @@
 import json
+import re
+import shlex
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import latejoin
+
+ROOT = Path(__file__).parents[2]
+ARCHIVES = ROOT.parent / "shared" / "data" / "raw"
 
 
 def test_from_folders_of_synthetic_tones_to_predictions(cli, tmp_path):
@@ -23,3 +31,26 @@ def test_from_folders_of_synthetic_tones_to_predictions(cli, tmp_path):
     predictions = latejoin.load("base.bundle").predict("today")
     assert predictions.prediction.tolist() == ["high"] * 8 + ["low"] * 8
     assert "among the recordings" in cli("features", "a", "--out", "a/table.csv").err
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not ARCHIVES.is_dir(), reason="needs ../shared/data/raw")
+@pytest.mark.parametrize(
+    ("archive", "records", "classes"), [("motor_currents", 260, 13), ("bearing_vibration", 175, 7)]
+)
+def test_the_manuals_commands_lead_from_an_archive_to_predictions(cli, archive, records, classes):
+    shutil.copy(ARCHIVES / f"{archive}.zip", ".")
+    page = (ROOT / "docs" / "recordings.md").read_text(encoding="utf-8")
+    (block,) = (one for one in re.findall(r"```sh\n(.*?)```", page, re.S) if archive in one)
+    for program, *arguments in map(shlex.split, block.splitlines()):
+        if program == "unzip":
+            shutil.unpack_archive(*arguments)
+            continue
+        finished = cli(*arguments)
+        assert (program, finished.status) == ("latejoin", 0), finished.err
+    predictions = pd.read_csv("predictions.csv")
+    paths = predictions.file.map(Path)
+    truth = [path.parent.name or path.stem for path in paths]
+    assert (len(predictions), len(set(truth))) == (records, classes)
+    # Far above chance: the labels, the recipe and the rows stayed in step. It is no benchmark.
+    assert (predictions.prediction == truth).mean() > 3 / classes

@@ -14,6 +14,7 @@ from latejoin_core.names import (
     printable,
     quoted,
     tidy_label,
+    twin_warnings,
 )
 
 seeded = settings(max_examples=200, derandomize=True, deadline=None, database=None)
@@ -86,3 +87,8 @@ def test_a_command_is_quoted_for_the_shell_at_hand():
     words = ["--out", "C:\\a\\b.csv", "worn tip", "R&D", ""]
     assert command_line(words, windows=True) == '--out C:\\a\\b.csv "worn tip" "R&D" ""'
     assert command_line(words[2:], windows=False) == "'worn tip' 'R&D' ''"
+
+
+def test_only_labels_that_are_one_number_are_twins():
+    (warning,) = twin_warnings(["2.5", "2,5", "2.50", "25", "250", "v2.5", "v2.50", "1", "1.0"])
+    assert warning.startswith("'2.5' and '2.50' are different classes")

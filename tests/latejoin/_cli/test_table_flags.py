@@ -25,3 +25,6 @@ def test_a_choice_holds_for_every_file_or_for_one(tmp_path):
     CliRunner().invoke(app, [*map(str, sorted(tmp_path.iterdir())), *flags], catch_exceptions=False)
     assert found == ["Größe", "aşınma", "April"]
     assert read_table(tmp_path / "a.csv").features != ("Größe",)
+    misspelt = CliRunner().invoke(app, [str(tmp_path / "c.xlsx"), *flags, "--sheet", "c.xlsx=1"])
+    assert misspelt.stderr.count("warning") == 1
+    assert "--encoding names 'b.csv', which is none of" in misspelt.stderr

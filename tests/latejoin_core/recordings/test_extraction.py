@@ -34,6 +34,7 @@ def tdms(stream):
 
 
 STAMPS = [f"2024-03-01 08:00:{second:06.3f}" for second in TIME]
+JITTERED = TIME + np.arange(200) % 2 / 4000
 FORMS = {
     "bare.csv": (text(SAMPLES), NUMBERED, None),
     "spaces.txt": (text(SAMPLES, separator=" "), NUMBERED, None),
@@ -45,7 +46,24 @@ FORMS = {
     "index.csv": (text(np.arange(200), SAMPLES, header=",x,y\n"), NAMED, None),
     "seconds.csv": (text(TIME, SAMPLES, header="Time,x,y\ns,V,V\n"), NAMED, 1000),
     "ms.csv": (text(SAMPLES, TIME * 1000, header="x,y,time [ms]\n"), NAMED, 1000),
-    "stamps.csv": (text(STAMPS, SAMPLES, header="when,x,y\n"), NAMED, None),
+    "stamps.csv": (text(STAMPS, SAMPLES, header="when,x,y\n"), NAMED, 1000),
+    "coarse stamps.csv": (text([s[:-2] for s in STAMPS], SAMPLES, header="t,x,y\n"), NAMED, None),
+    "unit below.csv": (text(TIME * 1000, SAMPLES, header="Time,x,y\n(ms),V,V\n\n"), NAMED, 1000),
+    "other unit.csv": (text(TIME, SAMPLES, header="Time,x,y\n(min),V,V\n"), NAMED, None),
+    "scope.csv": (text(TIME, SAMPLES, header="x-axis,x,y\nsecond,Volt,Volt\n"), NAMED, 1000),
+    "elapsed.csv": (text(SAMPLES, JITTERED, header="x,y,Elapsed Time (s)\n"), NAMED, 1000),
+    "clock with a gap.csv": (
+        text(np.where(TIME == 0.005, np.nan, TIME), SAMPLES, header="time,x,y\n"),
+        NAMED,
+        1000,
+    ),
+    "two clocks.csv": (text(np.arange(200), TIME, SAMPLES), NUMBERED, None),
+    "pandas.csv": (text(SAMPLES, header="0,1\n"), NUMBERED, None),
+    "settings.csv": (text(SAMPLES, header="Device,VB-8\nOperator,Ana\n"), NUMBERED, None),
+    "many settings.csv": (text(SAMPLES, header="Gain,2\n" * 70 + "x,y\n"), NAMED, None),
+    "interval.csv": (text(SAMPLES, header="Sample Interval,1e-3,1e-3\nx,y\n"), NAMED, 1000),
+    "grouped.csv": (text(SAMPLES, header='Sample rate,"1,000.0 S/s"\nx,y\n'), NAMED, 1000),
+    "comments.txt": (text(SAMPLES, header="# fs=1000\n# x y\n", separator=" "), NAMED, 1000),
     "preamble.csv": (
         text(SAMPLES, header="Rig,3\nSample rate (kHz),1\nGain,2,2\n\nx,y\n"),
         NAMED,
@@ -124,6 +142,7 @@ def test_windows_and_labels_from_a_folder_or_its_zip(folder, label_from, labels)
         ("0.npy", written(lambda to: np.save(to, SAMPLES * np.nan)), "lacks 100% of the samples"),
         ("0.csv", b"", "holds no samples"),
         ("0.csv", b"acc\n0,12\n-0,15\n", "or one with decimal commas"),
+        ("0.csv", b"0,12\n-0,15\n", "or one with decimal commas"),
         ("0.csv", text(SAMPLES[:5]), "has 5 samples, too few"),
         ("0.csv", text(SAMPLES) + b"\n0.5,oops\n0.5,1", "row 201, column 'channel 2': 'oops'"),
         ("0.csv", FORMS["named.csv"][0], "has the channels 'x' and 'y', not 'channel 1'"),
@@ -168,3 +187,17 @@ def test_features_tell_how_a_later_folder_is_to_be_read(folder, tmp_path):
             read_table(source, features=saved.features)
     with table_options(rate=500), pytest.raises(InputError, match="at 500 Hz"):
         read_table(path, features=saved.features)
+
+
+def test_a_first_sample_with_a_gap_is_no_header(folder):
+    content = text(SAMPLES, header="x,y\n,1.5\n")
+    table, warnings = extract_folder(folder({"a.csv": content}), Options())
+    assert table["y mean"].tolist() == pytest.approx([np.mean([1.5, *SAMPLES[:, 1]])])
+    assert warnings == ["a.csv: bridged 1 missing sample of 'x'."]
+
+
+def test_a_rate_that_reads_two_ways_is_not_guessed(folder):
+    path = folder({"a.csv": text(SAMPLES, header="Rate: 51,200 Hz\nx;y\n", separator=";")})
+    table, (warning,) = extract_folder(path, Options(rate=51200))
+    assert "x rms of the recording at 51200 Hz" in table
+    assert "'rate: 51,200 hz' is ambiguous" in warning

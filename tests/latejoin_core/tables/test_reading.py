@@ -215,7 +215,9 @@ def test_a_cell_is_named_as_its_owner_sees_it(saved):
 
 def test_codes_that_are_one_number_stay_apart():
     frame = pd.DataFrame({"a": 0.5, "state": ["1.1", "1.10", "1.0", "1", "0.50", "0,5"]})
-    assert set(read_table(frame, label="state").labels) == {"1.1", "1.10", "1", "0.5"}
+    table = read_table(frame, label="state")
+    assert set(table.labels) == {"1.1", "1.10", "1", "0.5"}
+    assert "'1.1' and '1.10' are different classes" in table.warnings[-1]
 
 
 def test_missing_features_are_listed_for_the_caller(saved):
