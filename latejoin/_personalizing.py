@@ -41,10 +41,12 @@ def personalize(
     The result's bundle is site-private: the site's class means can be read from it.
     """
     bundle = as_bundle(base)
-    site = cleaned(read_table(table, label=label, features=bundle.features))
+    site = cleaned(read_table(table, label=label, features=bundle.features), bundle.model.scaler)
     held_out = None
     if validate is not None:
-        held_out = cleaned(read_table(validate, label=label, features=bundle.features))
+        held_out = cleaned(
+            read_table(validate, label=label, features=bundle.features), bundle.model.scaler
+        )
     return personalize_table(
         bundle,
         site,

@@ -48,7 +48,7 @@ def read_site(
     except MissingColumns as error:
         raise _with_offer(error, base) from None
     answers, warnings = read_answers(as_read, sheets)
-    table, known = with_answers(cleaned(as_read), answers), None
+    table, known = with_answers(cleaned(as_read, base.model.scaler), answers), None
     if reference is not None:
         name = "the reference" if isinstance(reference, pd.DataFrame) else None
         optional = as_read.labels is not None
@@ -65,7 +65,7 @@ def read_site(
             known and known.with_features(base.features),
         )
         warnings.append(
-            f"{printable(table.name)} has nothing under {listing(blank)}, so the new bundle does "
+            f"{printable(table.name)} has no readings under {listing(blank)}, so the new bundle does "
             "without, as if --without had asked."
         )
     table = replace(table, warnings=(*table.warnings, *warnings))

@@ -10,8 +10,9 @@ from typing import Annotated, Any
 import typer
 
 from latejoin._cli import console, options
+from latejoin._cli.split import By
 from latejoin_core.errors import InputError
-from latejoin_core.files import check_outputs
+from latejoin_core.files import check_outputs, together
 from latejoin_core.names import command_line
 
 
@@ -22,6 +23,7 @@ def demo(
     data: options.Data = "welds",
     label: options.Label = "label",
     late: options.Late = "",
+    by: By = "",
     ignore: options.Ignore = None,
     method: options.Method = None,
     engine: options.Engine = "ray",
@@ -36,6 +38,7 @@ def demo(
     from latejoin._cli.demo_site import ANSWERS, LateSite
     from latejoin._federating import run_federation
     from latejoin_core.evaluation.datasets import deal, open_dataset, roomy_shares
+    from latejoin_core.evaluation.partitions import repartitioned
     from latejoin_core.evaluation.shifting import with_differing_sites
     from latejoin_core.session.federation import Federation, read_sites
     from latejoin_core.settings import Settings, split_list
@@ -44,6 +47,7 @@ def demo(
     settings = Settings.parse(options.gather_settings(None, assignments, method=method, seed=seed))
     dataset = open_dataset(data, label, split_list(late), ignore or ())
     split = deal(dataset, roomy_shares(dataset), settings.seed)
+    split = repartitioned(split, dataset.label, by, settings.seed)
     if dataset.synthetic:
         split = with_differing_sites(dataset, split, settings.seed)
     frames = {**split.sites, "pool": split.pool.drop(columns=dataset.label), "test": split.test}
@@ -52,8 +56,9 @@ def demo(
     first, second = late_site.runs()
     written = [first.base, *first.outputs, *second.outputs, *second.answers]
     check_outputs([*paths.values(), *written], [data])
-    for name, frame in frames.items():
-        write_csv(frame, paths[name])
+    with together():
+        for name, frame in frames.items():
+            write_csv(frame, paths[name])
     site_files = [paths[name] for name in split.sites]
 
     tell = console.note if as_json else console.say

@@ -12,6 +12,7 @@ from latejoin._cli import console
 from latejoin._cli.onboard import summary_of
 from latejoin._reports.commands import Files
 from latejoin_core.errors import LatejoinError
+from latejoin_core.files import together
 
 ANSWERS = 20
 
@@ -52,16 +53,17 @@ class LateSite:
             site = read_site(base, files.pool, sheets=files.answers)
             result = site.onboard({"seed": self.seed})
             before, after = evaluate(base, test), evaluate(result.bundle, test)
-            if files.questions and files.sheet:
-                write_csv(result.assignments, files.sheet)
-                sheet = question_sheet(site.as_read, result._evidence, site.answers)
-                write_csv(sheet, files.questions)
-                answers = np.array(truth)[result.questions[:ANSWERS]]
-                write_csv(sheet[:ANSWERS].assign(**{ANSWER: answers}), runs[1].answers[0])
-            assert files.report
-            trial = Trial(self.title, self.synthetic, before, after)
-            write_onboarding(result, files.report, files, trial)
-            result.bundle.save(files.out)
+            with together():
+                if files.questions and files.sheet:
+                    write_csv(result.assignments, files.sheet)
+                    sheet = question_sheet(site.as_read, result._evidence, site.answers)
+                    write_csv(sheet, files.questions)
+                    answers = np.array(truth)[result.questions[:ANSWERS]]
+                    write_csv(sheet[:ANSWERS].assign(**{ANSWER: answers}), runs[1].answers[0])
+                assert files.report
+                trial = Trial(self.title, self.synthetic, before, after)
+                write_onboarding(result, files.report, files, trial)
+                result.bundle.save(files.out)
             figures = {"old": after.old_accuracy, "new": after.new_accuracy}
             summaries.append(
                 {"base": before.old_accuracy, **figures, "onboarding": summary_of(result, files)}

@@ -65,7 +65,7 @@ def test_a_column_left_blank_is_one_left_out(base, pool):
     blank = latejoin.onboard(base, pool.assign(vibration=np.nan))
     asked = latejoin.onboard(base, pool, without="vibration")
     assert blank.bundle.predict(pool).equals(asked.bundle.predict(pool))
-    assert any("nothing under 'vibration'" in warning for warning in blank.warnings)
+    assert any("no readings under 'vibration'" in warning for warning in blank.warnings)
     assert not asked.warnings
 
 
