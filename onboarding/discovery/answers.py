@@ -30,7 +30,8 @@ def heed_labels(
     found = replace(found, labels=labels, disputes=tuple(disputes))
     if not claims:
         return found
-    shift = Shift(np.isin(np.arange(known), list(claims.values())), np.zeros(inputs.shape[1]))
+    seen = np.isin(np.arange(known), list(claims.values()))
+    shift = Shift(seen, np.zeros((known, inputs.shape[1])))
     reason = "the labels show that what looked new is known"
     return without_groups(replace(found, shift=shift, reason=reason), known, claims)
 

@@ -3,10 +3,11 @@
 With D the squared distance from a group's mean to a class's centre, once the site's offset is
 taken away, the log odds of that class against a new condition are
 
-    MATCH_ODDS − MATCH_SLOPE · log(D / √(D_typical · D_rival)) + ANSWER_ODDS · labels that say so
+    MATCH_ODDS − MATCH_SLOPE · log(D / D₀) + answer odds · labels that say so
 
-D_typical is the geometric mean over the pool's other matches, and D_rival is to the nearest other
-class. Two groups are seldom one class, so they compete. The offset and D_typical are estimated
+D₀ is the geometric mean of three yardsticks: the pool's typical match, the group's distance to
+its next class, and the class's to its next group. Two groups are seldom one class, so they
+compete. The offset and the typical match are estimated
 along with the matches, each time from the other groups alone.
 """
 
@@ -19,7 +20,7 @@ from latejoin_core.models.gaussian import squared_distances
 from latejoin_core.models.site_variation import OFFSET_PRIOR, offsets_from_others
 from onboarding.discovery.partition import REFINEMENTS
 
-MATCH_ODDS, MATCH_SLOPE = 1.4, 3.0  # a logistic regression on real sites; docs/method.md
+MATCH_ODDS, MATCH_SLOPE = 0.9, 3.0  # chosen on real sites; docs/drift.md has how
 SECOND_GROUP = 0.02  # the odds that a class has one more group than it has already
 WRONG_ANSWERS = 0.05  # the share of an engineer's labels that is taken to be wrong
 LARGEST_LOG_ODDS = 25.0  # keeps sums of odds exact enough to subtract from
@@ -43,7 +44,7 @@ def match(
     """Groups' `means` and classes' `centres` are in the matching metric.
 
     `votes` counts each group's labels: known classes first, then the new ones that have names.
-    `expected` is log D_typical as the established sites found it, each left out in its turn.
+    `expected` is the log of a typical match, as the established sites found it, each left out in its turn.
     """
     spacing = np.median(np.log(np.sort(squared_distances(centres, centres))[:, 1] + 1e-9))
     # A class that moves further than classes lie apart cannot be recognized anyway.
@@ -61,9 +62,9 @@ def _settled(
     logs = np.log(squared_distances(means - start, centres) + 1e-9)
     typical, belief = np.full(len(means), np.median(logs.min(axis=1))), None
     for _ in range(REFINEMENTS):
-        nearest, second = np.sort(logs)[:, :2].T[:, :, None]
-        rivals = np.where(logs == nearest, second, nearest)
-        odds = MATCH_ODDS - MATCH_SLOPE * (logs - (rivals + typical[:, None]) / 2)
+        rivals = _least_other(logs)
+        contenders = _least_other(logs.T).T if len(means) > 1 else rivals
+        odds = MATCH_ODDS - MATCH_SLOPE * (logs - (rivals + contenders + typical[:, None]) / 3)
         probabilities = marginals(np.hstack([odds, unnamed]) + answers)
         # Averaging with the last round keeps two groups from swapping a class for ever.
         belief = probabilities if belief is None else (belief + probabilities) / 2
@@ -75,6 +76,12 @@ def _settled(
         logs = np.log(squared_distances(means - offsets, centres) + 1e-9)
     offset = weights @ displacements / (weights.sum() + OFFSET_PRIOR)
     return Matching(probabilities, offset, float(logs[linear_sum_assignment(logs)].mean()))
+
+
+def _least_other(values: np.ndarray) -> np.ndarray:
+    """For each cell, the least of the other cells in its row."""
+    least, second = np.sort(values)[:, :2].T[:, :, None]
+    return np.where(values == least, second, least)
 
 
 def marginals(log_odds: np.ndarray) -> np.ndarray:

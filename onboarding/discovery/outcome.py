@@ -37,7 +37,7 @@ class Shift:
     """How the known classes are to follow this site."""
 
     seen: np.ndarray  # (classes,) whether a class moves to its records here
-    offset: np.ndarray  # (features,) by which the others move, in scaled inputs
+    offsets: np.ndarray  # (classes, features) by which each of the others moves, in scaled inputs
 
 
 @dataclass(frozen=True)

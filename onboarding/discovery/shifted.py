@@ -46,7 +46,8 @@ def follow_labels(model: Predictor, inputs: np.ndarray, given: Discovery) -> Dis
         return given
     displacements = class_means(inputs, given.labels, len(centres) + len(given.names))
     total = (displacements[: len(centres)] - centres)[seen].sum(axis=0)
-    return replace(given, shift=Shift(seen, total / (seen.sum() + OFFSET_PRIOR)))
+    offsets = np.broadcast_to(total / (seen.sum() + OFFSET_PRIOR), centres.shape)
+    return replace(given, shift=Shift(seen, offsets))
 
 
 def discover_shifted(
@@ -81,6 +82,7 @@ def discover_shifted(
     seen = np.isin(np.arange(known), labels)
     added = max(targets.max() + 1 - known, len(given.names))
     stable = _stabilities(grouped.rivals[0], targets - known, added, model, random)
+    offsets = _expected_offsets(model, inputs, verdicts, probabilities, offset)
     follows = seen.any() or (added and (targets == UNASSIGNED).any())
     return Discovery(
         labels,
@@ -89,7 +91,7 @@ def discover_shifted(
         "every group matches a known one" if (targets >= 0).all() else "none is clearly new",
         matched=tuple(verdicts),
         disputes=disputes,
-        shift=Shift(seen, offset) if follows else None,
+        shift=Shift(seen, offsets) if follows else None,
     )
 
 
@@ -196,6 +198,23 @@ def _matched(
         by_record += weight * found.probabilities[labels]
         offset += weight * np.linalg.solve(whitening.T, found.offset)
     return class_means(by_record, best.labels[kept], len(best.sizes)), offset
+
+
+def _expected_offsets(
+    model: Predictor,
+    inputs: np.ndarray,
+    verdicts: list[Verdict],
+    probabilities: np.ndarray,
+    offset: np.ndarray,
+) -> np.ndarray:
+    """A class goes toward an undecided group as far as the group is likely to be that class."""
+    centres = model.parts[Gaussians].spaces[0].moments.means
+    undecided = [group for group, each in enumerate(verdicts) if each.kind == "undecided"]
+    means = np.array([inputs[verdicts[group].members].mean(axis=0) for group in undecided])
+    shares = probabilities[undecided, : len(centres)].T
+    shares = shares / np.maximum(shares.sum(axis=1, keepdims=True), 1)
+    pull = shares @ means.reshape(-1, len(offset))
+    return offset + pull - shares.sum(axis=1, keepdims=True) * (centres + offset)
 
 
 def _targets(

@@ -35,7 +35,7 @@ def aligned_moments(
     squares = np.square(displacements @ shared.whitening).mean(axis=1)
     worth = np.floor(1 / np.maximum(squares - 1 / here, 1 / before.counts) + 1e-9).astype(np.int64)
     moved = before.means + displacements * (here / (here + worth))[:, None]
-    means[:known] = np.where(shift.seen[:, None], moved, before.means + shift.offset)
+    means[:known] = np.where(shift.seen[:, None], moved, before.means + shift.offsets)
     counts[:known] = np.where(shift.seen, here + worth, before.counts)
     weight = max(min(len(labels), shared.degrees_of_freedom), 1)
     if len(labels) < 2 * len(counts):  # too few to show any scatter
