@@ -10,8 +10,9 @@ from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
 from latejoin_core.tables import Table
 from onboarding.discovery.drift import drift_doubt, sign_of_shift, site_distance
-from onboarding.discovery.outcome import Discovery, Dispute, from_labels, group_names
+from onboarding.discovery.outcome import Discovery, Dispute, from_labels, group_names, left_undecided
 from onboarding.discovery.questions import choose_questions
+from onboarding.discovery.returning import held_to_the_site
 from onboarding.expansion.alignment import align
 from onboarding.methods import onboarder_of
 from onboarding.personal.labelled import Labelled
@@ -61,8 +62,11 @@ class Findings:
         return "Moved the known conditions by this site's likely offset."
 
 
-def examine(before: Predictor, pool: Table, reference: Table | None) -> Findings:
-    """`pool` has a usable record. Reference records count as more labelled ones."""
+def examine(before: Predictor, pool: Table, reference: Table | None, returning: bool) -> Findings:
+    """`pool` has a usable record. Reference records count as more labelled ones.
+
+    `returning` says that the model is already aligned with this site.
+    """
     usable, model = pool.take(pool.usable), before
     extra = Labelled(np.empty((0, len(model.features))), np.empty(0, dtype=int))
     known, warnings = (extra, []) if reference is None else reference_records(model, reference)
@@ -77,6 +81,10 @@ def examine(before: Predictor, pool: Table, reference: Table | None) -> Findings
         given = replace(given, labels=np.append(given.labels, extra.labels))
 
     found = onboarder_of(model).discover(model, inputs, given)
+    if returning and isinstance(model.screen, Gaussians):
+        found = held_to_the_site(model, inputs, given.labels, found)
+    units = unit_warnings(model, usable.values)
+    found, lone = _without_unproven(model, inputs, usable.recordings, found, bool(units))
     aligned = align(model, model, inputs, found.labels, found.shift) if found.shift else model
     sign = sign_of_shift(model, inputs, given.labels) if model is before else ""
     doubt = drift_doubt(model, sign, given.labels, found, inputs)
@@ -96,14 +104,37 @@ def examine(before: Predictor, pool: Table, reference: Table | None) -> Findings
         ),
         tuple(choose_questions(aligned, inputs, found, given.labels >= 0, random)),
         tuple(each for each in found.disputes if each.record < count),
-        site_distance(model, inputs, verdicts, sign),
+        site_distance(model, inputs, found, sign),
     )
-    units, drift = unit_warnings(model, usable.values), [doubt] if doubt else []
+    drift = [doubt] if doubt else []
     disputed = [_disputed(evidence, each) for each in found.disputes]
-    warnings, doubts = [*units, *found.warnings, *warnings, *disputed, *drift], units + drift
+    warnings, doubts = [*units, *found.warnings, *lone, *warnings, *disputed, *drift], units + drift
     vouched = len(known.labels) or np.any((given.labels >= 0) & (given.labels < len(model.classes)))
     settled = bool(vouched and not doubts)
     return Findings(evidence, model, inputs, found, known.labels, warnings, doubts, settled)
+
+
+def _without_unproven(
+    model: Predictor, inputs: np.ndarray, recordings: np.ndarray, found: Discovery, misread: bool
+) -> tuple[Discovery, list[str]]:
+    """Groups that nobody named or asked for stay undecided if something else explains them.
+
+    A `misread` column makes everything look new, and windows of one recording are alike whatever
+    the condition.
+    """
+    known, likeliest, warnings = len(model.classes), {}, []
+    for group, name in enumerate(found.names if model.settings.groups is None else (), known):
+        members = np.flatnonzero(found.labels[: len(recordings)] == group)
+        sources = len(np.unique(recordings[members]))
+        few = sources < min(model.settings.min_group_records, len(members))
+        if name is None and (few or misread):
+            likeliest[group] = int(model.logits(inputs[members]).sum(axis=0).argmax())
+        if name is None and few:
+            warnings.append(
+                f"A group looks new, but its {len(members):,} records are windows of only "
+                f"{counted(sources, 'recording')}. Label one, or record more."
+            )
+    return left_undecided(found, known, likeliest), warnings
 
 
 def _disputed(evidence: Evidence, dispute: Dispute) -> str:

@@ -69,7 +69,7 @@ def onboard_table(
     if model.settings.scaling == "site":
         model = replace(model, scaler=model.scaler.refitted(usable.values))
 
-    findings = examine(model, pool, reference)
+    findings = examine(model, pool, reference, base.aligned)
     evidence, found = findings.evidence, findings.found
     unchanged = Onboarding(
         base,
@@ -83,7 +83,7 @@ def onboard_table(
     )
     moved = model.settings.quantile != base.model.settings.quantile
     switched = model.settings.classifier not in (None, model.classifier_kind)
-    if not (evidence.groups or evidence.aligned or unchanged.undecided or moved or switched):
+    if not (evidence.groups or evidence.aligned or unchanged.undecided or findings.doubts or moved or switched):
         return unchanged
 
     configuration = configuration if evidence.groups else None

@@ -98,16 +98,16 @@ def pool_moments(sites: Sequence[Moments]) -> Moments:
     return Moments(counts, means, scatter, int(counts.sum() - np.count_nonzero(counts)))
 
 
-def extend_moments(known: Moments, points: np.ndarray, labels: np.ndarray) -> Moments:
+def extend_moments(known: Moments, added: Moments) -> Moments:
     """Add the classes numbered past the known ones, and every record's residual.
 
     The known means stay where they are, so that one site cannot pull them away from the others.
     """
     first = len(known.counts)
-    classes = max(first, int(labels.max()) + 1)
-    counts = np.concatenate([known.counts, np.bincount(labels, minlength=classes)[first:]])
-    means = np.vstack([known.means, class_means(points, labels, classes)[first:]])
-    scatter = known.scatter + scatter_about(means, points, labels)
+    offsets = (added.means[:first] - known.means) * np.sqrt(added.counts[:first])[:, None]
     return Moments(
-        counts, means, scatter, known.degrees_of_freedom + len(labels) - (classes - first)
+        np.concatenate([known.counts, added.counts[first:]]),
+        np.vstack([known.means, added.means[first:]]),
+        known.scatter + added.scatter + offsets.T @ offsets,
+        known.degrees_of_freedom + int(added.counts.sum()) - (len(added.counts) - first),
     )

@@ -10,8 +10,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from latejoin_core.models.gaussian import VARIANCE_FLOOR, whitening_of
 from latejoin_core.models.moments import Moments
+from latejoin_core.models.gaussian import VARIANCE_FLOOR, squared_distances, whitening_of
 from latejoin_core.models.parts import Marginal, Members, Parts
 from latejoin_core.packing import Array, check, check_shape
 
@@ -19,7 +19,6 @@ DIFFERENCE_LEVEL = 0.001  # how often sites that are dealt from one table are ta
 NEGLIGIBLE_SHARE = 0.1  # of the variance within a site; many records make any trifle significant
 # A few sites show only a few of the directions in which the next one may move.
 BETWEEN_SHRINKAGE = 0.3
-OFFSET_PRIOR = 2.0  # classes' worth of belief that a site has no offset common to its classes
 
 
 def variances_of(covariance: np.ndarray) -> np.ndarray:
@@ -31,28 +30,54 @@ def shrunk_whitening(covariance: np.ndarray, shrinkage: float) -> np.ndarray:
     return whitening_of(covariance + np.diag(shrinkage * variances_of(covariance)))
 
 
-def matching_whitening(total: np.ndarray, site: Moments) -> np.ndarray:
-    """The metric in which one site's means are compared with the other sites' centres.
+@dataclass(frozen=True)
+class Comparison:
+    """One site's means beside the other sites' centres.
 
-    It discounts the directions in which those sites vary, and those in which this one does.
+    The metric discounts the directions in which those sites vary, and those in which this one does.
     """
-    return shrunk_whitening(total + site.covariance, BETWEEN_SHRINKAGE)
+
+    whitening: np.ndarray
+    means: np.ndarray  # (groups, width) whitened
+    centres: np.ndarray  # (classes, width) whitened
+    noise: np.ndarray  # (groups, classes) the squared distance that sampling alone would give
+
+    @classmethod
+    def of(cls, others: Moments, total: np.ndarray, site: Moments) -> "Comparison":
+        """`total` is the covariance of the other sites' records about their centres."""
+        whitening = shrunk_whitening(total + site.covariance, BETWEEN_SHRINKAGE)
+        fitted = float(np.sum(whitening * (site.covariance @ whitening)))
+        # The metric has seen these residuals, and a fresh one is longer (Sherman-Morrison).
+        record = fitted / max(1 - fitted / max(site.degrees_of_freedom, 1), 1 / len(total))
+        shares = 1 / np.maximum(site.counts, 1)[:, None] + 1 / np.maximum(others.counts, 1)
+        return cls(whitening, site.means @ whitening, others.means @ whitening, record * shares)
+
+    def log_distances(self, offsets: np.ndarray) -> np.ndarray:
+        """(groups, classes) squared, beyond sampling, but no less than its standard error."""
+        excess = squared_distances(self.means - offsets, self.centres) - self.noise
+        return np.log(np.maximum(excess, 0) + self.noise * np.sqrt(2 / len(self.whitening)) + 1e-9)
 
 
-def offsets_from_others(displacements: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """For each row, the site's common offset as the other rows show it."""
-    weighted = weights[:, None] * displacements
-    return (weighted.sum(axis=0) - weighted) / (weights.sum() - weights + OFFSET_PRIOR)[:, None]
+def common_offset(displacements: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The offset that a site's classes share, and the same with each row left out.
+
+    The mean is shrunk toward zero as far as the rows disagree (James-Stein).
+    """
+    weighted, total = weights[:, None] * displacements, weights.sum()
+    mean = weighted.sum(axis=0) / max(total, 1e-9)
+    disagreement = weights @ np.square(displacements - mean).sum(axis=1) + mean @ mean
+    disagreement /= max(total, 1e-9)  # with one row's worth of doubt, which a lone row needs
+    prior = disagreement / (mean @ mean + 1e-12) + 1e-9
+    others = (weighted.sum(axis=0) - weighted) / (total - weights + prior)[:, None]
+    return weighted.sum(axis=0) / (total + prior), others
 
 
 def left_out_log_distances(others: Moments, site: Moments) -> np.ndarray:
     """How far each class of a site lies from its centre, as if the site had joined late."""
-    shared = (site.counts > 0) & (others.counts > 0)
-    displacements = (site.means - others.means)[shared] @ matching_whitening(
-        others.covariance, site
-    )
-    displacements -= offsets_from_others(displacements, np.ones(len(displacements)))
-    return np.log(np.square(displacements).sum(axis=1) + 1e-9)
+    shared = np.flatnonzero((site.counts > 0) & (others.counts > 0))
+    pair = Comparison.of(others.keeping(shared), others.covariance, site.keeping(shared))
+    _, offsets = common_offset(pair.means - pair.centres, np.ones(len(shared)))
+    return pair.log_distances(offsets).diagonal()
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.gaussian import mean_log_distances
 from latejoin_core.models.leave_one_out import FAR, LeftOut
-from latejoin_core.models.moments import extend_moments
+from latejoin_core.models.moments import class_moments, extend_moments
 from latejoin_core.models.network import softmax
 from latejoin_core.predictor import Predictor
 from onboarding.discovery.matching import WRONG_ANSWERS
@@ -44,7 +44,8 @@ def _disputes(
     if not len(told):
         return []
     space, used = centres.spaces[0], labels >= 0
-    space = replace(space, moments=extend_moments(space.moments, inputs[used], labels[used]))
+    added = class_moments(inputs[used], labels[used], max(known, int(labels.max()) + 1))
+    space = replace(space, moments=extend_moments(space.moments, added))
     distances = LeftOut.of(space, inputs[told], given[told], given[told] >= known).distances
     probabilities = softmax(-centres.inverse_temperature * mean_log_distances([distances]))
     own = np.arange(len(told)), given[told]

@@ -14,10 +14,10 @@ from latejoin_core.models.site_variation import SiteVariation, variances_of
 from latejoin_core.names import counted
 from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
-from onboarding.discovery.outcome import Discovery, Verdict
+from onboarding.discovery.outcome import Discovery
 from onboarding.discovery.partition import REFINEMENTS
 from onboarding.discovery.sampling import stuck_copies
-from onboarding.discovery.shifted import covariances
+from onboarding.expansion.alignment import covariances
 
 FEWEST_JUDGED = 10  # familiar records are all above their median once in a thousand pools
 FEWEST_TYPICAL = 0.04  # a share of the pool; half of familiar records are typical
@@ -46,31 +46,45 @@ class SiteDistance:
         if self.deviations is None:
             verdict = "looks unlike" if self.shifted else "shows no sign of differing from"
             return f"This site {verdict} the federation. How far it is could not be measured."
-        verdict = "differs from" if self.shifted else "is like"
-        usual = f", and the established sites {self.usual:.1f}" if self.usual else ""
-        return (
-            f"This site {verdict} the federation: its known conditions lie "
-            f"{self.deviations:.1f} standard deviations from their centres{usual}."
+        if not self.shifted:
+            return (
+                f"This site is like the federation: its known conditions lie "
+                f"{self.deviations:.1f} standard deviations from their centres."
+            )
+        reading = (
+            f"This site's groups lie {self.deviations:.1f} standard deviations from the known "
+            "conditions that they are nearest to"
         )
+        if self.usual is None:
+            return f"{reading}. It differs from the federation."
+        than = "further" if round(self.deviations, 1) > round(self.usual, 1) else "no further"
+        return f"{reading}: {than} than the established sites, which differ by {self.usual:.1f}."
 
 
 def site_distance(
-    model: Predictor, inputs: np.ndarray, verdicts: tuple[Verdict, ...], sign: str
+    model: Predictor, inputs: np.ndarray, found: Discovery, sign: str
 ) -> SiteDistance:
-    """`model` is the one from before any alignment."""
-    variation = model.parts.get(SiteVariation)
-    usual, shifted = variation.spread if variation else None, bool(sign or variation)
-    matched = [each for each in verdicts if each.kind == "known"]
-    matched = matched or [each for each in verdicts if each.kind == "undecided"]
-    if Gaussians not in model.parts or not matched:
-        return SiteDistance(None, usual, shifted)
-    moments = model.parts[Gaussians].spaces[0].moments
-    variances, sizes = variances_of(covariances(model)[0]), [len(each.members) for each in matched]
-    squares = [
-        np.mean((inputs[each.members].mean(axis=0) - moments.means[each.label]) ** 2 / variances)
-        - (1 / size + 1 / moments.counts[each.label])
-        for each, size in zip(matched, sizes, strict=True)
+    """`model` is the one from before any alignment.
+
+    At a shifted site every group counts that no label calls new: those that matched are the ones
+    that moved least.
+    """
+    variation, known = model.parts.get(SiteVariation), len(model.classes)
+    usual, shifted = variation.spread if variation else None, bool(sign or variation or found.shift)
+    groups = [
+        each
+        for each in found.verdicts(known)
+        if each.kind == "known"
+        or (shifted and (each.kind == "undecided" or found.names[each.label - known] is None))
     ]
+    if Gaussians not in model.parts or not groups:
+        return SiteDistance(None, usual, shifted)
+    moments, squares = model.parts[Gaussians].spaces[0].moments, []
+    variances, sizes = variances_of(covariances(model)[0]), [len(each.members) for each in groups]
+    for each, size in zip(groups, sizes, strict=True):
+        excess = np.mean((inputs[each.members].mean(axis=0) - moments.means) ** 2 / variances, axis=1)
+        excess -= 1 / size + 1 / moments.counts
+        squares.append(excess[each.label] if each.kind == "known" else excess.min())
     return SiteDistance(float(np.sqrt(max(np.average(squares, weights=sizes), 0))), usual, shifted)
 
 
@@ -138,7 +152,7 @@ def drift_doubt(
             f"machine. The verdicts on {counted(len(unconfirmed), 'group')} rest on no label, and "
             f"may mistake a known condition for a new one, or the reverse. {ASK}"
         )
-    if found.shift or not (sign or (found.matched and (undecided or opened))):
+    if found.shift or not (sign or (SiteVariation in model.parts and (undecided or opened))):
         return ""
     if not (found.names or undecided) and np.mean(model.novelty(inputs) > model.threshold) <= 0.5:
         return ""

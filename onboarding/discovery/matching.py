@@ -7,7 +7,7 @@ taken away, the log odds of that class against a new condition are
 
 D₀ is the geometric mean of three yardsticks: the pool's typical match, the group's distance to
 its next class, and the class's to its next group. Two groups are seldom one class, so they
-compete. The offset and the typical match are estimated
+compete, and a pool seldom holds many new conditions at once, so those compete too. The offset and the typical match are estimated
 along with the matches, each time from the other groups alone.
 """
 
@@ -17,10 +17,11 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from latejoin_core.models.gaussian import squared_distances
-from latejoin_core.models.site_variation import OFFSET_PRIOR, offsets_from_others
+from latejoin_core.models.site_variation import Comparison, common_offset
 from onboarding.discovery.partition import REFINEMENTS
 
-MATCH_ODDS, MATCH_SLOPE = 0.9, 3.0  # chosen on real sites; docs/drift.md has how
+MATCH_ODDS, MATCH_SLOPE = 0.8, 3.0  # chosen on real sites; docs/drift.md has how
+USUALLY_NEW = 0.25  # groups for each known class; more must each show more to count as new
 SECOND_GROUP = 0.02  # the odds that a class has one more group than it has already
 WRONG_ANSWERS = 0.05  # the share of an engineer's labels that is taken to be wrong
 LARGEST_LOG_ODDS = 25.0  # keeps sums of odds exact enough to subtract from
@@ -38,43 +39,44 @@ def answer_odds(labels: int) -> float:
     return float(np.log((1 - WRONG_ANSWERS) / WRONG_ANSWERS * labels / SECOND_GROUP))
 
 
-def match(
-    means: np.ndarray, centres: np.ndarray, votes: np.ndarray, expected: float | None
-) -> Matching:
-    """Groups' `means` and classes' `centres` are in the matching metric.
+def match(pair: Comparison, votes: np.ndarray, expected: float | None) -> Matching:
+    """The likelier of two fixed points: from no offset, and from that of the means.
 
     `votes` counts each group's labels: known classes first, then the new ones that have names.
     `expected` is the log of a typical match, as the established sites found it, each left out in its turn.
     """
+    means, centres = pair.means, pair.centres
     spacing = np.median(np.log(np.sort(squared_distances(centres, centres))[:, 1] + 1e-9))
     # A class that moves further than classes lie apart cannot be recognized anyway.
     prior = float(spacing if expected is None else min(spacing, expected))
     starts = (np.zeros(means.shape[1]), means.mean(axis=0) - centres.mean(axis=0))
-    tried = [_settled(means, centres, votes, prior, start) for start in starts]
+    tried = [_settled(pair, votes, prior, start) for start in starts]
     return min(tried, key=lambda each: each.cost)
 
 
-def _settled(
-    means: np.ndarray, centres: np.ndarray, votes: np.ndarray, prior: float, start: np.ndarray
-) -> Matching:
+def _settled(pair: Comparison, votes: np.ndarray, prior: float, start: np.ndarray) -> Matching:
+    means, centres = pair.means, pair.centres
     known, answers = len(centres), answer_odds(votes.shape[1]) * votes
     unnamed = np.where(votes[:, known:] > 0, 0, -np.inf)  # only a label gives a group a new name
-    logs = np.log(squared_distances(means - start, centres) + 1e-9)
+    logs = pair.log_distances(start)
     typical, belief = np.full(len(means), np.median(logs.min(axis=1))), None
+    crowd = np.zeros(len(means))  # for each group, how many of the others are new
     for _ in range(REFINEMENTS):
         rivals = _least_other(logs)
         contenders = _least_other(logs.T).T if len(means) > 1 else rivals
         odds = MATCH_ODDS - MATCH_SLOPE * (logs - (rivals + contenders + typical[:, None]) / 3)
+        odds += MATCH_SLOPE * np.log((1 + crowd) / (1 + USUALLY_NEW * known)).clip(0)[:, None]
         probabilities = marginals(np.hstack([odds, unnamed]) + answers)
         # Averaging with the last round keeps two groups from swapping a class for ever.
         belief = probabilities if belief is None else (belief + probabilities) / 2
+        new = 1 - belief.sum(axis=1)
+        crowd = new.sum() - new
         shares = belief[:, :known]
         weights, own = shares.sum(axis=1), (shares * logs).sum(axis=1)
         typical = (own.sum() - own + prior) / (weights.sum() - weights + 1)
         displacements = means - shares @ centres / np.maximum(weights, 1e-12)[:, None]
-        offsets = offsets_from_others(displacements, weights)
-        logs = np.log(squared_distances(means - offsets, centres) + 1e-9)
-    offset = weights @ displacements / (weights.sum() + OFFSET_PRIOR)
+        offset, offsets = common_offset(displacements, weights)
+        logs = pair.log_distances(offsets)
     return Matching(probabilities, offset, float(logs[linear_sum_assignment(logs)].mean()))
 
 

@@ -1,6 +1,6 @@
 """What screening and grouping, or an engineer's labels, say about each record of a pool."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -86,15 +86,29 @@ def without_groups(found: Discovery, known: int, targets: dict[int, int]) -> Dis
     numbers = np.append(np.arange(known + len(found.names)), UNASSIGNED)
     numbers[known + np.array(kept, dtype=int)] = known + np.arange(len(kept))
     numbers[list(targets)] = list(targets.values())
-    return Discovery(
-        numbers[found.labels],
-        tuple(found.names[group] for group in kept),
-        tuple(found.stability[group] for group in kept),
-        found.reason,
-        found.warnings,
-        disputes=tuple(
-            Dispute(each.record, each.given, int(numbers[each.likelier]), each.overruled)
-            for each in found.disputes
+    return replace(
+        found,
+        labels=numbers[found.labels],
+        names=tuple(found.names[group] for group in kept),
+        stability=tuple(found.stability[group] for group in kept),
+        matched=tuple(
+            replace(each, label=int(numbers[each.label]))
+            for each in found.matched
+            if each.label not in targets
         ),
-        shift=found.shift,
+        disputes=tuple(
+            replace(each, likelier=int(numbers[each.likelier])) for each in found.disputes
+        ),
     )
+
+
+def left_undecided(found: Discovery, known: int, likeliest: dict[int, int]) -> Discovery:
+    """These groups open no class after all. Each is given with its likeliest known class."""
+    if not likeliest:
+        return found
+    rest = without_groups(found, known, dict.fromkeys(likeliest, UNASSIGNED))
+    undecided = (
+        Verdict("undecided", np.flatnonzero(found.labels == group), label)
+        for group, label in likeliest.items()
+    )
+    return replace(rest, matched=(*rest.verdicts(known), *undecided), reason="none is clearly new")

@@ -10,14 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.cluster.hierarchy import linkage, to_tree
 
+from latejoin_core.models.calibration import ScoreQuantiles
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.predictor import Predictor
 from onboarding.discovery.clustering import local_axes
 from onboarding.discovery.outcome import UNASSIGNED, Discovery, Verdict
 from onboarding.discovery.sampling import EVEN_DRAWS
-from onboarding.discovery.shifted import covariances
+from onboarding.expansion.alignment import covariances
 
 FEWEST_QUESTIONS = 20
+ODD = .8
 WHY = {
     "undecided": "Typical of a group that may be a known condition or a new one",
     "new": "Typical of a group that looks new: the answer names it",
@@ -82,7 +84,7 @@ def _candidates(
         free[verdict.members] = False
     novelty, free_rows = model.novelty(inputs), np.flatnonzero(free)
     # A missed condition hides among the more novel of the records that no group holds.
-    odd = free & ((found.labels == UNASSIGNED) | (novelty > model.threshold))
+    odd = free & ((found.labels == UNASSIGNED) | (novelty > model.parts[ScoreQuantiles].at(ODD)))
     loose = np.flatnonzero(odd)[np.argsort(-novelty[odd])]
     most = max(2 * EVEN_DRAWS // (len(verdicts) + 1), FEWEST_QUESTIONS)
     sets = [_thinned(each.members, told, most, random) for each in verdicts] + [loose[:most]]

@@ -42,13 +42,10 @@ def held_to_the_site(
             labels[rows] = label if share >= KNOWN_FROM else decisions
             verdicts.append(Verdict("known", rows, label, share))
     emptied = set(range(known, known + len(found.names))) - set(labels.tolist())
-    kept = without_groups(replace(found, labels=labels), known, dict.fromkeys(emptied, UNASSIGNED))
-    verdicts = [
-        replace(each, label=each.label - sum(gone < each.label for gone in emptied))
-        for each in verdicts
-    ]
+    reviewed = replace(found, labels=labels, matched=tuple(verdicts))
+    kept = without_groups(reviewed, known, dict.fromkeys(emptied, UNASSIGNED))
     used = kept.labels >= 0
     followed = replace(kept, labels=kept.labels[used], shift=None)
     shift = follow_labels(model, inputs[used], followed).shift
     reason = "none is clearly new" if emptied else found.reason
-    return replace(kept, matched=tuple(verdicts), shift=shift, reason=reason)
+    return replace(kept, shift=shift, reason=reason)

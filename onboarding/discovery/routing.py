@@ -13,7 +13,7 @@ from latejoin_core.randomness import stream
 from onboarding.discovery.adaptive import discover_adaptively
 from onboarding.discovery.answers import heed_labels
 from onboarding.discovery.drift import sign_of_shift
-from onboarding.discovery.outcome import UNASSIGNED, Discovery, Verdict, without_groups
+from onboarding.discovery.outcome import UNASSIGNED, Discovery, Verdict, left_undecided
 from onboarding.discovery.sampling import stuck_copies
 from onboarding.discovery.shifted import discover_shifted, follow_labels
 
@@ -76,12 +76,8 @@ def _held_back(found: Discovery, known: int, resembling: list[Verdict]) -> Disco
         members = np.flatnonzero(found.labels == group)
         label = int(np.bincount(likeliest[members] + 1).argmax()) - 1
         if name is None and label >= 0:
-            undecided[group] = Verdict("undecided", members, label)
-    if not undecided:
-        return found
-    rest = without_groups(found, known, dict.fromkeys(undecided, UNASSIGNED))
-    matched = (*rest.verdicts(known), *undecided.values())
-    return replace(rest, matched=matched, reason="none is clearly new")
+            undecided[group] = label
+    return left_undecided(found, known, undecided)
 
 
 def _stuck_warning(copies: np.ndarray) -> tuple[str, ...]:

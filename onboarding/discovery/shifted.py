@@ -9,15 +9,17 @@ from latejoin_core.errors import InputError
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.moments import class_means, class_moments
 from latejoin_core.models.network import chunks
-from latejoin_core.models.site_variation import OFFSET_PRIOR, SiteVariation, matching_whitening
+from latejoin_core.models.site_variation import Comparison, SiteVariation, common_offset
 from latejoin_core.predictor import Predictor
 from onboarding.discovery.assignment import strays
 from onboarding.discovery.clustering import Clustering, clusterings, local_axes
 from onboarding.discovery.matching import WRONG_ANSWERS, match
 from onboarding.discovery.outcome import UNASSIGNED, Discovery, Dispute, Shift, Verdict
 from onboarding.discovery.partition import ISOLATED, gap
+from onboarding.discovery.reassigning import reassigned
 from onboarding.discovery.sampling import EVEN_DRAWS, HEAD, anchors
 from onboarding.discovery.stability import stability
+from onboarding.expansion.alignment import covariances
 
 RIVAL_SILHOUETTE = 0.02  # a clustering that falls this far short of the best weighs 1/e as much
 KNOWN_FROM = 2 / 3  # a class moves only to a group that is twice as likely to be it as not
@@ -30,14 +32,6 @@ class _Grouped:
     rivals: list[Clustering]  # of those records, the chosen one first
 
 
-def covariances(model: Predictor) -> tuple[np.ndarray, np.ndarray]:
-    """Of a record about its class's mean at one site, and about its class's centre."""
-    if variation := model.parts.get(SiteVariation):
-        return variation.within, variation.within + variation.between
-    pooled = model.parts[Gaussians].spaces[0].moments.covariance
-    return pooled, pooled
-
-
 def follow_labels(model: Predictor, inputs: np.ndarray, given: Discovery) -> Discovery:
     """Every record is labelled, so the known classes have only to move."""
     centres = model.parts[Gaussians].spaces[0].moments.means
@@ -45,8 +39,8 @@ def follow_labels(model: Predictor, inputs: np.ndarray, given: Discovery) -> Dis
     if not seen.any():
         return given
     displacements = class_means(inputs, given.labels, len(centres) + len(given.names))
-    total = (displacements[: len(centres)] - centres)[seen].sum(axis=0)
-    offsets = np.broadcast_to(total / (seen.sum() + OFFSET_PRIOR), centres.shape)
+    offset, _ = common_offset(displacements[: len(centres)] - centres, seen.astype(float))
+    offsets = np.broadcast_to(offset, centres.shape)
     return replace(given, shift=Shift(seen, offsets))
 
 
@@ -84,7 +78,7 @@ def discover_shifted(
     stable = _stabilities(grouped.rivals[0], targets - known, added, model, random)
     offsets = _expected_offsets(model, inputs, verdicts, probabilities, offset)
     follows = seen.any() or (added and (targets == UNASSIGNED).any())
-    return Discovery(
+    found = Discovery(
         labels,
         given.names + (None,) * (added - len(given.names)),
         stable,
@@ -93,6 +87,8 @@ def discover_shifted(
         disputes=disputes,
         shift=Shift(seen, offsets) if follows else None,
     )
+    # With more records than a sample takes, the groups need no help from the federation's centres.
+    return reassigned(model, inputs, given.labels, found) if len(rows) <= 2 * EVEN_DRAWS else found
 
 
 def _grouped(
@@ -173,7 +169,7 @@ def _matched(
 
     Both are averaged over the clusterings that are about as good as the best.
     """
-    centres, total = model.parts[Gaussians].spaces[0].moments.means, covariances(model)[1]
+    shared, total = model.parts[Gaussians].spaces[0].moments, covariances(model)[1]
     variation, best = model.parts.get(SiteVariation), grouped.rivals[0]
     kept = grouped.labels[grouped.sampled] >= 0
     points, answers = inputs[grouped.sampled[kept]], given.labels[grouped.sampled[kept]]
@@ -182,7 +178,7 @@ def _matched(
     )
     weights = np.where(weights > 0.05, weights, 0)[:4]  # the rest would only cost time
     by_record, offset = (
-        np.zeros((len(points), len(centres) + len(given.names))),
+        np.zeros((len(points), len(shared.counts) + len(given.names))),
         np.zeros(len(total)),
     )
     for clustering, weight in zip(
@@ -192,11 +188,11 @@ def _matched(
         site = class_moments(points, labels, len(present))
         votes = np.zeros((len(present), by_record.shape[1]))
         np.add.at(votes, (labels[answers >= 0], answers[answers >= 0]), 1)
-        whitening = matching_whitening(total, site)
+        pair = Comparison.of(shared, total, site)
         expected = variation.log_distance if variation else None
-        found = match(site.means @ whitening, centres @ whitening, votes, expected)
+        found = match(pair, votes, expected)
         by_record += weight * found.probabilities[labels]
-        offset += weight * np.linalg.solve(whitening.T, found.offset)
+        offset += weight * np.linalg.solve(pair.whitening.T, found.offset)
     return class_means(by_record, best.labels[kept], len(best.sizes)), offset
 
 

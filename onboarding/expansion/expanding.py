@@ -47,10 +47,9 @@ def expand(
 
 
 def _extended(gaussians: Gaussians, inputs: np.ndarray, labels: np.ndarray) -> Gaussians:
-    pairs = zip(gaussians.spaces, gaussians.points(inputs), strict=True)
-    return gaussians.with_moments(
-        [extend_moments(space.moments, points, labels) for space, points in pairs]
-    )
+    added = gaussians.moments_of(inputs, labels, int(labels.max()) + 1)
+    pairs = zip(gaussians.spaces, added, strict=True)
+    return gaussians.with_moments([extend_moments(space.moments, own) for space, own in pairs])
 
 
 def _held_out(
