@@ -10,7 +10,13 @@ from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
 from latejoin_core.tables import Table
 from onboarding.discovery.drift import drift_doubt, sign_of_shift, site_distance
-from onboarding.discovery.outcome import Discovery, Dispute, from_labels, group_names, left_undecided
+from onboarding.discovery.outcome import (
+    Discovery,
+    Dispute,
+    from_labels,
+    group_names,
+    left_undecided,
+)
 from onboarding.discovery.questions import choose_questions
 from onboarding.discovery.returning import held_to_the_site
 from onboarding.expansion.alignment import align

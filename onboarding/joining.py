@@ -83,7 +83,14 @@ def onboard_table(
     )
     moved = model.settings.quantile != base.model.settings.quantile
     switched = model.settings.classifier not in (None, model.classifier_kind)
-    if not (evidence.groups or evidence.aligned or unchanged.undecided or findings.doubts or moved or switched):
+    if not (
+        evidence.groups
+        or evidence.aligned
+        or unchanged.undecided
+        or findings.doubts
+        or moved
+        or switched
+    ):
         return unchanged
 
     configuration = configuration if evidence.groups else None

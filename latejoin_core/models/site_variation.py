@@ -10,8 +10,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from latejoin_core.models.moments import Moments
 from latejoin_core.models.gaussian import VARIANCE_FLOOR, squared_distances, whitening_of
+from latejoin_core.models.moments import Moments
 from latejoin_core.models.parts import Marginal, Members, Parts
 from latejoin_core.packing import Array, check, check_shape
 

@@ -82,7 +82,9 @@ def site_distance(
     moments, squares = model.parts[Gaussians].spaces[0].moments, []
     variances, sizes = variances_of(covariances(model)[0]), [len(each.members) for each in groups]
     for each, size in zip(groups, sizes, strict=True):
-        excess = np.mean((inputs[each.members].mean(axis=0) - moments.means) ** 2 / variances, axis=1)
+        excess = np.mean(
+            (inputs[each.members].mean(axis=0) - moments.means) ** 2 / variances, axis=1
+        )
         excess -= 1 / size + 1 / moments.counts
         squares.append(excess[each.label] if each.kind == "known" else excess.min())
     return SiteDistance(float(np.sqrt(max(np.average(squares, weights=sizes), 0))), usual, shifted)

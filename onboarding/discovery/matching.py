@@ -5,10 +5,10 @@ taken away, the log odds of that class against a new condition are
 
     MATCH_ODDS − MATCH_SLOPE · log(D / D₀) + answer odds · labels that say so
 
-D₀ is the geometric mean of three yardsticks: the pool's typical match, the group's distance to
-its next class, and the class's to its next group. Two groups are seldom one class, so they
-compete, and a pool seldom holds many new conditions at once, so those compete too. The offset and the typical match are estimated
-along with the matches, each time from the other groups alone.
+D₀ is the geometric mean of three yardsticks: the pool's typical match, the group's distance to its
+next class, and the class's to its next group. Two groups are seldom one class, and a pool seldom
+holds many new conditions, so groups compete for both. The offset and the typical match are
+estimated along with the matches, each time from the other groups alone.
 """
 
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ def match(pair: Comparison, votes: np.ndarray, expected: float | None) -> Matchi
     """The likelier of two fixed points: from no offset, and from that of the means.
 
     `votes` counts each group's labels: known classes first, then the new ones that have names.
-    `expected` is the log of a typical match, as the established sites found it, each left out in its turn.
+    `expected` is the log of a typical match among the established sites, each left out in turn.
     """
     means, centres = pair.means, pair.centres
     spacing = np.median(np.log(np.sort(squared_distances(centres, centres))[:, 1] + 1e-9))
@@ -82,7 +82,8 @@ def _settled(pair: Comparison, votes: np.ndarray, prior: float, start: np.ndarra
 
 def _least_other(values: np.ndarray) -> np.ndarray:
     """For each cell, the least of the other cells in its row."""
-    least, second = np.sort(values)[:, :2].T[:, :, None]
+    rising = np.sort(values)
+    least, second = rising[:, :1], rising[:, 1:2]
     return np.where(values == least, second, least)
 
 

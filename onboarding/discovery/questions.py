@@ -19,14 +19,13 @@ from onboarding.discovery.sampling import EVEN_DRAWS
 from onboarding.expansion.alignment import covariances
 
 FEWEST_QUESTIONS = 20
-ODD = .8
 WHY = {
     "undecided": "Typical of a group that may be a known condition or a new one",
     "new": "Typical of a group that looks new: the answer names it",
     "known": "Typical of a group that was matched to a known condition without a label",
     "disputed": "Checks a doubtful answer in the same group",
     "part": "Stands for a part of its group that may be another condition",
-    "loose": "Among the most unfamiliar records that are in no group",
+    "loose": "Stands for some of the less familiar records that are in no group",
     "spot check": "A spot check of what looks familiar",
 }
 
@@ -83,8 +82,8 @@ def _candidates(
     for verdict in verdicts:
         free[verdict.members] = False
     novelty, free_rows = model.novelty(inputs), np.flatnonzero(free)
-    # A missed condition hides among the more novel of the records that no group holds.
-    odd = free & ((found.labels == UNASSIGNED) | (novelty > model.parts[ScoreQuantiles].at(ODD)))
+    # A missed condition hides in the more novel half of the records that no group holds.
+    odd = free & ((found.labels == UNASSIGNED) | (novelty > model.parts[ScoreQuantiles].at(0.5)))
     loose = np.flatnonzero(odd)[np.argsort(-novelty[odd])]
     most = max(2 * EVEN_DRAWS // (len(verdicts) + 1), FEWEST_QUESTIONS)
     sets = [_thinned(each.members, told, most, random) for each in verdicts] + [loose[:most]]

@@ -8,7 +8,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from latejoin_core.errors import InputError
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.moments import class_means, class_moments
-from latejoin_core.models.network import chunks
+from latejoin_core.models.network import chunks, softmax
 from latejoin_core.models.site_variation import Comparison, SiteVariation, common_offset
 from latejoin_core.predictor import Predictor
 from onboarding.discovery.assignment import strays
@@ -22,6 +22,7 @@ from onboarding.discovery.stability import stability
 from onboarding.expansion.alignment import covariances
 
 RIVAL_SILHOUETTE = 0.02  # a clustering that falls this far short of the best weighs 1/e as much
+MOST_RIVALS = 4  # more would only cost time
 KNOWN_FROM = 2 / 3  # a class moves only to a group that is twice as likely to be it as not
 
 
@@ -105,6 +106,7 @@ def _grouped(
     rivals = clusterings(inputs[sampled] @ axes, given[sampled], len(model.classes), least, count)
     if not rivals:
         raise InputError(f"The pool does not divide into {count} groups. Ask for fewer.")
+    rivals = rivals[:MOST_RIVALS]
     log_distances = _log_distances(rivals[0], inputs, axes)
     if len(sampled) < len(rows):
         for rare in _rare_groups(rivals[0], inputs, axes, log_distances, rows, sampled, least):
@@ -167,33 +169,30 @@ def _matched(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each group's probability of each label, and the site's offset in scaled inputs.
 
-    Both are averaged over the clusterings that are about as good as the best.
+    Both are averaged over the clusterings that are about as good as the best. A group that holds
+    labels is judged as it stands: they have already shaped it.
     """
     shared, total = model.parts[Gaussians].spaces[0].moments, covariances(model)[1]
     variation, best = model.parts.get(SiteVariation), grouped.rivals[0]
     kept = grouped.labels[grouped.sampled] >= 0
     points, answers = inputs[grouped.sampled[kept]], given.labels[grouped.sampled[kept]]
-    weights = np.exp(
-        [(each.silhouette - best.silhouette) / RIVAL_SILHOUETTE for each in grouped.rivals]
-    )
-    weights = np.where(weights > 0.05, weights, 0)[:4]  # the rest would only cost time
-    by_record, offset = (
-        np.zeros((len(points), len(shared.counts) + len(given.names))),
-        np.zeros(len(total)),
-    )
-    for clustering, weight in zip(
-        grouped.rivals, weights[weights > 0] / weights.sum(), strict=False
-    ):
+    told, by_group, offsets = answers >= 0, [], []
+    for clustering in grouped.rivals:
         present, labels = np.unique(clustering.labels[kept], return_inverse=True)
-        site = class_moments(points, labels, len(present))
-        votes = np.zeros((len(present), by_record.shape[1]))
-        np.add.at(votes, (labels[answers >= 0], answers[answers >= 0]), 1)
-        pair = Comparison.of(shared, total, site)
-        expected = variation.log_distance if variation else None
-        found = match(pair, votes, expected)
-        by_record += weight * found.probabilities[labels]
-        offset += weight * np.linalg.solve(pair.whitening.T, found.offset)
-    return class_means(by_record, best.labels[kept], len(best.sizes)), offset
+        pair = Comparison.of(shared, total, class_moments(points, labels, len(present)))
+        votes = np.zeros((len(present), len(shared.counts) + len(given.names)))
+        np.add.at(votes, (labels[told], answers[told]), 1)
+        found = match(pair, votes, variation.log_distance if variation else None)
+        by_group.append(
+            class_means(found.probabilities[labels], best.labels[kept], len(best.sizes))
+        )
+        offsets.append(np.linalg.solve(pair.whitening.T, found.offset))
+    weights = softmax(np.array([[each.silhouette for each in grouped.rivals]]) / RIVAL_SILHOUETTE)[
+        0
+    ]
+    probabilities, answered = np.average(by_group, axis=0, weights=weights), best.labels[kept][told]
+    probabilities[answered] = by_group[0][answered]
+    return probabilities, weights @ offsets
 
 
 def _expected_offsets(

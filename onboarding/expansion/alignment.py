@@ -39,8 +39,8 @@ def aligned_moments(
     A shared centre is worth 1 / (1/n + τ²) of the site's records, where τ² is the class's squared
     displacement for each feature beyond what sampling explains. So a class that has not moved
     pools its records, and one that has starts afresh. The covariance `prior` weighs as much as the
-    site's own residuals, or as the federation's records if those are fewer. With `evenly`, no class is
-    taken to have moved further than the median one.
+    site's own residuals, or as the federation's records if those are fewer. With `evenly`, no
+    class is taken to have moved further than the median one.
     """
     known, before = len(shift.seen), shared.moments
     counts = np.bincount(labels, minlength=known)

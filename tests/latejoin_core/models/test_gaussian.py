@@ -57,8 +57,13 @@ def test_extending_adds_new_classes_and_leaves_old_means():
     points, labels = records(40, 5)
     old = labels < 3
     known = class_moments(points[old], labels[old], 3)
-    assert_same(extend_moments(known, points[~old], labels[~old]), class_moments(points, labels, 4))
-    np.testing.assert_array_equal(extend_moments(known, points + 1, labels).means[:3], known.means)
+    assert_same(
+        extend_moments(known, class_moments(points[~old], labels[~old], 4)),
+        class_moments(points, labels, 4),
+    )
+    np.testing.assert_array_equal(
+        extend_moments(known, class_moments(points + 1, labels, 4)).means[:3], known.means
+    )
 
 
 def test_distances_are_mahalanobis_distances_widened_for_the_centre():
