@@ -21,7 +21,7 @@ from latejoin_core.models.site_variation import Comparison, common_offset
 from onboarding.discovery.partition import REFINEMENTS
 
 MATCH_ODDS, MATCH_SLOPE = 0.8, 3.0  # chosen on real sites; docs/drift.md has how
-USUALLY_NEW = 0.25  # groups for each known class; more must each show more to count as new
+USUALLY_NEW = 1 / 3  # groups for each known class; more must each show more to count as new
 SECOND_GROUP = 0.02  # the odds that a class has one more group than it has already
 WRONG_ANSWERS = 0.05  # the share of an engineer's labels that is taken to be wrong
 LARGEST_LOG_ODDS = 25.0  # keeps sums of odds exact enough to subtract from
