@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from latejoin_core.models.scaling import FeatureStatistics, Scaler
+from latejoin_core.models.scaling import FeatureStatistics, Scaler, pool_statistics
 from latejoin_core.models.stuck import FEWEST_CONSTANT
 from latejoin_core.names import listing
 from latejoin_core.packing import check, check_shape
@@ -41,10 +41,14 @@ class ScalingStep(SummingStep[ScalingReply]):
                     f"At {reply.site.name}, {names} never changes, though it does at every other "
                     "site. If the sensor is stuck, leave the column out with --ignore."
                 )
-        return super().combine(replies)
+        if state.recipe.exact_sums:
+            return super().combine(replies)
+        return self._scaled(pool_statistics(statistics))
 
     def finish(self, totals: Totals) -> SessionState:
-        pooled = FeatureStatistics.from_power_sums(totals["powers"])
+        return self._scaled(FeatureStatistics.from_power_sums(totals["powers"]))
+
+    def _scaled(self, pooled: FeatureStatistics) -> SessionState:
         return replace(self.state, scaler=Scaler.fitted(pooled, self.state.method.squash))
 
 

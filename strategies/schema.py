@@ -9,7 +9,7 @@ from latejoin_core.errors import InputError
 from latejoin_core.limits import MAX_CLASSES, MAX_FEATURES
 from latejoin_core.models.parts import Parts
 from latejoin_core.models.scaling import Scaler
-from latejoin_core.names import feature_key, label_key, listing
+from latejoin_core.names import feature_key, label_key, listing, twin_warnings
 from latejoin_core.packing import check
 from latejoin_core.session.messages import SchemaReply
 from strategies.state import SessionState
@@ -27,6 +27,8 @@ class SchemaStep(Step[SchemaReply]):
     def combine(self, replies: list[SchemaReply]) -> SessionState:
         features = commonest_features([reply.features for reply in replies])
         classes = one_spelling_each(name for reply in replies for name in reply.site.records)
+        for twins in twin_warnings(classes):
+            self.roster.warn(f"{twins} Or pass --relabel SITE:OLD=NEW.")
         for reply in replies:
             self._report_differences(reply, features, classes)
         if not 2 <= len(classes) <= MAX_CLASSES:

@@ -58,7 +58,16 @@ class SummariesStep(SummingStep[SummariesReply]):
     def combine(self, replies: list[SummariesReply]) -> SessionState:
         """Each site's own prototypes, as in the paper. A sum gives one for each class."""
         state, sent = super().combine(replies), [r.prototypes for r in replies if r.prototypes]
+        if Fisher in state.parts and not state.recipe.exact_sums:
+            state = state.with_parts(self._fisher_in_float32(replies))
         return state.with_parts(Prototypes.joined(sent)) if Prototypes in state.parts else state
+
+    def _fisher_in_float32(self, replies: list[SummariesReply]) -> Fisher:
+        sent = [reply.fisher for reply in replies if reply.fisher]
+        records = self.class_counts(reply for reply in replies if reply.fisher).sum(axis=1)
+        shares = (records / records.sum()).astype(np.float32)
+        mean = sum(share * each.parameters for share, each in zip(shares, sent, strict=True))
+        return Fisher(Network(sent[0].widths, np.asarray(mean)))
 
     def finish(self, totals: Totals) -> SessionState:
         width, spaces = self._width, self._moments(totals)

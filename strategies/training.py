@@ -2,7 +2,7 @@
 
 The wrapped strategy sees plain weights and `num-examples`, from sound replies alone, in the order
 of the sites' names. Each network has a strategy of its own, since not every site holds every class.
-A strategy that starts from the updates' mean is given just that, which a secure sum can supply.
+Under exact or secure sums, a strategy that starts from the updates' mean is given just that.
 """
 
 import logging
@@ -102,7 +102,7 @@ class TrainingStep(SummingStep[U]):
         roster.excused |= drawn_absences(settings, self.exchange, counted_on, quorum)
 
     def combine(self, replies: list[U]) -> SessionState:
-        if self._take_the_mean:
+        if self._take_the_mean and self.state.recipe.exact_sums:
             return super().combine(replies)
         updates: dict[str, list[Message]] = {name: [] for name in self._strategies}
         for reply in replies:

@@ -56,4 +56,5 @@ class Adaptive(Method):
             blended_experts=True,
             expert_rate_factor=EXPERT_RATE_FACTOR,
             held_out_share=HELD_OUT_SHARE,
+            exact_sums=True,
         )

@@ -1,5 +1,6 @@
 """Standardizing features, from statistics that can be pooled across sites."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -48,6 +49,17 @@ def feature_statistics(values: np.ndarray) -> FeatureStatistics:
     deviations = values - means
     squares = np.square(deviations, out=deviations).sum(axis=0, where=present)
     return FeatureStatistics(counts, means, squares / np.maximum(counts, 1))
+
+
+def pool_statistics(sites: Sequence[FeatureStatistics]) -> FeatureStatistics:
+    """The statistics of all sites' records together, by the law of total variance."""
+    counts = np.stack([site.counts for site in sites])
+    means = np.stack([site.means for site in sites])
+    variances = np.stack([site.variances for site in sites])
+    shares = counts / np.maximum(counts.sum(axis=0), 1)
+    mean = (shares * means).sum(axis=0)
+    variance = (shares * (variances + (means - mean) ** 2)).sum(axis=0)
+    return FeatureStatistics(counts.sum(axis=0), mean, variance)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A reply as named arrays that the server only adds, and the one place that adds them.
 
-Plain and secure sessions add the same integers, so their totals agree to the bit. That matters:
-training magnifies one rounding of a weight into some percent of a novelty score.
+Plain and secure sessions add the same integers, so their totals agree to the bit. A plain session
+of a recipe without `exact_sums` pools in floating point whatever feeds training.
 """
 
 from collections.abc import Iterable, Mapping

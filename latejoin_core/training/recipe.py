@@ -28,6 +28,8 @@ class Recipe:
     blended_experts: bool = False  # see `Experts.novelty`
     expert_rate_factor: float = 1  # of `learning_rate`
     held_out_share: float = 0.0  # of each class, kept from its expert to calibrate it
+    # Whether a plain session rounds as a secure one does, rather than as Flower's FedAvg does.
+    exact_sums: bool = False
 
     @property
     def base_epochs(self) -> int:

@@ -2,11 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from latejoin_core.models.scaling import FeatureStatistics, Scaler, feature_statistics
-
-
-def pool_statistics(sites):
-    return FeatureStatistics.from_power_sums(sum(site.power_sums() for site in sites))
+from latejoin_core.models.scaling import Scaler, feature_statistics, pool_statistics
 
 
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=4), st.integers(0, 99))
