@@ -65,8 +65,8 @@ def read_site(
             known and known.with_features(base.features),
         )
         warnings.append(
-            f"{printable(table.name)} has no readings under {listing(blank)}, so the new bundle does "
-            "without, as if --without had asked."
+            f"{printable(table.name)} has no readings under {listing(blank)}, so the new bundle "
+            "does without, as if --without had asked."
         )
     table = replace(table, warnings=(*table.warnings, *warnings))
     return Arrival(base, table, known, as_read, answers)
