@@ -117,7 +117,7 @@ def gain(table: pd.DataFrame, seed: int) -> Row:
     """Both plants have seen one new condition, and only the other plant a second."""
     fleet = Fleet(table, seed)
     case, (common, unseen) = fleet.case, fleet.case.new
-    base = federate(case, seed)
+    base = federate(case, seed, statistics_only=True)
     [ours], [theirs] = (
         fleet.pools(fleet.here, fleet.sizes([common])),
         fleet.pools(fleet.there, fleet.sizes(case.new)),
@@ -146,7 +146,7 @@ def pools(table: pd.DataFrame, seed: int) -> Row:
     """One site's pools in the order of its rows. Only the first has labels."""
     fleet = Fleet(table, seed)
     first, *later = fleet.pools(fleet.here, fleet.sizes(fleet.case.new), POOLS)
-    bundles = [labelled(federate(fleet.case, seed), first, seed)]
+    bundles = [labelled(federate(fleet.case, seed, statistics_only=True), first, seed)]
     for pool in later:
         bundles.append(discover(bundles[-1], pool, seed))
     told = bundles[0]

@@ -26,6 +26,7 @@ CONDITIONS = {  # what each multiplies
     "cavitation": {"suction bar": 0.6, "noise dB": 1.11, "flow m³/h": 0.85, "envelope g": 1.6},
     "loose mount": {"harmonics mm/s": 4.0, "radial mm/s": 1.7, "noise dB": 1.06},
     "sensor off": dict.fromkeys(VIBRATIONS, 0.06),
+    "blocked outlet": {"flow m³/h": 0.6, "current A": 0.8, "bearing °C": 1.15},
 }
 COUNTS = {  # of each condition, in that order
     "plant-a.xlsx": (40, 20, 20, 15),
@@ -34,6 +35,7 @@ COUNTS = {  # of each condition, in that order
     "plant-d.xlsx": (45, 12, 10, 11, 32, 26, 14),
     "inspected.csv": (10, 10, 10, 10, 10, 10),
     "today.csv": (2, 0, 0, 0, 1, 1, 1),
+    "plant-e.csv": (30, 10, 10, 10, 25, 0, 0, 20),
 }
 
 
@@ -53,10 +55,10 @@ def main() -> None:
     for name, counts in COUNTS.items():
         table, path = readings(counts, first, random), Path(__file__).with_name(name)
         first += len(table)
-        if name in ("plant-d.xlsx", "today.csv"):
+        if name in ("plant-d.xlsx", "today.csv", "plant-e.csv"):
             table = table.drop(columns="condition")
         if name.endswith(".xlsx"):
-            with pd.ExcelWriter(path) as book:
+            with pd.ExcelWriter(path, engine="openpyxl") as book:
                 table.to_excel(book, sheet_name="Readings", startrow=2, index=False)
                 book.sheets["Readings"]["A1"] = "Pump readings (synthetic)"
         elif name == "plant-c.csv":  # as a German Excel saves it

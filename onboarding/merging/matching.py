@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
+from scipy.special import chdtri
 
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.storage.provenance import ClassSummary, PoolSummary, Provenance
@@ -18,6 +19,8 @@ from onboarding.merging.expectations import SAMPLING_LIMIT, fresh_distance, site
 from onboarding.merging.rebuilding import pooled_centres
 from onboarding.merging.union import Link, components
 
+# Of normal records: with under 16 features, chance alone would often pass SAMPLING_LIMIT.
+MISSED_PAIRS = 0.001
 # Across sites one condition and two overlap. This joins most of the first and few of the second.
 SITE_LIMIT = 1.25
 # A name is evidence too, so two namesakes are doubted only this many times further out.
@@ -127,12 +130,14 @@ class _Measure:
         assert centres is not None
         self._within = centres.spaces[0].whitening
         self._sampling = fresh_distance(centres.spaces[0])
+        width = len(self._within)
+        self._limit = max(SAMPLING_LIMIT, float(chdtri(width, MISSED_PAIRS)) / width)
         self._across, self._sampling_across, _ = site_metric(sources.origin)
 
     def between(self, first: _Sample, second: _Sample) -> tuple[float, float]:
         """The distance and its limit, by whichever account brings the two closer."""
         difference, share = first.mean - second.mean, 1 / sum(first.counts) + 1 / sum(second.counts)
-        accounts = [(self._within, self._sampling * share, SAMPLING_LIMIT)]
+        accounts = [(self._within, self._sampling * share, self._limit)]
         if displacement := first.displacement + second.displacement:
             accounts.append(
                 (self._across, self._sampling_across * share + displacement, SITE_LIMIT)
