@@ -52,10 +52,14 @@ def test_from_three_spreadsheets_to_a_deployed_model(cli, tmp_path):
         )
         assert missing_line(promised, finished.out) is None, finished.out
         ran.append(command)
-    assert len(ran) == page.count("$ latejoin") == 8
+    assert len(ran) == page.count("$ latejoin") == 10
 
     bundle, model = latejoin.load("pumps.bundle"), onnxruntime.InferenceSession("pumps.onnx")
     (features,), today = model.get_inputs(), read_table("today.csv", features=bundle.features)
     values = today.values.astype("float64" if "double" in features.type else "float32")
     (predicted,) = model.run(["prediction"], {features.name: values})
     assert list(predicted) == list(bundle.predict("today.csv").prediction)
+    inspected = pd.read_csv("inspected.csv")
+    assert list(latejoin.load("fleet.bundle").predict(inspected).prediction) == list(
+        inspected.condition
+    )

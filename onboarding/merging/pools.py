@@ -17,7 +17,7 @@ from onboarding.joining import Onboarding, onboard_table
 from onboarding.merging.fingerprints import already_counted, fingerprint, record_hashes
 from onboarding.merging.rebuilding import rebuilt
 from onboarding.merging.refining import refined
-from onboarding.merging.summarizing import Reading, site_offset, with_pool
+from onboarding.merging.summarizing import Reading, moves_of, with_pool
 from onboarding.merging.union import is_placeholder, record_counts
 
 
@@ -120,7 +120,7 @@ def _without(base: Bundle, earlier: PoolSummary) -> tuple[Bundle, list[str]]:
     names = [base.classes[place] for place in staying]
     model = replace(rebuilt(sources, names), settings=base.model.settings)
     lost = [quoted(name) for name in base.classes if name not in names]
-    lost += ["this site's alignment"] * bool(site_offset(base.sources, base.model).any())
+    lost += ["this site's alignment"] * bool(moves_of(base.sources, base.model).any())
     summary = f"Set aside the earlier reading of {counted(earlier.records, 'record')}"
     summary += f", and with it {', '.join(lost)}." if lost else "."
     history = replace(

@@ -69,7 +69,8 @@ def with_pool(
     for place in range(known, len(model.classes)):
         key = fingerprint(reading.hashes[reading.labels == place])
         sources = _founding(sources, key, model.classes[place])
-    centres, offset = sources.origin.parts.get(Gaussians), site_offset(sources, model)
+    centres, moves = sources.origin.parts.get(Gaussians), moves_of(sources, model)
+    offset = _site_offset(sources, moves, reading)
     improved = [place for place in reading.ample if centres and sources.federated <= place < known]
     typical, summaries = typical_scores(model), []
     for place in (*improved, *range(known, len(model.classes))):
@@ -88,7 +89,7 @@ def with_pool(
     if (
         isinstance(sources.origin.classifier, Network)
         and len(model.classes) > known
-        and not offset.any()
+        and not moves.any()
     ):
         pool = _with_network(pool, sources, model, reading, known)
     return replace(sources, pools=(*sources.pools, pool))
@@ -121,15 +122,31 @@ def _founding(sources: Provenance, key: str, name: str) -> Provenance:
     return replace(sources, members=(*sources.members, (key,)), namings=namings)
 
 
-def site_offset(sources: Provenance, model: Predictor) -> np.ndarray:
-    """How far aligning has moved the federation's classes, on average, in the scaled inputs."""
+def moves_of(sources: Provenance, model: Predictor) -> np.ndarray:
+    """(classes, features) how far aligning or personalizing has moved the federation's classes."""
     if Gaussians not in sources.origin.parts:
-        return np.zeros(len(model.features))
+        return np.zeros((0, len(model.features)))
     before, after = (each.parts[Gaussians].spaces[0].moments for each in (sources.origin, model))
     # A class that a group was folded into has moved for another reason.
-    whole = [len(own) == 1 for own in sources.members[: sources.federated]]
-    moves = after.means[np.flatnonzero(whole)] - before.means[np.flatnonzero(whole)]
-    return moves.mean(axis=0) if len(moves) else np.zeros(len(model.features))
+    whole = np.flatnonzero([len(own) == 1 for own in sources.members[: sources.federated]])
+    return after.means[whole] - before.means[whole]
+
+
+def _site_offset(sources: Provenance, moves: np.ndarray, reading: Reading) -> np.ndarray:
+    """What the known classes' displacements have in common, by the James-Stein estimator.
+
+    A sensor's bias moves them all alike, and is taken off in full. Where each has gone its own way,
+    their mean says little of a new class, and taking it off would only add noise.
+    """
+    if not moves.any():
+        return np.zeros(moves.shape[1])
+    shared = sources.origin.parts[Gaussians].spaces[0].moments.means
+    seen = [place for place in reading.ample if place < sources.federated]
+    if len(seen) < 2:
+        return moves.mean(axis=0)
+    moves = np.array([reading.of(place).mean(axis=0) for place in seen]) - shared[seen]
+    mean, noise = moves.mean(axis=0), moves.var(axis=0, ddof=1).sum() / len(seen)
+    return mean * (1 - noise / (mean @ mean)) if mean @ mean > noise else np.zeros_like(mean)
 
 
 def axes_of(scatter: np.ndarray) -> np.ndarray:
