@@ -66,6 +66,7 @@ class PoolSummary:
     degrees_of_freedom: int = 0
     trunk: Network | None = None  # the site's network, with the federation's outputs alone
     displacement: float = 0.0  # how far a known class lay from its centre, squared, beyond chance
+    reading: str = ""  # its digest when it was made, which dropping a class does not change
 
     def __post_init__(self) -> None:
         check(re.fullmatch("[0-9a-f]{16}", self.fingerprint), "a pool has no fingerprint")

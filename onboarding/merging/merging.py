@@ -13,7 +13,7 @@ from onboarding.merging.assembling import assembled
 from onboarding.merging.kinship import SHOWN, Parent, check_related, on_common_root, youngest
 from onboarding.merging.matching import Comparison, compared, links_between_alike
 from onboarding.merging.sharing import withheld
-from onboarding.merging.union import is_placeholder, reading_of, resolved, united
+from onboarding.merging.union import is_placeholder, resolved, united
 
 MATCHES = ("name", "similar")
 
@@ -177,5 +177,5 @@ def _of_repeats(parents: Sequence[Parent], own: Sequence[Provenance]) -> list[st
         f"{counted(pool.records, 'record')} in different ways. Only one reading was counted."
         for one, other in combinations(range(len(parents)), 2)
         for mark, pool in readings[one].items()
-        if reading_of(pool) != reading_of(readings[other].get(mark, pool))
+        if pool.reading != readings[other].get(mark, pool).reading
     ]

@@ -92,7 +92,7 @@ def with_pool(
         and not moves.any()
     ):
         pool = _with_network(pool, sources, model, reading, known)
-    return replace(sources, pools=(*sources.pools, pool))
+    return replace(sources, pools=(*sources.pools, replace(pool, reading=digest(pool))))
 
 
 def _displacement(sources: Provenance, reading: Reading, offset: np.ndarray) -> float:

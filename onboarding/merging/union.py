@@ -10,7 +10,6 @@ from dataclasses import replace
 from itertools import count
 
 from latejoin_core.names import label_key
-from latejoin_core.storage.archive import digest
 from latejoin_core.storage.provenance import Naming, PoolSummary, Provenance
 
 Link = tuple[str, str]
@@ -31,21 +30,16 @@ def united(sources: Sequence[Provenance]) -> Provenance:
         for pool in each.pools:
             readings.setdefault(pool.fingerprint, []).append(pool)
     pools = [
-        latest([_fit_to_pass_on(pool, namings) for pool in readings[mark]])
+        _latest([_fit_to_pass_on(pool, namings) for pool in readings[mark]])
         for mark in sorted(readings)
     ]
     alike = tuple(sorted({pair for each in sources for pair in each.alike}))
     return replace(sources[0], namings=namings, pools=tuple(pools), alike=alike)
 
 
-def latest(readings: Sequence[PoolSummary]) -> PoolSummary:
+def _latest(readings: Sequence[PoolSummary]) -> PoolSummary:
     """Of several readings of the same records: the last, or else one that a person steered."""
-    return max(readings, key=lambda pool: (pool.revision, pool.guidance, reading_of(pool)))
-
-
-def reading_of(pool: PoolSummary) -> str:
-    """It tells two readings of the same records apart, whatever was dropped from them since."""
-    return digest(replace(pool, classes=()))
+    return max(readings, key=lambda pool: (pool.revision, pool.guidance, pool.reading))
 
 
 def _precedence(naming: Naming) -> tuple[bool, bool, int, tuple[str, ...], str]:

@@ -14,10 +14,15 @@ LATE = ["crack", "leak", "wear"]
 MATCHES = st.sampled_from(["name", "similar"])
 
 
+class Family(list):
+    def __repr__(self):  # a failure would otherwise print every array
+        return f"<{len(self)} bundles>"
+
+
 @pytest.fixture(scope="module")
 def family(base, records):
     """Each member with its ancestors. Few pools and names, so that they often recur."""
-    random, members = np.random.default_rng(0), [(base, [])]
+    random, members = np.random.default_rng(2), [(base, [])]
     while len(members) < 40:
         parent, line = members[random.integers(len(members))]
         other, other_line = members[random.integers(len(members))]
@@ -41,7 +46,7 @@ def family(base, records):
             name = random.choice([*LATE, parent.classes[0]])
             child = latejoin.rename(parent, {random.choice(added): name})
         members.append((child, [*line, parent]))
-    return members
+    return Family(members)
 
 
 def some(data, family, least, most):
