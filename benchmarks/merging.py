@@ -65,7 +65,7 @@ def halves(data: Dataset, seed: int, match: str, **settings: Any) -> Row:
 
 
 def merged(data: Dataset, seed: int) -> Row:
-    return halves(data, seed, "similar")
+    return halves(data, seed, "similar", statistics_only=True)
 
 
 def withheld(data: Dataset, seed: int) -> Row:

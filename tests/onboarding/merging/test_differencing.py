@@ -24,6 +24,7 @@ def with_later(bundle):
     return latejoin.onboard(bundle, later, "label", adaptation_rounds=2).bundle
 
 
+@pytest.mark.slow
 def test_they_need_their_parent_and_the_refusal_names_it():
     base, siblings = stored("adaptive-base"), [stored("adaptive"), stored("discovered")]
     with pytest.raises(InputError, match=f"--base.*{base.digest[:12]}"):

@@ -99,6 +99,7 @@ def test_two_readings_of_one_pool_count_once(a, base, site):
     assert "Only one reading was counted" in result.warnings[-1]
 
 
+@pytest.mark.slow
 def test_strangers_are_refused_with_the_reason(a, base, federation, trained, records):
     narrow = latejoin.onboard(base, records(3, "wear"), "label", without=["u"]).bundle
     for other, reason in [
