@@ -80,6 +80,8 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike 
                 continue
             if real in written:
                 raise InputError(f"Two outputs would both go to {output}. Give each its own name.")
+            if output.is_file() and not os.access(output, os.W_OK):
+                raise InputError(f"{output} is read-only. Choose another name for the output.")
             written.add(real)
             folder = next(parent for parent in real.parents if parent.exists())
             if not folder.is_dir() or not os.access(folder, os.W_OK):

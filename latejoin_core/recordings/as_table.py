@@ -35,7 +35,7 @@ def recordings_sheet(source: PathLike, request: Request, encoding: str | None) -
     elif request.label is not None and not request.optional_label:
         raise request.refusal(
             "gives its recordings no labels. Put each in a folder named after its condition, or "
-            "pass --label-from name."
+            "pass --label-from name. If it holds a table, give that file itself."
         )
     if window:
         starts = frame.groupby("file").cumcount() * window

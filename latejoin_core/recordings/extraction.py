@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from warnings import catch_warnings, filterwarnings
 
 import numpy as np
 import pandas as pd
@@ -63,7 +64,8 @@ def extract_folder(
 ) -> tuple[pd.DataFrame, list[str]]:
     """The columns `file`, `label` if any file has one, and the features; and warnings."""
     good, warnings, records = list[_Rows](), list[str](), 0
-    with files_in(source) as everything:
+    with files_in(source, options.encoding) as everything, catch_warnings():
+        filterwarnings("ignore", r"Chunk \(non-data\)")  # field recorders add notes to a WAV file
         files = [file for file in everything if _suffix(file)]
         if not files:
             kinds = listing(READERS, len(READERS))

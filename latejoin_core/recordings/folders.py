@@ -1,6 +1,7 @@
 """The recordings in a folder or a zip archive, and the labels that their places give them."""
 
 import io
+import os
 import re
 import zipfile
 from collections.abc import Callable, Iterator
@@ -14,6 +15,11 @@ from latejoin_core.errors import InputError
 from latejoin_core.names import printable
 
 LABEL_SOURCES = ("folder", "name", "prefix")
+# What operating systems leave in folders and on memory sticks.
+_HIDDEN = re.compile(
+    r"(?i)\.|(__MACOSX|Thumbs\.db|desktop\.ini|System Volume Information"
+    r"|\$RECYCLE\.BIN|lost\+found)$"
+)
 
 
 @dataclass(frozen=True)
@@ -30,11 +36,11 @@ class File:
 
 
 @contextmanager
-def files_in(source: Path) -> Iterator[list[File]]:
+def files_in(source: Path, encoding: str | None) -> Iterator[list[File]]:
     """All but the hidden files, in the same order on every machine, with 2 before 10."""
     try:
-        archive = None if source.is_dir() else zipfile.ZipFile(source)
-    except (OSError, zipfile.BadZipFile) as error:
+        archive = None if source.is_dir() else _archive(source, encoding)
+    except (OSError, zipfile.BadZipFile, UnicodeError, LookupError) as error:
         raise InputError(
             f"Cannot read {printable(str(source))}: {getattr(error, 'strerror', None) or error}. "
             "Give a folder of recordings, or a zip archive of one."
@@ -53,10 +59,20 @@ def files_in(source: Path) -> Iterator[list[File]]:
         )
 
 
+def _archive(source: Path, encoding: str | None) -> zipfile.ZipFile:
+    """macOS writes names in UTF-8 without saying so, and Windows in the machine's code page."""
+    try:
+        return zipfile.ZipFile(source, metadata_encoding="utf-8")
+    except UnicodeError:
+        return zipfile.ZipFile(source, metadata_encoding=encoding)
+
+
 def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     """Links to folders are followed, since people gather recordings so, but not in a loop."""
+    if not os.access(folder, os.R_OK | os.X_OK):
+        raise InputError(f"Cannot read {printable(str(folder))}: permission denied.")
     if folder.resolve() not in above:
-        for path in folder.iterdir():
+        for path in (path for path in folder.iterdir() if not _HIDDEN.match(path.name)):
             if path.is_dir():
                 yield from _walk(path, (*above, folder.resolve()))
             elif path.is_file() or not path.exists():  # a broken link is named when it is read
@@ -65,7 +81,7 @@ def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
 
 def _listed(files: Iterator[File]) -> list[File]:
     def is_hidden(file: File) -> bool:
-        return any(part.startswith((".", "__MACOSX")) for part in file.path.parts)
+        return any(map(_HIDDEN.match, file.path.parts))
 
     def padded(file: File) -> tuple[str, str]:
         return re.sub(r"\d+", lambda number: number[0].zfill(20), str(file.path)), str(file.path)

@@ -11,7 +11,8 @@ from latejoin_core.recordings.clocks import RATE_NAME, SECONDS, rounded
 from latejoin_core.tables import instruments
 from latejoin_core.tables.cells import EMPTY
 from latejoin_core.tables.headers import Request, tidy_headers
-from latejoin_core.tables.layout import HEAD_ROWS, Rows, numbers_in
+from latejoin_core.tables.instruments import Rows
+from latejoin_core.tables.layout import HEAD_ROWS, numbers_in
 from latejoin_core.tables.numbers import read_numbers
 
 _AMOUNT = r"(\d+(?:[., ']\d+)*(?:e[+-]?\d+)?)"

@@ -16,14 +16,14 @@ import pyarrow.csv
 from latejoin_core import limits
 from latejoin_core.errors import InputError
 from latejoin_core.names import counted, printable
-from latejoin_core.tables.cells import text_series, unguarded
+from latejoin_core.tables.cells import EMPTY, text_series, unguarded
 from latejoin_core.tables.footers import drop_footer
 from latejoin_core.tables.headers import Request
 from latejoin_core.tables.instruments import cells_needed
 from latejoin_core.tables.layout import is_filler
 from latejoin_core.tables.sheet import Sheet
 
-NULLS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
+NULLS = ["NaN", *EMPTY, *map(str.upper, EMPTY), *map(str.title, EMPTY)]
 LONGEST_LINE = 2**22
 _BLOCK_LETTERS = 2**20
 _TEXT_BYTES = 48

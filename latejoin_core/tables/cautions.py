@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from latejoin_core.names import counted, listing, quoted, row_listing
+from latejoin_core.tables.cells import as_text, matching
 from latejoin_core.tables.table import Table
 
 _IDENTIFIER_NAME = re.compile(
@@ -46,9 +48,11 @@ def gap_warnings(table: Table) -> Iterator[str]:
         )
 
 
-def identifier_warnings(table: Table) -> Iterator[str]:
-    for name, column in zip(table.features, table.values[:1000].T, strict=True):
-        if kind := _identifier_kind(name, column):
+def identifier_warnings(table: Table, written: list[pd.Series | None]) -> Iterator[str]:
+    """`written` has each feature's cells as they came, unless they came as plain numbers."""
+    for name, column, cells in zip(table.features, table.values[:1000].T, written, strict=True):
+        is_padded = cells is not None and matching(as_text(cells.iloc[:100]), r"0\d{2,}").any()
+        if kind := _identifier_kind(name, column) or (is_padded and "an identifier"):
             yield (
                 f"{quoted(name)} looks like {kind} but is used as a feature. If it is not a "
                 "measurement, leave it out with --ignore."

@@ -34,9 +34,11 @@ _ENCODINGS += ["cp1252", "cp1250", "cp1251", "cp932", "gb18030"]
 _EVERYDAY = "°±²³µáâäçèéêëíîïñóôöúü".encode("cp1252")
 _WORD = re.compile(rb"(?<![A-z\x80-\xff])[A-z%b]*+[\x80-\xff][A-z\x80-\xff]*" % _EVERYDAY)
 _DECLARATION = re.compile(r'(?i)"?sep=([ !#-~\t])"?[,;\t]*\n')
-_PLAIN = re.compile(rf"(?=\D*\d)(?:(?:-?\d++[.,]?\d*+(?:[eE][+-]?\d+)?|{'|'.join(NULLS)})\n)*+")
+_NULL = "|".join(map(re.escape, dict.fromkeys(NULLS)))
+# A zero in front, as in 00712, is kept as text, since it tells of a code.
+_PLAIN = re.compile(rf"(?=\D*\d)(?:(?:(?!0\d+\n)-?\d++[.,]?\d*+(?:[eE][+-]?\d+)?|{_NULL})\n)*+")
 # Thousands come in threes, after at most three digits that do not start with a zero.
-_SURELY_DECIMAL = re.compile(r"(?:\b0|\d{4})[.,]|[.,](?!\d{3}\n)")
+_SURELY_DECIMAL = re.compile(r"(?:\b0|\d{4})[.,]|\d[.,](?!\d{3}\n)")
 
 
 def delimited_sheet(
@@ -81,7 +83,7 @@ def _words(data: io.BufferedReader, name: str, size: int) -> bytes:
         limits.check_unpacked(name, size, data.tell())
         if b"\0" in block:  # UTF-16 has no words to a search by bytes
             return block[: 2**16]
-        if not block.isascii() and (words := _WORD.findall(block)):
+        if not block.translate(None, _EVERYDAY).isascii() and (words := _WORD.findall(block)):
             return b" ".join(dict.fromkeys(words))
     return b""
 
@@ -104,7 +106,7 @@ def _read(
     plain = {at for at, column in enumerate(columns) if _PLAIN.fullmatch(column)}
     numeric = [at for at in request.candidates(headers) if at in plain]
     numbers = "".join(columns[at] for at in numeric)
-    marks = "".join(mark for mark in ".," if mark in numbers)
+    marks = "".join(mark for mark in ".," if re.search(rf"\d[{mark}]", numbers))
     if _SURELY_DECIMAL.search(numbers) if len(marks) == 1 else not marks and separator == ",":
         limits.check_features(request.name, len(numeric))
         with suppress(pa.ArrowInvalid):

@@ -1,9 +1,12 @@
 """Choosing the feature columns of a sheet and turning them into one matrix."""
 
+from itertools import compress
+
 import numpy as np
 
 from latejoin_core.limits import MAX_MAGNITUDE, check_features
 from latejoin_core.names import counted, listing, quoted
+from latejoin_core.recordings.recipe import Extraction
 from latejoin_core.tables.cells import as_text, cell_text, matching
 from latejoin_core.tables.headers import Request
 from latejoin_core.tables.numbers import OTHER_MARK, Reading, read_numbers
@@ -29,13 +32,12 @@ def read_features(sheet: Sheet, request: Request) -> tuple[list[int], np.ndarray
     readings = {at: read_numbers(sheet.columns[at]) for at in positions if at in sheet.columns}
     columns = dict(zip(sheet.numeric, sheet.numbers.T, strict=True))
     if request.features is None:
-        empty = {
-            sheet.numeric[at] for at in np.flatnonzero(np.isnan(np.fmax.reduce(sheet.numbers)))
-        }
+        empty = {*compress(sheet.numeric, np.isnan(np.fmax.reduce(sheet.numbers)))}
         empty |= {at for at, reading in readings.items() if reading.empty.all()}
         text = {at for at, reading in readings.items() if not reading.is_numeric} - empty
         for at in sorted(text):
-            _note_text(sheet, at, readings[at])
+            if sheet.headers[at] != "file" or not Extraction.of(sheet.headers):  # our own column
+                _note_text(sheet, at, readings[at])
         if empty:
             names = listing(sheet.headers[at] for at in sorted(empty))
             sheet.warnings.append(f"left out of the features for holding no values: {names}.")

@@ -10,13 +10,14 @@ import numpy as np
 
 from latejoin_core.limits import MAX_MAGNITUDE
 from latejoin_core.names import feature_key, quoted, row_listing
-from latejoin_core.tables.cells import as_text, cell_text, looks_numeric, matching
+from latejoin_core.tables.cells import EMPTY, as_text, cell_text, looks_numeric, matching
 from latejoin_core.tables.headers import Request
 from latejoin_core.tables.numbers import read_numbers
 from latejoin_core.tables.sheet import Sheet
 
 _TOTAL = r"((grand|sub)[ -]?)?(total[se]?|totaal|sum[as]?|(zwischen)?s[uo]mme|gesamt|合[计計])"
-_MEAN = r"averages?|avg|means?|mittelwert|durchschnitt|moyenne|promedio|平均"
+_MEAN = r"(overall |grand )?(averages?|avg|means?)|mittelwert|durchschnitt|moyenne|promedio|平均"
+_LIMIT = r"[ul][sct]l|(upper|lower) (spec\w* |control )?(limit|tol\w*\.?)"
 # A caption that may as well be an operator or a class must be borne out by the numbers beside it.
 _STATISTICS: dict[str, list[Any]] = {
     _TOTAL: [np.sum],
@@ -47,12 +48,13 @@ def drop_footer(sheet: Sheet, request: Request) -> None:
         sheet.warnings.append(f"taken for a footer and not read: {rows}.")
         sheet.keep(slice(start))
     doubtful = np.isin(np.arange(start), list(captions))
+    caption = rf"(?i)\s*((.* )?{_TOTAL}|{_LIMIT})\s*(\(.*\))?:?\s*"
     for at in sorted(sheet.columns)[:2]:
-        doubtful |= matching(as_text(sheet.columns[at]), rf"(?i)\s*(.* )?{_TOTAL}\s*(\(.*\))?:?\s*")
+        doubtful |= matching(as_text(sheet.columns[at]), caption)
     if doubtful.any():
         sheet.warnings.append(
             f"what may be a total is read as a record ({row_listing(sheet.rows[doubtful])}). "
-            "If it is a total, delete it."
+            "If it is a total or a limit, delete it."
         )
 
 
@@ -60,7 +62,7 @@ def _suspicion(sheet: Sheet, record: int, label: int | None) -> tuple[str, bool]
     """What suggests that a row is no record, and whether that is beyond doubt."""
     cells = {at: cell_text(column.iloc[record]).strip() for at, column in sheet.columns.items()}
     filled = sorted(at for at, cell in cells.items() if cell)
-    words = [at for at in filled if not looks_numeric(cells[at])]
+    words = [at for at in filled if not looks_numeric(cells[at]) and cells[at].lower() not in EMPTY]
     if record >= _FEWEST_SUMMED and _is_sum(sheet, record):
         return quoted(cells[words[0]]) if words else "the sum of the rows above", True
     if not words:

@@ -9,8 +9,10 @@ from latejoin_core.tables.headers import Request
 Rows = Sequence[Sequence[str]]
 
 _COMMENT = re.compile(r"# +(?!of\b)")  # "# of cycles" is a name
-_TAG = re.compile(r"(tag|point|item|signal|sensor|channel|variable|parameter)[ _]?(name|id|path)?")
-_VALUE = re.compile(r"(tag[ _]?|v)?val(ue)?|wert|valeur")
+_TAG = re.compile(
+    r"(tag|point|item|signal|sensor|channel|var|variable|parameter)[ _]?(name|id|path)?"
+)
+_VALUE = re.compile(r"((tag|var)[ _]?|v)?val(ue)?|wert|valeur")
 
 
 def header_row(head: Rows) -> int | None:

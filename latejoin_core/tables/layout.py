@@ -10,8 +10,8 @@ from latejoin_core.names import feature_key, listing
 from latejoin_core.tables import instruments
 from latejoin_core.tables.cells import EMPTY, looks_numeric, unguarded
 from latejoin_core.tables.headers import Request, tidy_headers
+from latejoin_core.tables.instruments import Rows
 
-Rows = Sequence[Sequence[str]]
 Layout = Callable[[Rows, Request], tuple[list[str], int, list[str]]]
 
 HEAD_ROWS = 100

@@ -66,13 +66,8 @@ def read_table(
         if is_frame:
             return _to_table(frame_sheet(source, request), request, blank_labels)
         encoding = encoding or chosen("encoding", source)
-        path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises)
-        if _holds_recordings(path):
-            from latejoin_core.recordings.as_table import recordings_sheet
-
-            return _to_table(recordings_sheet(source, request, encoding), request, blank_labels)
         sheet = chosen("sheet", source) if sheet is None else str(sheet)
-        return _to_table(_file_sheet(path, request, encoding, sheet), request, blank_labels)
+        return _to_table(_file_sheet(source, request, encoding, sheet), request, blank_labels)
     except UnicodeError as error:
         problem = "holds text that is not valid Unicode. Read it again with its file's encoding."
         raise request.refusal(problem) from error
@@ -85,13 +80,16 @@ def table_stem(path: PathLike) -> str:
     return stem.stem if is_packed else stem.name
 
 
-def _holds_recordings(path: Path) -> bool:
-    return os.path.isdir(path) or path.suffix.lower() == ".zip"  # noqa: PTH112 (Path's raises)
-
-
-def _file_sheet(path: Path, request: Request, encoding: str | None, sheet: str | None) -> Sheet:
+def _file_sheet(
+    source: PathLike, request: Request, encoding: str | None, sheet: str | None
+) -> Sheet:
     """The first bytes tell the format, since exports often carry the wrong extension."""
+    path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises)
     try:
+        if path.is_dir() or path.suffix.lower() == ".zip":
+            from latejoin_core.recordings.as_table import recordings_sheet
+
+            return recordings_sheet(source, request, encoding)
         with path.open("rb") as file:
             stream: Any = file if file.seekable() else io.BufferedReader(io.BytesIO(file.read()))
             if stream.peek(5).startswith(b"PAR1\x15"):
@@ -139,6 +137,7 @@ def _to_table(sheet: Sheet, request: Request, blank_labels: bool) -> Table:
     names = request.features or tuple(sheet.headers[at] for at in positions)
     identifiers = pd.DataFrame(carried or None, index)
     table = Table(sheet.name, names, values, labels, identifiers, sheet.rows)
-    notes = (*sheet.warnings, *gap_warnings(table), *(identifier_warnings(table) if infer else ()))
+    doubts = identifier_warnings(table, list(map(sheet.columns.get, positions))) if infer else ()
+    notes = (*sheet.warnings, *gap_warnings(table), *doubts)
     warnings = tuple(f"{printable(sheet.name)}: {note}" for note in notes)
     return replace(table, warnings=warnings, unused=tuple(unused))

@@ -12,8 +12,7 @@ from xml.etree.ElementTree import fromstring, iterparse
 
 from latejoin_core import limits
 from latejoin_core.tables.headers import Request
-
-Faults = dict[tuple[int, int], str]
+from latejoin_core.tables.ods import Faults, ods_faults
 
 
 def survey(stream: IO[bytes], request: Request) -> dict[str, Faults]:
@@ -26,7 +25,7 @@ def survey(stream: IO[bytes], request: Request) -> dict[str, Faults]:
         if "manifest.json" in parts:
             raise request.refusal("is a bundle, not a table. Check the order of the arguments.")
         if "content.xml" in parts:  # ods, whose size calamine bounds
-            return {}
+            return ods_faults(archive.read(parts["content.xml"]), request.name)
         # A text is stored once, but unpacked again for every cell that shows it.
         shared = parts.get("xl/sharedstrings.xml")
         texts = list(fromstring(archive.read(shared))) if shared else []

@@ -48,6 +48,7 @@ def test_the_manuals_commands_lead_from_an_archive_to_predictions(cli, archive, 
             continue
         finished = cli(*arguments)
         assert (program, finished.status) == ("latejoin", 0), finished.err
+        assert "does not see 'file'" not in finished.err
     predictions = pd.read_csv("predictions.csv")
     paths = predictions.file.map(Path)
     truth = [path.parent.name or path.stem for path in paths]

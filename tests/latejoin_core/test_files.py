@@ -112,3 +112,10 @@ def test_a_full_disk_gets_a_message(tmp_path):
     with pytest.raises(InputError, match="out: No space left"), replacing(tmp_path / "out"):
         raise OSError(28, "No space left on device")
     assert contents(tmp_path) == {}
+
+
+def test_a_read_only_file_is_not_replaced(tmp_path, monkeypatch):
+    (path := tmp_path / "signed.csv").touch()
+    monkeypatch.setattr(os, "access", lambda asked, mode: asked != path)  # root may write anything
+    with pytest.raises(InputError, match="is read-only"):
+        check_outputs([path], [])

@@ -1,5 +1,6 @@
 import io
 import shutil
+import zipfile
 
 import numpy as np
 import pytest
@@ -201,3 +202,30 @@ def test_a_rate_that_reads_two_ways_is_not_guessed(folder):
     table, (warning,) = extract_folder(path, Options(rate=51200))
     assert "x rms of the recording at 51200 Hz" in table
     assert "'rate: 51,200 hz' is ambiguous" in warning
+
+
+@pytest.mark.parametrize(
+    ("label", "saved", "chosen"),
+    [("Düse", "utf-8", None), ("Düse", "cp850", None), ("摩耗", "cp932", "cp932")],
+)
+def test_a_zip_that_does_not_say_how_its_names_are_written(tmp_path, label, saved, chosen):
+    path, stand_in = tmp_path / "plant.zip", "Q" * len(label.encode(saved))
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(f"{stand_in}/1.csv", text(SAMPLES))
+        archive.writestr(f"{stand_in}/Thumbs.db", b"")
+    path.write_bytes(path.read_bytes().replace(stand_in.encode(), label.encode(saved)))
+    table, warnings = extract_folder(path, Options(encoding=chosen))
+    assert (table.label.tolist(), warnings) == ([label], [])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_field_recorders_notes_in_a_wav_file_are_passed_over(folder):
+    body = b"WAVEbext\4\0\0\0note" + FORMS["16.wav"][0][12:]
+    path = folder({"a.wav": b"RIFF" + len(body).to_bytes(4, "little") + body})
+    assert extract_folder(path, Options())[1] == []
+
+
+def test_a_folder_that_may_not_be_read_is_named(folder, monkeypatch):
+    monkeypatch.setattr("os.access", lambda path, mode: path.name != "worn")
+    with pytest.raises(InputError, match="worn: permission denied"):
+        extract_folder(folder({"worn/1.csv": text(SAMPLES)}), Options())

@@ -49,6 +49,8 @@ SAME_TABLE = {
     "two rows of units": HEADER + ",kN,mm,\n,Avg,Smp,\n" + BODY,
     "campbell logger": "TOA5,rig,CR1000,1\n" + HEADER + "TS,kN,mm,\n,Smp,Avg,\n" + BODY,
     "total with a remark": CLEAN + "Total (4 parts),2248.6,1503.3,\n",
+    "averages with a dash": CLEAN + "Average,562.16,375.81,-\n",
+    "overall average": CLEAN + "Overall average,562.16,375.81,\n",
     "total in another language": CLEAN + "Razem,2248.625,1503.25,\n",
     "statistics": CLEAN + "Max,1234.5,1500,\nAverages,562.16,375.81,\nSD,641.6,749.5,\n",
     "utf-16 without a mark": CLEAN.encode("utf-16-be"),
@@ -163,8 +165,9 @@ def test_a_class_called_average_is_no_footer(saved):
     assert table.labels.tolist() == ["good", "poor", "average"]
 
 
-def test_a_subtotal_among_the_records_draws_a_warning(saved):
-    table = read_table(saved(CLEAN.replace("W3", "Subtotal,2221.5,2.75,\nW3")))
+@pytest.mark.parametrize("caption", ["Subtotal", "USL", "Lower limit"])
+def test_a_subtotal_or_a_limit_among_the_records_draws_a_warning(saved, caption):
+    table = read_table(saved(CLEAN.replace("W3", f"{caption},2221.5,2.75,\nW3")))
     assert "total is read as a record (row 4)" in table.warnings[0]
 
 
@@ -234,6 +237,16 @@ def test_a_historians_long_layout_is_named(saved):
     with pytest.raises(InputError, match=r"'a' and 'b' run down the column 'tag'\. Pivot"):
         read_table(path, features=["a", "b"])
     assert "one row for each tag" in read_table(path).warnings[0]
+
+
+def test_a_wincc_tag_log_is_named(saved):
+    path = saved("VarName;TimeString;VarValue\na;08:00;1,5\nb;08:00;2\n")
+    assert "run down the column 'VarName'" in read_table(path).warnings[0]
+
+
+def test_a_code_with_zeros_in_front_draws_a_warning(saved):
+    (warning,) = read_table(saved("Teil,force\n00712,0.5\n00031,01.5\n10954,2\n")).warnings
+    assert "'Teil' looks like an identifier" in warning
 
 
 def test_a_name_may_begin_with_a_number_sign(saved):

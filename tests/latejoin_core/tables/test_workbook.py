@@ -64,7 +64,7 @@ def test_not_available_is_an_empty_cell(workbook):
 
 def test_the_sheet_with_the_table_is_found(workbook):
     path = workbook(notes=[["state", "means the tip's wear"]], old=ROWS, data=ROWS, hidden=["old"])
-    table = read_table(path, label="state")
+    table = read_table(path, label="state", ignore=["part"])
     assert table.warnings == ("plant.xlsx: read the sheet 'data', and not 'notes'.",)
 
 
@@ -116,3 +116,23 @@ def test_older_and_open_workbooks(name):
 def test_a_bundle_is_not_mistaken_for_a_workbook():
     with pytest.raises(InputError, match="is a bundle, not a table"):
         read_table(Path(__file__).parents[2] / "compatibility/format-1/paper.bundle")
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        'table:formula="of:=1/0" office:value-type="string" office:string-value=""',
+        'table:formula="of:=1/0" office:value-type="float" office:value="0"',
+    ],
+)
+def test_an_error_in_an_ods_file_is_named(tmp_path, attributes):
+    sound = 'office:value-type="float" office:value="4"><text:p>4<'
+    with (
+        zipfile.ZipFile(Path(__file__).with_name("plant.ods")) as whole,
+        zipfile.ZipFile(tmp_path / "plant.ods", "w") as faulty,
+    ):
+        for part in whole.namelist():
+            text = whole.read(part).decode().replace(sound, f"{attributes}><text:p>#DIV/0!<")
+            faulty.writestr(part, text)
+    with pytest.raises(InputError, match="row 5, column 'Größe': '#DIV/0!' is not a number"):
+        read_table(tmp_path / "plant.ods")
