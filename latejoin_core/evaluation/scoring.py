@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from latejoin_core.names import label_key
+from latejoin_core.errors import warn
+from latejoin_core.names import label_key, twin_warnings
 from latejoin_core.storage.bundle import Bundle, predictions
 from latejoin_core.tables import Table
 
@@ -41,6 +42,10 @@ def in_spelling_of(classes: Collection[str], labels: np.ndarray) -> np.ndarray:
     """The labels, each spelled as the class that it matches, if any does."""
     spelling = {label_key(name): name for name in classes}
     codes, distinct = pd.factorize(labels)
+    # Twins among the classes alone were reported when the model was made.
+    warn(
+        text for text in twin_warnings([*classes, *distinct]) if text not in twin_warnings(classes)
+    )
     return np.array([spelling.get(label_key(name), name) for name in distinct], dtype=object)[codes]
 
 

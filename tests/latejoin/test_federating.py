@@ -1,5 +1,7 @@
 """`latejoin.federate` on the tables that real federations bring."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -78,3 +80,24 @@ def test_arguments_override_the_settings_file(sites, quick, tmp_path):
 def test_tables_that_cannot_federate_are_refused(sites, spoil, message):
     with pytest.raises(InputError, match=message):
         latejoin.federate(spoil(sites), engine="inprocess")
+
+
+@pytest.mark.slow
+def test_two_files_that_write_one_number_two_ways_are_told_so(cli):
+    for site, size in (("a", "2.5"), ("b", "2.50")):
+        rows = (f"{at % 2 * 9 + at / 50},{size if at % 2 else 4}\n" for at in range(40))
+        Path(f"{site}.csv").write_text("force,label\n" + "".join(rows))
+    twins = "'2.5' and '2.50' are different classes"
+    federate = [
+        "federate",
+        "a.csv",
+        "b.csv",
+        "--engine",
+        "inprocess",
+        "--set",
+        "statistics-only=true",
+    ]
+    assert twins in cli(*federate).err
+    assert twins not in cli(*federate, "--relabel", "b:2.50=2.5").err
+    assert twins in cli("evaluate", "base.bundle", "b.csv").err
+    assert twins not in cli("evaluate", "base.bundle", "a.csv").err
