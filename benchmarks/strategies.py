@@ -1,6 +1,6 @@
 """Flower's strategies on uneven sites that drop out: python -m benchmarks.strategies DATA_FOLDER
 
-The sites' records of the `plenty` track are shared anew among ten sites by Dirichlet 0.1.
+Of each class, 45 records are shared among ten sites by Dirichlet 0.1.
 """
 
 import argparse
@@ -11,12 +11,13 @@ from pathlib import Path
 import pandas as pd
 
 import latejoin
-from benchmarks.datasets import DATASETS, SEEDS, TRACKS, Split, split
+from benchmarks.datasets import DATASETS, SEEDS, Split, Track, split
 from latejoin_core.evaluation.partitions import partition
 from latejoin_core.models.network import Network
 from latejoin_core.settings import STRATEGIES
 
 SITES, SCHEME, DROPOUT = 10, "dirichlet:0.1", 0.3
+TRACK = Track(15, 0, 0, arrivals=0)
 
 
 def measure(case: Split, strategy: str, seed: int) -> dict[str, float]:
@@ -45,8 +46,7 @@ def main() -> None:
     warnings.simplefilter("ignore", latejoin.LatejoinWarning)
     sets = [load(options.folder) for load in DATASETS.values()]
     cases = [
-        (split(data, TRACKS["plenty"], seed), seed)
-        for data, seed in product(sets, SEEDS[: options.seeds])
+        (split(data, TRACK, seed), seed) for data, seed in product(sets, SEEDS[: options.seeds])
     ]
     print(
         "| Strategy | Network | Against FedAvg | Bundle | Against FedAvg |\n|---|---|---|---|---|"

@@ -21,6 +21,7 @@ from latejoin_core.storage.history import Confusion, Round
 
 MOST_CLASSES = 20  # in a picture of confusions; the worst are shown
 MOST_NAMED_SITES = 30
+MOST_WARNINGS = 3  # above the figures; the rest are folded away
 _ATTENDANCE = {
     "heard": "#b9dcf2",
     "not sampled": "#f1f3f5",
@@ -36,12 +37,14 @@ def write_federation(bundle: Bundle, path: PathLike) -> None:
     rounds = history.rounds
     names = sorted({*history.sites, *(site for each in rounds for site in each.away)})
     phases = {phase: [each for each in rounds if each.phase == phase] for phase in _LOSSES}
+    warnings = history.warnings[::-1]  # the latest are those about the labels and the final model
     write_page(
         path,
         "federation.html",
         bundle=bundle,
         settings=bundle.model.settings,
-        warnings=history.warnings,
+        warnings=warnings[:MOST_WARNINGS],
+        further_warnings=warnings[MOST_WARNINGS:],
         estimates=estimates,
         header=HEADER,
         cut_short=len(estimates.held_out) > MOST_CLASSES,
@@ -109,7 +112,7 @@ def _curve(
     if len(short):
         marks = {"marker": "x", "color": figures.VERMILION, "label": "a site was away"}
         axes.scatter(short, heights[short], s=24, zorder=3, **marks)  # type: ignore[arg-type]
-        axes.legend()
+        figure.legend(loc="outside upper right")
     axes.set(xlabel="Rounds trained", ylabel=label, ylim=(0, None))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.grid(axis="y")
