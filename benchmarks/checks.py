@@ -2,6 +2,7 @@
 
 cells      how many real cells are set aside, and how many planted faults are found
 labels     how often sites that merely differ are warned of, and planted disagreements are found
+uneven     the same false alarms, where the sites hold different classes
 estimates  the session's estimates of accuracy, beside the accuracy on test records
 """
 
@@ -19,6 +20,7 @@ import latejoin
 from benchmarks.datasets import DATASETS, LARGE_DATASETS, SEEDS, TRACKS, Split, Track, split
 from benchmarks.sites import SITED, split_by_site
 from latejoin_core.evaluation.estimates import Estimates
+from latejoin_core.evaluation.partitions import partition
 from latejoin_core.models.bad_cells import bad_cells
 
 Rows = Iterator[dict[str, Any]]
@@ -99,6 +101,15 @@ def labels(folder: Path, seeds: int, sessions: list[str]) -> Rows:
             yield row | ({"right rules": np.mean(mended)} if words else {})
 
 
+def uneven(folder: Path, seeds: int, sessions: list[str]) -> Rows:
+    """Sites that agree, but each hold few of the classes."""
+    for (_, seed, case), session in product(splits(folder, seeds, "few"), sessions):
+        records = pd.concat(case.sites, ignore_index=True)
+        sites = list(partition(records, "label", "dirichlet:0.1", 3, seed).values())
+        told = [each for each in federate(sites, seed, session).warnings if "--relabel" in each]
+        yield {"case": session, "warned": bool(told), "paired": "looks like" in " ".join(told)}
+
+
 def estimates(folder: Path, seeds: int, sessions: list[str]) -> Rows:
     """`held out` is set beside the same sites' test records, `others alone` a late site's."""
     for (kind, seed, case), session in product(splits(folder, seeds, "few", "site"), sessions):
@@ -121,7 +132,7 @@ def federate(sites: list[pd.DataFrame], seed: int, session: str) -> latejoin.Bun
 
 
 def main() -> None:
-    trials = {"cells": cells, "labels": labels, "estimates": estimates}
+    trials = {"cells": cells, "labels": labels, "uneven": uneven, "estimates": estimates}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("trials", nargs="*", default=list(trials))

@@ -18,7 +18,7 @@ def handed_over(strategy: object, folder: Path) -> str:
     """The run config's `strategy-file`, which is empty if there is no strategy."""
     if strategy is None:
         return ""
-    from joblib.externals import cloudpickle  # it also takes a class from a script or a notebook
+    import cloudpickle  # it also takes a class from a script or a notebook
 
     try:
         pickled = cloudpickle.dumps(strategy)

@@ -13,10 +13,11 @@ from latejoin_core.names import command_line, listing, printable, quoted
 from latejoin_core.session.assessment import Decisions, share, summed
 from latejoin_core.storage.history import Confusion
 
-CROSSED_SHARE = 0.7  # of each of two classes, taken for the other: well over a coin's half
-CROSSED_RECORDS = 8  # in both together, which a coin gives once in 256 times
+CROSSED_SHARE = 0.6  # of each of two classes, taken for the other: a clear majority
+CROSSED_RECORDS = 8  # in both together, since a few records cross by chance
 # The shares that each of two classes loses to the other add up to 1 if they are one class.
 SAME_CLASS = 0.7
+COMPETENT = 0.7  # a network's least accuracy on a class, once paired words count as one
 
 Sites = Mapping[str, Decisions]
 
@@ -57,6 +58,8 @@ def _swaps(sites: Sites) -> Iterator[str]:
         if unopposed or len(holders) < 2:  # a true swap between two sites shows at both
             continue
         decided = 0 < len(outvoted) < len(holders)
+        if not (decided or sites[crossed[0]].others_alone):  # the network is at fault
+            continue
         camp, among = (outvoted, holders) if decided else (crossed[-1:], crossed[:-1] or holders)
         few, many = sorted((camp, [site for site in among if site not in camp]), key=len)
         sure = len(few) < len(many) and (decided or len(crossed) == 1)
@@ -88,6 +91,8 @@ def _own_words(sites: Sites) -> Iterator[str]:
             ]
         )
         words = _paired(rare, lacked, alike, SAME_CLASS)
+        if own.trained and not _is_competent(everyone, words):
+            words = {}
         isolated = all(len(holders[name]) == 1 for name in own.joint)
         if isolated and all(_outranks(holders[name], [site]) for name in lacked):
             # A shifted site's words can be told from the others', but its lone words still show.
@@ -97,6 +102,16 @@ def _own_words(sites: Sites) -> Iterator[str]:
         elif not words:
             continue
         yield _own_words_warning(site, words, isolated)
+
+
+def _is_competent(confusion: Confusion, words: Mapping[str, str]) -> bool:
+    """A network that has not learned its classes runs some together, whatever their names."""
+    right = (
+        sum(count for said, count in row.items() if words.get(said, said) == words.get(name, name))
+        / sum(row.values())
+        for name, row in confusion.items()
+    )
+    return min(right) >= COMPETENT
 
 
 def _outranks(theirs: Sequence[str], ours: Sequence[str]) -> bool:

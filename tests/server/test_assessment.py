@@ -79,6 +79,13 @@ def test_of_two_sites_neither_is_blamed(stage):
     assert "'site-a'" in warning and "'site-b'" in warning and "Any of these" in warning
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_an_untrained_network_accuses_nobody(stage, seed):
+    stage.hold("site-a", "uvxy")
+    stage.hold("site-b", "wxyz")
+    assert not stage.run(method="paper", seed=seed).warnings
+
+
 def test_a_site_that_is_merely_shifted_raises_nothing(stage):
     stage.frames["site-b"].iloc[:, 3] += 8  # all its classes now look like x
     bundle = stage.run(**MOMENTS)
