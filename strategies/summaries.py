@@ -77,6 +77,8 @@ class SummariesStep(SummingStep[SummariesReply]):
         state = self.state.with_parts(*released)
         if Gaussians in state.parts and state.method.uses_moments:
             state = state.with_parts(self._site_variation(totals, spaces[0]))
+        if SiteVariation in state.parts:  # φ has learned these very sites, and misleads at another
+            state = state.with_parts(state.parts[Gaussians].in_inputs_alone())
         if width and Gaussians in state.parts and "histograms" in totals.sums:
             ranks = Ranks.of(state.scaler, totals["histograms"])
             random = stream(state.settings.seed, "units")

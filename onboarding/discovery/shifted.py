@@ -111,7 +111,7 @@ def _grouped(
     if len(sampled) < len(rows):
         for rare in _rare_groups(rivals[0], inputs, axes, log_distances, rows, sampled, least):
             sampled, points = np.append(sampled, rare), inputs[rare] @ axes
-            rivals = [_with_group(each, points) for each in rivals]
+            rivals = [_with_group(each, points).refined(given[sampled], least) for each in rivals]
         log_distances = _log_distances(rivals[0], inputs, axes)
     log_distances[sampled] = rivals[0].log_distances
     labels = np.full(len(inputs), UNASSIGNED)

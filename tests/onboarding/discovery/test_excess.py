@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 
 from latejoin_core.models.calibration import HeldOutScores
+from latejoin_core.settings import Settings
 from onboarding.discovery import excess
 from onboarding.discovery.excess import expectation, measure_excess, novel_count
+
+LEVEL = Settings().false_alarm
 
 
 @pytest.fixture(autouse=True)
@@ -18,19 +21,20 @@ def p_value(calibration, classes, pool, nearest, random):
     return measure_excess(expected, pool, 5, random).p_value
 
 
-def alarms(held_out, pool_size, novel=0, shift=0.0, trials=200):
+def alarms(held_out, pool_size, novel=0, shift=0.0, trials=400):
     random, count = np.random.default_rng(0), 0
     for _ in range(trials):
         calibration, pool = random.lognormal(size=held_out), random.lognormal(size=pool_size)
         pool[:novel] *= np.exp(shift)
         classes, nearest = np.arange(held_out) % 4, np.arange(pool_size) % 4
-        count += p_value(calibration, classes, pool, nearest, random) <= 0.1
+        count += p_value(calibration, classes, pool, nearest, random) <= LEVEL
     return count / trials
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("held_out", "pool_size"), [(100, 100), (60, 20_000), (2000, 40)])
 def test_false_alarms_stay_under_the_level_whatever_the_sizes(held_out, pool_size):
-    assert alarms(held_out, pool_size) <= 0.1 + 2 * np.sqrt(0.1 * 0.9 / 200)
+    assert alarms(held_out, pool_size) <= LEVEL + 2 * np.sqrt(LEVEL * (1 - LEVEL) / 400)
 
 
 def test_a_modest_shift_of_many_records_is_found():

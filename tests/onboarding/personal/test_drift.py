@@ -103,6 +103,7 @@ def test_the_command_finds_the_references_labels(cli, base, plant, reference):
     assert cli(*command, "--reference", "known.csv", "--out", "known.csv").status == 2
 
 
+@pytest.mark.slow
 def test_drifted_gas_sensors(shared_data):
     gas = batches(shared_data)
     base = federation(gas, records=12)
@@ -110,6 +111,7 @@ def test_drifted_gas_sensors(shared_data):
         random = np.random.default_rng(number)
         reference, rest = draw(gas[number], 5, random)
         pool = draw(rest, 20, random)[0]
-        alone = onboarded(base, pool)
-        assert doubts(alone) or not alone.groups
-        assert not onboarded(base, pool, reference=reference).groups
+        alone, told = onboarded(base, pool), onboarded(base, pool, reference=reference)
+        assert doubts(alone) and alone._evidence.distance.shifted
+        assert not told.groups
+        assert (told.bundle.predict(pool).prediction == pool.label).mean() > 0.85

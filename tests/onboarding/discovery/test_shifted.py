@@ -1,0 +1,174 @@
+"""A late site that differs, on synthetic sites whose truth is known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import latejoin
+from latejoin_core.models.site_variation import SiteVariation
+
+WIDTH, KNOWN = 16, dict.fromkeys("abcdef", 12)
+CENTRES = dict(zip("abcdefxy", 10 * np.eye(WIDTH), strict=False))
+
+
+def site(number, counts, seed=0, distance=1.0):
+    """Site `number` has an offset of its own, and a smaller one for each condition."""
+    moves = np.random.default_rng(number).normal(size=(len(CENTRES) + 1, WIDTH)) * distance
+    centres = {
+        name: at + 2 * moves[-1] + 0.4 * moves[i] for i, (name, at) in enumerate(CENTRES.items())
+    }
+    labels = np.repeat(list(counts), list(counts.values()))
+    noise = np.random.default_rng([number, seed]).normal(size=(len(labels), WIDTH))
+    values = np.array([centres[name] for name in labels]) + noise
+    return pd.DataFrame(values).add_prefix("f").assign(label=labels)
+
+
+def federated(distance=1.0, **settings):
+    sites = [site(number, KNOWN, distance=distance) for number in (1, 2, 3)]
+    return latejoin.federate(sites, engine="inprocess", **settings or {"statistics_only": True})
+
+
+def onboard(base, pool, **options):
+    return latejoin.onboard(base, pool.drop(columns="label"), **options)
+
+
+def answered(base, pool, rows, **wrong):
+    labels = pool.label.where(pool.index.isin(rows), "")
+    for label, row in wrong.items():
+        labels[row] = label
+    return latejoin.onboard(base, pool.assign(label=labels), label="label")
+
+
+def accuracy(bundle, names, **renamed):
+    test = site(9, dict.fromkeys(names, 40), seed=1)
+    return (bundle.predict(test).prediction == test.label.replace(renamed)).mean()
+
+
+pytestmark = pytest.mark.filterwarnings("ignore::latejoin.LatejoinWarning")
+
+
+@pytest.fixture(scope="module")
+def base():
+    return federated()
+
+
+@pytest.fixture(scope="module")
+def alike():
+    return federated(distance=0)
+
+
+@pytest.fixture(scope="module")
+def pool():
+    return site(9, KNOWN | {"x": 24})
+
+
+def test_only_sites_that_differ_leave_their_variation(base, alike):
+    assert SiteVariation not in alike.model.parts
+    assert base.model.parts[SiteVariation].spread == pytest.approx(2, abs=0.4)
+
+
+@pytest.mark.slow
+def test_a_federation_of_differing_sites_decides_without_its_representation(quick):
+    bundle = federated(**quick)
+    assert len(bundle.model.classifier.spaces) == 1
+    assert accuracy(onboard(bundle, site(9, KNOWN | {"x": 24})).bundle, "abx", x="new-1") > 0.97
+
+
+@pytest.mark.parametrize("start", ["base", "alike"])
+def test_known_conditions_move_and_only_the_new_one_opens(request, start, pool):
+    result = onboard(request.getfixturevalue(start), pool)
+    assert [group.size for group in result.groups] == [24] and not result.undecided
+    assert accuracy(result.bundle, "abcdefx", x="new-1") > 0.97
+    assert result.bundle.history.site_private and "drift" in result.warnings[-1]
+
+
+@pytest.mark.parametrize("counts", [KNOWN, {"a": 200}], ids=["every condition", "only one"])
+def test_a_quiet_pool_opens_nothing(base, counts):
+    result = onboard(base, site(9, counts))
+    assert not result.groups and accuracy(result.bundle, counts) > 0.97
+
+
+def test_the_screen_is_calibrated_for_the_site(base):
+    aligned = onboard(base, site(9, dict.fromkeys(KNOWN, 60))).bundle
+    assert base.predict(site(9, KNOWN, seed=1)).unfamiliar.mean() > 0.9
+    assert 0.02 < aligned.predict(site(9, dict.fromkeys(KNOWN, 200), 1)).unfamiliar.mean() < 0.09
+    assert aligned.predict(site(9, {"x": 50}, seed=1)).unfamiliar.all()
+
+
+def test_the_distance_grows_with_the_shift(alike):
+    pools = (site(9, KNOWN, distance=distance) for distance in (0, 1))
+    near, far = (onboard(alike, each)._evidence.distance for each in pools)
+    assert not near.shifted and near.deviations < 0.3
+    assert far.shifted and far.deviations == pytest.approx(2, abs=0.6)
+
+
+def test_a_group_between_two_classes_is_undecided_and_asked_about_first(base):
+    others = site(9, dict.fromkeys("cdef", 12))
+    ends = [site(9, {name: 12}, seed=ord(name)).drop(columns="label") for name in "ab"]
+    pool = pd.concat([(sum(ends) / 2).assign(label="a"), others], ignore_index=True)
+    result = onboard(base, pool, groups=0)
+    assert [group.size for group in result.undecided] == [12]
+    assert result.finding.startswith("1 group (12 records) undecided")
+    assert result.questions[0] < 12
+    settled = answered(base, pool, result.questions[:5])
+    assert not (settled.undecided or settled.groups or settled.warnings)
+
+
+def test_questions_cover_every_condition_and_never_repeat(base, pool):
+    first = onboard(base, pool).questions
+    assert len(set(first)) == 20 and set(pool.label[first[:7]]) == set("abcdefx")
+    result = answered(base, pool, first)
+    assert len(result.questions) == 20 and not set(result.questions) & set(first)
+    assert not result.warnings and accuracy(result.bundle, "abcdefx") > 0.97
+    assert sorted(answered(base, pool, pool.index[3:]).questions) == [0, 1, 2]
+
+
+def test_a_wrong_answer_is_pointed_out_and_costs_little(base, pool):
+    asked = onboard(base, pool).questions
+    slip = next(row for row in asked if pool.label[row] == "a")
+    result = answered(base, pool, asked, b=slip)
+    assert [each.record for each in result._evidence.disputes] == [slip]
+    assert any("labelled 'b', but looks like 'a'" in text for text in result.warnings)
+    assert accuracy(result.bundle, "abcdefx") > 0.97
+
+
+def test_one_label_claims_a_group_at_a_site_that_is_otherwise_at_home(alike):
+    pool = site(9, dict.fromkeys("bcdef", 12) | {"x": 24}, distance=0).replace({"x": "a"})
+    assert len(onboard(alike, pool).groups) == 1
+    result = answered(alike, pool, [70])
+    assert not result.groups and (result.bundle.predict(pool).prediction == pool.label).all()
+
+
+def test_a_reference_does_not_hide_a_new_condition(base):
+    reference, pool = site(9, dict.fromkeys(KNOWN, 5), 2), site(9, dict.fromkeys("abcdefx", 20))
+    assert [group.size for group in onboard(base, pool, reference=reference).groups] == [20]
+
+
+@pytest.mark.parametrize("count", [0, 2])
+def test_a_given_count_is_kept(base, pool, count):
+    assert len(onboard(base, pool, groups=count).groups) == count
+
+
+def test_copies_a_wild_record_and_no_retention_change_nothing(base, pool):
+    wild = pool[:1].assign(f3=1e9, f12=-1e9)
+    result = onboard(base, pd.concat([pool, wild, *[pool[5:6]] * 50]), retain=0)
+    assert [group.size for group in result.groups] == [24]
+    assert accuracy(result.bundle, "abcdefx", x="new-1") > 0.97
+
+
+@pytest.mark.parametrize("records", [1, 4, 5, 9])
+def test_a_tiny_pool_does_no_harm(base, records):
+    result = onboard(base, site(9, {"a": records}))
+    assert len(result.questions) == records and accuracy(result.bundle, "a") > 0.9
+
+
+def test_a_lost_sensor_is_marginalized(base, pool):
+    result = onboard(base, pool.drop(columns="f15"), without=["f15"])
+    assert [group.size for group in result.groups] == [24]
+
+
+@pytest.mark.slow
+def test_a_rare_condition_is_found_in_a_large_pool(base):
+    familiar = dict.fromkeys(KNOWN, 2000)
+    assert not onboard(base, site(9, familiar)).groups
+    assert [group.size for group in onboard(base, site(9, familiar | {"x": 30})).groups] == [30]
