@@ -181,6 +181,7 @@ def digest_of_merge(bundles):
     return latejoin.merge(bundles).bundle.digest
 
 
+@pytest.mark.slow
 def test_similar_without_moments_says_that_it_cannot_compare(trained, site):
     parents = [site(trained["withheld"], seed, "crack", crack=f"c{seed}") for seed in (1, 2)]
     result = latejoin.merge(parents, "similar")

@@ -25,6 +25,7 @@ def private(trained, records):
     return bundle
 
 
+@pytest.mark.slow
 def test_a_share_has_the_new_class_in_the_federations_frame(private, trained, records, accuracy):
     (share, warnings), base = shared(private), trained["adaptive"]
     assert share.classes[3:] == ["crack"] and not share.history.site_private
@@ -39,6 +40,7 @@ def test_a_share_has_the_new_class_in_the_federations_frame(private, trained, re
     assert accuracy(share, "crack") > 0.95
 
 
+@pytest.mark.slow
 def test_a_share_holds_no_array_or_word_of_the_site(private, trained, cli):
     for name, bundle in {
         "share": shared(private)[0],
@@ -61,6 +63,7 @@ def test_a_share_holds_no_array_or_word_of_the_site(private, trained, cli):
     assert "late pools" in json.loads(cli("inspect", "share", "--json").out)["discloses"]
 
 
+@pytest.mark.slow
 def test_a_merge_takes_from_a_private_bundle_only_what_it_would_share(private, trained, site):
     other = site(trained["adaptive"], 5, "wear")
     direct, careful = (latejoin.merge([one, other]) for one in (private, shared(private)[0]))
