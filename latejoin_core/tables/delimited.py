@@ -20,19 +20,17 @@ import pyarrow as pa
 from latejoin_core import limits
 from latejoin_core.errors import InputError
 from latejoin_core.names import listing
-from latejoin_core.tables.blocks import LONGEST_LINE, NULLS, Body, lines_of, split
+from latejoin_core.tables.blocks import NULLS, Body, lines_of, split
 from latejoin_core.tables.cells import as_text
 from latejoin_core.tables.headers import Request
 from latejoin_core.tables.instruments import uncommented
 from latejoin_core.tables.layout import HEAD_ROWS, Layout, find_layout, names_in
 from latejoin_core.tables.sheet import Sheet
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-_ENCODINGS += ["cp1252", "cp1250", "cp1251", "cp932", "gb18030"]
-# Digits drown a detector, so it is given words, and only those with more to show than a unit sign
-# or an everyday Western letter: "m³" and "arrêt" pass for Polish.
-_EVERYDAY = "°±²³µáâäçèéêëíîïñóôöúü".encode("cp1252")
-_WORD = re.compile(rb"(?<![A-z\x80-\xff])[A-z%b]*+[\x80-\xff][A-z\x80-\xff]*" % _EVERYDAY)
+# One code page only. Among digits, a detector cannot tell them apart: "m³" passes for Polish.
+_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_ENCODINGS = ["ascii", *_UNICODE, "cp1252"]
+_EXAMINED_BYTES = 2**27
 _DECLARATION = re.compile(r'(?i)"?sep=([ !#-~\t])"?[,;\t]*\n')
 _NULL = "|".join(map(re.escape, dict.fromkeys(NULLS)))
 # A zero in front, as in 00712, is kept as text, since it tells of a code.
@@ -52,9 +50,10 @@ def delimited_sheet(
     stream.seek(0)
     data: Any = gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == b"\x1f\x8b" else stream
     try:
-        words = b"" if encoding else _words(data, request.name, size)
-        found = chardet.detect(words, include_encodings=_ENCODINGS, empty_input_encoding="cp1252")
+        head = b"" if encoding else data.read(_EXAMINED_BYTES)
+        found = chardet.detect(head, max_bytes=_EXAMINED_BYTES, include_encodings=_ENCODINGS)
         used = encoding or found["encoding"] or "utf-8"
+        del head
         with io.TextIOWrapper(data, used) as text:
             sheet = _read(text, stream, size, request, layout)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -66,26 +65,15 @@ def delimited_sheet(
         ) from error
     except csv.Error as error:
         raise request.refusal(f"cannot be split into cells: {error}.") from error
-    if not encoding and not used.lower().startswith("utf-8"):
+    if not encoding and not used.lower().startswith(("utf-8", "ascii")):
         kinds = (as_text(column)[:1000].unique().to_pylist() for column in sheet.columns.values())
         shown = [cell for cells in (sheet.headers, *kinds) for cell in cells if not cell.isascii()]
-        if words or shown:  # plain ASCII is UTF-8 too
-            sheet.warnings.append(
-                f"read as {used}, which gives {listing(shown or sheet.headers, 3)}. If that is "
-                "wrong, name the encoding with --encoding, or save the file as CSV UTF-8."
-            )
+        sheet.warnings.append(
+            f"read as {used}, which gives {listing(shown or sheet.headers, 3)}. If that is wrong, "
+            "name the encoding with --encoding, such as cp1250, cp1251 or cp932, or save the "
+            "file as CSV UTF-8."
+        )
     return sheet
-
-
-def _words(data: io.BufferedReader, name: str, size: int) -> bytes:
-    """The distinct words outside ASCII, from the first stretch of the file that has any."""
-    while block := data.read(2**18) + data.readline(LONGEST_LINE):
-        limits.check_unpacked(name, size, data.tell())
-        if b"\0" in block:  # UTF-16 has no words to a search by bytes
-            return block[: 2**16]
-        if not block.translate(None, _EVERYDAY).isascii() and (words := _WORD.findall(block)):
-            return b" ".join(dict.fromkeys(words))
-    return b""
 
 
 def _read(

@@ -188,9 +188,6 @@ def test_a_single_column(saved):
         ("cp1252", "Windows-1252", ["flow m³/h", "bearing °C", "m/s²"]),
         ("cp1252", "Windows-1252", ["Größe", "Düse", "Verschleiß"]),
         ("cp1252", "Windows-1252", ["presión", "daño", "arrêt"]),
-        ("cp1250", "Windows-1250", ["ciśnienie", "prąd", "zużyta końcówka"]),
-        ("cp1251", "Windows-1251", ["температура", "давление", "износ электрода"]),
-        ("cp932", "CP932", ["温度", "圧力", "ゆるみ"]),
         ("utf-16", "UTF-16", ["温度", "Größe", "prąd"]),
     ],
 )
@@ -201,6 +198,26 @@ def test_an_encoding_other_than_utf_8_is_named_with_what_it_gives(saved, encodin
     (warning,) = table.warnings
     assert f"read as {named}, which gives '{words[0]}'" in warning
     assert read_table(saved(text), label="state").warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1250", ["ciśnienie", "prąd", "zużyta końcówka"]),
+        ("cp1251", ["температура", "давление", "износ электрода"]),
+        ("cp932", ["温度", "圧力", "ゆるみ"]),
+    ],
+)
+def test_another_code_page_is_never_garbled_in_silence(saved, encoding, words):
+    text = f"{words[0]};{words[1]};state\n" + f"1,5;2;{words[2]}\n" * 40
+    path = saved(text.encode(encoding))
+    try:
+        (said,) = read_table(path, label="state").warnings
+    except InputError as error:
+        said = str(error)
+    assert "--encoding" in said
+    table = read_table(path, label="state", encoding=encoding)
+    assert [*table.features, *set(table.labels)] == words
 
 
 def test_an_encoding_can_be_chosen(saved):

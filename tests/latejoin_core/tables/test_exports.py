@@ -33,7 +33,7 @@ def test_an_export_gives_the_clean_records(name):
 
 @pytest.mark.parametrize(
     ("name", "warning"),
-    [("serials", "'barcode' looks like"), ("category", "not see 'alloy'"), ("cp1250", "-1250")],
+    [("serials", "'barcode' looks like"), ("category", "not see 'alloy'"), ("cp1250", "as cp1250")],
 )
 def test_a_doubt_is_voiced(name, warning):
     table = read_table(INPUTS / f"b-{name}.csv", label="label")
@@ -41,7 +41,8 @@ def test_a_doubt_is_voiced(name, warning):
 
 
 def test_labels_come_as_written():
-    assert "zużyta końcówka" in read_table(INPUTS / "b-cp1250.csv", label="label").labels
+    polish = read_table(INPUTS / "b-cp1250.csv", label="label", encoding="cp1250")
+    assert "zużyta końcówka" in polish.labels
     tables = [read_table(INPUTS / f"codes-{site}.csv", label="label") for site in "ab"]
     assert {label for table in tables for label in table.labels} == {"1.1", "1.10", "2.1"}
 
