@@ -38,7 +38,8 @@ def drifted(gas: dict[int, pd.DataFrame], records: int | None, draws: int) -> Ro
                 "case": case,
                 "warned": warned(result),
                 "invented": len(result.groups),
-                "invented unwarned": 0 if warned(result) else len(result.groups),
+                "undecided": len(result.undecided),
+                "before": (base.predict(unlabelled).prediction == pool.label).mean(),
                 "accuracy": (result.bundle.predict(unlabelled).prediction == pool.label).mean(),
             }
 
@@ -70,7 +71,7 @@ def unshifted(folder: Path) -> Rows:
     """The screen rests on the moments alone, so these sessions train no network."""
     for load, track in product(DATASETS.values(), ("few", "none")):
         data = load(folder)
-        for seed in SEEDS:
+        for seed in SEEDS[:2]:
             dealt = split(data, TRACKS[track], seed)
             base = latejoin.federate(
                 dealt.sites, engine="inprocess", seed=seed, statistics_only=True
@@ -80,7 +81,7 @@ def unshifted(folder: Path) -> Rows:
                 pools["new conditions only"] = dealt.pool[dealt.pool.label.isin(dealt.new)]
             for case, pool in pools.items():
                 result = latejoin.onboard(base, pool.drop(columns="label"), seed=seed)
-                yield {"case": case, "warned": warned(result)}
+                yield {"case": case, "warned": warned(result), "opened": bool(result.groups)}
 
 
 def show(title: str, rows: Rows) -> None:
@@ -95,8 +96,8 @@ def main() -> None:
     parser.add_argument("--site-records", type=int, help="of each gas at each site; default: all")
     arguments = parser.parse_args()
     gas = batches(arguments.folder)
-    show("Drifted, nothing new", drifted(gas, arguments.site_records, draws=10))
-    show("Drifted, with a reference and a new gas", withheld(gas, arguments.site_records, draws=2))
+    show("Drifted, nothing new", drifted(gas, arguments.site_records, draws=4))
+    show("Drifted, with a reference and a new gas", withheld(gas, arguments.site_records, draws=1))
     show("Unshifted", unshifted(arguments.folder))
 
 
