@@ -21,8 +21,8 @@ from onboarding.expansion.alignment import covariances
 
 FEWEST_JUDGED = 10  # familiar records are all above their median once in a thousand pools
 FEWEST_TYPICAL = 0.04  # a share of the pool; half of familiar records are typical
-MOSTLY = 0.8
-MOST_JUDGED = 5000
+MOSTLY = 0.8  # four in five: wherever a sign needs a clear majority, not a bare one
+MOST_JUDGED = 5000  # records; they fix a share to under a point
 LABELLED_SIGN = "Few of the records labelled as known conditions look typical of them"
 ASK = (
     "To tell, answer the questions (--questions, then --answers), or give labelled records of "
@@ -124,7 +124,8 @@ def sign_of_shift(
     sample, vouched = inputs[rows[:MOST_JUDGED]], inputs[rows[given[rows] >= 0][:MOST_JUDGED]]
     novelty = model.novelty(sample)
     typical = typical_share(model, novelty)
-    # Both are asked, since an engineer may have labelled only the oddest records.
+    # Under half of what familiar records give. Both shares are asked, since an engineer may have
+    # labelled only the oddest records.
     if (
         len(vouched) >= FEWEST_JUDGED
         and max(typical, typical_share(model, model.novelty(vouched))) < 1 / 4

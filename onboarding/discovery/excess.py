@@ -11,7 +11,7 @@ from scipy.special import bdtr
 
 from latejoin_core.models.calibration import HeldOutScores
 
-SIMULATIONS = 10_000
+SIMULATIONS = 10_000  # they fix a p-value of 0.03 to within 0.002
 LEAST_EXCESS = 1.5  # times the expected count; in large samples a trifle would be significant
 PLAIN_SHARE = 0.5  # a record below this quantile of its class shows that the class is present
 PRIOR_RECORDS = 3  # of each class, on average, that the mix of classes starts from

@@ -14,7 +14,7 @@ from latejoin_core.models.gaussian import mean_log_distances, squared_distances
 from latejoin_core.models.leave_one_out import LeftOut
 from latejoin_core.models.moments import class_means
 
-REFINEMENTS = 6
+REFINEMENTS = 6  # rounds of any alternating fit; later ones move few records
 LEAST_INVERSE_TEMPERATURE = 12.0  # of distance against a class's share of the pool
 BALANCE = 0.25  # the merit of a nat of the labels' entropy, without which one group always wins
 GROUP_COST = 0.06  # the merit, for each novel record, that a group near another must add
@@ -136,6 +136,7 @@ class Partition:
         width = gap(self.log_distances, self.labels, first, second)
         apart = squared_distances(self.centres[[first, second]], self.centres)
         from_known = apart[:, : self.sample.known].min(axis=1).max()
+        # Bounded below, so that two tight groups stay two however far out they lie.
         return float(width * np.sqrt(np.clip(apart[0, second] / max(from_known, 1e-12), 0.2, 1)))
 
     def assign(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -161,7 +162,7 @@ class Partition:
     def _inverse_temperature(self) -> float:
         """Gaussian records in d dimensions call for d / 2, and their log D has variance 2 / d."""
         own = self.log_distances[np.arange(len(self.labels)), self.labels]
-        lower, upper = np.quantile(own, [0.16, 0.84])
+        lower, upper = np.quantile(own, [0.16, 0.84])  # one deviation each way
         return max(LEAST_INVERSE_TEMPERATURE, float(4 / ((upper - lower) ** 2 + 1e-3)))
 
     def _scores(self, log_distances: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from latejoin_core.models.gaussian import span_of, squared_distances, whitening_
 from latejoin_core.models.moments import class_means
 from onboarding.discovery.partition import Sample
 
-COMPONENTS = 8
+COMPONENTS = 8  # enough directions to hold a handful of new conditions apart
 
 View = Callable[[Sample, np.ndarray], np.ndarray]
 

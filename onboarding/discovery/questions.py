@@ -18,7 +18,7 @@ from onboarding.discovery.outcome import UNASSIGNED, Discovery, Verdict
 from onboarding.discovery.sampling import EVEN_DRAWS
 from onboarding.expansion.alignment import covariances
 
-FEWEST_QUESTIONS = 20
+FEWEST_QUESTIONS = 20  # two short rounds for an engineer
 WHY = {
     "undecided": "Typical of a group that may be a known condition or a new one",
     "new": "Typical of a group that looks new: the answer names it",

@@ -6,8 +6,8 @@ from latejoin_core.models.gaussian import Gaussian, span_of
 
 EVEN_DRAWS = 400  # from the whole pool alike
 HEAD = 100  # the most novel records are all taken, and after them rank r with chance HEAD / r
-MOST_DIMENSIONS = 256
-LEAST_REPEATS = 10
+MOST_DIMENSIONS = 256  # every refinement factors a covariance of this width
+LEAST_REPEATS = 10  # identical records that a working sensor would not give
 
 
 def anchors(given: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -9,7 +9,7 @@ from onboarding.discovery.proposals import VIEWS, Tree
 from onboarding.discovery.stability import stability
 
 PATIENCE = 4  # counts tried beyond the best so far
-MOST_BRANCHES = 64
+MOST_BRANCHES = 64  # bounds the time spent on a pool that keeps dividing
 
 
 @dataclass(frozen=True)

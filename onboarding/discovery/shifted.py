@@ -56,7 +56,7 @@ def discover_shifted(
     known, count = len(model.classes), model.settings.groups
     grouped = _grouped(model, inputs, given.labels, rows, random)
     probabilities, offset = _matched(model, inputs, given, grouped)
-    targets = _targets(probabilities, grouped.labels, known, count)
+    targets = _targets(probabilities, grouped.labels[given.labels < 0], known, count)
     labels = np.append(targets, UNASSIGNED)[grouped.labels]
     disputes = _disputes(given.labels, grouped.labels, probabilities, targets, known)
     labels = np.where(given.labels >= 0, given.labels, labels)
@@ -215,17 +215,23 @@ def _expected_offsets(
 def _targets(
     probabilities: np.ndarray, labels: np.ndarray, known: int, count: int | None
 ) -> np.ndarray:
-    """Each group's class, or a number past the named ones if it opens, or UNASSIGNED."""
+    """Each group's class, or a number past the named ones if it opens, or UNASSIGNED.
+
+    `labels` are the groups of the unlabelled records, which alone can open an unnamed class.
+    """
     settled, likeliest = probabilities.shape[1], probabilities.argmax(axis=1)
     unnamed, highest = 1 - probabilities.sum(axis=1), probabilities.max(axis=1)
     targets = np.where(
         highest >= np.where(likeliest < known, KNOWN_FROM, 0.5), likeliest, UNASSIGNED
     )
-    opened = np.flatnonzero(unnamed > 0.5)
+    sizes = np.bincount(labels[labels >= 0], minlength=len(targets))
+    opened = np.flatnonzero((unnamed > 0.5) & (sizes > 0))
     if count is not None:
-        opened = np.argsort(-unnamed, kind="stable")[: count - (settled - known)]
-    sizes = np.bincount(labels[labels >= 0], minlength=len(targets))[opened]
-    targets[opened[np.argsort(-sizes, kind="stable")]] = settled + np.arange(len(opened))
+        ranked, wanted = np.argsort(-unnamed, kind="stable"), count - (settled - known)
+        opened = ranked[sizes[ranked] > 0][:wanted]
+        if len(opened) < wanted:
+            raise InputError(f"The pool does not divide into {count} groups. Ask for fewer.")
+    targets[opened[np.argsort(-sizes[opened], kind="stable")]] = settled + np.arange(len(opened))
     return targets
 
 

@@ -4,7 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-RESAMPLES, KEPT_SHARE, MOST_RECORDS = 10, 0.8, 2000
+RESAMPLES = 10  # each is a whole regrouping, and the figure is only reported
+KEPT_SHARE = 0.8  # leaves a group of five with four
+MOST_RECORDS = 2000  # bounds the time of a regrouping
 
 
 def stability(

@@ -172,3 +172,27 @@ def test_a_rare_condition_is_found_in_a_large_pool(base):
     familiar = dict.fromkeys(KNOWN, 2000)
     assert not onboard(base, site(9, familiar)).groups
     assert [group.size for group in onboard(base, site(9, familiar | {"x": 30})).groups] == [30]
+
+
+@pytest.mark.parametrize(("recordings", "opened"), [(2, 0), (6, 1)])
+def test_windows_of_a_few_recordings_prove_no_new_condition(recordings, opened):
+    names = {f"f{n}": f"c{n} rms of 64 samples at 100 Hz" for n in range(WIDTH)}
+    sites = [site(number, KNOWN).rename(columns=names) for number in (1, 2, 3)]
+    base = latejoin.federate(sites, engine="inprocess", statistics_only=True)
+    pool = site(9, KNOWN | {"x": 24}).rename(columns=names)
+    files = np.where(pool.label == "x", pool.index % recordings, pool.index + recordings)
+    result = onboard(base, pool.assign(file=[f"{number}.csv" for number in files]))
+    assert (len(result.groups), len(result.undecided)) == (opened, 1 - opened)
+    assert any("windows of only 2" in text for text in result.warnings) != opened
+
+
+def test_a_column_in_other_units_opens_nothing(alike):
+    pool = site(9, KNOWN | {"x": 24}, distance=0)
+    result = onboard(alike, pool.assign(f0=(pool.f0 + 50) * 1000))
+    assert "'f0'" in result.warnings[0] and result.undecided and not result.groups
+
+
+def test_a_count_cannot_be_filled_with_reference_records(base):
+    reference = site(9, dict.fromkeys(KNOWN, 6), seed=2)
+    with pytest.raises(latejoin.InputError, match="does not divide into 2"):
+        onboard(base, site(9, {"x": 12}), reference=reference, groups=2)
