@@ -20,6 +20,7 @@ from latejoin_core.session.federation import Federation, read_sites
 from latejoin_core.session.processes import supervising
 from latejoin_core.session.progress import Event
 from latejoin_core.session.run_config import Run
+from latejoin_core.session.schedule import longest_round
 from latejoin_core.settings import Settings, split_list
 from latejoin_core.storage.bundle import Bundle, load
 from latejoin_core.tables import read_table
@@ -74,7 +75,7 @@ def simulate_on_ray(federation: Federation) -> Bundle:
         )
         (folder / "config.json").write_text(json.dumps(settings.as_config() | run.as_config()))
         runtime = supervisor.start("ray", [Path(__file__).resolve(), RUNTIME_FLAG, folder])
-        patience = settings.start_timeout, settings.start_timeout + settings.round_timeout
+        patience = settings.start_timeout, settings.start_timeout + longest_round(settings)
         if cause := supervisor.follow([runtime], federation.listener, patience):
             raise FederationError(
                 f"Ray {cause}. Use --engine inprocess, which gives the same bundle."

@@ -1,4 +1,4 @@
-"""The ClientApp. It keeps no state between messages, so a site can return at any time."""
+"""The ClientApp. Between messages it keeps nothing but a secure session's vault."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,13 +9,16 @@ from flwr.app import Context, Error, Message
 from flwr.clientapp import ClientApp
 from flwr.common import log
 
+from client import secure
 from client.answers import ANSWERS
 from client.ledger import record_departure
 from client.opening import is_deployed, open_site
 from client.readings import readings
-from client.site import Site
+from client.site import RefusalError, Site
 from latejoin_core.errors import LatejoinError
 from latejoin_core.names import printable
+from latejoin_core.session.messages import Reply
+from latejoin_core.session.secure import UNSUMMED, KeysRequest, UnmaskRequest
 from strategies import wire
 
 FAILED, NODE_UNAVAILABLE = 2, 5  # Flower's error codes
@@ -37,6 +40,8 @@ def build_app(site_of: Callable[[Context], Site] = open_site) -> ClientApp:
             # The details may quote a cell or a path, so they stay at the site.
             log(ERROR, "%s", printable(str(error)), exc_info=not isinstance(error, LatejoinError))
             reason = "it could not answer, and its operator's log says why"
+            if isinstance(error, RefusalError):
+                reason = error.reason
             return Message(Error(FAILED, reason), reply_to=message)
 
     return app
@@ -46,12 +51,32 @@ def _answer(site: Site, message: Message) -> Message:
     exchange = wire.read_exchange(message)
     if exchange in site.away:
         return Message(Error(NODE_UNAVAILABLE, "disconnected"), reply_to=message)
-    answer = ANSWERS[exchange.step]
-    request = wire.read(get_type_hints(answer)["request"], message)
-    reply = replace(answer(site, request), readings=readings(site, request))
+    reply = _reply(site, exchange.step, message)
     if site.ledger:  # first, so that nothing leaves unlisted
         record_departure(site.ledger, exchange, reply)
     return Message(wire.reply_content(reply), reply_to=message)
+
+
+def _reply(site: Site, step: str, message: Message) -> Reply:
+    stage = wire.read_stage(message)
+    if stage == "keys":
+        return secure.keys(site.secured, wire.read(KeysRequest, message))
+    if stage == "unmask":
+        return secure.unmask(site.secured, wire.read(UnmaskRequest, message))
+    request = wire.read(get_type_hints(ANSWERS[step])["request"], message)
+
+    def answer(site: Site) -> Reply:
+        return replace(ANSWERS[step](site, request), readings=readings(site, request))
+
+    if stage:
+        return secure.masked(site.secured, request, wire.read_cohort(message), answer)
+    if request.schema.settings.secure:
+        if step not in UNSUMMED:
+            raise RefusalError("it sends no figure of a secure session unmasked")
+        return answer(site.secured)
+    if site.policy.secure_only and step != "close":
+        raise RefusalError("it takes part in secure sessions only")
+    return answer(site)
 
 
 app = build_app()

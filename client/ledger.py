@@ -2,13 +2,17 @@
 
 import hashlib
 import json
+import os
 from collections import Counter
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from latejoin_core.errors import InputError
 from latejoin_core.packing import take_apart
 from latejoin_core.session.messages import Reply
 from latejoin_core.session.schedule import Exchange
+from latejoin_core.session.secure import MaskedReply
 from latejoin_core.storage.archive import array_hash
 
 LEDGER_VERSION = 1
@@ -31,25 +35,33 @@ class LedgerReader:
         sizes: Counter[tuple[str, int]] = Counter()
         for line in lines:
             self._offset += len(line) + 1
-            entry = json.loads(line)
-            sizes[entry["phase"], entry["round"]] += entry["bytes"]
+            with suppress(ValueError):  # the end of a line that a power cut left unfinished
+                entry = json.loads(line)
+                sizes[entry["phase"], entry["round"]] += entry["bytes"]
         return sizes
 
 
 def record_departure(ledger: Path, exchange: Exchange, reply: Reply) -> None:
     """Append one JSON line for each array of the reply, and one that quotes the rest of it."""
     facts, arrays = take_apart(reply)
-    text = json.dumps(facts).encode()
+    text, masked = json.dumps(facts).encode(), isinstance(reply, MaskedReply)
     entries = [
         {
             "kind": "facts",
             "shape": [],
             "bytes": len(text),
             "sha256": hashlib.sha256(text).hexdigest(),
+            "masked": False,
             "facts": {name: value for name, value in facts.items() if value is not None},
         },
         *(
-            {"kind": name, "shape": array.shape, "bytes": array.nbytes, "sha256": array_hash(array)}
+            {
+                "kind": name,
+                "shape": array.shape,
+                "bytes": array.nbytes,
+                "sha256": array_hash(array),
+                "masked": masked,
+            }
             for name, array in arrays.items()
         ),
     ]
@@ -59,6 +71,25 @@ def record_departure(ledger: Path, exchange: Exchange, reply: Reply) -> None:
         "phase": exchange.phase,
         "round": exchange.round,
     }
+    try:
+        _append(ledger, "".join(json.dumps(when | entry) + "\n" for entry in entries).encode())
+    except OSError as error:
+        raise InputError(
+            f"Cannot write the ledger {ledger}: {error.strerror}. Nothing leaves until it can be."
+        ) from None
+
+
+def _append(ledger: Path, lines: bytes) -> None:
+    """All of the lines or none, and never onto the end of an unfinished one."""
     ledger.parent.mkdir(parents=True, exist_ok=True)
-    with ledger.open("a", encoding="utf-8") as file:
-        file.write("".join(json.dumps(when | entry) + "\n" for entry in entries))
+    with ledger.open("ab+", buffering=0) as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(size - 1, 0))
+        unwritten = memoryview(lines if not size or file.read(1) == b"\n" else b"\n" + lines)
+        try:
+            while unwritten:
+                unwritten = unwritten[file.write(unwritten) :]
+        except OSError:
+            with suppress(OSError):
+                file.truncate(size)
+            raise

@@ -1,6 +1,9 @@
 """Which site a node is: its operator's own, or one of a simulation's."""
 
+import hashlib
+import os
 from collections.abc import Collection
+from dataclasses import replace
 from functools import lru_cache
 from logging import WARNING
 from pathlib import Path
@@ -11,6 +14,7 @@ from flwr.common import log
 from pydantic import BeforeValidator, Field
 
 from client.site import Policy, Site
+from client.vault import Vault
 from latejoin_core.errors import InputError
 from latejoin_core.evaluation.datasets import (
     BUILT_IN,
@@ -29,6 +33,8 @@ from latejoin_core.session.site_table import mended, relabelled, rules_by_site
 from latejoin_core.settings import Declared, Settings, Words, as_list
 from latejoin_core.tables import Table, read_table, table_stem
 
+Releases = Annotated[tuple[Release, ...], BeforeValidator(as_list)]
+
 
 class NodeConfig(Declared):
     """What a deployed site's operator decides. The run config has no say in any of it."""
@@ -40,10 +46,28 @@ class NodeConfig(Declared):
     encoding: str = ""
     sheet: str = ""
     relabel: Words = ()  # OLD=NEW
-    release: Annotated[tuple[Release, ...], BeforeValidator(as_list)] = ()
+    release: Releases = ()
     min_class_records: int = Field(3, ge=1)
+    secure_release: Releases = ()
+    secure: bool = False
+    min_sites: int = Field(3, ge=2)
+    min_class_sites: int = Field(1, ge=1)
     ledger: str = ""
     closed: str = ""
+    secrets: str = ""  # the two files of its vault; unset: in the user's cache folder
+    sums: str = ""
+
+    @property
+    def policy(self) -> Policy:
+        """A kind that is named both ways goes into secure sums alone."""
+        return Policy(
+            tuple(kind for kind in RELEASES if kind in {*self.release} - {*self.secure_release}),
+            self.min_class_records,
+            tuple(kind for kind in RELEASES if kind in self.secure_release),
+            self.secure or self.min_class_sites > 1,  # a plain session would show the class
+            self.min_sites,
+            self.min_class_sites,
+        )
 
 
 def is_deployed(context: Context) -> bool:
@@ -73,7 +97,12 @@ def simulated_site(
     name: str, table: Table, sites: Collection[str], settings: Settings, ledgers: Path | None
 ) -> Site:
     """Where one user supplies every table, the settings stand in for each site's operator."""
-    policy = Policy(allowed_releases(settings, sites)[name], settings.min_class_records)
+    policy = Policy(
+        allowed_releases(settings, sites)[name],
+        settings.min_class_records,
+        min_sites=settings.min_sites,
+        min_class_sites=settings.min_class_sites,
+    )
     ledger = ledgers / f"{name}.ledger.jsonl" if ledgers else None
     away = frozenset(outages(settings, sites)[name])
     return Site(name, mended(table, policy.min_class_records), policy, ledger, away=away)
@@ -99,9 +128,11 @@ def _read_site(node: NodeConfig, version: tuple[int, int]) -> Site:
     return Site(
         node.name or table_stem(node.data),
         mended(relabelled(table, node.relabel), node.min_class_records),
-        Policy(tuple(kind for kind in RELEASES if kind in node.release), node.min_class_records),
+        node.policy,
         ledger=Path(node.ledger) if node.ledger else None,
         closed=Path(node.closed) if node.closed else None,
+        vault=_vault(f"{node.name} {node.data}", node.secrets, node.sums),
+        attended=True,
     )
 
 
@@ -126,6 +157,13 @@ def _partition(run: Run, settings: Settings, place: int, count: int, run_id: int
     name = list(sources)[place]
     table = read_table(sources[name], label=run.label, ignore=run.ignore)
     table = relabelled(table, rules_by_site(run.relabel, sources)[name])
-    return simulated_site(
+    site = simulated_site(
         name, table, sources, settings, Path(run.ledgers) if run.ledgers else None
     )
+    return replace(site, vault=_vault(f"{run_id} {place}"))  # any of Ray's workers may be next
+
+
+def _vault(owner: str, secrets: str = "", sums: str = "") -> Vault:
+    name = hashlib.sha256(owner.encode()).hexdigest()[:16]
+    stem = os.path.expanduser(f"~/.cache/latejoin/{name}")  # noqa: PTH111 (it needs no home to exist)
+    return Vault(Path(secrets or f"{stem}.secrets"), Path(sums or f"{stem}.sums"))

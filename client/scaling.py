@@ -12,8 +12,11 @@ def answer(site: Site, request: Request) -> ScalingReply:
 
     Otherwise a request that lists one class would get its mean, which only `moments` releases.
     A feature with too few filled cells counts as unmeasured, for its mean is nearly a cell.
+    A secure sum takes the model's classes alone: one that is held back would show by subtraction.
     """
-    found = feature_statistics(site.describable(request.schema))
+    schema = request.schema
+    values = site.records(schema).values if schema.settings.secure else site.describable(schema)
+    found = feature_statistics(values)
     enough = found.counts >= site.policy.min_class_records
     parts = (np.where(enough, part, 0) for part in (found.counts, found.means, found.variances))
     return ScalingReply(site.introduction, FeatureStatistics(*parts))

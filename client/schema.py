@@ -1,8 +1,10 @@
 """`schema`: name the site's columns. Its classes are in every reply."""
 
+from client.secure import sealing_key
 from client.site import Site
 from latejoin_core.session.messages import Request, SchemaReply
 
 
 def answer(site: Site, request: Request) -> SchemaReply:
-    return SchemaReply(site.introduction, site.table.features)
+    key = sealing_key(site) if request.schema.settings.secure else None
+    return SchemaReply(site.introduction, site.table.features, key)

@@ -1,23 +1,32 @@
 """One site's records, seen through its policy."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from client.vault import Vault
 from latejoin_core.errors import InputError
 from latejoin_core.models.disclosure import has_distinct
 from latejoin_core.models.scaling import Scaler
 from latejoin_core.names import label_key
 from latejoin_core.randomness import stream
 from latejoin_core.schema import Schema
-from latejoin_core.session.messages import Introduction, Release, Request
+from latejoin_core.session.messages import RELEASES, Introduction, Release, Request
 from latejoin_core.session.schedule import Exchange
 from latejoin_core.settings import Settings
 from latejoin_core.tables import Table
+
+
+class RefusalError(InputError):
+    """The site's policy forbids an answer. The server may hear why, but not the advice."""
+
+    def __init__(self, reason: str, advice: str = "") -> None:
+        super().__init__(f"{reason}. {advice}".strip())
+        self.reason = reason
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,10 @@ class Policy:
 
     releases: tuple[Release, ...] = ()
     min_class_records: int = 3
+    secure_releases: tuple[Release, ...] = ()  # these go into secure sums, and nowhere else
+    secure_only: bool = False  # the site takes no part in a plain session
+    min_sites: int = 3  # in a secure sum
+    min_class_sites: int = 1  # of those, that hold each of the site's classes
 
 
 @dataclass(frozen=True)
@@ -58,6 +71,15 @@ class Site:
     ledger: Path | None = None
     closed: Path | None = None  # touched when the session closes, for whoever supervises the site
     away: frozenset[Exchange] = frozenset()  # a rehearsed outage
+    vault: Vault = field(default_factory=Vault)
+    attended: bool = False  # whether an operator reads its log
+
+    @cached_property
+    def secured(self) -> "Site":
+        """The site as it answers under masks, where it may release more."""
+        allowed = {*self.policy.releases, *self.policy.secure_releases}
+        releases = tuple(kind for kind in RELEASES if kind in allowed)
+        return replace(self, policy=replace(self.policy, releases=releases))
 
     @cached_property
     def _rows(self) -> dict[str, np.ndarray]:
@@ -82,7 +104,9 @@ class Site:
         for name in counts:
             digest.update(np.nan_to_num(values[self._rows[name]], nan=np.inf).tobytes())
         scarce = tuple(name for name in self._rows if name not in counts)
-        return Introduction(self.name, digest.hexdigest(), counts, scarce, self.policy.releases)
+        policy = self.policy
+        terms = policy.releases, policy.min_sites, policy.min_class_sites, policy.secure_only
+        return Introduction(self.name, digest.hexdigest(), counts, scarce, *terms)
 
     def random(self, request: Request) -> np.random.Generator:
         exchange = request.exchange

@@ -37,6 +37,7 @@ def federate(
     checkpoint: PathLike | None = None,
     resume: bool = False,
     ledgers: PathLike | None = None,
+    secure: bool | None = None,
     strategy: "str | Strategy | None" = None,
     metrics: PathLike | None = None,
     callback: Callback | None = None,
@@ -56,6 +57,7 @@ def federate(
         checkpoint: A file that is rewritten after each round and removed on success.
         resume: Continue from `checkpoint`.
         ledgers: A folder in which each site lists everything that it sent.
+        secure: Mask the sites' replies, so that the server sees only their sums.
         strategy: For the training rounds: `fedavg` unless given, `fedprox`, `fedavgm`, `fedadam`,
             `fedyogi`, `fedmedian`, `fedtrimmedavg`, or any Flower `Strategy` object.
         metrics: A CSV file that gains a row of the bundle's `metrics` as each round ends.
@@ -76,7 +78,7 @@ def federate(
         check_outputs([metrics, checkpoint], [*files, config])
     own = None if isinstance(strategy, str) else strategy
     named = {"method": method, "seed": seed, "strategy": _name_of(own) if own else strategy}
-    chosen = Settings.parse(read_config(config)).updated(settings | named)
+    chosen = Settings.parse(read_config(config)).updated(settings | named | {"secure": secure})
     if own and chosen.fraction < 1:
         raise InputError("A Strategy object samples for itself: give it `fraction_train` instead.")
     ignored = [ignore] if isinstance(ignore, str) else ignore

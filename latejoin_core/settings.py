@@ -124,6 +124,9 @@ class Settings(Declared):
     statistics_only: bool = _setting(
         "session", False, "Train no network or experts: six exchanges, for slow links"
     )
+    secure: bool = _setting(
+        "session", False, "Mask the sites' replies, so that the server sees only their sums"
+    )
     seed: int = _setting("session", 0, "Seed of every random choice", ge=0, lt=2**63)
     scaling: Literal["pooled", "site"] = _setting(
         "session", "pooled", "Standardize with the federation's statistics, or each site's own"
@@ -170,6 +173,10 @@ class Settings(Declared):
 
     min_class_records: int = _setting(
         "disclosure", 3, "Distinct records a site needs before it describes a class", ge=1
+    )
+    min_sites: int = _setting("disclosure", 3, "Sites that a secure sum must be over", ge=2)
+    min_class_sites: int = _setting(
+        "disclosure", 1, "Sites that must hold a class for it to enter a secure session", ge=1
     )
     withhold: Words = _setting(
         "disclosure", (), "Releases kept back, as [SITE:]prototypes, fisher or moments"

@@ -1,12 +1,17 @@
 """The state of a session after a round, and whether a later run may take it up."""
 
+import json
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
 from latejoin_core.errors import InputError
+from latejoin_core.files import replacing
 from latejoin_core.names import listing
 from latejoin_core.session.messages import Introduction
+from latejoin_core.session.senders import Taken
 from latejoin_core.settings import Settings, as_text, dashed
 from latejoin_core.storage.archive import read_archive, write_archive
 from strategies.memory import Memory
@@ -24,6 +29,25 @@ class Checkpoint:
 
     def save(self, path: Path) -> None:
         write_archive(path, "checkpoint", self)
+        _sums_beside(path).unlink(missing_ok=True)
+
+
+def note_sums(path: Path, summed: Taken) -> None:
+    """The senders of a secure sum that is about to be opened, until a checkpoint has them."""
+    with replacing(_sums_beside(path)) as draft:
+        draft.write_text(json.dumps(summed), "utf-8")
+
+
+def _sums_beside(path: Path) -> Path:
+    return path.with_name(f"{path.name}.sums")
+
+
+def _noted_sums(path: Path) -> Taken:
+    noted = _sums_beside(path)
+    try:
+        return TypeAdapter(Taken).validate_json(noted.read_bytes()) if noted.exists() else {}
+    except (OSError, ValueError):
+        raise _refusal(path, f"{noted} cannot be read") from None
 
 
 def open_checkpoint(path: Path, settings: Settings, expected: Collection[str]) -> Checkpoint:
@@ -36,6 +60,7 @@ def open_checkpoint(path: Path, settings: Settings, expected: Collection[str]) -
     before = {*checkpoint.log.sites, *checkpoint.log.absent}
     if expected and before != set(expected):
         raise _refusal(path, f"its sites were {listing(sorted(before))}")
+    checkpoint.log.summed |= _noted_sums(path)
     return checkpoint
 
 

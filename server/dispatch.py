@@ -47,8 +47,11 @@ class Dispatcher:
         self._overdue: set[int] = set()  # nodes
         self._unanswered: set[str] = set()  # ids of earlier rounds' requests
 
-    def deliver(self, requests: Sequence[Message]) -> list[Message]:
-        """One reply for each request: the node's own, or an error that says why there is none."""
+    def deliver(self, requests: Sequence[Message], needed: int = 0) -> list[Message]:
+        """One reply for each request: the node's own, or an error that says why there is none.
+
+        `needed` raises the quorum, below which an overdue node is waited for too.
+        """
         # A node that went offline since comes back as a fresh process, with a clean record.
         self._overdue &= {request.metadata.dst_node_id for request in requests}
         pending: dict[str, Message] = {}
@@ -65,9 +68,13 @@ class Dispatcher:
                 self._receive(reply, pending, replies)
             awaited = {request.metadata.dst_node_id for request in pending.values()}
             answered = sum(not reply.has_error() for reply in replies)
-            return not pending or (awaited <= self._overdue and answered >= self._quorum)
+            return not pending or (
+                awaited <= self._overdue and answered >= max(self._quorum, needed)
+            )
 
         wait_until(complete, self._deadline)
+        if pending:  # the last pull may have hung on a broken upload while other replies came
+            complete()
         for message_id, request in pending.items():
             self._overdue.add(request.metadata.dst_node_id)
             self._unanswered.add(message_id)
@@ -83,18 +90,15 @@ class Dispatcher:
         if request is None:
             return
         if reply.has_error():  # Flower itself may have sent it, so address it from the node
-            reply = _failure(request, self._reason(request, reply.error))
+            reply = _failure(request, _reason(reply.error))
         elif sender != request.metadata.dst_node_id:
             reply = _failure(request, "its reply was dropped: another node sent it")
         replies.append(reply)
 
-    def _reason(self, request: Message, error: Error) -> str:
-        expired = time.time() >= request.metadata.created_at + self._deadline
-        if error.code == MESSAGE_UNAVAILABLE and expired:  # Flower gave up just before we did
-            self._overdue.add(request.metadata.dst_node_id)
-            return self._too_late
-        lost = error.code in (MESSAGE_UNAVAILABLE, REPLY_UNAVAILABLE, NODE_UNAVAILABLE)
-        return "no reply" if lost else str(error.reason)[:400]
+
+def _reason(error: Error) -> str:
+    lost = error.code in (MESSAGE_UNAVAILABLE, REPLY_UNAVAILABLE, NODE_UNAVAILABLE)
+    return "no reply" if lost else str(error.reason)[:400]
 
 
 def _failure(request: Message, reason: str) -> Message:

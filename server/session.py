@@ -1,10 +1,13 @@
 """One federated session, from waiting for the sites to letting them go."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from flwr.app import ConfigRecord
+import numpy as np
+from flwr.app import ConfigRecord, Message
 from flwr.serverapp import Grid
 from flwr.serverapp.strategy import Strategy
 
@@ -16,13 +19,17 @@ from latejoin_core.session.progress import Event, Listener, ignore
 from latejoin_core.session.schedule import Exchange, outages, rounds_by_phase, schedule
 from latejoin_core.settings import Settings
 from latejoin_core.storage.bundle import Bundle
-from server.checkpoint import Checkpoint, check_same_data, open_checkpoint
+from server.checkpoint import Checkpoint, check_same_data, note_sums, open_checkpoint
 from server.dispatch import Dispatcher, registered_names, wait_for_nodes, wait_until
+from strategies import wire
 from strategies.catalogue import Strategies
-from strategies.readings import round_of
+from strategies.exposure import check_securable
+from strategies.readings import round_of, traffic
 from strategies.roster import Roster, default_quorum
+from strategies.secure import SecureSession
 from strategies.state import SessionState
 from strategies.steps import STEPS
+from strategies.summing import SummingStep
 from strategies.training import TrainingStep
 
 
@@ -42,12 +49,14 @@ def run_session(grid: Grid, plan: Plan, listener: Listener = ignore) -> Bundle:
     saved = _saved_checkpoint(plan, listener)
     strategies = Strategies(settings, plan.strategy, saved.optimizers if saved else {})
     slow_sites(settings, plan.sites or None)
+    if settings.secure:
+        check_securable(settings, strategies)
     size = wait_for_nodes(grid, len(plan.sites), settings.quorum or 1, settings.start_timeout)
     size = len(plan.sites) or size
     if size > MAX_SITES:
         raise InputError(f"A federation takes up to {MAX_SITES} sites, not {size}.")
     roster = Roster(plan.sites, size, settings.quorum or default_quorum(size) or 1, listener)
-    rounds = _Rounds(grid, roster, settings, strategies)
+    rounds = _Rounds(grid, roster, plan, strategies)
 
     finished, state = rounds.take_up(saved, plan) if saved else (0, SessionState.initial(settings))
     while (exchange := schedule(state.settings)[finished]).phase != "close":
@@ -58,7 +67,7 @@ def run_session(grid: Grid, plan: Plan, listener: Listener = ignore) -> Bundle:
             optimizers = strategies.memories()
             Checkpoint(settings, finished, state, roster.log, optimizers).save(plan.checkpoint)
 
-    for warning in disagreements(roster.log.decisions):
+    for warning in () if settings.secure else disagreements(roster.log.decisions):
         roster.warn(warning)
     bundle = Bundle(state.finished(), roster.log.history())
     if plan.bundle:  # before the sites leave, so that a failure to write can still be resumed
@@ -77,13 +86,15 @@ def _saved_checkpoint(plan: Plan, listener: Listener) -> Checkpoint | None:
 
 
 class _Rounds:
-    def __init__(
-        self, grid: Grid, roster: Roster, settings: Settings, strategies: Strategies
-    ) -> None:
+    def __init__(self, grid: Grid, roster: Roster, plan: Plan, strategies: Strategies) -> None:
         self._grid, self._roster, self._strategies = grid, roster, strategies
+        settings = plan.settings
+        note = partial(note_sums, plan.checkpoint) if plan.checkpoint else None
         self._dispatcher = Dispatcher(grid, roster.quorum, settings.round_timeout)
         self._outages = outages(settings, roster.expected) if roster.expected else {}
         self._real = bool(registered_names(grid))
+        self._secure = SecureSession(roster, grid.get_node_ids, self._deliver, note)
+        self._carried = np.zeros(2, np.int64)  # bytes sent and received in this round
 
     def run(self, exchange: Exchange, state: SessionState) -> SessionState:
         """One round. `Strategy.start` cannot checkpoint or resume between its rounds."""
@@ -98,13 +109,23 @@ class _Rounds:
         step = kind(state, exchange, roster, *trains)
         requests = step.configure_train(exchange.round, step.arrays(), ConfigRecord(), self._grid)
         roster.names |= registered_names(self._grid)
-        replies = self._dispatcher.deliver(requests)
-        step.aggregate_train(exchange.round, replies)
+        self._carried[:] = 0
+        if state.settings.secure and isinstance(step, SummingStep):
+            step.conclude(self._secure.totals(step, requests))
+        else:
+            step.aggregate_train(exchange.round, self._deliver(requests))
         seconds = time.monotonic() - started
         roster.log.timeline.append(
-            round_of(exchange, roster, step.heard, requests, replies, seconds)
+            round_of(exchange, roster, step.heard, step.figures, self._carried, seconds)
         )
         return step.state
+
+    def _deliver(self, requests: Sequence[Message]) -> list[Message]:
+        replies = self._dispatcher.deliver(requests, self._roster.smallest_sum)
+        # How often keys are asked for depends on the engine, and the bundle must not.
+        if requests and wire.read_stage(requests[0]) != "keys":
+            self._carried += traffic(requests, replies)
+        return replies
 
     def _await_outages(self, away: set[str], seconds: float) -> None:
         """Real sites are stopped and started by their launcher, which follows our events."""

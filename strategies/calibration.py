@@ -23,9 +23,6 @@ class CalibrationStep(SummingStep[CalibrationReply]):
         check_shape("the left-out distances", reply.left_out, 2)
         check(0 <= reply.left_out[1] <= len(self.state.classes), "it left out too many classes")
 
-    def candidates(self) -> int:
-        return len(capacities(self.state.parts[Gaussians]))
-
     def finish(self, totals: Totals) -> SessionState:
         self.chosen = best_capacity(capacities(self.state.parts[Gaussians]), totals["losses"])
         state = self.state.with_parts(tempered(self.state.parts[Gaussians], totals["losses"]))

@@ -7,13 +7,15 @@ from flwr.app import Message
 
 from latejoin_core.packing import check, check_shape
 from latejoin_core.session.assessment import Decisions
-from latejoin_core.session.messages import Reply
+from latejoin_core.session.messages import Introduction, Reply
 from latejoin_core.session.schedule import Exchange
 from latejoin_core.storage.history import Confusion, Round
 from strategies import wire
 from strategies.roster import Roster
 
 DIGITS = 5  # of a loss. The rest depend on the order in which a machine adds
+
+Figures = tuple[float | None, float | None]  # a round's loss and accuracy
 
 
 def check_readings(reply: Reply, classes: Sequence[str], candidates: int) -> None:
@@ -30,13 +32,7 @@ def decisions(replies: Sequence[Reply], classes: Sequence[str], place: int) -> d
     """Each site's, under the candidate at this place. Empty in a round that counts none."""
 
     def named(confusions: np.ndarray | None) -> Confusion:
-        found: Confusion = {}
-        if confusions is not None:
-            for true, said in np.argwhere(confusions[place]):
-                found.setdefault(classes[true], {})[classes[said]] = int(
-                    confusions[place, true, said]
-                )
-        return found
+        return {} if confusions is None else _named(confusions[place], classes)
 
     return {
         reply.site.name: Decisions(
@@ -47,39 +43,53 @@ def decisions(replies: Sequence[Reply], classes: Sequence[str], place: int) -> d
     }
 
 
-def loss_and_accuracy(replies: Sequence[Reply]) -> tuple[float | None, float | None]:
-    """Over all the sites' records. Both come from sums alone."""
-    weighted = records = correct = held_back = 0.0
-    for reply in replies:
-        if reply.readings and reply.readings.loss is not None:
-            own = sum(reply.site.records.values())
-            weighted, records = weighted + own * reply.readings.loss, records + own
-            correct, held_back = (
-                correct + reply.readings.correct,
-                held_back + reply.readings.held_back,
-            )
+def pooled(confusions: np.ndarray, classes: Sequence[str], holders: np.ndarray) -> Decisions:
+    """From a secure sum. A class that one site holds is new to the others, and no error."""
+    held_out, others_alone = confusions[0], confusions[1] * (holders > 1)[:, None]
+    return Decisions(_named(held_out, classes), _named(others_alone, classes), {})
+
+
+def _named(confusion: np.ndarray, classes: Sequence[str]) -> Confusion:
+    found: Confusion = {}
+    for true, said in np.argwhere(confusion):
+        found.setdefault(classes[true], {})[classes[said]] = int(confusion[true, said])
+    return found
+
+
+def summed(replies: Sequence[Reply]) -> np.ndarray:
+    sums = (r.readings.sums(sum(r.site.records.values())) for r in replies if r.readings)
+    return sum(sums, np.zeros(4))
+
+
+def loss_and_accuracy(sums: np.ndarray) -> Figures:
+    """Over all the sites' records, from the total of `Readings.sums`."""
+    weighted, records, correct, held_back = sums.tolist()
     loss = float(f"{weighted / records:.{DIGITS}g}") if records else None
     return loss, correct / held_back if held_back else None
+
+
+def traffic(requests: Sequence[Message], replies: Sequence[Message]) -> np.ndarray:
+    """Bytes sent and received, of the sites that answered: only some engines write to the rest."""
+    answers = [reply for reply in replies if not reply.has_error()]
+    return np.array([sum(map(wire.size, each)) for each in (requests[: len(answers)], answers)])
 
 
 def round_of(
     exchange: Exchange,
     roster: Roster,
-    heard: Sequence[Reply],
-    requests: Sequence[Message],
-    replies: Sequence[Message],
+    heard: Sequence[Introduction],
+    figures: Figures,
+    carried: np.ndarray,
     seconds: float,
 ) -> Round:
-    """Bytes count for the sites that answered, since only some engines write to an absent one."""
-    unheard = sorted(roster.known - {reply.site.name for reply in heard})
-    answers = [reply for reply in replies if not reply.has_error()]
+    unheard = sorted(roster.known - {site.name for site in heard})
     return Round(
         exchange.phase,
         exchange.round,
-        *loss_and_accuracy(heard),
+        *figures,
         sites=len(heard),
         away={name: roster.excused.get(name, "missing") for name in unheard},
-        bytes_sent=sum(map(wire.size, requests[: len(answers)])),
-        bytes_received=sum(map(wire.size, answers)),
+        bytes_sent=int(carried[0]),
+        bytes_received=int(carried[1]),
         seconds=round(seconds, 4),
     )

@@ -1,6 +1,6 @@
 """Who is in the session, and which of their replies may be used."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -13,6 +13,7 @@ from latejoin_core.session.assessment import Decisions, assessment_of
 from latejoin_core.session.messages import Introduction, Reply
 from latejoin_core.session.progress import Event, Listener
 from latejoin_core.session.schedule import Exchange
+from latejoin_core.session.senders import Taken
 from latejoin_core.storage.history import Absence, Contribution, History, Round
 from strategies import wire
 
@@ -30,6 +31,7 @@ class SessionLog:
     warnings: list[str] = field(default_factory=list)
     timeline: list[Round] = field(default_factory=list)
     decisions: dict[str, Decisions] = field(default_factory=dict)  # the latest, by site
+    summed: Taken = field(default_factory=dict)  # the secure sums that may have been opened
 
     def history(self) -> History:
         sites = {
@@ -60,6 +62,7 @@ class Roster:
     names: dict[int, str] = field(default_factory=dict)  # by Flower's node id
     away: set[str] = field(default_factory=set)  # in this round, by a rehearsed outage
     excused: dict[str, Absence] = field(default_factory=dict)  # from this round, by a draw
+    keys: dict[str, str] = field(default_factory=dict)  # in a secure session: to seal shares with
 
     @property
     def known(self) -> set[str]:
@@ -76,6 +79,17 @@ class Roster:
         sample = len(self.known - self.away) - passed_over
         return min(self.quorum, default_quorum(sample)) if passed_over else self.quorum
 
+    @property
+    def needed(self) -> int:
+        """Sound replies in this round."""
+        return max(self.round_quorum, self.quorum - len(self.excused))
+
+    @property
+    def smallest_sum(self) -> int:
+        """The sites that a secure sum takes to suit them all; 0 in a plain session."""
+        sites = self.log.sites
+        return max((sites[name].min_sites for name in self.keys if name in sites), default=0)
+
     def warn(self, message: str) -> None:
         if message not in self.log.warnings:
             self.log.warnings.append(message)
@@ -85,10 +99,10 @@ class Roster:
         self.log.left_out[name] = reason
         self.warn(f"The class {name!r} is left out of the model: {reason}.")
 
-    def note_latecomers(self, classes: Iterable[str], replies: Iterable[Reply]) -> None:
+    def note_latecomers(self, classes: Iterable[str], sites: Iterable[Introduction]) -> None:
         """A site that missed `schema` may bring classes for which the model has no place."""
         accounted = set(map(label_key, [*classes, *self.log.left_out]))
-        for site in (reply.site for reply in replies):
+        for site in sites:
             for name in (*site.records, *site.scarce):
                 if label_key(name) not in accounted:
                     accounted.add(label_key(name))
@@ -106,6 +120,15 @@ class Roster:
         `examine` raises ValueError for a reply that does not fit the step. Raises FederationError
         if fewer than the quorum are left.
         """
+        sound, faults = self.hear(messages, kind, examine)
+        used = {name: reply for name, reply in sound.items() if name not in self.excused}
+        self.take_attendance(exchange, used, faults)
+        return list(used.values())
+
+    def hear(
+        self, messages: Iterable[Message], kind: type[R], examine: Callable[[R], None]
+    ) -> tuple[dict[str, R], dict[int, str]]:
+        """The sound replies in the order of their sites' names, and each other node's fault."""
         sound: dict[str, R] = {}
         faults: dict[int, str] = {}
         # A node that already holds a name is heard before a newcomer that claims it.
@@ -118,12 +141,10 @@ class Roster:
                 reply = wire.read(kind, message)
                 self._identify(node, reply.site, sound)
                 examine(reply)
-                if reply.site.name not in self.excused:
-                    sound[reply.site.name] = reply
+                sound[reply.site.name] = reply
             except ValueError as error:
                 faults[node] = f"its reply was dropped: {error}"
-        self._take_attendance(exchange, sound, faults)
-        return [sound[name] for name in sorted(sound)]
+        return {name: sound[name] for name in sorted(sound)}, faults
 
     def _identify(self, node: int, site: Introduction, answered: Mapping[str, Reply]) -> None:
         check(not self.expected or site.name in self.expected, f"{site.name!r} is not expected")
@@ -133,7 +154,7 @@ class Roster:
         unchanged = self.log.sites.get(site.name, site) == site
         check(unchanged, "its records, counts or policy changed during the session")
 
-    def _take_attendance(
+    def take_attendance(
         self, exchange: Exchange, sound: Mapping[str, Reply], faults: dict[int, str]
     ) -> None:
         log = self.log
@@ -143,6 +164,21 @@ class Roster:
             rounds[exchange.step] = rounds.get(exchange.step, 0) + 1
             if log.absent.pop(name, None):
                 self.warn(f"{name} is back in {exchange}.")
+        missing, strangers = self._absences(sound, faults)
+        if len(sound) < self.needed:
+            raise FederationError(self._shortfall(exchange, sound, faults))
+        for name, fault in missing.items():
+            if name not in log.absent or fault not in (log.absent[name], "no reply"):
+                log.absent[name] = fault
+                self.warn(f"{name} is missing from {exchange} ({fault}). The others carry on.")
+                self._warn_of_orphans(name, exchange, sound)
+        for fault in sorted(strangers):
+            self.warn(f"An unidentified node takes no part ({fault}).")
+
+    def _absences(
+        self, sound: Collection[str], faults: dict[int, str]
+    ) -> tuple[dict[str, str], list[str]]:
+        """Why each site is missing, and the faults of the nodes that have given no name."""
         missing = dict.fromkeys(sorted(self.known - {*sound, *self.excused}), "no reply")
         strangers = []
         for node, fault in faults.items():
@@ -153,15 +189,12 @@ class Roster:
         unexplained = [name for name in missing if name not in self.names.values()]
         if len(unexplained) == 1 and len(strangers) == 1:
             missing[unexplained[0]] = strangers.pop()
-        if len(sound) < max(self.round_quorum, self.quorum - len(self.excused)):
-            raise FederationError(self._shortfall(exchange, len(sound), missing, strangers))
-        for name, fault in missing.items():
-            if name not in log.absent or fault not in (log.absent[name], "no reply"):
-                log.absent[name] = fault
-                self.warn(f"{name} is missing from {exchange} ({fault}). The others carry on.")
-                self._warn_of_orphans(name, exchange, sound)
-        for fault in sorted(strangers):
-            self.warn(f"An unidentified node takes no part ({fault}).")
+        return missing, strangers
+
+    def absentees(self, sound: Collection[str], faults: dict[int, str]) -> str:
+        missing, strangers = self._absences(sound, faults)
+        named = [f"{name} ({fault})" for name, fault in missing.items()]
+        return ", ".join(named + [f"an unidentified node ({f})" for f in sorted(set(strangers))])
 
     def _warn_of_orphans(self, name: str, exchange: Exchange, sound: Mapping[str, Reply]) -> None:
         held = {label_key(label) for reply in sound.values() for label in reply.site.records}
@@ -172,13 +205,10 @@ class Roster:
                 "Check the bundle's results for those classes, if it keeps them."
             )
 
-    def _shortfall(
-        self, exchange: Exchange, present: int, missing: dict[str, str], strangers: list[str]
-    ) -> str:
-        faults = [f"{name} ({fault})" for name, fault in missing.items()]
-        faults += [f"an unidentified node ({fault})" for fault in sorted(set(strangers))]
+    def _shortfall(self, exchange: Exchange, sound: Collection[str], faults: dict[int, str]) -> str:
+        missing = self.absentees(sound, faults) or "the others, which never connected"
         return (
-            f"Only {present} of {self.size} sites answered in {exchange}, and the quorum is "
-            f"{self.quorum}. Missing: {', '.join(faults) or 'the others, which never connected'}. "
+            f"Only {len(sound)} of {self.size} sites answered in {exchange}, and the quorum is "
+            f"{self.quorum}. Missing: {missing}. "
             "Bring them back or lower the quorum, then run again with --resume."
         )

@@ -1,7 +1,7 @@
 """`schema`: agree on the features and the classes."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from latejoin_core.models.parts import Parts
 from latejoin_core.models.scaling import Scaler
 from latejoin_core.names import feature_key, label_key, listing, twin_warnings
 from latejoin_core.packing import check
-from latejoin_core.session.messages import SchemaReply
+from latejoin_core.session.messages import Introduction, SchemaReply
+from latejoin_core.session.senders import SCALING, Senders, choose_senders
 from strategies.state import SessionState
 from strategies.step import Step
 from strategies.summaries import without_moments
@@ -31,20 +32,45 @@ class SchemaStep(Step[SchemaReply]):
             self.roster.warn(f"{twins} Or pass --relabel SITE:OLD=NEW.")
         for reply in replies:
             self._report_differences(reply, features, classes)
+        if self.state.settings.secure:
+            self.roster.keys |= {reply.site.name: reply.key for reply in replies if reply.key}
+            classes = self._without_held_back(classes, [reply.site for reply in replies])
         if not 2 <= len(classes) <= MAX_CLASSES:
             raise InputError(
                 f"The sites can describe {len(classes)} classes, and a model takes 2 to "
                 f"{MAX_CLASSES}. Check the label column, and that each class has as many distinct "
-                "records at some site as min-class-records asks."
+                "records at some site as min-class-records asks"
+                + (", and as many sites as min-class-sites asks." if self.roster.keys else ".")
             )
         counts = np.sum([reply.site.counts(classes) for reply in replies], axis=0)
         unscaled = Scaler(np.zeros(len(features)), np.ones(len(features)))
         self.state = SessionState(self.state.settings, features, classes, counts, unscaled, Parts())
         return self._with_feasible_plan(replies)
 
+    def _without_held_back(
+        self, classes: tuple[str, ...], sites: list[Introduction]
+    ) -> tuple[str, ...]:
+        everyone = Senders.of(sites, classes)
+        thin = {
+            name for site in sites for name in everyone.thin_classes(site, site.min_class_sites)
+        }
+        for name in sorted(thin):
+            self.roster.leave_out(name, "fewer sites hold it than min-class-sites asks")
+        return tuple(name for name in classes if name not in thin)
+
+    def _moment_senders(self, replies: list[SchemaReply]) -> Collection[str]:
+        """If all these sites stay."""
+        sites, classes = [reply.site for reply in replies], self.state.classes
+        if not self.state.settings.secure:
+            return [site.name for site in sites if "moments" in site.releases]
+        taken = {SCALING: Senders.of(sites, classes).identity}
+        senders = choose_senders(self.exchange, ["moments"], sites, classes, taken, {})
+        return senders["moments"].names if "moments" in senders else ()
+
     def _with_feasible_plan(self, replies: list[SchemaReply]) -> SessionState:
         """A withheld release must not fail the session, so the plan gives way."""
-        willing = [reply for reply in replies if "moments" in reply.site.releases]
+        senders = self._moment_senders(replies)
+        willing = [reply for reply in replies if reply.site.name in senders]
         covered = bool(willing) and self.class_counts(willing).any(axis=0).all()
         state, wanted = self.state, self.state.method.uses_moments
         if state.settings.statistics_only and not (wanted and covered):

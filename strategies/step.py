@@ -12,13 +12,17 @@ from flwr.common import log
 from flwr.serverapp import Grid
 from flwr.serverapp.strategy import Strategy
 
-from latejoin_core.session.messages import Reply, Request
+from latejoin_core.session.messages import Introduction, Reply, Request
 from latejoin_core.session.schedule import Exchange
 from strategies import readings, wire
 from strategies.roster import Roster
 from strategies.state import SessionState
 
 R = TypeVar("R", bound=Reply)
+
+# Seconds past the deadline. A reply expires with its request, and Flower can spend three minutes on
+# one site's broken upload before it fetches the others' replies.
+SPARE_LIFETIME = 600.0
 
 
 class Step(Strategy, Generic[R]):
@@ -32,8 +36,13 @@ class Step(Strategy, Generic[R]):
 
     def __init__(self, state: SessionState, exchange: Exchange, roster: Roster) -> None:
         self.state, self.exchange, self.roster = state, exchange, roster
-        self.heard: list[R] = []  # the replies that were used
+        self.heard: list[Introduction] = []  # the sites whose replies were used
+        self.figures: readings.Figures = None, None
         self.chosen = 0  # the place of the candidate that they chose
+
+    @property
+    def logged(self) -> Exchange:
+        return replace(self.exchange, step=self.logged_as or self.exchange.step)
 
     def arrays(self) -> ArrayRecord:
         """The weights that this round trains."""
@@ -61,12 +70,13 @@ class Step(Strategy, Generic[R]):
     def aggregate_train(
         self, server_round: int, replies: Iterable[Message]
     ) -> tuple[ArrayRecord | None, MetricRecord]:
-        logged = replace(self.exchange, step=self.logged_as or self.exchange.step)
-        self.heard = sound = self.roster.admit(logged, replies, self.reply_type, self.examine)
+        sound = self.roster.admit(self.logged, replies, self.reply_type, self.examine)
+        self.heard = [reply.site for reply in sound]
+        self.figures = readings.loss_and_accuracy(readings.summed(sound))
         classes, self.state = self.state.classes, self.combine(sound)
         decisions = readings.decisions(sound, classes, self.chosen)
         self.roster.log.decisions = decisions or self.roster.log.decisions
-        self.roster.note_latecomers(self.state.classes, sound)
+        self.roster.note_latecomers(self.state.classes, self.heard)
         return self.arrays() or None, MetricRecord({"sites": len(sound)})
 
     def examine(self, reply: R) -> None:
@@ -86,7 +96,7 @@ class Step(Strategy, Generic[R]):
         log(INFO, "%s: quorum %d of %d", type(self).__name__, self.roster.quorum, self.roster.size)
 
     def addressed(self, content: RecordDict, nodes: Iterable[int]) -> list[Message]:
-        lifetime = self.state.settings.round_timeout
+        lifetime = self.state.settings.round_timeout + SPARE_LIFETIME
         return [Message(content, node, "train", ttl=lifetime) for node in sorted(nodes)]
 
     def class_counts(self, replies: Iterable[Reply]) -> np.ndarray:

@@ -8,7 +8,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from latejoin_core.session.assessment import POOLED
 from latejoin_core.session.messages import Introduction, SummedReply
+from latejoin_core.session.secure import CONFUSIONS, READINGS
 from latejoin_core.session.sums import (
     ALWAYS,
     Arrays,
@@ -18,6 +20,7 @@ from latejoin_core.session.sums import (
     decoded,
     encoded,
 )
+from strategies import readings
 from strategies.state import SessionState
 from strategies.step import Step
 
@@ -55,6 +58,9 @@ class SummingStep(Step[S]):
     def finish(self, totals: Totals) -> SessionState:
         """The state after this round."""
 
+    def candidates(self) -> int:
+        return self.reply_type.candidates(self.request())
+
     def examine(self, reply: S) -> None:
         super().examine(reply)
         check_addends(self.layout, reply.addends(self.state.schema))
@@ -69,3 +75,13 @@ class SummingStep(Step[S]):
             return encoded(layout, addends)
 
         return self.finish(Totals(decoded(layout, added(layout, map(encode, replies))), senders))
+
+    def conclude(self, totals: Totals) -> None:
+        """In a secure session, in place of `aggregate_train`. The readings are totals too."""
+        self.heard, classes = list(totals.senders()), self.state.classes
+        self.figures = readings.loss_and_accuracy(totals[READINGS])
+        self.state = self.finish(totals)
+        if CONFUSIONS in totals.sums:
+            counted, holders = totals[CONFUSIONS][:, self.chosen], totals.counts(classes) > 0
+            self.roster.log.decisions = {POOLED: readings.pooled(counted, classes, holders.sum(0))}
+        self.roster.note_latecomers(self.state.classes, self.heard)

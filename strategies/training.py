@@ -96,9 +96,12 @@ class TrainingStep(SummingStep[U]):
         """Those whom the strategy passes over, then those whom `dropout` and `slow` take."""
         roster, addressed = self.roster, {message.metadata.dst_node_id for message in sent}
         sampled = [name for name in available if self._numbers[name] in addressed]
+        # A secure sum needs its sites, and the others take turns to make up the number.
+        others = np.roll([name for name in available if name not in sampled], self.exchange.round)
+        sampled += others[: max(roster.smallest_sum - len(sampled), 0)].tolist()
         roster.excused = {name: "not sampled" for name in available if name not in sampled}
         counted_on = [name for name in sampled if name not in roster.log.absent]
-        settings, quorum = self.state.settings, roster.round_quorum
+        settings, quorum = self.state.settings, max(roster.round_quorum, roster.smallest_sum)
         roster.excused |= drawn_absences(settings, self.exchange, counted_on, quorum)
 
     def combine(self, replies: list[U]) -> SessionState:

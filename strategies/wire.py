@@ -12,19 +12,32 @@ from flwr.app import Array, ArrayRecord, ConfigRecord, Message, MetricRecord, Re
 from latejoin_core.packing import check, put_together, take_apart
 from latejoin_core.session.messages import Reply, Request, Update
 from latejoin_core.session.schedule import Exchange
+from latejoin_core.session.secure import Cohort, KeysRequest, Stage
 
 T = TypeVar("T")
 
 ARRAYS, METRICS, EXAMPLES = "arrays", "metrics", "num-examples"  # as Flower's strategies expect
-CONTEXT, FACTS = "context", "facts"
+CONTEXT, FACTS, SECURE = "context", "facts", "secure"
 
 
-def request_content(request: Request, configured: RecordDict | None = None) -> RecordDict:
+def request_content(
+    request: Request | KeysRequest, configured: RecordDict | None = None
+) -> RecordDict:
     """`configured` holds the weights and options that a training strategy chose to send."""
     facts, arrays = take_apart(request)
     records = dict(configured or {})
     context = {name: Array(arrays[name]) for name in arrays if name not in records.get(ARRAYS, ())}
     return RecordDict(records | {CONTEXT: ArrayRecord(context), FACTS: _facts(facts)})
+
+
+def secure_content(stage: Stage, request: KeysRequest) -> RecordDict:
+    return RecordDict(dict(request_content(request)) | {SECURE: ConfigRecord({"stage": stage})})
+
+
+def with_cohort(content: RecordDict, cohort: Cohort) -> RecordDict:
+    """A step's request, to be answered under masks."""
+    record = ConfigRecord({"stage": "mask", "json": json.dumps(take_apart(cohort)[0])})
+    return RecordDict(dict(content) | {SECURE: record})
 
 
 def reply_content(reply: Reply) -> RecordDict:
@@ -51,6 +64,15 @@ def read_exchange(request: Message) -> Exchange:
     return put_together(Exchange, _read_facts(request)["exchange"], {})
 
 
+def read_stage(request: Message) -> str:
+    """Of secure aggregation; empty for a request that is to be answered in the clear."""
+    return str(request.content[SECURE]["stage"]) if SECURE in request.content else ""
+
+
+def read_cohort(request: Message) -> Cohort:
+    return put_together(Cohort, json.loads(str(request.content[SECURE]["json"])), {})
+
+
 def size(message: Message) -> int:
     """The bytes of a message's arrays, which are all but a kilobyte or two of it."""
     records = message.content.array_records.values() if message.has_content() else ()
@@ -66,6 +88,9 @@ def _facts(facts: object) -> ConfigRecord:
 
 
 def _decoded(array: Array) -> np.ndarray:
+    if array.dtype == "uint64":  # masked sums: the largest arrays, and never written to
+        (words,) = array.shape
+        return np.frombuffer(array.data, "<u8", words, len(array.data) - 8 * words)
     try:
         values = array.numpy()
     except Exception as error:  # NumPy has no one error for bytes that are not an array

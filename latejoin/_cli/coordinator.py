@@ -61,6 +61,7 @@ def run(
     config: options.Config = None,
     assignments: options.Set = None,
     resume: options.Resume = False,
+    secure: federate.Secure = False,
     strategy: federate.Strategy = None,
     fraction: federate.Fraction = None,
     validate: federate.Validate = None,
@@ -81,8 +82,9 @@ def run(
     check_outputs(
         [out, checkpoint_beside(out), metrics, report], [*sites, certificate, key, config]
     )
+    flags = {"method": method, "seed": seed, "secure": secure or None}
     bench = {"strategy": strategy, "fraction": fraction, "validate": validate}
-    given = options.gather_settings(config, assignments, method=method, seed=seed, **bench)
+    given = options.gather_settings(config, assignments, **flags, **bench)
     settings, public_keys = Settings.parse(given), read_site_keys(sites)
     endpoint = Endpoint(*split_address(listen), certificate, key)
     with console.progress("waiting for the sites") as listener:

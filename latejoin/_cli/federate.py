@@ -19,6 +19,9 @@ Strategy = Annotated[
         help="fedavg (default), fedprox, fedavgm, fedadam, fedyogi, fedmedian or fedtrimmedavg.",
     ),
 ]
+Secure = Annotated[
+    bool, typer.Option("--secure", help="Mask the sites' replies: the server sees only their sums.")
+]
 Fraction = Annotated[
     float | None, typer.Option(metavar="SHARE", help="Of the sites, asked in a training round.")
 ]
@@ -62,6 +65,7 @@ def federate(
     ledgers: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where each site lists what it sent.")
     ] = None,
+    secure: Secure = False,
     strategy: Strategy = None,
     dropout: Annotated[
         float | None, typer.Option(metavar="P", help="Chance to lose a site in a training round.")
@@ -91,7 +95,8 @@ def federate(
     )
     flags = {"method": method, "seed": seed, "disconnect": disconnect, "withhold": withhold}
     bench = {"strategy": strategy, "dropout": dropout, "slow": slow, "fraction": fraction}
-    given = options.gather_settings(config, assignments, **flags, **bench, validate=validate)
+    more = {"validate": validate, "secure": secure or None}
+    given = options.gather_settings(config, assignments, **flags, **bench, **more)
     settings = Settings.parse(given)
     tables = read_sites(sites, label, ignore or (), relabel or ())
     console.warn(table_warnings(tables, settings))

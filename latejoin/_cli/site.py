@@ -1,9 +1,8 @@
 """`latejoin site`."""
 
 import re
-from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,6 +13,9 @@ from latejoin._deploy.address import full_address
 from latejoin_core.errors import InputError
 from latejoin_core.files import check_outputs
 from latejoin_core.names import counted, listing
+
+if TYPE_CHECKING:
+    from client.site import Policy
 
 app = typer.Typer(
     name="site",
@@ -77,6 +79,22 @@ def run(
     min_class_records: Annotated[
         int, typer.Option(metavar="N", help="Distinct records needed to describe a class.")
     ] = 3,
+    secure_release: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KIND", help="Release it, but into secure sums only. Repeatable."),
+    ] = None,
+    secure: Annotated[
+        bool, typer.Option("--secure", help="Send no figure at all but into a secure sum.")
+    ] = False,
+    min_sites: Annotated[
+        int, typer.Option(metavar="N", help="Sites that a secure sum must be over.")
+    ] = 3,
+    min_class_sites: Annotated[
+        int,
+        typer.Option(
+            metavar="N", help="Hold back a class that fewer sites hold. Implies --secure."
+        ),
+    ] = 1,
     ledger: Annotated[
         Path | None,
         typer.Option(
@@ -99,7 +117,8 @@ def run(
     from latejoin_core.tables.choices import chosen
 
     ledger = ledger or key.with_suffix(".ledger.jsonl")
-    check_outputs([ledger], [data, key, certificate])
+    sums = ledger.with_suffix(".sums")
+    check_outputs([ledger, sums], [data, key, certificate])
     connection = Connection(full_address(coordinator), certificate, key)
     fingerprints = fingerprint(public_half(key)), fingerprint(read_certificate(certificate))
     config = NodeConfig.parse(
@@ -112,6 +131,11 @@ def run(
             "sheet": chosen("sheet", data),
             "release": ",".join(release or ()),
             "min-class-records": min_class_records,
+            "secure-release": ",".join(secure_release or ()),
+            "secure": secure,
+            "min-sites": min_sites,
+            "min-class-sites": min_class_sites,
+            "sums": str(sums.resolve()),
             "ledger": str(ledger.resolve()),
         }
     )
@@ -127,22 +151,35 @@ def run(
         console.warn([f"Too few distinct records of {listing(scarce)}: only the names will leave."])
     console.note(f"{data}: {counted(sum(records.values()), 'record')} of {listing(records)}.")
     console.note("Fingerprints: this site {}, the coordinator {}.".format(*fingerprints))
-    _explain_policy(config.release)
+    _explain_policy(config.policy)
     name = serve_site(connection, config, wait, console.note, lambda text: console.warn([text]))
     if as_json:
-        console.show_json({"name": name, "releases": config.release, "ledger": config.ledger})
+        releases = {"releases": config.release, "secure_releases": config.secure_release}
+        console.show_json({"name": name, **releases, "ledger": config.ledger})
     else:
         console.say(f"The session has closed. {ledger} lists everything that left {name}.", "bold")
 
 
-def _explain_policy(allowed: Collection[str]) -> None:
+def _explain_policy(policy: "Policy") -> None:
     console.note(
         "Every session gets column and class names, counts, feature means and deviations, "
-        "model updates, medians and quantiles of the records' scores, the mean loss, and how "
-        "often each class is taken for each other."
+        "model updates, medians, quantiles and histograms of the records' scores, the mean loss, "
+        "and how often each class is taken for each other."
     )
     for kind, (reveals, buys) in RELEASES.items():
-        if kind in allowed:
+        if kind in policy.secure_releases:
+            console.note(f"Released to secure sums only: {kind} ({reveals}).")
+        elif kind in policy.releases:
             console.note(f"Released: {kind} ({reveals}).")
         else:
             console.note(f"Withheld: {kind} ({reveals}). --release {kind} would allow {buys}.")
+    masked = f"all but names and counts goes into sums over {policy.min_sites} sites or more"
+    if policy.secure_only:
+        console.note(f"Only secure sessions are answered: {masked}.")
+    else:
+        console.note(f"In a secure session, {masked}. --secure refuses any other.")
+    if policy.min_class_sites < policy.min_sites:
+        console.note(
+            f"No sum hides a class that fewer than {policy.min_sites} sites hold. "
+            f"--min-class-sites {policy.min_sites} holds such a class back."
+        )

@@ -19,6 +19,8 @@ from latejoin_core.settings import Settings, dashed
 
 _SITES_DECIDE = {
     "min_class_records": "Each site sets it, with `latejoin site run --min-class-records`.",
+    "min_sites": "Each site sets it, with `latejoin site run --min-sites`.",
+    "min_class_sites": "Each site sets it, with `latejoin site run --min-class-sites`.",
     "withhold": "Each site chooses its releases, with `latejoin site run --release`.",
     "disconnect": "Stop the site itself, or rehearse with `latejoin federate --disconnect`.",
 }

@@ -84,5 +84,9 @@ def _node_config(federation: Federation, name: str, table: Path, label: str) -> 
         label=label,
         release=allowed_releases(settings, federation.tables)[name],
         min_class_records=settings.min_class_records,
+        min_sites=settings.min_sites,
+        min_class_sites=settings.min_class_sites,
+        secrets=str(table.with_suffix(".secrets")),
+        sums=str(table.with_suffix(".sums")),
         ledger=str(ledgers.resolve() / f"{name}.ledger.jsonl") if ledgers else "",
     )

@@ -9,6 +9,7 @@ from pathlib import Path
 import tomli_w
 
 from client.opening import NodeConfig
+from client.secure import THIN_CLASSES
 from latejoin_core.session.processes import LOOPBACK, Child, Supervisor
 
 
@@ -29,6 +30,7 @@ class Node:
     runner: Child
     refusal: Path
     _errors_told: int = 0
+    _warnings_told: int = 0
 
     @property
     def children(self) -> tuple[Child, Child]:
@@ -59,6 +61,14 @@ class Node:
         """Why the ClientApp could not answer, since the last call. The server is not told."""
         errors = re.findall(r"^ERROR *: *(.+)\n", self.runner.output(), flags=re.MULTILINE)
         untold, self._errors_told = errors[self._errors_told :], len(errors)
+        return untold
+
+    def new_warnings(self) -> list[str]:
+        """Of classes that a secure sum does not hide, since the last call."""
+        found = re.findall(
+            rf"^WARNING *: *({THIN_CLASSES}.+)\n", self.runner.output(), re.MULTILINE
+        )
+        untold, self._warnings_told = found[self._warnings_told :], len(found)
         return untold
 
 

@@ -8,6 +8,7 @@ from latejoin_core.errors import FederationError
 from latejoin_core.session.processes import Supervisor
 from latejoin_core.session.progress import Listener
 from latejoin_core.session.run_config import Run
+from latejoin_core.session.schedule import longest_round
 from latejoin_core.settings import Settings
 
 _SERVER_KEYS = ("bundle", "checkpoint", "resume", "strategy-file", "sites")
@@ -27,7 +28,7 @@ def run_server(
     places = {key: value for key, value in run.as_config().items() if key in _SERVER_KEYS}
     write_app(app, settings.as_config() | places | {"status": status})
     needed = link.child, link.start_server(app)
-    patience = settings.start_timeout + settings.round_timeout + _SLACK_SECONDS
+    patience = settings.start_timeout + longest_round(settings) + _SLACK_SECONDS
     if cause := supervisor.follow(needed, listener, (patience, patience), watch):
         raise FederationError(
             f"The server {cause}. Run again with --resume to continue from the last round."

@@ -30,11 +30,11 @@ def serve_site(
     admission = Admission(connection, wait, tell)
     rejections = 0
     with supervising() as supervisor:
-        closed = supervisor.scratch / "closed"
+        closed, secrets = supervisor.scratch / "closed", supervisor.scratch / "secrets"
         watch = _Watch(admission, LedgerReader(Path(config.ledger)), closed, tell, warn)
         while True:
             name = admission.wait_for_name()
-            config = config.updated({"name": name, "closed": str(closed)})
+            config = config.updated({"name": name, "closed": str(closed), "secrets": str(secrets)})
             node = start_node(supervisor, connection, config)
             if watch.until_closed(node, name):
                 return name
@@ -91,6 +91,8 @@ class _Watch:
     def _report(self, node: Node) -> None:
         for error in node.new_errors():
             self.warn(f"This site could not answer: {error}")
+        for warning in node.new_warnings():
+            self.warn(warning)
         for (phase, number), size in self.ledger.new_departures().items():
             self.crashes = 0
             self.tell(f"Answered round {number} of {phase}: {size:,} bytes.")

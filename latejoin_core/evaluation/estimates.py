@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from latejoin_core.models.network import Network
-from latejoin_core.session.assessment import accuracy, records_in, summed
+from latejoin_core.session.assessment import POOLED, accuracy, records_in, summed
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.storage.history import Confusion
 
@@ -35,6 +35,7 @@ class Estimates:
         return [
             _row(site, confusion, found.others_alone.get(site, {}))
             for site, confusion in found.held_out.items()
+            if site != POOLED
         ]
 
     @property
@@ -73,6 +74,11 @@ class Estimates:
             )
         else:
             notes.append("What a late site can expect is not known: no two sites share a class.")
+        if POOLED in history.assessment.held_out:
+            notes.append(
+                "A secure session has no figures by site, and cannot check that the sites mean the "
+                "same by their labels."
+            )
         if history.changes:
             notes.append("These figures are of the federation's model, before any later change.")
         return notes

@@ -4,7 +4,7 @@ Every secret comes from the system's randomness. Public keys travel as hexadecim
 """
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 import numpy as np
@@ -35,6 +35,7 @@ class KeyPair:
     def __init__(self, secret: bytes) -> None:
         self._private = X25519PrivateKey.from_private_bytes(secret)
         self.public = self._private.public_key().public_bytes_raw().hex()
+        self._ciphers: dict[str, ChaCha20Poly1305] = {}
 
     def _agreed(self, peer: str, purpose: bytes) -> bytes:
         shared = self._private.exchange(X25519PublicKey.from_public_bytes(bytes.fromhex(peer)))
@@ -57,13 +58,17 @@ class KeyPair:
             raise ValueError("a share was not sealed for this site, or was changed") from None
 
     def _cipher(self, peer: str) -> ChaCha20Poly1305:
-        return ChaCha20Poly1305(self._agreed(peer, b"shares"))
+        if peer not in self._ciphers:
+            self._ciphers[peer] = ChaCha20Poly1305(self._agreed(peer, b"shares"))
+        return self._ciphers[peer]
 
 
-def apply_masks(encoded: np.ndarray, masks: Iterable[Mask], place: int) -> None:
-    """In place. Each array of a reply has its own `place`, and so its own stream from a seed."""
-    zeros, stream = bytes(encoded.nbytes), np.empty(encoded.shape, "<u8")
-    nonce = bytes(4) + place.to_bytes(NONCE_BYTES)  # after the block counter
-    for seed, added in masks:
-        Cipher(ChaCha20(seed, nonce), None).encryptor().update_into(zeros, stream.data.cast("B"))
-        (add if added else subtract)(encoded, stream)
+def apply_masks(encoded: Sequence[np.ndarray], masks: Iterable[Mask], release: str) -> None:
+    """In place. Each release has its own stream from a seed, which runs on through its arrays."""
+    nonce = bytes(4) + release.encode().ljust(NONCE_BYTES)  # after the block counter
+    streams = [(Cipher(ChaCha20(seed, nonce), None).encryptor(), added) for seed, added in masks]
+    for array in encoded:
+        zeros, mask = bytes(array.nbytes), np.empty(array.shape, "<u8")
+        for stream, added in streams:
+            stream.update_into(zeros, mask.data.cast("B"))
+            (add if added else subtract)(array, mask)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from latejoin_core.storage.history import Assessment, Confusion
 
+POOLED = ""  # in place of a site's name, for all that a secure session counts
+
 
 @dataclass(frozen=True)
 class Decisions:
@@ -25,7 +27,11 @@ def assessment_of(decisions: Mapping[str, Decisions]) -> Assessment:
     """A class that only one site holds is new to the others' model, and no error of it."""
     holders = Counter(name for own in decisions.values() for name in own.joint)
     alone = {
-        site: {name: row for name, row in own.others_alone.items() if holders[name] > 1}
+        site: {
+            name: row
+            for name, row in own.others_alone.items()
+            if site == POOLED or holders[name] > 1
+        }
         for site, own in decisions.items()
     }
     return Assessment(

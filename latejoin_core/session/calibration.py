@@ -17,8 +17,12 @@ class CalibrationReply(ScoresReply):
 
     @classmethod
     def layout(cls, request: CentresRequest) -> Layout:
-        losses = Term((len(capacities(request.centres)), len(INVERSE_TEMPERATURES)), REALS)
+        losses = Term((cls.candidates(request), len(INVERSE_TEMPERATURES)), REALS)
         return super().layout(request) | {"losses": losses, "left_out": Term((2,), REALS)}
+
+    @classmethod
+    def candidates(cls, request: CentresRequest) -> int:
+        return len(capacities(request.centres))
 
     def addends(self, schema: Schema) -> Arrays:
         return super().addends(schema) | {"losses": self.losses, "left_out": self.left_out}

@@ -36,6 +36,13 @@ class Federation:
         outages(self.settings, self.tables)
         slow_sites(self.settings, self.tables)
         allowed_releases(self.settings, self.tables)
+        if self.settings.secure and len(self.tables) < self.settings.min_sites:
+            raise InputError(
+                f"A secure sum takes {self.settings.min_sites} sites, as min-sites asks, and there "
+                f"are {len(self.tables)}. In a sum of two, each can work out the other's part."
+            )
+        if self.settings.min_class_sites > 1 and not self.settings.secure:
+            raise InputError("min-class-sites holds classes back from secure sums. Add --secure.")
         if (self.settings.quorum or 0) > len(self.tables):
             raise InputError(
                 f"A quorum of {self.settings.quorum} needs more than these {len(self.tables)} "

@@ -24,6 +24,7 @@ from latejoin_core.names import label_key
 from latejoin_core.packing import Array, check
 from latejoin_core.schema import Schema
 from latejoin_core.secure.fixed_point import COUNTS, EXACT, REALS, WEIGHTS
+from latejoin_core.secure.keys import PublicKey
 from latejoin_core.session.readings import Readings
 from latejoin_core.session.schedule import Exchange
 from latejoin_core.session.sums import Arrays, Layout, Term
@@ -47,6 +48,10 @@ class Introduction:
     records: dict[str, PositiveInt]  # of each class that it may describe
     scarce: tuple[str, ...]  # classes with too few records: only their names leave
     releases: tuple[Release, ...]
+    # Its terms for a secure sum.
+    min_sites: PositiveInt = 3
+    min_class_sites: PositiveInt = 1  # that hold each of its classes
+    insists: bool = False  # that no figure of its own be seen, even at the cost of a release
 
     def __post_init__(self) -> None:
         check(
@@ -83,6 +88,11 @@ class SummedReply(Reply):
     def addends(self, schema: Schema) -> Arrays:
         """The site's part of each."""
         raise NotImplementedError
+
+    @classmethod
+    def candidates(cls, request: Any) -> int:
+        """How many models its readings count decisions under."""
+        return 0
 
 
 @dataclass(frozen=True)
@@ -122,6 +132,7 @@ class Update(SummedReply):
 @dataclass(frozen=True)
 class SchemaReply(Reply):
     features: tuple[str, ...]
+    key: PublicKey | None = None  # in a secure session: what its shares are to be sealed with
 
 
 @dataclass(frozen=True)
@@ -252,6 +263,10 @@ class SummariesReply(SummedReply):
             layout["prototypes"] = Term((len(schema.classes), widths[1]), REALS, "prototypes")
             layout["fisher"] = Term(request.network.parameters.shape, REALS, "fisher")
         return layout
+
+    @classmethod
+    def candidates(cls, request: SummariesRequest) -> int:
+        return int(request.network is not None)
 
     def addends(self, schema: Schema) -> Arrays:
         counts, addends = self.site.counts(schema.classes), Arrays()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from pydantic import FiniteFloat, NonNegativeInt
 
 from latejoin_core.packing import Array, check
@@ -35,3 +36,9 @@ class Readings:
 
     def __post_init__(self) -> None:
         check(self.correct <= self.held_back, "it gets more records right than it tried")
+
+    def sums(self, records: int) -> np.ndarray:
+        """The loss of so many records, their number, `correct` and `held_back`."""
+        if self.loss is None:
+            return np.zeros(4)
+        return np.array([records * self.loss, records, self.correct, self.held_back])

@@ -9,6 +9,8 @@ from latejoin_core.methods import method_of
 from latejoin_core.names import listing
 from latejoin_core.settings import Settings
 
+SECURE_ATTEMPTS = 3  # of one round. Each takes a new fault, and more call for a repair
+
 
 @dataclass(frozen=True)
 class Exchange:
@@ -31,6 +33,11 @@ def schedule(settings: Settings) -> list[Exchange]:
         for phase, asked in steps.items()
         for number, step in enumerate(asked, start=1)
     ]
+
+
+def longest_round(settings: Settings) -> float:
+    """Seconds of waiting. A secure attempt asks for keys twice at most, masks and unmasks."""
+    return settings.round_timeout * (4 * SECURE_ATTEMPTS if settings.secure else 1)
 
 
 def rounds_by_phase(settings: Settings) -> dict[str, int]:

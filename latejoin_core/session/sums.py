@@ -4,6 +4,7 @@ Plain and secure sessions add the same integers, so their totals agree to the bi
 of a recipe without `exact_sums` pools in floating point whatever feeds training.
 """
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ import numpy as np
 from latejoin_core.packing import check, check_shape
 from latejoin_core.secure.fixed_point import FixedPoint, add
 
-ALWAYS = ""  # in place of a release, for what every site sends
+ALWAYS = "always"  # in place of a release, for what every site sends
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,12 @@ class Term:
     precision: FixedPoint
     release: str = ALWAYS
 
+    @property
+    def encoded_shape(self) -> tuple[int, int]:
+        return self.precision.words, math.prod(self.shape)
+
     def zeros(self) -> np.ndarray:
-        return np.zeros((self.precision.words, int(np.prod(self.shape))), np.uint64)
+        return np.zeros(self.encoded_shape, np.uint64)
 
 
 Layout = dict[str, Term]

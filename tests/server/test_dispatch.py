@@ -90,3 +90,20 @@ def test_a_request_that_flower_does_not_take_is_not_waited_for(stage, clock, ref
         in stage.run(grid=Refusing).warnings[0]
     )
     assert clock.now == 0
+
+
+def test_replies_that_came_while_a_broken_upload_held_the_server_are_used(stage, clock):
+    class Held(InProcessGrid):
+        lifetime = 0
+
+        def push_messages(self, messages):
+            self.lifetime = messages[0].metadata.ttl
+            return super().push_messages(messages)
+
+        def pull_messages(self, message_ids):
+            if not clock.now:
+                clock.sleep(180)
+                return []
+            return super().pull_messages(message_ids) if clock.now < self.lifetime else []
+
+    assert not stage.run(grid=Held, round_timeout=50, statistics_only=True).warnings

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 
 PATIENT = {"start_timeout": 120, "round_timeout": 120}
 TRAINED = PATIENT | {"method": "paper", "base_rounds": 2, "expert_rounds": 1, "widths": "16,8"}
-UNTRAINED = PATIENT | {"statistics_only": True}
+SECURE = PATIENT | {"statistics_only": True, "secure": True, "min_sites": 2}
 
 
 def federate(launch, tables, settings, *more):
@@ -91,8 +91,10 @@ def test_one_site_is_stopped_and_restarted_and_another_is_killed(
     assert_matches_in_process(tmp_path / "base.bundle", tables, settings | outages)
 
 
-def test_a_killed_server_resumes_to_the_same_bundle(launch, tables, tmp_path, survivors):
-    launched = federate(launch, tables[:2], UNTRAINED)
+def test_a_killed_server_resumes_a_secure_session_to_the_same_bundle(
+    launch, tables, tmp_path, survivors
+):
+    launched = federate(launch, tables[:2], SECURE)
     launched.until("schema")
     family, [(server, _)] = launched.family(), started_with(launched, "flwr-serverapp")
     launched.until("summaries")
@@ -102,7 +104,7 @@ def test_a_killed_server_resumes_to_the_same_bundle(launch, tables, tmp_path, su
     assert survivors(family) == []
     assert not (tmp_path / "base.bundle").exists()
 
-    resumed = federate(launch, tables[:2], UNTRAINED, "--resume")
+    resumed = federate(launch, tables[:2], SECURE, "--resume")
     resumed.finish()
     assert "scaling" not in resumed.output
-    assert_matches_in_process(tmp_path / "base.bundle", tables[:2], UNTRAINED)
+    assert_matches_in_process(tmp_path / "base.bundle", tables[:2], SECURE)

@@ -29,6 +29,7 @@ def serve(monkeypatch, tmp_path):
                 refusal=tmp_path / "refusal",
                 children=(),
                 new_errors=list,
+                new_warnings=list,
                 last_words=lambda: "out of memory",
             )
 

@@ -1,0 +1,257 @@
+"""The server's half of secure aggregation: a step's totals, from replies that it cannot read.
+
+A sum stays shut until the sites give up shares of its senders' seeds. Until then it can be dropped
+and asked for again, with new masks. From then on its senders are fixed for the whole session.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from flwr.app import Message
+
+from latejoin_core.errors import FederationError
+from latejoin_core.names import listing
+from latejoin_core.packing import check, check_shape
+from latejoin_core.secure.keys import KeyPair, apply_masks
+from latejoin_core.secure.shamir import recover
+from latejoin_core.session.messages import Introduction
+from latejoin_core.session.schedule import SECURE_ATTEMPTS, Exchange
+from latejoin_core.session.secure import (
+    TALLY,
+    Cohort,
+    Deal,
+    KeysReply,
+    KeysRequest,
+    MaskedReply,
+    UnmaskReply,
+    UnmaskRequest,
+    secure_layout,
+    terms_of,
+    threshold,
+    views,
+    words_in,
+)
+from latejoin_core.session.senders import Senders, Taken, choose_senders, subject
+from latejoin_core.session.sums import ALWAYS, Arrays, Layout, added, decoded
+from strategies import wire
+from strategies.exposure import exposures
+from strategies.roster import Roster
+from strategies.summing import SummingStep, Totals
+
+Deliver = Callable[[Sequence[Message]], list[Message]]
+
+
+@dataclass
+class SecureSession:
+    """What one round leaves for the next."""
+
+    roster: Roster
+    nodes: Callable[[], Iterable[int]]
+    deliver: Deliver
+    note: Callable[[Taken], None] | None  # keeps the senders of the sums for a resumed session
+    deals: dict[str, tuple[Introduction, Deal]] = field(default_factory=dict)  # unused, by site
+
+    def totals(self, step: SummingStep[Any], requests: Sequence[Message]) -> Totals:
+        """In place of sending the step's requests as they are."""
+        for left in reversed(range(SECURE_ATTEMPTS)):
+            if totals := _Attempt(self, step, requests).run(last=not left):
+                return totals
+        raise _failure(step.exchange, f"Sites dropped out of it {SECURE_ATTEMPTS} times.")
+
+
+class _Attempt:
+    def __init__(
+        self, session: SecureSession, step: SummingStep[Any], requests: Sequence[Message]
+    ) -> None:
+        self._session, self._roster, self._step = session, session.roster, step
+        self._requests, self._exchange = requests, step.exchange
+        self._layout = secure_layout(step.reply_type, step.request())
+        self._faults: dict[int, str] = {}
+
+    def run(self, last: bool) -> Totals | None:
+        """None if the round has to be asked again."""
+        deals = self._take_deals()
+        asked = self._choose([site for site, _ in deals.values()])
+        cohort = {name: deals[name][1] for name in asked[ALWAYS].names}
+        replies = self._masked(cohort, asked)
+        came = {name: reply for name, reply in replies.items() if reply.masked}
+        passed_over = deals.keys() - cohort.keys()
+        if replies.keys() - came.keys() - passed_over and not last:
+            return None  # a site is there, but it was restarted or has only just returned
+        summed = self._choose([reply.site for reply in came.values()])
+        present = summed[ALWAYS].names
+        left = {kind: tuple(n for n in each.names if n in present) for kind, each in asked.items()}
+        if {k: names for k, names in left.items() if names} != _names(summed):
+            return None  # the seeds would also open a release that is now too small
+        self._commit(summed)
+        if not (secrets := self._secrets(cohort, summed)):
+            return None
+        came = {name: came[name] for name in present}
+        totals = _unmasked(self._layout, came, cohort, asked, secrets)
+        if totals[TALLY] != len(came):
+            raise _failure(
+                self._exchange, "A reply or a share was damaged, and the masks do not cancel."
+            )
+        self._roster.take_attendance(self._step.logged, came, self._faults)
+        for warning in exposures(self._step, summed):
+            self._roster.warn(warning)
+        sites = {kind: [came[n].site for n in names] for kind, names in _names(summed).items()}
+        return Totals(totals, sites)
+
+    def _take_deals(self) -> dict[str, tuple[Introduction, Deal]]:
+        """Those of the sites that are asked. No deal is used twice."""
+        session = self._session
+        asked = {self._roster.names.get(each.metadata.dst_node_id) for each in self._requests}
+        if not asked <= session.deals.keys() and not self._ask_for_deals():
+            self._ask_for_deals()  # a site came with a new key, which the others now know
+        asked = {self._roster.names.get(each.metadata.dst_node_id) for each in self._requests}
+        deals, session.deals = session.deals, {}
+        return {name: deal for name, deal in deals.items() if name in asked}
+
+    def _ask_for_deals(self) -> bool:
+        peers = dict(self._roster.keys)
+        content = wire.secure_content("keys", KeysRequest(self._exchange, peers))
+        messages = self._step.addressed(content, self._session.nodes())
+        return self._keep_deals(self._hear(messages, KeysReply, _deal_check(peers)), peers)
+
+    def _keep_deals(self, replies: Mapping[str, KeysReply], peers: dict[str, str]) -> bool:
+        """False if there is a new key: every deal must have a share for it."""
+        self._roster.keys |= {name: reply.key for name, reply in replies.items()}
+        current = self._roster.keys == peers
+        self._session.deals = {
+            n: (r.site, r.deal) for n, r in replies.items() if r.deal and current
+        }
+        return current
+
+    def _choose(self, sites: list[Introduction]) -> dict[str, Senders]:
+        roster, releases = self._roster, [term.release for term in self._layout.values()]
+        taken, classes = roster.log.summed, self._step.state.classes
+        chosen = choose_senders(self._exchange, releases, sites, classes, taken, roster.log.sites)
+        present = chosen[ALWAYS].names if chosen else ()
+        before = taken.get(subject(self._exchange, ALWAYS))
+        unsuited = {site.name for site in sites} - set(present) if chosen else set()
+        why = (
+            "the round was first summed without it" if before else "its policy asks for more sites"
+        )
+        self._faults |= {node: why for node, name in roster.names.items() if name in unsuited}
+        if len(present) >= max(roster.needed, 1):
+            return chosen
+        missing = roster.absentees({site.name for site in sites} - unsuited, self._faults)
+        if before:
+            cause = (
+                f"It was first summed over {listing(before[1:], most=20)}, and a sum over any "
+                "others could show one site's own figures."
+            )
+        elif len(sites) < roster.needed or chosen:
+            cause = f"Only {len(present or sites)} sites can take part, below the quorum."
+        else:
+            cause = (
+                f"The {len(sites)} sites that answered are too few for their min-sites or "
+                "min-class-sites, and a smaller sum would not hide them."
+            )
+        raise _failure(self._exchange, f"{cause} Missing: {missing}." if missing else cause)
+
+    def _masked(self, cohort: dict[str, Deal], asked: dict[str, Senders]) -> dict[str, MaskedReply]:
+        def examine(reply: MaskedReply) -> None:
+            joined = {kind for kind, each in asked.items() if reply.site.name in each.names}
+            check(not reply.masked or reply.masked.keys() == joined, "it sent other releases")
+            for release, words in reply.masked.items():
+                check(words.dtype == np.uint64, "its sums are not masked")
+                check_shape("its sums", words, words_in(terms_of(self._layout, release)))
+
+        mask_keys = {name: deal.dealt.mask_key for name, deal in cohort.items()}
+        content = wire.with_cohort(self._requests[0].content, Cohort(mask_keys, asked))
+        nodes = (request.metadata.dst_node_id for request in self._requests)
+        replies = self._hear(self._step.addressed(content, nodes), MaskedReply, examine)
+        return {name: reply for name, reply in replies.items() if name not in self._roster.excused}
+
+    def _commit(self, summed: dict[str, Senders]) -> None:
+        """On disk before any share is asked for, since one may yet come after a crash."""
+        log = self._roster.log
+        log.summed |= {subject(self._exchange, k): each.identity for k, each in summed.items()}
+        if self._session.note:
+            self._session.note(log.summed)
+
+    def _secrets(self, cohort: dict[str, Deal], summed: dict[str, Senders]) -> dict[str, bytes]:
+        """Each sender's seed and each lost site's mask key; nothing if too few shares came."""
+        peers, dealt = dict(self._roster.keys), {name: deal.dealt for name, deal in cohort.items()}
+        places, messages = {name: place for place, name in enumerate(peers)}, []
+        boxes = np.stack([deal.boxes for deal in cohort.values()], axis=1)
+        for node in sorted(self._session.nodes()):
+            if (place := places.get(self._roster.names.get(node, ""))) is not None:
+                request = UnmaskRequest(self._exchange, peers, summed, dealt, boxes[place])
+                messages += self._step.addressed(wire.secure_content("unmask", request), [node])
+
+        def examine(reply: UnmaskReply) -> None:
+            _deal_check(peers)(reply)
+            check(reply.shares is None or len(reply.shares) == len(cohort), "a share is missing")
+
+        faults = dict(self._faults)  # a sender that is lost by now has still been summed
+        replies = self._hear(messages, UnmaskReply, examine)
+        self._keep_deals(replies, peers)
+        given = [(places[n], r.shares) for n, r in replies.items() if r.shares is not None]
+        if len(given) < (needed := threshold(len(peers))):
+            if len(replies) >= needed:
+                return {}
+            missing = self._roster.absentees(replies.keys(), self._faults)
+            raise _failure(
+                self._exchange,
+                f"Only {len(replies)} of {len(peers)} sites helped to unmask it, and it takes "
+                f"{needed}. Missing: {missing}.",
+            )
+        self._faults = faults
+        shares = {place: [row.tobytes() for row in rows] for place, rows in given[:needed]}
+        return dict(zip(cohort, recover(shares), strict=True))
+
+    def _hear(
+        self, messages: list[Message], kind: type[Any], examine: Callable[[Any], None]
+    ) -> dict[str, Any]:
+        sound, faults = self._roster.hear(self._session.deliver(messages), kind, examine)
+        self._faults |= faults
+        return sound
+
+
+def _failure(exchange: Exchange, cause: str) -> FederationError:
+    return FederationError(
+        f"There is no secure sum for {exchange}. {cause} "
+        "Bring the sites back, then run again with --resume."
+    )
+
+
+def _names(senders: Mapping[str, Senders]) -> dict[str, tuple[str, ...]]:
+    return {release: each.names for release, each in senders.items()}
+
+
+def _deal_check(peers: Mapping[str, str]) -> Callable[[KeysReply], None]:
+    def examine(reply: KeysReply) -> None:
+        check(not reply.deal or len(reply.deal.boxes) == len(peers), "it dealt to other sites")
+
+    return examine
+
+
+def _unmasked(
+    layout: Layout,
+    replies: Mapping[str, MaskedReply],
+    cohort: Mapping[str, Deal],
+    asked: Mapping[str, Senders],
+    secrets: Mapping[str, bytes],
+) -> Arrays:
+    """Take off each sender's own mask, and put on those that the lost sites would have."""
+    lost = {name: KeyPair(secrets[name]) for name in cohort if name not in replies}
+    masks = {(name, name): (secrets[name], False) for name in replies} | {
+        (gone, name): own.mask_with(cohort[name].dealt.mask_key)
+        for gone, own in lost.items()
+        for name in replies
+    }
+    totals: Arrays = {}
+    for release, senders in asked.items():
+        terms, among = terms_of(layout, release), set(senders.names)
+        if sent := [replies[name].masked[release] for name in senders.names if name in replies]:
+            sums = added(terms, (views(terms, words) for words in sent))
+            apply_masks(
+                [*sums.values()], (masks[pair] for pair in masks if among >= {*pair}), release
+            )
+            totals |= decoded(terms, sums)
+    return totals

@@ -1,0 +1,180 @@
+"""Every step of a secure session against a site that is lost, late or restarted in it."""
+
+import pytest
+from flwr.app import Array
+
+from client.vault import Vault
+from latejoin_core.errors import FederationError
+from latejoin_core.models.centres import Gaussians
+from latejoin_core.models.summaries import Prototypes
+from latejoin_core.session.schedule import schedule
+from latejoin_core.settings import Settings
+from strategies import wire
+
+pytestmark = pytest.mark.slow
+
+SESSIONS = {  # each with the steps that it is tried for
+    "paper": ({"method": "paper"}, ("base", "experts", "medians", "quantiles", "summaries")),
+    "withheld": ({"withhold": "moments"}, ("scores",)),
+    "statistics": ({"statistics_only": True}, ("scaling", "summaries", "trials", "calibration")),
+}
+STATISTICS = SESSIONS["statistics"][0]
+PLAIN = {}  # the bundles of plain sessions, which many cases share
+
+
+def exchanges(session):
+    return schedule(Settings.parse(session | {"base_rounds": 1, "expert_rounds": 1}))
+
+
+CASES = [
+    pytest.param(name, exchange, at, id=f"{name}-{exchange.step}-{at}")
+    for name, (session, steps) in SESSIONS.items()
+    for exchange in exchanges(session)
+    if exchange.step in steps
+    for at in ("keys", "mask", "unmask")
+    if at != "keys" or exchange.step == "scaling"
+]
+
+
+def striking(step, at, what, sites=("site-d",)):
+    """Once, or from then on if the sites are lost."""
+    struck = set()
+
+    def fault(site, exchange, stage):
+        if site in struck:
+            return what if what == "lost" else None
+        if site in sites and (exchange.step, stage) == (step, at):
+            struck.add(site)
+            return what
+        return None
+
+    return fault
+
+
+def plain(watched, name, missed=None, *rounds):
+    outage = missed and ":".join(map(str, ["site-d", missed.phase, missed.round, *rounds]))
+    if (name, outage) not in PLAIN:
+        PLAIN[name, outage] = watched.run(secure=False, disconnect=outage, **SESSIONS[name][0])
+    return PLAIN[name, outage]
+
+
+@pytest.mark.parametrize(("name", "exchange", "at"), CASES)
+@pytest.mark.parametrize("what", ["lost", "late", "restarted"])
+def test_the_sum_is_that_of_the_sites_whose_replies_came(
+    watched, assert_same, name, exchange, at, what
+):
+    session = SESSIONS[name][0]
+    bundle = watched.run(striking(exchange.step, at, what), **session)
+    watched.audit()
+    order = exchanges(session)
+    if what == "lost":
+        expected = plain(watched, name, order[order.index(exchange) + (at == "unmask")])
+    elif (what, at) == ("late", "mask"):
+        expected = plain(watched, name, exchange, 1)
+    else:
+        expected = plain(watched, name)
+    assert_same(bundle, expected)
+
+
+def test_three_sites_stop_at_a_loss_and_resume_with_the_optimizer(watched, assert_same, tmp_path):
+    del watched.stage.frames["site-d"]
+    session = {"method": "paper", "strategy": "fedadam", "checkpoint": tmp_path / "checkpoint"}
+    with pytest.raises(FederationError, match=r"2 sites that answered are too few.*site-c \(no"):
+        watched.run(base_rounds=2, disconnect="site-c:base:2", **session)
+    assert not any(each.exchange.round == 2 for each in watched.answered("unmask"))
+    resumed = watched.run(base_rounds=2, resume=True, **session)
+    watched.audit()
+    assert_same(resumed, watched.run(base_rounds=2, secure=False, **session))
+
+
+@pytest.fixture
+def half_opened(watched, tmp_path):
+    """Two sites' shares of the moments come after the server has given up."""
+    session = STATISTICS | {"checkpoint": tmp_path / "checkpoint"}
+    watched.vaults = {name: Vault() for name in watched.stage.frames}
+    with pytest.raises(FederationError, match="Only 2 of 4 sites helped to unmask it"):
+        watched.run(striking("summaries", "unmask", "late", ("site-c", "site-d")), **session)
+    return session
+
+
+def test_a_resumed_session_repeats_a_sum_over_the_same_sites_or_not_at_all(
+    watched, half_opened, assert_same, tmp_path
+):
+    watched.vaults = {}  # the server keeps to this by itself
+    with pytest.raises(FederationError, match=r"first summed over .*Missing: site-d"):
+        watched.run(resume=True, disconnect="site-d:summaries:1", **half_opened)
+    resumed = watched.run(resume=True, **half_opened)
+    watched.audit()
+    assert_same(resumed, plain(watched, "statistics"))
+    assert [path.name for path in tmp_path.iterdir()] == ["checkpoint"]
+
+
+def test_a_site_that_was_missing_from_a_sum_stays_out_of_its_repeat(watched, assert_same, tmp_path):
+    session = STATISTICS | {"checkpoint": tmp_path / "checkpoint"}
+    late = striking("scaling", "unmask", "late", ("site-c",))
+    with pytest.raises(FederationError):
+        watched.run(late, disconnect="site-d:scaling:1:1", **session)
+    resumed = watched.run(resume=True, **session)
+    watched.audit()
+    assert_same(resumed, plain(watched, "statistics", exchanges(STATISTICS)[1], 1))
+
+
+def test_the_sites_refuse_a_fresh_start_without_one_of_them(watched, half_opened):
+    with pytest.raises(
+        FederationError, match="an unfinished session has summed round 1 of scaling"
+    ):
+        watched.run(disconnect="site-d:schema:1", **STATISTICS)
+    watched.run(**STATISTICS)
+    watched.audit()
+    assert not any(vault.sums.load().taken for vault in watched.vaults.values())
+
+
+def test_sites_that_all_restart_before_unmasking_are_asked_again(watched, assert_same):
+    bundle = watched.run(
+        striking("summaries", "unmask", "restarted", watched.stage.frames), **STATISTICS
+    )
+    watched.audit()
+    assert_same(bundle, plain(watched, "statistics"))
+
+
+def test_a_site_that_restarts_at_every_message_ends_the_round_clearly(watched):
+    with pytest.raises(FederationError, match="no secure sum for round 1 of scaling"):
+        watched.run(lambda site, exchange, stage: site == "site-d" and "restarted", **STATISTICS)
+
+
+def test_a_release_that_a_loss_leaves_to_two_sites_is_never_opened(watched):
+    fault = striking("summaries", "mask", "lost")
+    bundle = watched.run(fault, method="paper", withhold="site-a:moments,site-a:prototypes")
+    watched.audit()
+    assert Gaussians not in bundle.model.parts and Prototypes not in bundle.model.parts
+    assert any("'moments' is not summed" in warning for warning in bundle.warnings)
+    asked = [e for e in watched.answered("mask") if e.exchange.step == "summaries"]
+    assert [set(wire.read_cohort(e.request).senders) for e in asked[::3]] == [
+        {"always", "moments", "prototypes", "fisher"},
+        {"always", "fisher"},
+    ]
+
+
+def test_moments_in_the_units_are_not_summed_without_a_site_that_was_in_the_others(watched):
+    for name, frame in watched.stage.frames.items():
+        watched.stage.frames[name] = frame.loc[frame.index.repeat(2)]
+    bundle = watched.run(striking("trials", "mask", "lost"), **STATISTICS)
+    watched.audit()
+    assert any("'moments' is not summed in round 2" in warning for warning in bundle.warnings)
+
+
+def test_a_damaged_reply_is_left_out_and_damaged_shares_fail_the_round(stage, assert_same):
+    def damaging(name, damage):
+        def meddle(site, exchange, message, reply):
+            arrays = reply.content[wire.ARRAYS]
+            if (site, exchange.step) == ("site-a", "scaling") and name in arrays:
+                arrays[name] = Array(damage(arrays[name].numpy()))
+            return reply
+
+        return meddle
+
+    stage.hold("site-d", "xyz")
+    bundle = stage.run(damaging("masked.always", lambda a: a[1:]), secure=True, **STATISTICS)
+    assert_same(bundle, stage.run(disconnect="site-a:scaling:1:1", **STATISTICS))
+    with pytest.raises(FederationError, match="the masks do not cancel"):
+        stage.run(damaging("shares", lambda a: a ^ 1), secure=True, **STATISTICS)
