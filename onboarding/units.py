@@ -34,7 +34,8 @@ class Conversion:
         """What it leaves unexplained, in tolerances."""
         left = np.median(np.abs((seen - self.offset) / self.factor - expected))
         size = min(np.median(np.abs(expected)), np.median(np.abs(seen - expected)))
-        return float(left / (size * (TOLERANCE if self.meaning else PREFIX_TOLERANCE) + 1e-300))
+        allowed = size * (TOLERANCE if self.meaning else PREFIX_TOLERANCE)
+        return float(left / allowed) if allowed else np.inf
 
 
 _ONE_WAY = (
