@@ -100,15 +100,8 @@ def ablation(data: Dataset, seed: int, chosen: argparse.Namespace) -> Iterator[R
         "`--memory dual`": discover(full, pool, seed, memory="dual"),
     }.items():
         yield {"Case": name, **figures(case, full, expanded)}
-    for name, track, settings in (
-        ("Statistics only", "few", {"statistics_only": True}),
-        ("Moments withheld", "few", {"withhold": "moments"}),
-        ("All releases withheld", "few", {"withhold": EVERY_RELEASE}),
-        ("All releases withheld, on `none`", "none", {"withhold": EVERY_RELEASE}),
-    ):
-        case = split(data, TRACKS[track], seed)
-        base = federate(case, seed, **settings)
-        yield {"Case": name, **figures(case, base, discover(base, case.pool, seed))}
+    light = federate(case, seed, statistics_only=True)
+    yield {"Case": "Statistics only", **figures(case, light, discover(light, pool, seed))}
 
 
 def chain(data: Dataset, seed: int, chosen: argparse.Namespace) -> Iterator[Row]:
