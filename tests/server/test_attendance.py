@@ -65,6 +65,7 @@ def test_a_bad_slow_site_is_refused(stage, slow):
         stage.run(slow=slow)
 
 
+@pytest.mark.slow
 def test_metrics_grow_as_the_rounds_run_and_stay_in_the_bundle(stage, tmp_path):
     file, lengths = tmp_path / "metrics.csv", []
     bundle = latejoin.federate(

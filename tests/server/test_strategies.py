@@ -40,6 +40,7 @@ def test_each_strategy_trains_other_weights(stage):
     assert len(found) == len(STRATEGIES)
 
 
+@pytest.mark.slow
 def test_fedprox_holds_the_sites_near_what_they_were_sent(stage):
     def trained(**options):
         parts = stage.run(**PAPER, batch_size=2, **options).model.parts
@@ -58,6 +59,7 @@ def noisy_adam():
     return DifferentialPrivacyServerSideFixedClipping(FedAdam(eta=0.01), 0.01, 1.0, 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("phase", ["base", "experts"])
 @pytest.mark.parametrize("strategy", ["fedavgm", "fedyogi", noisy_adam])
 def test_a_resumed_session_keeps_the_servers_optimizer(stage, tmp_path, phase, strategy):
