@@ -136,12 +136,13 @@ def secure_correlations(data: Split, seed: int) -> list[tuple[float, ...]]:
 
 def main(folder: Path) -> None:
     warnings.simplefilter("ignore", LatejoinWarning)
-    for columns, measure in ((COLUMNS, correlations), (SECURE_COLUMNS, secure_correlations)):
+    tables = (COLUMNS, correlations, SEEDS[:3]), (SECURE_COLUMNS, secure_correlations, SEEDS[:1])
+    for columns, measure, seeds in tables:
         print(f"\n| Data | Features | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 2)}")
         for name, load in DATASETS.items():
             data = load(folder)
             rows = [
-                row for seed in SEEDS[:3] for row in measure(split(data, TRACKS["few"], seed), seed)
+                row for seed in seeds for row in measure(split(data, TRACKS["few"], seed), seed)
             ]
             cells = " | ".join(f"{mean:.2f}".replace("-", "−") for mean in np.mean(rows, axis=0))
             print(f"| {name} | {data.table.shape[1] - 1} | {cells} |", flush=True)
