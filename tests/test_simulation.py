@@ -78,6 +78,7 @@ def test_a_failure_shows_in_the_log_that_flowers_command_streams(caplog):
     assert (line.levelname, "The setting quantile should be" in line.message) == ("ERROR", True)
 
 
+@pytest.mark.slow
 def test_the_order_of_replies_changes_nothing(split, quick, monkeypatch):
     sites = list(split.sites.values())
     in_order = latejoin.federate(sites, engine="inprocess", **quick)

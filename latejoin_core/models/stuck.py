@@ -48,7 +48,8 @@ def stuck_columns(values: np.ndarray, scaler: Scaler) -> np.ndarray:
     odd = (value != np.rint(value)) | (
         np.abs(value - scaler.means) > FAR_DEVIATIONS * scaler.scales
     )
-    return constant & odd & (scaler.scales != 1)  # a scale of exactly 1 marks a constant
+    stuck = constant & odd & (scaler.scales != 1)  # a scale of exactly 1 marks a constant
+    return stuck & (2 * stuck.sum() <= len(stuck))  # beyond that, it is a record that repeats
 
 
 def _longest_run(cells: np.ndarray, tied: np.ndarray) -> np.ndarray:

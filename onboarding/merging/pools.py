@@ -26,6 +26,8 @@ def onboard_pool(
 ) -> Onboarding:
     """`onboard_table`, with a bundle that knows what this pool added to it."""
     usable = pool.take(pool.usable)
+    if not len(usable):  # nothing to record, and `onboard_table` says why
+        return onboard_table(base, pool, reference, settings)
     hashes = record_hashes(usable.values)
     guidance = _guidance(usable, hashes, reference, base.model.settings.updated(settings).groups)
     blank = PoolSummary(fingerprint(hashes), len(hashes), guidance)

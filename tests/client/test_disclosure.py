@@ -119,6 +119,7 @@ def frames():
 
 
 @every_session
+@pytest.mark.slow
 def test_no_message_holds_a_record_in_any_form(frames, session):
     bundle, messages = capture(frames, session)
     assert leaks(frames, bundle, messages) == set()
@@ -128,6 +129,7 @@ def test_no_message_holds_a_record_in_any_form(frames, session):
         assert not any(f"{cell:.6f}"[:-1] in facts for cell in frames[message.site]["f0"])
 
 
+@pytest.mark.slow
 def test_the_search_finds_a_record_when_the_minimum_is_switched_off(frames, monkeypatch):
     monkeypatch.setattr("client.site.has_distinct", lambda values, rows, least: True)
     lonely = {name: frame.iloc[:19] for name, frame in frames.items()}

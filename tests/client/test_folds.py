@@ -30,6 +30,7 @@ def federate(sites):
 
 
 @pytest.mark.filterwarnings("ignore::latejoin.LatejoinWarning")
+@pytest.mark.slow
 def test_the_threshold_holds_for_a_recording_that_nobody_has_seen():
     sites, fresh = [windows(seed) for seed in range(3)], windows(9, 100, 1)
     assert federate(sites).predict(fresh).unfamiliar.mean() < 0.15

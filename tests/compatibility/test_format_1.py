@@ -76,6 +76,7 @@ class TestAStoredBundle:
         assert contains(shown, manifest["contents"]["history"])
         assert contains(shown, {key: model[key] for key in ("features", "classes", "settings")})
 
+    @pytest.mark.slow
     def test_is_expanded_by_a_late_site_and_audited(self, name):
         before = latejoin.load(stored(name))
         known = RECORDS.assign(label=released_predictions(name).prediction)
@@ -145,6 +146,7 @@ def test_a_stored_review_sheet_is_labelled_and_fed_back():
 
 
 @pytest.mark.parametrize("name", CHECKPOINTS)
+@pytest.mark.slow
 def test_a_stored_checkpoint_resumes_where_it_stopped(name, tmp_path):
     kind, _, place = name.partition("-before-")
     phase, number = place.split("-")

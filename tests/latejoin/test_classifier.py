@@ -18,6 +18,7 @@ def bundle(paper_bundle, split):
     return latejoin.onboard(paper_bundle, split.pool, "label").bundle
 
 
+@pytest.mark.slow
 def test_it_agrees_with_the_bundle_for_frames_arrays_and_files(bundle, split, tmp_path):
     bundle.save(tmp_path / "site.bundle")
     classifier, expected = latejoin.Classifier(tmp_path / "site.bundle"), bundle.predict(split.test)
@@ -28,6 +29,7 @@ def test_it_agrees_with_the_bundle_for_frames_arrays_and_files(bundle, split, tm
         classifier.predict(np.zeros((2, 3)))
 
 
+@pytest.mark.slow
 def test_scikit_learns_tools_accept_it(bundle, split):
     classifier, records, labels = latejoin.Classifier(bundle), split.test, split.test.label
     accuracy = (bundle.predict(records).prediction == labels).mean()

@@ -45,6 +45,7 @@ def test_the_demo_runs_on_real_data(cli, shared_data):
     assert summary["base"] > 0.8
 
 
+@pytest.mark.slow
 def test_predict_writes_csv_with_the_identifiers(cli, files, split, default_bundle):
     predicted = pd.read_csv(io.StringIO(cli("predict", "base.bundle", "test.csv").out))
     assert predicted.weld.tolist() == split.test.weld.tolist()

@@ -53,6 +53,7 @@ def run(path, values):
         "personalized",
     ],
 )
+@pytest.mark.slow
 def test_onnxruntime_matches_predict(bundles, split, tmp_path, kind):
     bundle = bundles[kind]()
     table = split.test[bundle.features].copy()

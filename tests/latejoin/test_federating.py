@@ -18,6 +18,7 @@ def sites(split):
 
 
 @pytest.mark.parametrize("method", ["paper", "adaptive"])
+@pytest.mark.slow
 def test_a_site_may_lack_a_class_and_a_class_may_have_one_holder(sites, split, method):
     sites[0] = sites[0].query("label not in ['new-clean', 'worn-clean']")
     sites[1] = sites[1].query("label != 'worn-clean'")
@@ -28,6 +29,7 @@ def test_a_site_may_lack_a_class_and_a_class_may_have_one_holder(sites, split, m
     assert (bundle.predict(known).prediction == known.label).mean() > 0.75
 
 
+@pytest.mark.slow
 def test_column_order_case_and_label_spelling_do_not_matter(sites, quick):
     tidy = latejoin.federate(sites, engine="inprocess", **quick)
     sites[1] = sites[1].iloc[:, ::-1].rename(columns=lambda name: f" {name.upper()} ")

@@ -63,6 +63,7 @@ def test_tidy_labels_keep_their_case_and_leading_zeros():
 
 @seeded
 @given(st.text() | st.text("0123456789.,+- ", max_size=7))
+@pytest.mark.slow
 def test_tidying_never_changes_which_class_a_label_is(label):
     assert label_key(tidy_label(label)) == label_key(label)
 

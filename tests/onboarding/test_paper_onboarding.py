@@ -63,6 +63,7 @@ def test_equation_4_adds_the_weighted_mean_loss_of_prototypes_injected_at_phi():
 
 
 @pytest.mark.parametrize("memory", FIXED)
+@pytest.mark.slow
 def test_fixed_weights_stay_bit_identical_and_the_others_move(paper_bundle, expanded, memory):
     before, after = (
         paper_bundle.model.parts[Network].layers,
@@ -116,6 +117,7 @@ def test_finding_nothing_is_a_normal_outcome(paper_bundle, split, novel, reason)
         (("prototypes", "fisher"), 0, "lwf"),
     ],
 )
+@pytest.mark.slow
 def test_the_default_memory_follows_from_the_two_permissions(split, quick, withhold, retain, best):
     sites = list(split.sites.values())
     base = latejoin.federate(sites, method="paper", engine="inprocess", withhold=withhold, **quick)

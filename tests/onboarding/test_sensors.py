@@ -114,3 +114,14 @@ def test_other_units_are_named_with_their_factor(base, pool, changes, words):
     warnings = unit_warnings(base.model, other.to_numpy())
     assert len(warnings) == len(words)
     assert all(word in " ".join(warnings) for word in words)
+
+
+def test_a_pool_of_empty_records_is_refused(base, pool):
+    with pytest.raises(latejoin.InputError, match="no usable record"):
+        latejoin.onboard(base, pool.assign(force=np.nan, current=np.nan, vibration=np.nan))
+
+
+def test_a_sensor_stuck_through_the_pool_is_left_out(base, pool):
+    result = latejoin.onboard(base, pool.assign(vibration=2.013))
+    assert "vibration" not in result.bundle.features and len(result.groups) == 1
+    assert any("stuck sensor" in warning for warning in result.warnings)

@@ -108,6 +108,7 @@ def check_summaries_belong_to_the_model(stage, bundle):
 
 
 @every_round
+@pytest.mark.slow
 def test_a_site_leaves_for_good(stage, session, exchange):
     bundle = stage.run(disconnect=outage(exchange), **session)
     exchanges = schedule(bundle.model.settings)
@@ -119,6 +120,7 @@ def test_a_site_leaves_for_good(stage, session, exchange):
 
 
 @every_round
+@pytest.mark.slow
 def test_a_site_leaves_and_returns(stage, session, exchange):
     bundle = stage.run(disconnect=outage(exchange, 1), **session)
     following = schedule(bundle.model.settings)[:-1]
@@ -128,6 +130,7 @@ def test_a_site_leaves_and_returns(stage, session, exchange):
 
 
 @every_round
+@pytest.mark.slow
 def test_a_site_that_hangs_counts_as_absent(stage, session, exchange):
     bundle = stage.run(at(exchange, lambda message, reply: None), round_timeout=0.01, **session)
     assert same_arrays(bundle, stage.run(disconnect=outage(exchange, 1), **session))
@@ -167,6 +170,7 @@ def introduced(**changes):
 
 
 @every_round
+@pytest.mark.slow
 def test_a_corrupt_reply_is_reported_and_never_averaged(stage, session, exchange):
     names = []
 
@@ -193,6 +197,7 @@ def test_a_corrupt_reply_is_reported_and_never_averaged(stage, session, exchange
 
 
 @every_round
+@pytest.mark.slow
 def test_the_only_holder_of_a_class_leaves(stage, session, exchange):
     stage.hold("site-c", "wxyz")
     bundle = stage.run(disconnect=outage(exchange), **session)
@@ -225,6 +230,7 @@ def test_a_site_that_never_comes_changes_nothing(stage, session):
 
 
 @every_round
+@pytest.mark.slow
 def test_below_quorum_the_session_stops_and_resumes_to_the_same_bundle(
     stage, tmp_path, session, exchange
 ):

@@ -231,8 +231,8 @@ def test_the_callers_matplotlib_is_neither_used_nor_changed(base, pool, tmp_path
 
 
 def test_only_results_have_a_report(base, tmp_path):
-    with pytest.raises(latejoin.InputError, match="result of onboard or audit"):
-        latejoin.report(base, tmp_path / "report.html")
+    with pytest.raises(latejoin.InputError, match="result of federate, onboard or audit"):
+        latejoin.report(base.classes, tmp_path / "report.html")
 
 
 def test_thinning_keeps_a_small_group_whole():

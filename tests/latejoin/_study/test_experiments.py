@@ -48,6 +48,7 @@ def accuracy(bundle, records, names=None):
     return (predicted.replace(names or {}) == records.label).mean()
 
 
+@pytest.mark.slow
 def test_the_split_is_that_of_section_5(trial):
     tables = [*trial.sites.values(), trial.pool, trial.test]
     assert [len(table) for table in tables] == [36, 36, 36, 108, 54]

@@ -126,6 +126,7 @@ def places(tree):
 
 @given(st.data())
 @settings(max_examples=300)
+@pytest.mark.slow
 def test_nonsense_under_valid_checksums_is_refused_or_still_predicts(saved, table, data):
     def change(manifest, arrays):
         if data.draw(st.booleans()):

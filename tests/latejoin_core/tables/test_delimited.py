@@ -81,6 +81,7 @@ SAME_TABLE = {
 @pytest.mark.parametrize("label", ["state", None])
 @pytest.mark.parametrize("features", [FEATURES, None])
 @pytest.mark.parametrize("form", SAME_TABLE)
+@pytest.mark.slow
 def test_every_form_gives_the_same_table(saved, form, features, label):
     table = read_table(saved(SAME_TABLE[form]), label=label, features=features)
     assert table.features == FEATURES
@@ -293,6 +294,7 @@ def test_a_pipe(tmp_path):
     assert read_table(pipe).values.tolist() == VALUES
 
 
+@pytest.mark.slow
 def test_a_clean_file_needs_only_the_detector(saved):
     code = (
         "import sys, pandas\n"

@@ -38,6 +38,7 @@ def path(tmp_path_factory):
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     title=st.sampled_from(["", "Weld log\n", "Log; line 2, cell 4\n\n"]),
 )
+@pytest.mark.slow
 def test_numbers_come_back_exactly(
     path, matrix, note, separator, mark, grouped, encoding, quoting, title
 ):
@@ -59,6 +60,7 @@ def test_numbers_come_back_exactly(
 @given(st.lists(notes, min_size=1, max_size=5))
 @example([" ", "\n"])
 @example([" a", ', "b"'])
+@pytest.mark.slow
 def test_written_text_comes_back_as_it_was(path, texts):
     write_csv(pd.DataFrame({"a": 0.5, "note": texts, "b": 2.0}), path)
     assert read_table(path, features=["a", "b"]).identifiers["note"].tolist() == texts

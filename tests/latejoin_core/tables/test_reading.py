@@ -158,6 +158,7 @@ def test_records_without_a_telling_identifier_are_named_by_row(saved):
     assert table.record_names(np.array([1])) == ["row 3"]
 
 
+@pytest.mark.slow
 def test_the_limit_on_records(saved):
     with pytest.raises(InputError, match="more than 2,000,000 records"):
         read_table(saved(gzip.compress(b"a,b\n" + b"1,2\n" * 2_100_000, 1)))

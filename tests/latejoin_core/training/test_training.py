@@ -28,6 +28,7 @@ def plain_training(network, steps, loss_of):
     return torch.cat(parts).detach().numpy()
 
 
+@pytest.mark.slow
 def test_the_classifier_trains_as_plain_torch_does():
     random = np.random.default_rng(1)
     network = Network.glorot((6, 8, 5, 3), random)

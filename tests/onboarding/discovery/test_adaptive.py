@@ -72,6 +72,7 @@ def test_a_familiar_pool_opens_nothing(plant, base):
     assert result.bundle is base and "false-alarm level" in result.finding
 
 
+@pytest.mark.slow
 def test_the_screen_passes_the_stated_share_and_the_quantile_moves_it(plant):
     base, test = plant.federate(dict.fromkeys("abcd", 60)), plant.draw(dict.fromkeys("abcd", 500))
     for quantile in (0.8, 0.95):
@@ -87,6 +88,7 @@ def test_an_expanded_bundle_finds_its_new_classes_familiar(plant, base):
     assert expanded.predict(unseen).unfamiliar.mean() > 0.9
 
 
+@pytest.mark.slow
 def test_confidence_is_as_high_as_accuracy_where_classes_overlap(plant):
     sites = [plant.draw(dict.fromkeys("abcd", 60), spread=4) for _ in range(3)]
     base = latejoin.federate(sites, engine="inprocess", statistics_only=True)
@@ -98,6 +100,7 @@ def test_confidence_is_as_high_as_accuracy_where_classes_overlap(plant):
         assert judged.confidence[half].mean() == pytest.approx(correct[half].mean(), abs=0.06)
 
 
+@pytest.mark.slow
 def test_three_late_sites_each_add_only_what_is_new(plant, base):
     seen, bundle = dict(KNOWN), base
     for name in "xyz":
@@ -114,6 +117,7 @@ def test_one_tight_group(plant, base):
 
 
 @pytest.mark.parametrize("stuck", ["a", "y"], ids=["at a familiar reading", "at a strange one"])
+@pytest.mark.slow
 def test_a_stuck_sensor_is_reported_and_opens_no_class(plant, base, stuck):
     copies = pd.concat([plant.draw({stuck: 1})] * 300)
     alone = onboard(base, plant.draw(KNOWN), copies)
@@ -147,18 +151,21 @@ def test_a_large_tight_group_alone_leaves_the_old_classes_familiar(plant, base):
     assert expanded.predict(plant.draw(dict.fromkeys("abcd", 200))).unfamiliar.mean() < 0.15
 
 
+@pytest.mark.slow
 def test_more_features_than_records():
     plant = Plant(width=300)
     result = onboard(plant.federate(), plant.draw(KNOWN | {"x": 24, "y": 20}))
     assert sizes(result) == [24, 20] and plant.accuracy(result.bundle, "abcdxy") > 0.98
 
 
+@pytest.mark.slow
 def test_very_unequal_classes(plant):
     base = plant.federate({"a": 300, "b": 30, "c": 3, "d": 3})
     result = onboard(base, plant.draw({"a": 100, "b": 5, "x": 200, "y": 10}))
     assert sizes(result) == [200, 10] and plant.accuracy(result.bundle, "abcdxy") > 0.97
 
 
+@pytest.mark.slow
 def test_a_large_pool_shows_a_rare_condition_and_invents_none(plant, base):
     familiar = plant.draw(dict.fromkeys("abcd", 5000))
     assert not onboard(base, familiar).groups
@@ -218,12 +225,14 @@ def test_one_label_opens_a_class_that_the_test_would_not(plant, base):
     assert sizes(latejoin.onboard(base, pool, label="label")) == [3]
 
 
+@pytest.mark.slow
 def test_a_blank_label_column_is_no_labels(plant, base):
     pool = plant.draw(KNOWN | {"x": 30})
     blank = latejoin.onboard(base, pool.assign(label=""), label="label")
     assert blank.bundle.digest == onboard(base, pool).bundle.digest
 
 
+@pytest.mark.slow
 def test_a_memory_hands_the_decision_to_the_network(plant, quick):
     base, pool = plant.federate(**quick), plant.draw(KNOWN | {"x": 30})
     model = onboard(base, pool, memory="dual").bundle.model
@@ -233,6 +242,7 @@ def test_a_memory_hands_the_decision_to_the_network(plant, quick):
 
 
 @pytest.mark.filterwarnings("ignore:Without the release")
+@pytest.mark.slow
 def test_without_any_release_the_network_and_experts_do_the_job(plant):
     base = plant.federate(withhold="moments,prototypes,fisher")
     assert base.model.parts.get(Gaussians) is None
@@ -242,6 +252,7 @@ def test_without_any_release_the_network_and_experts_do_the_job(plant):
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2])
+@pytest.mark.slow
 def test_the_synthetic_welds_give_their_three_conditions(seed):
     dealt = deal(welds(), Shares(), seed)
     base = latejoin.federate(list(dealt.sites.values()), engine="inprocess", statistics_only=True)
@@ -249,6 +260,7 @@ def test_the_synthetic_welds_give_their_three_conditions(seed):
     assert len(result.groups) == 3 and score(result.bundle, dealt.test).new_accuracy > 0.85
 
 
+@pytest.mark.slow
 def test_digits_do_not_regress():
     """Real records. The bounds lie a little under what was measured when this was written."""
     figures = []

@@ -132,6 +132,7 @@ def test_a_wrong_answer_is_pointed_out_and_costs_little(base, pool):
     assert accuracy(result.bundle, "abcdefx") > 0.97
 
 
+@pytest.mark.slow
 def test_one_label_claims_a_group_at_a_site_that_is_otherwise_at_home(alike):
     pool = site(9, dict.fromkeys("bcdef", 12) | {"x": 24}, distance=0).replace({"x": "a"})
     assert len(onboard(alike, pool).groups) == 1

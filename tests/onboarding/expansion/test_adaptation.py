@@ -56,6 +56,7 @@ def textbook_loss(model, memory, start, parameters, inputs, labels):
 
 
 @pytest.mark.parametrize("memory", [*MEMORIES.values(), EVERY_TERM], ids=lambda row: row.name)
+@pytest.mark.slow
 def test_the_written_out_gradient_is_that_of_the_loss(model, pool, memory):
     random, rows = np.random.default_rng(0), np.array([5, 1, 70])
     start = model.parts[Network].adding_outputs(

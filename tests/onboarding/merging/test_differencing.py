@@ -74,6 +74,7 @@ def test_a_parent_that_would_count_twice_is_refused_until_it_is_the_base():
     assert merged.model.counts[3:].tolist() == stored("renamed").model.counts[3:].tolist()
 
 
+@pytest.mark.slow
 def test_children_of_a_format_1_bundle_need_no_base():
     old = stored("discovered")
     merged = latejoin.merge([with_later(old), latejoin.rename(old, {"new-2": "worn"})]).bundle

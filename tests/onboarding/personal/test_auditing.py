@@ -79,6 +79,7 @@ def test_the_sweep_equals_personalizing_again(base, known, unseen, shared_offset
 
 @settings(max_examples=25)
 @given(st.integers(0, 999), st.floats(0, 0.5), st.floats(0, 60), st.booleans())
+@pytest.mark.slow
 def test_no_record_that_flips_is_certified(base, plant, seed, drift, strength, shared_offset):
     site = plant(seed, drift, a=8, b=2, c=1)
     after = latejoin.personalize(base, site, "label", strength, shared_offset).bundle.model
@@ -94,6 +95,7 @@ def test_a_gentle_move_certifies_most_records(base, plant):
     assert 150 < audit.certified <= 200 - audit.changed
 
 
+@pytest.mark.slow
 def test_nothing_is_certified_when_the_decider_changes(paper_base, known, unseen):
     audit = latejoin.audit(paper_base, latejoin.personalize(paper_base, known).bundle, unseen)
     assert audit.certified is None
@@ -145,6 +147,7 @@ def test_strangers_are_refused(base, paper_base, unseen):
         latejoin.audit(base, paper_base, unseen)
 
 
+@pytest.mark.slow
 def test_the_command_is_a_gate(cli, base, personal, unseen):
     base.save("base.bundle")
     personal.save("personal.bundle")

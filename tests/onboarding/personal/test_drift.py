@@ -50,6 +50,7 @@ def test_a_reference_aligns_the_model_and_its_screen(base, plant, reference, uns
     assert (result.bundle.predict(unseen).prediction == unseen.label).mean() > 0.9
 
 
+@pytest.mark.slow
 def test_the_recalibrated_screen_flags_one_in_twenty_on_average(base, plant, unseen):
     """Twenty records set the threshold only roughly, so a single reference proves nothing."""
     references = (plant(seed, drift=1, a=5, b=5, c=5, d=5) for seed in range(20, 40))

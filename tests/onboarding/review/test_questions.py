@@ -67,6 +67,7 @@ SAVED = {
 
 
 @pytest.mark.parametrize("how", SAVED)
+@pytest.mark.slow
 def test_answers_count_as_labels_however_the_sheet_is_saved(base, asked, cli, how):
     sheet = asked[1]
     SAVED[how](sheet)

@@ -37,6 +37,7 @@ def site(base, split):
     return replace(bundle, history=replace(bundle.history, unnamed=bundle.history.added))
 
 
+@pytest.mark.slow
 def test_naming_changes_nothing_but_the_names(site, split, tmp_path):
     names = {"NEW-1 ": "new-2", "new-2": " Hairline  crack", "worn-clean": "worn"}
     latejoin.rename(site, names).save(tmp_path / "named.bundle")
@@ -100,6 +101,7 @@ def test_dropping_every_group_makes_its_records_novel_again(base, site, split):
         np.testing.assert_array_equal(*means)
 
 
+@pytest.mark.slow
 def test_the_next_site_can_start_from_a_merged_bundle(site, split, tmp_path):
     latejoin.rename(site, {"new-1": "crack", "new-3": "crack"}, drop="new-2").save(tmp_path / "m")
     pool = split.pool.replace({"label": {LATE[0]: "crack", LATE[2]: "crack"}})

@@ -31,6 +31,7 @@ def pool():
     return records([20, 20, 25], 3).drop(columns="condition")
 
 
+@pytest.mark.slow
 def test_label_two_cells_and_feed_it_back(base, pool, cli):
     base.save("base.bundle")
     pool.loc[0] = np.nan, np.nan, 1.0
@@ -74,6 +75,7 @@ def test_typical_records_are_those_on_the_card(base, pool):
     )
 
 
+@pytest.mark.slow
 def test_the_users_own_columns_survive_and_none_piles_up():
     features = ("Novelty", "record", "gap")
     base = federated(features=features)
