@@ -16,8 +16,8 @@ from latejoin_core.models.moments import class_means
 
 REFINEMENTS = 6  # rounds of any alternating fit; later ones move few records
 LEAST_INVERSE_TEMPERATURE = 12.0  # of distance against a class's share of the pool
-BALANCE = 0.25  # the merit of a nat of the labels' entropy, without which one group always wins
-GROUP_COST = 0.06  # the merit, for each novel record, that a group near another must add
+BALANCE = 0.25  # silhouette for a nat of the labels' entropy; without it one group always wins
+GROUP_COST = 0.06  # silhouette, for each novel record, that a group near another must add
 LABEL_WEIGHT = 3.0  # of a record that an engineer labelled
 DISTINCT = 4.0  # deviations between groups; the halves of a bell are 2.7 apart, of a slab 3.5
 ISOLATED = 7.0  # deviations from a known class, which its own outliers seldom reach
@@ -140,7 +140,7 @@ class Partition:
         return float(width * np.sqrt(np.clip(apart[0, second] / max(from_known, 1e-12), 0.2, 1)))
 
     def assign(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For records outside the sample: a label, and the remoteness from its centre."""
+        """For records outside the sample: a label, and the log distance to its centre."""
         distances = squared_distances(_whitened(self.root, points), self.centres)
         log_distances = mean_log_distances([distances])
         labels = self._scores(log_distances).argmax(axis=1)

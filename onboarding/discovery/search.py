@@ -51,10 +51,10 @@ def groups_of(partition: Partition) -> np.ndarray:
 def search(
     sample: Sample, candidate_counts: list[int], count: int | None, only_named: bool
 ) -> Found | None:
-    """The sound partition of most merit that has a group, or the best that has `count` of them.
+    """The sound partition of best silhouette that has a group, or `count` of them.
 
-    `breadths` are guesses at how many of the most novel records are new. With `only_named`, no
-    group opens but those of an engineer's labels.
+    `candidate_counts` are guesses at how many of the most novel records are new. With
+    `only_named`, no group opens but those of an engineer's labels.
     """
     trees = [
         Tree.grown(sample, view, candidate_count)
