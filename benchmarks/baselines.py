@@ -1,6 +1,6 @@
 """Check the study's baselines against pytorch-ood's and Avalanche's. Needs the `peers` extra.
 
-python -m benchmarks.baselines [--docs]
+python -m benchmarks.baselines
 
 Training sees a loss only through its gradient, so LwF and EWC are compared by the gradient of the
 whole loss in every parameter. The records are the synthetic welds: this checks arithmetic alone.
@@ -21,7 +21,7 @@ from torch.nn.functional import cross_entropy
 from torch.utils.data import TensorDataset
 
 import latejoin
-from benchmarks.pages import DOCS, fill, markdown
+from benchmarks.pages import markdown
 from latejoin._study.screens import energy_score, softmax_score
 from latejoin_core.evaluation.datasets import Shares, deal, welds
 from latejoin_core.models.network import Layer, Network
@@ -133,9 +133,8 @@ def comparisons() -> list[tuple[str, str, Pair, bool]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--docs", action="store_true", help="also rewrite docs/reproduction.md")
-    to_docs, rows, surprises = parser.parse_args().docs, [], []
+    argparse.ArgumentParser(description=__doc__.splitlines()[0]).parse_args()
+    rows, surprises = [], []
     for name, peer, (ours, theirs), expected in comparisons():
         difference = np.abs(ours - theirs).max() / np.abs(theirs).max()
         agree = difference <= TOLERANCE
@@ -146,8 +145,6 @@ def main() -> None:
     print(table)
     if surprises:
         raise SystemExit(f"Not as expected: {', '.join(surprises)}.")
-    if to_docs:
-        fill(DOCS / "reproduction.md", {"baselines": table})
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
     python -m benchmarks.capacity DATA_FOLDER [spaces | rounds]
 
-docs/capacity.md defines the figures.
+docs/accuracy.md defines the figures.
 """
 
 import argparse
@@ -91,7 +91,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
     parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS)
     parser.add_argument("--jobs", type=int, default=-1)
-    parser.add_argument("--docs", action="store_true", help="also rewrite docs/capacity.md")
+    parser.add_argument("--docs", action="store_true", help="also rewrite docs/accuracy.md")
     chosen = parser.parse_args()
     for part in chosen.parts:
         datasets = {name: source(chosen.folder) for name, source in PARTS[part][1].items()}
@@ -103,7 +103,7 @@ def main() -> None:
         table = summary(part, pd.DataFrame([row for rows in runs for row in rows]))
         print(f"{part}\n{table}\n", flush=True)
         if chosen.docs:
-            fill(DOCS / "capacity.md", {part: table})
+            fill(DOCS / "accuracy.md", {part: table})
 
 
 if __name__ == "__main__":

@@ -130,6 +130,14 @@ def summary(runs: pd.DataFrame) -> str:
     return markdown(table.map("{:.3f}".format).reset_index())
 
 
+def means(runs: pd.DataFrame) -> str:
+    """The last two rows of `summary`, as one."""
+    figures = runs.drop(columns=["Data", "seed"])
+    errors = figures.groupby(runs.seed).mean().sem()
+    row = {name: f"{figures[name].mean():.3f} ± {errors[name]:.3f}" for name in figures}
+    return markdown(pd.DataFrame([row]), words=0)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
@@ -147,7 +155,10 @@ def main() -> None:
         table = summary(pd.DataFrame(runs))
         print(f"{trial}\n{table}\n", flush=True)
         if chosen.docs:
-            fill(DOCS / "accuracy.md", {trial: table})
+            fill(
+                DOCS / "accuracy.md",
+                {trial: table if trial == "site" else means(pd.DataFrame(runs))},
+            )
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
     python -m benchmarks.merging DATA_FOLDER [TRIAL ...]
 
-docs/merging.md defines the figures.
+docs/accuracy.md defines the figures.
 """
 
 import argparse
@@ -16,7 +16,7 @@ import pandas as pd
 
 import latejoin
 from benchmarks.datasets import DATASETS, SEEDS, SITES, Dataset, Split, Track, split
-from benchmarks.field import accuracy, summary
+from benchmarks.field import accuracy, means, summary
 from benchmarks.pages import DOCS, fill
 from benchmarks.scoreboard import EVERY_RELEASE, Row, discover, federate
 from benchmarks.sites import (
@@ -177,7 +177,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("trials", nargs="*", default=list(TRIALS), help=", ".join(TRIALS))
     parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS[:8])
-    parser.add_argument("--docs", action="store_true", help="also rewrite docs/merging.md")
+    parser.add_argument("--docs", action="store_true", help="also rewrite docs/accuracy.md")
     chosen = parser.parse_args()
     warnings.simplefilter("ignore", latejoin.LatejoinWarning)
     for name in chosen.trials:
@@ -186,10 +186,9 @@ def main() -> None:
         for title, source in sources.items():
             data = source(chosen.folder)
             runs += [{"Data": title, "seed": seed, **trial(data, seed)} for seed in chosen.seeds]
-        table = summary(pd.DataFrame(runs))
-        print(f"{name}\n{table}\n", flush=True)
+        print(f"{name}\n{summary(pd.DataFrame(runs))}\n", flush=True)
         if chosen.docs:
-            fill(DOCS / "merging.md", {name: table})
+            fill(DOCS / "accuracy.md", {f"merging-{name}": means(pd.DataFrame(runs))})
 
 
 if __name__ == "__main__":

@@ -134,14 +134,14 @@ def measure(
     return {stage: pd.DataFrame(own) for stage, own in runs.items()}
 
 
-def ranking(runs: pd.DataFrame, title: str) -> str:
+def ranking(runs: pd.DataFrame, title: str) -> pd.DataFrame:
     """Means over the seeds, the best of each column in bold."""
     means = runs.T.groupby(level=0, sort=False).mean().T.assign(mean=runs.mean(axis=1))
     cells = means.map("{:.3f}".format)
     cells = cells.mask(means.round(3) == means.round(3).max(), "**" + cells + "**")
     cells["standard error"] = runs.T.groupby(level=1).mean().sem().map("{:.3f}".format)
     order = means["mean"].sort_values(ascending=False).index
-    return markdown(cells.loc[order].rename_axis(title).reset_index())
+    return cells.loc[order].rename_axis(title).reset_index()
 
 
 def main() -> None:
@@ -158,9 +158,9 @@ def main() -> None:
     for track in asked.track:
         for stage, runs in measure(asked.folder, track, asked.data, asked.seeds).items():
             table = ranking(runs, f"{stage.capitalize()}, `{track}`")
-            print(table, end="\n\n", flush=True)
+            print(markdown(table), end="\n\n", flush=True)
             if asked.docs:
-                fill(DOCS / "accuracy.md", {f"peers-{stage}": table})
+                fill(DOCS / "accuracy.md", {f"peers-{stage}": markdown(table.iloc[:, [0, -2, -1]])})
 
 
 if __name__ == "__main__":

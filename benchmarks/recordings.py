@@ -1,6 +1,6 @@
 """Our features against TSFEL's defaults, on recordings or speeds held out whole.
 
-python -m benchmarks.recordings FOLDER, where FOLDER holds the two archives of docs/recordings.md.
+python -m benchmarks.recordings FOLDER, where FOLDER holds the two archives of docs/tables.md.
 """
 
 import sys

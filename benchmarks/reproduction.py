@@ -18,6 +18,7 @@ from benchmarks.pages import DOCS, fill, markdown
 from latejoin._study.tables import SCALINGS, shown
 
 STUDIED = {"Hydraulic": "hydraulic-cooler", "Drive": "drive"}
+IN_THE_MANUAL = ("table-2a", "table-2b", "table-a1", "stage-chains")
 BRIEFLY = {
     "Old, established sites": "old",
     "Old, joining site": "old, joining",
@@ -146,7 +147,10 @@ def main() -> None:
         title: reproduce(name, asked.folder, asked.out, asked.workers)
         for title, name in STUDIED.items()
     }
-    fill(DOCS / "reproduction.md", claims(studies) | tables(studies) | peaks(studies))
+    every = tables(studies) | peaks(studies)
+    fill(DOCS / "reproduction.md", claims(studies) | {name: every[name] for name in IN_THE_MANUAL})
+    page = "\n".join(f"## {name}\n\n{table}\n" for name, table in every.items())
+    (asked.out / "tables.md").write_text(page, encoding="utf-8")
     (DOCS / "images").mkdir(exist_ok=True)
     for title, folder in studies.items():
         for figure in folder.glob("figure-*.svg"):

@@ -20,7 +20,7 @@ from latejoin_core.models.gaussian import squared_distances
 from latejoin_core.models.site_variation import Comparison, common_offset
 from onboarding.discovery.partition import REFINEMENTS
 
-MATCH_ODDS, MATCH_SLOPE = 0.8, 3.0  # chosen on real sites; docs/drift.md has how
+MATCH_ODDS, MATCH_SLOPE = 0.8, 3.0  # chosen on real sites; docs/method.md has how
 USUALLY_NEW = 1 / 3  # groups for each known class; more must each show more to count as new
 SECOND_GROUP = 0.02  # the odds that a class has one more group than it has already
 WRONG_ANSWERS = 0.05  # the share of an engineer's labels that is taken to be wrong

@@ -40,7 +40,7 @@ def test_from_folders_of_synthetic_tones_to_predictions(cli, tmp_path):
 )
 def test_the_manuals_commands_lead_from_an_archive_to_predictions(cli, archive, records, classes):
     shutil.copy(ARCHIVES / f"{archive}.zip", ".")
-    page = (ROOT / "docs" / "recordings.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "tables.md").read_text(encoding="utf-8")
     (block,) = (one for one in re.findall(r"```sh\n(.*?)```", page, re.S) if archive in one)
     for program, *arguments in map(shlex.split, block.splitlines()):
         if program == "unzip":
