@@ -33,19 +33,19 @@ from latejoin._shadowing import explaining_shadows
 from latejoin_core import __version__
 from latejoin_core.errors import LatejoinError, LatejoinWarning
 
+ESTABLISHED = "The established sites, to train together"
 COMMANDS = {
-    "The main job": (
-        demo.demo,
-        features.features,
-        federate.federate,
-        onboard.onboard,
-        rename.rename,
+    "Anyone, to begin": (demo.demo, features.features),
+    ESTABLISHED: (federate.federate,),
+    "A late site, offline": (onboard.onboard, rename.rename, personalize.personalize),
+    "Whoever looks after the bundles": (
+        inspect.inspect,
+        evaluate.evaluate,
+        audit.audit,
         merge.merge,
     ),
-    "Put it to work": (predict.predict, export.export),
-    "Fit one site": (personalize.personalize, audit.audit),
-    "Look closer": (evaluate.evaluate, inspect.inspect, settings.settings),
-    "Research": (split.split, reproduce.reproduce),
+    "Whoever runs the model": (predict.predict, export.export),
+    "A researcher": (split.split, reproduce.reproduce, settings.settings),
 }
 READ_TABLES = {"demo", "federate", "onboard", "predict", "personalize", "audit", "evaluate"}
 READ_TABLES |= {"reproduce", "split"}
@@ -62,7 +62,7 @@ for panel, commands in COMMANDS.items():
         reads = command.__name__ in READ_TABLES
         app.command(rich_help_panel=panel)(with_table_flags(command) if reads else command)
 for group in (coordinator.app, site.app):
-    app.add_typer(group, rich_help_panel="Across machines")
+    app.add_typer(group, rich_help_panel=ESTABLISHED)
 
 
 def _show_version(asked: bool) -> None:
@@ -77,9 +77,9 @@ def _latejoin(
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Federate sites on Flower, then let a late site discover new conditions offline.
+    """Train one fault classifier over several sites, then let a late site find new conditions.
 
-    Start with `latejoin demo`.
+    Start with `latejoin demo`. On your own tables: `federate`, then `onboard`, then `predict`.
     """
 
 
