@@ -13,7 +13,7 @@ def assign(
     found: Found, points: np.ndarray, axes: np.ndarray, sampled: np.ndarray, blank: np.ndarray
 ) -> np.ndarray:
     """A label for every record. One that is wildly far from its group gets none."""
-    partition = found.partition
+    partition, axes = found.partition, axes @ found.partition.sample.whitening
     parts = [partition.assign(points[rows] @ axes) for rows in chunks(len(points))]
     labels, log_distances = (np.concatenate(each) for each in zip(*parts, strict=True))
     labels[sampled] = partition.labels

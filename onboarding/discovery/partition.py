@@ -13,6 +13,7 @@ from scipy.linalg import solve_triangular
 from latejoin_core.models.gaussian import mean_log_distances, squared_distances
 from latejoin_core.models.leave_one_out import LeftOut
 from latejoin_core.models.moments import class_means
+from onboarding.discovery.discriminants import Discriminants
 
 REFINEMENTS = 6  # rounds of any alternating fit; later ones move few records
 LEAST_INVERSE_TEMPERATURE = 12.0  # of distance against a class's share of the pool
@@ -68,13 +69,26 @@ class Sample:
     def nearest(self) -> np.ndarray:
         return squared_distances(self.points, self.centres).argmin(axis=1)
 
+    @cached_property
+    def whitening(self) -> np.ndarray:
+        """Of the total scatter about the origin: the federation's records' and these together."""
+        rows = np.vstack([self.points, self.centres * np.sqrt(self.counts)[:, None]])
+        identity = np.eye(rows.shape[1])
+        root = np.linalg.cholesky(rows.T @ rows + self.degrees_of_freedom * identity)
+        return solve_triangular(root, identity, lower=True, check_finite=False).T
+
+    @cached_property
+    def whitened(self) -> tuple[np.ndarray, np.ndarray]:
+        """The points and the known centres."""
+        return self.points @ self.whitening, self.centres @ self.whitening
+
 
 @dataclass(frozen=True)
 class Partition:
     sample: Sample
     labels: np.ndarray  # (records,) known classes first, then groups
-    root: np.ndarray  # the Cholesky factor of the covariance that includes the pool
-    centres: np.ndarray  # (classes and groups, width), whitened by it
+    discriminants: Discriminants  # under the covariance that includes the pool
+    centres: np.ndarray  # of the classes and groups, in their coordinates
     log_distances: np.ndarray  # (records, classes and groups), each record left out
 
     @cached_property
@@ -140,8 +154,8 @@ class Partition:
         return float(width * np.sqrt(np.clip(apart[0, second] / max(from_known, 1e-12), 0.2, 1)))
 
     def assign(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For records outside the sample: a label, and the log distance to its centre."""
-        distances = squared_distances(_whitened(self.root, points), self.centres)
+        """For whitened points outside the sample: a label, and the log distance to its centre."""
+        distances = squared_distances(self.discriminants.coordinates(points), self.centres)
         log_distances = mean_log_distances([distances])
         labels = self._scores(log_distances).argmax(axis=1)
         return labels, log_distances[np.arange(len(labels)), labels]
@@ -170,10 +184,6 @@ class Partition:
         return np.log(shares) - self._inverse_temperature * log_distances
 
 
-def _whitened(root: np.ndarray, points: np.ndarray) -> np.ndarray:
-    return solve_triangular(root, points.T, lower=True, check_finite=False).T
-
-
 def fit(sample: Sample, labels: np.ndarray) -> Partition:
     """The moments of the federation's records and the sample's together, under these labels."""
     found = labels >= sample.settled
@@ -181,18 +191,16 @@ def fit(sample: Sample, labels: np.ndarray) -> Partition:
     labels[found] = sample.settled + np.unique(labels[found], return_inverse=True)[1]
     known, classes = sample.known, max(sample.settled, int(labels.max()) + 1)
     counts = np.bincount(labels, minlength=classes).astype(np.float64)
-    sums = class_means(sample.points, labels, classes) * counts[:, None]
+    points, known_centres = sample.whitened
+    sums = class_means(points, labels, classes) * counts[:, None]
     counts[:known] += sample.counts
-    sums[:known] += sample.counts[:, None] * sample.centres
+    sums[:known] += sample.counts[:, None] * known_centres
     means = sums / np.maximum(counts, 1)[:, None]
-    moved = (sample.centres - means[:known]) * np.sqrt(sample.counts)[:, None]
-    residuals = np.vstack([sample.points - means[labels], moved])
-    scatter = residuals.T @ residuals + sample.degrees_of_freedom * np.eye(residuals.shape[1])
     degrees_of_freedom = sample.degrees_of_freedom + len(labels) - (classes - known)
-    root = np.linalg.cholesky(scatter / degrees_of_freedom)
-    centres = _whitened(root, means)
-    held = LeftOut(_whitened(root, sample.points), labels, centres, counts, degrees_of_freedom)
-    return Partition(sample, labels, root, centres, mean_log_distances([held.distances]))
+    discriminants = Discriminants.of(means, counts, degrees_of_freedom)
+    centres = discriminants.centres(means)
+    held = LeftOut(discriminants.coordinates(points), labels, centres, counts, degrees_of_freedom)
+    return Partition(sample, labels, discriminants, centres, mean_log_distances([held.distances]))
 
 
 def refine(sample: Sample, labels: np.ndarray, keep_groups: bool = False) -> Partition:
