@@ -60,13 +60,15 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
 
 def summary_of(bundle: "Bundle") -> dict[str, Any]:
     from latejoin_core.evaluation.estimates import Estimates
+    from latejoin_core.models.network import Network
     from latejoin_core.storage.family import family_of, parents_of
     from onboarding.expansion.memory import MEMORIES, allowed_memories, obstacles
 
     model = bundle.model
+    expandable = model if Network in model.parts else bundle.sources.origin
     needing: dict[str, list[str]] = {}
     for name, memory in MEMORIES.items():
-        for need in obstacles(memory, model):
+        for need in obstacles(memory, expandable):
             needing.setdefault(need, []).append(name)
     return {
         "digest": bundle.digest,
@@ -75,13 +77,13 @@ def summary_of(bundle: "Bundle") -> dict[str, Any]:
         "classes": bundle.classes,
         "records": dict(zip(model.classes, map(int, model.counts), strict=True)),
         "threshold": model.threshold,
-        "discloses": model.disclosure() | bundle.sources.disclosure(),
+        "discloses": bundle.sources.disclosure() | model.disclosure(),
         "doubts": bundle.doubts,
         "family": [
             {"digest": made, "action": change.action, "parents": parents_of(change)}
             for made, change in family_of(bundle).items()
         ],
-        "memories": allowed_memories(model),
+        "memories": allowed_memories(expandable),
         "memories_needing": needing,
         **asdict(bundle.history),
         "accuracy": Estimates(bundle).summary(),

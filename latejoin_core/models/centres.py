@@ -60,9 +60,10 @@ class Gaussians:
         return [*points, self.units.encode(inputs)] if self.units else points
 
     def moments_of(self, inputs: np.ndarray, labels: np.ndarray, classes: int) -> list[Moments]:
-        """These records' own moments in each space, in memory that does not grow with them."""
+        """In each space, and in memory that does not grow. Negative labels are unused."""
         totals: list[Moments] = []
-        for rows in chunks(len(labels)):
+        used = np.flatnonzero(labels >= 0)
+        for rows in (used[part] for part in chunks(len(used))):
             own = [class_moments(each, labels[rows], classes) for each in self.points(inputs[rows])]
             totals = [pool_moments(pair) for pair in zip(totals, own, strict=False)] or own
         return totals

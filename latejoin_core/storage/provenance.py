@@ -129,10 +129,17 @@ class Provenance:
         """Each key's place among the present classes."""
         return {key: place for place, own in enumerate(self.members) for key in own}
 
+    @property
+    def inherited(self) -> Predictor:
+        """The origin, less any of its classes that were since joined or dropped."""
+        places = {key: place for place, key in enumerate(self.origin_keys)}
+        members = [[places[key] for key in own if key in places] for own in self.members]
+        return self.origin.regrouped([own for own in members if own])
+
     def disclosure(self) -> dict[str, str]:
-        """What its holder can read in it, beyond what the model itself discloses."""
+        """What its holder can read in it: the federation's model, and each pool's summary."""
         if not self.pools:
-            return {}
+            return self.origin.disclosure()
         sizes = ", ".join(f"{pool.records:,}" for pool in self.pools)
         held = ["its late classes' counts"]
         if Gaussians in self.origin.parts:
@@ -140,7 +147,8 @@ class Provenance:
         if any(pool.trunk for pool in self.pools):
             held.append("the network and experts that it trained")
         held.append("one fingerprint of the whole table")
-        return {"late pools": f"for each pool ({sizes} records): {'; '.join(held)}"}
+        pools = f"for each pool ({sizes} records): {'; '.join(held)}"
+        return self.origin.disclosure() | {"late pools": pools}
 
     def renamed(self, members: Members, verdicts: dict[int, str | None]) -> "Provenance":
         """After a person joined these classes, and gave those at some places a name or None."""

@@ -10,6 +10,7 @@ from latejoin_core.models.leave_one_out import held_out_novelty
 from latejoin_core.models.moments import extend_moments
 from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
+from onboarding.expansion.deferred import TRAINED
 from onboarding.expansion.memory import Memory, rehearsal_records
 
 FEWEST_PAIRED = 5  # familiar records, for a median of their scores' change
@@ -24,21 +25,24 @@ def expand(
     labels: np.ndarray,
     names: tuple[str, ...],
 ) -> Predictor:
-    """The model with a class for each name. `memory` is None if it has no network.
+    """The model with a class for each name. Without a `memory`, it keeps no network.
 
     Labels past the model's classes are new, and negative ones are unused.
     """
     known = len(model.classes)
-    parts = model.parts
+    parts = model.parts.without(*TRAINED)
     if memory:
         from onboarding.expansion.retraining import retrained_parts
 
         parts = retrained_parts(model, memory, inputs, labels)
-    used = np.flatnonzero(labels >= (0 if model.settings.retain else known))
+    first = 0 if model.settings.retain else known
+    used = np.flatnonzero(labels >= first)
     if centres := parts.get(Gaussians):
-        parts = parts.adding(_extended(centres, inputs[used], labels[used]))
+        parts = parts.adding(_extended(centres, inputs, np.where(labels >= first, labels, -1)))
     counts = np.concatenate([model.counts, np.bincount(labels[used])[known:]])
-    expanded = replace(model, classes=model.classes + names, counts=counts, parts=parts)
+    kind = Gaussians.kind if memory is None else model.classifier_kind
+    classes = model.classes + names
+    expanded = replace(model, classes=classes, counts=counts, parts=parts, classifier_kind=kind)
     if HeldOutScores not in parts:
         return expanded
     if centres:

@@ -47,7 +47,7 @@ def has_moved(model: Predictor) -> bool:
 def obstacles(memory: Memory, model: Predictor) -> list[str]:
     """What the bundle or the site's retention policy lacks for this configuration."""
     if Network not in model.parts:
-        return ["a network, which a statistics-only session does not train"]
+        return ["a network, which this bundle lacks"]
     found = []
     if memory.prototypes and Prototypes not in model.parts:
         found.append("the 'prototypes' release, which this bundle lacks")

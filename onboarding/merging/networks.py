@@ -1,8 +1,7 @@
-"""What becomes of the network and the experts.
+"""Merging the networks and experts of a federation whose network decides.
 
-Where the federation's network decides, each pool keeps what its site trained, and a merge puts
-those side by side. Where the centres decide, or a site's own were trained on shifted records, the
-federation's are expanded afresh, on records that are made up from the merged moments.
+Each pool keeps what its site trained, and a merge puts those side by side. Where a site's own were
+trained on shifted records, the federation's are expanded afresh from the merged moments.
 """
 
 from collections.abc import Sequence
@@ -17,11 +16,9 @@ from latejoin_core.models.network import Layer, Network
 from latejoin_core.models.parts import Parts
 from latejoin_core.models.summaries import Fisher, Prototypes
 from latejoin_core.predictor import Predictor
-from latejoin_core.randomness import stream
 from latejoin_core.storage.provenance import Provenance, Trained
+from onboarding.expansion.deferred import DRAWS, TRAINED, rehearsed
 from onboarding.merging.side_by_side import side_by_side
-
-DRAWS = 24  # made-up records of each class: about what a late site has of a new one
 
 
 @dataclass(frozen=True)
@@ -63,15 +60,11 @@ def merged_networks(sources: Provenance, inherited: Predictor, parts: Parts) -> 
     taught = {place for branch in kept for place, _, _ in branch.classes}
     known, classes = len(inherited.classes), len(sources.members)
     if lacking := [place for place in range(known, classes) if place not in taught]:
-        rehearsed = _rehearsed(inherited, parts[Gaussians], lacking)
+        fresh = rehearsed(inherited, parts[Gaussians], lacking)
         if not kept:
-            return parts.adding(
-                *(rehearsed.get(kind) for kind in (Network, Experts, Prototypes, Fisher))
-            )
-        made = [
-            (place, DRAWS, trained_for(rehearsed, at)) for at, place in enumerate(lacking, known)
-        ]
-        kept.append(_Branch(trunk_of(rehearsed, federated), made))
+            return parts.adding(*map(fresh.get, TRAINED))
+        made = [(place, DRAWS, trained_for(fresh, at)) for at, place in enumerate(lacking, known)]
+        kept.append(_Branch(trunk_of(fresh, federated), made))
     if not kept:
         return parts
     added = [each for branch in kept for each in branch.classes]
@@ -88,24 +81,6 @@ def merged_networks(sources: Provenance, inherited: Predictor, parts: Parts) -> 
         _prototypes(parts.get(Prototypes), added),
         _fisher(parts.get(Fisher), network),
     )
-
-
-def _rehearsed(inherited: Predictor, centres: Gaussians, lacking: list[int]) -> Parts:
-    from onboarding.expansion.memory import choose_memory
-    from onboarding.expansion.retraining import retrained_parts
-
-    space, random = centres.spaces[0], stream(inherited.settings.seed, "merge")
-    places = [*range(len(inherited.classes)), *lacking]
-    labels = np.repeat(np.arange(len(places)), DRAWS)
-    noise = random.standard_normal((len(labels), len(space.ridge)))
-    inputs = space.moments.means[places][labels] + noise @ np.linalg.cholesky(space.covariance).T
-    # Made-up records may all be rehearsed, whatever a site's policy on its real ones.
-    model = replace(
-        inherited, settings=inherited.settings.model_copy(update={"retain": DRAWS, "memory": None})
-    )
-    memory = choose_memory(model)
-    assert memory is not None
-    return retrained_parts(model, memory, inputs, labels)
 
 
 def _experts(experts: Experts, added: Sequence[tuple[int, int, Trained]]) -> Experts:

@@ -13,6 +13,7 @@ from latejoin_core.storage.bundle import GATHERING, Bundle
 from latejoin_core.storage.provenance import KEY_LENGTH, PoolSummary
 from latejoin_core.tables import Table
 from onboarding.discovery.outcome import UNASSIGNED
+from onboarding.expansion.deferred import asks_for_network, with_network
 from onboarding.joining import Onboarding, onboard_table
 from onboarding.merging.fingerprints import already_counted, fingerprint, record_hashes
 from onboarding.merging.rebuilding import rebuilt
@@ -28,20 +29,23 @@ def onboard_pool(
     usable = pool.take(pool.usable)
     if not len(usable):  # nothing to record, and `onboard_table` says why
         return onboard_table(base, pool, reference, settings)
-    hashes = record_hashes(usable.values)
-    guidance = _guidance(usable, hashes, reference, base.model.settings.updated(settings).groups)
+    chosen, hashes = base.model.settings.updated(settings), record_hashes(usable.values)
+    guidance = _guidance(usable, hashes, reference, chosen.groups)
     blank = PoolSummary(fingerprint(hashes), len(hashes), guidance)
     earlier = next(
         (one for one in base.sources.pools if one.fingerprint == blank.fingerprint), None
     )
     pool = _in_merged_names(base, pool)
-    if earlier and guidance in ("", earlier.guidance):
-        return _repeated(base, onboard_table(base, pool, reference, settings))
     start, warnings = base, list[str]()
-    if earlier:
+    repeated = earlier and guidance in ("", earlier.guidance)
+    if earlier and not repeated:
         start, warnings = _without(base, earlier)
         blank = replace(blank, revision=earlier.revision + 1)
+    if asks_for_network(chosen):
+        start = with_network(start)
     result = onboard_table(start, pool, reference, settings)
+    if repeated:
+        return _repeated(start, result)
     result = replace(result, warnings=[*result.warnings, *warnings])
     return _recorded(start, result, blank, usable, hashes)
 

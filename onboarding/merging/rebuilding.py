@@ -12,6 +12,7 @@ from latejoin_core.models.moments import Moments, pool_moments
 from latejoin_core.models.network import Network
 from latejoin_core.predictor import Predictor
 from latejoin_core.storage.provenance import ClassSummary, Provenance
+from onboarding.expansion.deferred import TRAINED
 from onboarding.merging.expectations import typical_scores
 from onboarding.merging.networks import merged_networks
 
@@ -25,26 +26,21 @@ def rebuilt(sources: Provenance, names: list[str]) -> Predictor:
             f"Together the bundles have {len(names)} classes, past the limit of {MAX_CLASSES}. "
             "Join some with --match similar or `latejoin rename`, or drop some."
         )
-    origin, placed = inherited(sources), placed_summaries(sources)
+    origin, placed = sources.inherited, placed_summaries(sources)
     if not placed:
         return replace(origin, classes=tuple(names))
     counts = np.pad(origin.counts, (0, len(names) - len(origin.classes)))
     for place, summary in placed:
         counts[place] += summary.count
     parts = origin.parts.adding(pooled_centres(sources))
-    if Network in parts:
+    if isinstance(origin.classifier, Network):
         parts = merged_networks(sources, origin, parts)
+    else:
+        parts = parts.without(*TRAINED)
     model = replace(origin, classes=tuple(names), counts=counts, parts=parts)
     if HeldOutScores not in parts:
         return model
     return model.calibrated(_held_out(origin, model, placed))
-
-
-def inherited(sources: Provenance) -> Predictor:
-    """The origin, less any of its classes that were since joined or dropped."""
-    places = {key: place for place, key in enumerate(sources.origin_keys)}
-    members = [[places[key] for key in own if key in places] for own in sources.members]
-    return sources.origin.regrouped([own for own in members if own])
 
 
 def placed_summaries(sources: Provenance) -> Placed:
@@ -54,7 +50,7 @@ def placed_summaries(sources: Provenance) -> Placed:
 
 def pooled_centres(sources: Provenance) -> Gaussians | None:
     """The moments that all the records would have had, had they been in one place."""
-    centres, placed = inherited(sources).parts.get(Gaussians), placed_summaries(sources)
+    centres, placed = sources.inherited.parts.get(Gaussians), placed_summaries(sources)
     if centres is None:
         return None
     pooled = []

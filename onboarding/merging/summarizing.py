@@ -57,8 +57,9 @@ class Reading:
         """In each space, about the pool's own means, so that no trace of the site's shift stays."""
         first = 0 if self.settings.retain else federated
         used = np.isin(self.labels, [place for place in self.ample if place >= first])
-        labels = self.labels[used]
-        return centres.moments_of(self.inputs[used] - offset, labels, labels.max() + 1)
+        labels = np.where(used, self.labels, -1)
+        inputs = self.inputs - offset if offset.any() else self.inputs
+        return centres.moments_of(inputs, labels, labels.max() + 1)
 
 
 def with_pool(
@@ -100,12 +101,13 @@ def _displacement(sources: Provenance, reading: Reading, offset: np.ndarray) -> 
     places = [place for place in reading.ample if place < sources.federated]
     shared = sources.origin.parts[Gaussians].spaces[0].moments
     whitening, fresh, usual = site_metric(sources.origin)
-    records = [reading.of(place) for place in places]
-    if len(records) < 1 + offset.any():
+    if len(places) < 1 + offset.any():
         return usual
-    errors = np.array([own.mean(axis=0) for own in records]) - offset - shared.means[places]
+    means = np.array([reading.of(place).mean(axis=0) for place in places])
+    counts = np.array([np.count_nonzero(reading.labels == place) for place in places])
+    errors = means - offset - shared.means[places]
     observed = np.square(errors @ whitening).sum(axis=1)
-    chance = fresh * (1 / np.array([*map(len, records)]) + 1 / shared.counts[places])
+    chance = fresh * (1 / counts + 1 / shared.counts[places])
     if np.median(observed / chance) <= SAMPLING_LIMIT:  # a median, since one class may be wild
         return 0.0
     # An offset that was fitted to k classes suits them better than it does a further one.
