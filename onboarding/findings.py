@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from latejoin_core.activity import doing
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.names import counted, quoted
 from latejoin_core.predictor import Predictor
@@ -86,6 +87,7 @@ def examine(before: Predictor, pool: Table, reference: Table | None, returning: 
         inputs = np.vstack([inputs, extra.inputs])
         given = replace(given, labels=np.append(given.labels, extra.labels))
 
+    doing("screening and grouping")
     found = onboarder_of(model).discover(model, inputs, given)
     if returning and isinstance(model.screen, Gaussians):
         found = held_to_the_site(model, inputs, given.labels, found)
@@ -95,6 +97,7 @@ def examine(before: Predictor, pool: Table, reference: Table | None, returning: 
     sign = sign_of_shift(model, inputs, given.labels) if model is before else ""
     doubt = drift_doubt(model, sign, given.labels, found, inputs)
     verdicts = found.verdicts(len(model.classes))
+    doing("choosing questions")
     random = stream(model.settings.seed, "questions")
     evidence = Evidence(
         before,

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import JsonValue
 
+from latejoin_core.activity import doing
 from latejoin_core.errors import InputError
 from latejoin_core.limits import MAX_CLASSES
 from latejoin_core.models.disclosure import has_distinct
@@ -144,6 +145,7 @@ def _grown(findings: Findings) -> Predictor:
             f"{len(names)} new classes would take the model past its limit of {MAX_CLASSES}. "
             "Check the label column, or onboard fewer conditions."
         )
+    doing("adding the new conditions")
     grown = onboarder_of(model).expand(model, findings.inputs, found.labels, names)
     return align(model, grown, findings.inputs, found.labels, found.shift) if found.shift else grown
 

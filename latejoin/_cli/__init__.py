@@ -28,6 +28,7 @@ from latejoin._cli import (
     site,
     split,
 )
+from latejoin._cli.status_line import with_status_line
 from latejoin._cli.table_flags import with_table_flags
 from latejoin._shadowing import explaining_shadows
 from latejoin_core import __version__
@@ -60,7 +61,8 @@ app = typer.Typer(
 for panel, commands in COMMANDS.items():
     for command in commands:
         reads = command.__name__ in READ_TABLES
-        app.command(rich_help_panel=panel)(with_table_flags(command) if reads else command)
+        flagged = with_table_flags(command) if reads else command
+        app.command(rich_help_panel=panel)(with_status_line(flagged))
 for group in (coordinator.app, site.app):
     app.add_typer(group, rich_help_panel=ESTABLISHED)
 

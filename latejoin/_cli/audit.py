@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from latejoin._cli import console, options
+from latejoin_core.activity import doing
 from latejoin_core.errors import InputError
 from latejoin_core.files import check_outputs, together
 
@@ -65,12 +66,10 @@ def audit(
         if out:
             write_csv(result.flips, out)
         if report:
-            with console.progress("drawing the report"):
-                from latejoin._reports.audit_page import write_audit
+            doing("drawing the report")
+            from latejoin._reports.audit_page import write_audit
 
-                write_audit(
-                    replace(result, warnings=[*failures, *result.warnings, *doubts]), report
-                )
+            write_audit(replace(result, warnings=[*failures, *result.warnings, *doubts]), report)
     console.warn([*result.warnings, *doubts])
     if as_json:
         gate = {"max_harm": most, "passed": None if most is None else not failures}

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from latejoin._cli import status_line
 from latejoin_core.errors import InputError
 from latejoin_core.names import printable
 from latejoin_core.session.progress import Event, Listener
@@ -51,6 +52,9 @@ def _spelled_out(error: Any) -> tuple[str, int]:
 def _console(stderr: bool = False) -> "Console":
     from rich.console import Console
 
+    if stderr and (above := status_line.console()):
+        return above
+    status_line.clear()
     console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
     if not console.is_terminal:  # a pipe has no width to fit, and a wrapped row breaks `grep`
         console.width = 1000
@@ -77,6 +81,7 @@ def fail(message: str) -> None:
 
 
 def show_json(summary: object) -> None:
+    status_line.clear()
     print(json.dumps(summary, indent=2, allow_nan=False))
 
 
@@ -103,28 +108,16 @@ def _cell(value: object) -> str:
 
 @contextmanager
 def progress(starting: str) -> Iterator[Listener]:
-    """A bar that follows events on a terminal; elsewhere, one line for each phase."""
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+    """A listener that shows a session's rounds on the status line, and its warnings above it."""
 
-    console = _console(stderr=True)
-    label = TextColumn("{task.description}", markup=False)
-    columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task(starting, total=None)
+    def listener(event: Event) -> None:
+        if event.warning:
+            warn([event.warning])
+        elif event.rounds > 1:
+            count = f"{event.round:,} of {event.rounds:,}"
+            status_line.update(f"{event.phase}, {count}", (event.round - 1) / event.rounds)
+        elif event.phase:
+            status_line.update(event.phase)
 
-        def listener(event: Event) -> None:
-            if event.warning:
-                text = f"warning: {printable(event.warning)}"
-                console.print(text, style="yellow", soft_wrap=True)
-            elif console.is_terminal:
-                bar.update(
-                    task, description=event.phase, completed=event.round - 1, total=event.rounds
-                )
-            elif event.round == 1:
-                console.print(
-                    event.phase if event.rounds == 1 else f"{event.phase} ({event.rounds})"
-                )
-
+    with status_line.showing(starting):
         yield listener

@@ -38,8 +38,7 @@ def merge(
     from latejoin import _merging
 
     check_outputs([out], [*bundles, base])
-    with console.progress("merging"):
-        result = _merging.merge(bundles, match, base)
+    result = _merging.merge(bundles, match, base)
     result.bundle.save(out)
     console.warn(result.warnings)
     if as_json:

@@ -9,6 +9,7 @@ import typer
 from latejoin._cli import console, options
 from latejoin._cli.table_flags import given_table_flags
 from latejoin._reports.commands import Files
+from latejoin_core.activity import doing
 from latejoin_core.files import check_outputs, together
 from latejoin_core.names import command_line, counted
 
@@ -124,11 +125,10 @@ def onboard(
     )
     check_outputs(files.outputs, [*files.inputs, reference, config])
     settings = {"seed": 0} | options.gather_settings(config, assignments, **flags)
-    with console.progress("screening and grouping"):
-        site = read_site(load(bundle), pool, label, reference, without or (), files.answers)
-        if questions:
-            refuse_to_lose_answers(questions, site.answers, site.as_read)
-        result = site.onboard(settings)
+    site = read_site(load(bundle), pool, label, reference, without or (), files.answers)
+    if questions:
+        refuse_to_lose_answers(questions, site.answers, site.as_read)
+    result = site.onboard(settings)
     warnings = list(result.warnings)
     with together():
         if share:
@@ -140,10 +140,10 @@ def onboard(
         if questions:
             write_csv(question_sheet(site.as_read, result._evidence, site.answers), questions)
         if report:
-            with console.progress("drawing the report"):
-                from latejoin._reports.onboarding_page import write_onboarding
+            doing("drawing the report")
+            from latejoin._reports.onboarding_page import write_onboarding
 
-                write_onboarding(result, report, files)
+            write_onboarding(result, report, files)
         result.bundle.save(out)
     console.warn(warnings)
     if as_json:

@@ -52,17 +52,16 @@ def personalize(
 
     check_outputs([out], [bundle, records, validate])
     given: Any = strength  # a number may come as text
-    with console.progress("trying strengths"):
-        result = _personalizing.personalize(
-            bundle,
-            records,
-            label,
-            given,
-            shared_offset,
-            max_harm=max_harm,
-            validate=validate,
-            seed=seed or 0,
-        )
+    result = _personalizing.personalize(
+        bundle,
+        records,
+        label,
+        given,
+        shared_offset,
+        max_harm=max_harm,
+        validate=validate,
+        seed=seed or 0,
+    )
     result.bundle.save(out)
     console.warn(result.warnings)
     if as_json:

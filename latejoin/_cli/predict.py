@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from latejoin._cli import console, options
+from latejoin._cli import console, options, status_line
 from latejoin_core.files import check_outputs
 
 
@@ -30,6 +30,8 @@ def predict(
 
     check_outputs([out], [bundle, records])
     result = load(bundle).predict(records, quantile=quantile)
+    if out in (None, Path("/dev/stdout")):
+        status_line.clear()
     if out or not as_json:
         write_csv(result, out or sys.stdout)
     unfamiliar = int(result.unfamiliar.sum())

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import JsonValue
 
+from latejoin_core.activity import doing
 from latejoin_core.errors import warn
 from latejoin_core.files import PathLike, replacing
 from latejoin_core.packing import check
@@ -98,6 +99,7 @@ class Bundle:
 
     def save(self, path: PathLike) -> None:
         """Write the bundle. A failure leaves any previous file whole."""
+        doing(f"writing {Path(path).name}")
         if original := vars(self).get("original"):
             with replacing(path) as draft:
                 draft.write_bytes(original)
@@ -149,6 +151,7 @@ class Bundle:
 
 def load(path: PathLike) -> Bundle:
     """Open a bundle. Raises BundleError if it is damaged, foreign, oversized or too new."""
+    doing(f"opening {Path(path).name}")
     bundle, stored_digest, version = read_archive(path, "bundle", Bundle)
     # Children name their parent by digest, so an older bundle keeps its own, also when saved again.
     vars(bundle)["digest"] = stored_digest
@@ -162,6 +165,7 @@ def as_bundle(bundle: Bundle | PathLike) -> Bundle:
 
 
 def predictions(model: Predictor, table: Table) -> pd.DataFrame:
+    doing(f"classifying {table.name}")
     verdicts, usable = model.judge(table.values), table.usable
     results = {
         "prediction": np.where(usable, np.array(model.classes, dtype=object)[verdicts.classes], ""),

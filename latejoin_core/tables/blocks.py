@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from latejoin_core import limits
+from latejoin_core.activity import doing
 from latejoin_core.errors import InputError
 from latejoin_core.names import counted, printable
 from latejoin_core.tables.cells import EMPTY, text_series, unguarded
@@ -70,6 +71,7 @@ class Body:
         numbers, rows, texts, count = np.empty((0, len(numeric))), [np.arange(0)], [], 0
         for cells, block_rows in self._blocks():
             end = count + len(cells)
+            doing(f"reading {name}", self.stream.tell() / max(self.size, 1))
             expected = end * self.size // max(self.stream.tell(), 1)
             if not self.request.is_waveform:
                 limits.check_records(name, max(end, self._row // 4) - limits.SPARE_ROWS)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from latejoin_core.activity import doing
 from latejoin_core.models.bad_cells import Fault, bad_cells
 from latejoin_core.models.scaling import Scaler
 from latejoin_core.models.stuck import stuck_columns
@@ -26,6 +27,7 @@ def cleaned(table: Table, scaler: Scaler | None = None) -> Table:
 
     With the `scaler` of a model of these features, a column that is stuck throughout is found too.
     """
+    doing(f"checking the cells of {table.name}")
     faults = bad_cells(table.values, class_numbers(table))
     if scaler:
         faults[stuck_columns(table.values, scaler) & (faults == 0) & ~np.isnan(table.values)] = (

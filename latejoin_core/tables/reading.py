@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from latejoin_core.activity import doing
 from latejoin_core.errors import InputError
 from latejoin_core.files import PathLike
 from latejoin_core.limits import check_records
@@ -62,6 +63,7 @@ def read_table(
         (ignore,) if isinstance(ignore, str) else tuple(map(str, ignore)),
         optional_label,
     )
+    doing(f"reading {request.name}")
     try:
         if is_frame:
             return _to_table(frame_sheet(source, request), request, blank_labels)

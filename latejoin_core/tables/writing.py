@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from latejoin_core.activity import doing
 from latejoin_core.errors import InputError
 from latejoin_core.files import PathLike, replacing
 from latejoin_core.names import printable
@@ -35,6 +36,7 @@ def write_csv(frame: pd.DataFrame, target: PathLike | TextIO) -> None:
             f"Cannot write {printable(str(target))}: results are written as CSV, or up to "
             f"{_SHEET_ROWS - 1:,} rows as xlsx. Choose a name that ends in .csv."
         )
+    doing(f"writing {Path(target).name}")
     with replacing(target) as draft:
         if name.endswith(".xlsx"):
             draft.write_bytes(_workbook(frame))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from latejoin_core.activity import doing
 from latejoin_core.errors import InputError
 from latejoin_core.evaluation.scoring import in_spelling_of, match_outputs
 from latejoin_core.models.network import chunks
@@ -47,6 +48,7 @@ class _Roll:
 
 def audit_table(before: Bundle, after: Bundle, table: Table) -> Audit:
     """`table` has the features of both bundles. Without labels, only changes are counted."""
+    doing("comparing the decisions")
     path = lineage(before, after)
     table = table.take(table.usable)
     if not len(table):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from latejoin_core.activity import doing
 from latejoin_core.models.calibration import HeldOutScores
 from latejoin_core.models.experts import Experts, median_error, untrained_expert
 from latejoin_core.models.network import Network, represent
@@ -31,6 +32,7 @@ def retrained_parts(
     model: Predictor, memory: Memory, inputs: np.ndarray, labels: np.ndarray
 ) -> Parts:
     """With an output, an expert and summaries for each class."""
+    doing("training the network")
     network, known = expand_network(model, memory, inputs, labels), len(model.classes)
     inputs, labels = inputs[labels >= known], labels[labels >= known]
     representations = represent(model.parts[Experts].encoder, inputs)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
+from latejoin_core.activity import doing
 from latejoin_core.errors import InputError
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.names import counted, label_key, listing, quoted
@@ -58,6 +59,7 @@ def merge_bundles(given: Sequence[Parent], match: str, base: Parent | None) -> M
         private = [f"{parents[0].name} is site-private."] * parents[0].bundle.history.site_private
         return Merge(parents[0].bundle, finding, [], {}, private)
 
+    doing("merging")
     own = on_common_root(parents, [*given, base] if base else given)
     union = united(own)
     by_name = resolved(replace(union, alike=()))[0]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from latejoin_core.activity import doing
 from latejoin_core.errors import InputError
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.network import Network
@@ -79,6 +80,7 @@ def personalize_table(
     shift = shift_of(model, summarize(model, site.inputs, site.labels))
     support = shift.means.support
     strengths = strengths_to_try(support) if given is None else np.array([given])
+    doing("trying strengths")
     candidates = try_strengths(model, site, held_out, strengths, shared_offset, random)
     allowed = [
         one for one in candidates if most is None or all(harm.within(most) for harm in one.harms)

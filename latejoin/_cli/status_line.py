@@ -1,0 +1,78 @@
+"""The line on which a terminal shows what a command is doing. A pipe gets nothing of it."""
+
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from latejoin_core.activity import watching
+from latejoin_core.names import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.progress import Progress
+
+_bar: "Progress | None" = None
+
+
+def with_status_line(command: Callable[..., None]) -> Callable[..., None]:
+    """The command with a line from its start, imports included, to its first result."""
+
+    @functools.wraps(command)
+    def shown(**arguments: Any) -> None:
+        with showing("starting"):
+            command(**arguments)
+
+    return shown
+
+
+@contextmanager
+def showing(what: str) -> Iterator[None]:
+    """Results clear the line, so work that follows them asks for it again."""
+    global _bar
+    if (outermost := _bar is None) and sys.stderr.isatty():
+        _bar = _started()
+    update(what)
+    try:
+        with watching(update):
+            yield
+    finally:
+        if outermost:
+            clear()
+
+
+def update(what: str, share: float | None = None) -> None:
+    if _bar:
+        task = _bar.tasks[0]
+        task.description = printable(what)
+        task.total, task.completed = (None, 0) if share is None else (1, share)
+
+
+def clear() -> None:
+    global _bar
+    if _bar:
+        _bar.stop()
+        _bar = None
+
+
+def console() -> "Console | None":
+    """While the line shows, what prints above it."""
+    return _bar.console if _bar else None
+
+
+def _started() -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    bar = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(20),
+        TimeElapsedColumn(),
+        console=Console(stderr=True, markup=False, emoji=False, highlight=False),
+        transient=True,
+        redirect_stdout=False,
+    )
+    bar.add_task("starting", total=None)
+    bar.start()
+    return bar
