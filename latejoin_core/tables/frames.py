@@ -11,6 +11,8 @@ from latejoin_core.names import printable
 from latejoin_core.tables.headers import Request, tidy_headers
 from latejoin_core.tables.sheet import Sheet
 
+_CELLS_AT_ONCE = 2**21
+
 
 def frame_sheet(frame: pd.DataFrame, request: Request) -> Sheet:
     """Every row is a record, so that results line up with the caller's index."""
@@ -19,13 +21,28 @@ def frame_sheet(frame: pd.DataFrame, request: Request) -> Sheet:
     headers, types = tidy_headers(request.name, frame.columns.tolist()), frame.dtypes.tolist()
     numeric = [at for at in request.candidates(headers) if types[at].kind in "fiub"]
     limits.check_features(request.name, len(numeric))
-    numbers = frame.take(numeric, axis=1).to_numpy(dtype=np.float64, na_value=np.nan)
+    numbers = np.empty((len(frame), len(numeric)))
+    for part in _parts(len(frame), len(numeric)):
+        cells = frame.iloc[part].take(numeric, axis=1)
+        numbers[part] = cells.to_numpy(dtype=np.float64, na_value=np.nan)
     columns = {at: frame.iloc[:, at] for at in sorted(set(range(len(headers))) - set(numeric))}
-    rows, numbers = np.arange(len(frame)) + 1, np.array(numbers, order="C")
+    rows = np.arange(len(frame)) + 1
     return Sheet(request.name, headers, rows, numbers, numeric, columns, index=frame.index)
 
 
-def parquet_frame(stream: BinaryIO, request: Request) -> pd.DataFrame:
+def _parts(records: int, width: int) -> list[slice]:
+    """Few enough cells at a time that their copies stay small."""
+    step = _CELLS_AT_ONCE // max(width, 1)
+    return [slice(start, start + step) for start in range(0, records, step)]
+
+
+def parquet_sheet(stream: BinaryIO, request: Request) -> Sheet:
+    sheet = frame_sheet(_parquet_frame(stream, request), request)
+    pa.default_memory_pool().release_unused()
+    return sheet
+
+
+def _parquet_frame(stream: BinaryIO, request: Request) -> pd.DataFrame:
     """The file's columns. A stored index becomes the first of them, as in a CSV file."""
     import pyarrow.parquet as pq
 
@@ -37,12 +54,14 @@ def parquet_frame(stream: BinaryIO, request: Request) -> pd.DataFrame:
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         unpacked = sum(group.total_byte_size for group in groups)
         limits.check_memory(request.name, 2 * max(unpacked, 8 * records * columns))
-        table = file.read(use_threads=False).replace_schema_metadata(None)
+        # One by one: reading all at once holds every column's buffers, four times the table.
+        schema = file.schema_arrow.remove_metadata()
+        table = pa.table([*map(file.reader.read_column, range(len(schema)))], schema=schema)
         table.validate(full=True)
         order = np.argsort(
             [name != "__index_level_0__" for name in table.column_names], stable=True
         )
-        return table.select(order.tolist()).to_pandas(integer_object_nulls=True)
+        return table.select(order.tolist()).to_pandas(integer_object_nulls=True, split_blocks=True)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         problem = f"is not a readable Parquet file ({printable(str(error))}). Export it again."
         raise request.refusal(problem) from error

@@ -18,7 +18,7 @@ from latejoin_core.tables.cautions import gap_warnings, identifier_warnings
 from latejoin_core.tables.cells import as_text, matching, text_series
 from latejoin_core.tables.choices import chosen
 from latejoin_core.tables.features import read_features
-from latejoin_core.tables.frames import frame_sheet, parquet_frame
+from latejoin_core.tables.frames import frame_sheet, parquet_sheet
 from latejoin_core.tables.headers import Request
 from latejoin_core.tables.labels import read_labels
 from latejoin_core.tables.numbers import read_numbers
@@ -95,7 +95,7 @@ def _file_sheet(
         with path.open("rb") as file:
             stream: Any = file if file.seekable() else io.BufferedReader(io.BytesIO(file.read()))
             if stream.peek(5).startswith(b"PAR1\x15"):
-                return frame_sheet(parquet_frame(stream, request), request)
+                return parquet_sheet(stream, request)
             if stream.peek(4).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
                 from latejoin_core.tables.workbook import workbook_sheet
 
