@@ -45,8 +45,10 @@ def showing(what: str) -> Iterator[None]:
 def update(what: str, share: float | None = None) -> None:
     if _bar:
         task = _bar.tasks[0]
-        task.description = printable(what)
-        task.total, task.completed = (None, 0) if share is None else (1, share)
+        # Never quite finished, which would stop the clock.
+        task.total, task.completed = (None, 0) if share is None else (1, min(share, 0.999))
+        text = printable(what)
+        _bar.update(task.id, description=text, refresh=text != task.description)
 
 
 def clear() -> None:
