@@ -20,7 +20,8 @@ from latejoin_core.storage.bundle import Bundle
 from latejoin_core.tables import Table
 from onboarding.discovery.groups import Group, describe_group
 from onboarding.expansion.alignment import align
-from onboarding.expansion.memory import Memory, training_rows
+from onboarding.expansion.deferred import network_holder
+from onboarding.expansion.memory import Memory, choose_memory, training_rows
 from onboarding.findings import Findings, examine
 from onboarding.methods import onboarder_of
 from onboarding.review.evidence import Evidence
@@ -41,7 +42,7 @@ class Onboarding:
     groups: list[Group]
     warnings: list[str]
     _evidence: Evidence = field(repr=False)
-    memory: str | None  # the configuration that expanded the network, if one did
+    memory: str | None  # how the network learns the groups: now if it decides, or else on request
     undecided: list[Group] = field(default_factory=list)  # neither opened nor matched
     questions: list[int] = field(default_factory=list)  # pool positions, the most useful first
 
@@ -94,7 +95,8 @@ def onboard_table(
     ):
         return unchanged
 
-    configuration = configuration if evidence.groups else None
+    waiting = replace(network_holder(base), settings=model.settings)
+    memory = (configuration or choose_memory(waiting)) if evidence.groups else None
     grown = (
         _grown(findings) if evidence.groups else evidence.model if evidence.aligned else base.model
     )
@@ -108,10 +110,10 @@ def onboard_table(
         unchanged.finding,
         added=evidence.groups,
         unnamed=tuple(name for name in evidence.groups if name not in found.names),
-        details=_details(findings, configuration),
+        details=_details(findings, memory, trained=bool(configuration)),
         site_private=evidence.aligned or _reveals_a_record(findings),
     )
-    return replace(unchanged, bundle=bundle, memory=configuration.name if configuration else None)
+    return replace(unchanged, bundle=bundle, memory=memory.name if memory else None)
 
 
 def _new_groups(findings: Findings, usable: Table) -> list[Group]:
@@ -159,7 +161,7 @@ def _chosen_classifier(model: Predictor) -> type[Classifier] | None:
     return held.get(name or "")
 
 
-def _details(findings: Findings, memory: Memory | None) -> dict[str, JsonValue]:
+def _details(findings: Findings, memory: Memory | None, trained: bool) -> dict[str, JsonValue]:
     """What the bundle's history keeps of this onboarding."""
     evidence = findings.evidence
     model, labels = evidence.model, evidence.labels
@@ -171,7 +173,7 @@ def _details(findings: Findings, memory: Memory | None) -> dict[str, JsonValue]:
         "memory": memory.name if memory else None,
         "records": len(evidence.pool),
         "support": dict(zip(classes, support.tolist(), strict=True)),
-        "rehearsed": len(training_rows(model, memory, findings.found.labels)[1]),
+        "rehearsed": len(training_rows(model, memory, findings.found.labels)[1]) if trained else 0,
         "settings": {name: getattr(model.settings, name) for name in SITE_SETTINGS},
         "aligned": evidence.aligned,
         "settles": findings.settled,

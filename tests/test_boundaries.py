@@ -36,12 +36,16 @@ def test_simulation_stands_between_latejoin_and_the_floors_below():
             assert "simulation" not in imported_by(path), path
 
 
-@pytest.mark.parametrize("bundle", ["paper_bundle", "default_bundle"])
+@pytest.mark.parametrize(
+    ("bundle", "absent"), [("paper_bundle", "flwr,ray"), ("default_bundle", "flwr,ray,torch")]
+)
 @pytest.mark.slow
-def test_onboarding_needs_no_socket_no_flower_and_no_ray(python, tmp_path, split, request, bundle):
+def test_onboarding_needs_no_socket_no_flower_and_torch_only_to_train(
+    python, tmp_path, split, request, bundle, absent
+):
     request.getfixturevalue(bundle).save(tmp_path / "base.bundle")
     split.pool.drop(columns="label").to_csv(tmp_path / "pool.csv", index=False)
-    done = python(WITHOUT, "flwr,ray", "onboard", "base.bundle", "pool.csv", "--json")
+    done = python(WITHOUT, absent, "onboard", "base.bundle", "pool.csv", "--json")
     assert done.status == 0, done.err
     assert len(json.loads(done.out)["classes"]) == 9
 

@@ -60,12 +60,12 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
 
 def summary_of(bundle: "Bundle") -> dict[str, Any]:
     from latejoin_core.evaluation.estimates import Estimates
-    from latejoin_core.models.network import Network
     from latejoin_core.storage.family import family_of, parents_of
+    from onboarding.expansion.deferred import network_holder
     from onboarding.expansion.memory import MEMORIES, allowed_memories, obstacles
 
     model = bundle.model
-    expandable = model if Network in model.parts else bundle.sources.origin
+    expandable = network_holder(bundle)
     needing: dict[str, list[str]] = {}
     for name, memory in MEMORIES.items():
         for need in obstacles(memory, expandable):

@@ -27,6 +27,11 @@ def asks_for_network(settings: Settings) -> bool:
     return bool(settings.memory) or settings.classifier == Network.kind
 
 
+def network_holder(bundle: Bundle) -> Predictor:
+    """The model whose parts say how this bundle's network can be expanded."""
+    return bundle.model if Network in bundle.model.parts else bundle.sources.origin
+
+
 def with_network(bundle: Bundle) -> Bundle:
     """With an output and an expert for every class, if its federation trained any."""
     model, origin = bundle.model, bundle.sources.inherited
