@@ -8,8 +8,9 @@ import numpy as np
 from latejoin_core.errors import InputError
 from latejoin_core.models.calibration import HeldOutScores, ScoreQuantiles
 from latejoin_core.models.centres import Gaussians
-from latejoin_core.models.gaussian import Gaussian, shrinkage_target
+from latejoin_core.models.gaussian import Gaussian
 from latejoin_core.models.parts import Marginal, Parts
+from latejoin_core.models.symmetric import floored_diagonal
 from latejoin_core.names import counted, feature_key, listing
 from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
@@ -87,13 +88,13 @@ def _score_ratio(model: Predictor, marginal: Marginal) -> float:
     """
     centres, random = model.parts[Gaussians], stream(model.settings.seed, "sensors")
     space = centres.spaces[0]
-    root = np.linalg.cholesky(space.covariance).T
+    root = space.whitening.lower.T
     count = min(space.degrees_of_freedom, DRAWS_PER_FEATURE * len(root))
     residuals = random.normal(size=(count, len(root))) @ root
     moments = replace(
         space.moments, scatter=residuals.T @ residuals * space.degrees_of_freedom / count
     )
-    shrinkage = float(np.median(space.ridge / shrinkage_target(space.moments)))
+    shrinkage = float(np.median(space.ridge / floored_diagonal(space.moments.scatter)))
     again = Gaussian.shrunk(moments, shrinkage).screening()
     model = model.with_parts(replace(centres, spaces=(again, *centres.spaces[1:])))
     drawn = random.choice(moments.means, DRAWS) + random.normal(size=(DRAWS, len(root))) @ root

@@ -1,19 +1,19 @@
 """`summaries`: collect what each site's policy lets it leave behind."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from latejoin_core.errors import FederationError
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.gaussian import Gaussian
-from latejoin_core.models.moment_sums import from_triangle, moments_from_sums
+from latejoin_core.models.moment_sums import moments_from_sums
 from latejoin_core.models.moments import Moments
 from latejoin_core.models.network import Network
 from latejoin_core.models.random_units import RandomUnits, offered_width
 from latejoin_core.models.ranks import BINS, Ranks
 from latejoin_core.models.site_variation import SiteVariation
 from latejoin_core.models.summaries import Fisher, Prototypes
+from latejoin_core.models.symmetric import from_triangle, is_symmetric
+from latejoin_core.models.whitening import Whitening
 from latejoin_core.names import listing
 from latejoin_core.packing import check, check_shape
 from latejoin_core.randomness import stream
@@ -155,9 +155,9 @@ def check_moments(moments: Moments, width: int, counts: np.ndarray) -> None:
     """Raise ValueError unless these could be the moments of so many records."""
     check(len(moments.scatter) == width, "its moments have another shape")
     check(np.array_equal(moments.counts, counts), "its moments do not match its counts")
-    check(np.allclose(moments.scatter, moments.scatter.T), "its scatter is not symmetric")
+    check(is_symmetric(moments.scatter), "its scatter is not symmetric")
     try:
-        np.linalg.cholesky(Gaussian.shrunk(replace(moments, counts=counts + 1), 1e-5).covariance)
+        Whitening.shrunk(moments.scatter, 1e-5)
     except np.linalg.LinAlgError:
         raise ValueError("its scatter is not that of any records") from None
 

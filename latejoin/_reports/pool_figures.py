@@ -136,7 +136,7 @@ def _draw_map(evidence: Evidence, drawn: np.ndarray, figure: Figure) -> None:
     inputs, screen = evidence.inputs[drawn], evidence.model.screen
     # Under the federation's metric, the map shows the differences that the screen saw.
     if isinstance(screen, Gaussians):
-        inputs = inputs @ np.hstack([screen.spaces[0].whitening, screen.spaces[0].factors])
+        inputs = np.hstack([inputs @ screen.spaces[0].whitening, inputs @ screen.spaces[0].factors])
     points = flattened(inputs)
     spans = np.ptp(points, axis=0)
     points = (points - points.min(axis=0)) / np.where(spans > 1e-9, spans, np.inf)

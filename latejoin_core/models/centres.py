@@ -95,7 +95,7 @@ class Gaussians:
         if self.units:
             points.append(self.units.traced_encode(inputs))
         distances = [
-            space.traced_distances(own @ space.whitening, space.centres)
+            space.traced_distances(own @ space.whitening.matrix, space.centres)
             for space, own in zip(self.spaces, points, strict=True)
         ]
         pairs = zip(-self.inverse_temperature * self.weights, distances, strict=True)

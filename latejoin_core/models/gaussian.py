@@ -17,6 +17,8 @@ import numpy as np
 
 from latejoin_core.models.graph import Value
 from latejoin_core.models.moments import Moments
+from latejoin_core.models.symmetric import floored_diagonal, principal_axes, root_of
+from latejoin_core.models.whitening import Whitening
 from latejoin_core.packing import Array, check, check_shape
 
 T_DEGREES_OF_FREEDOM = 4.0  # sensors have heavy tails; also keeps the logarithm finite at a centre
@@ -25,7 +27,6 @@ FACTOR_WEIGHT = 0.6  # likewise of T²
 FEW_FACTORS = 8  # fewer than this weigh less in all, since T² is then a noisy sum
 RUNNER_UP_EXPONENT = 0.4  # a record is less novel when one class is much nearer than the next
 UNTUNED_SHRINKAGE = 0.02  # until the sites have tried alternatives
-VARIANCE_FLOOR = 1e-3  # of the mean variance, so that a constant feature has a spread too
 
 
 def squared_distances(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -42,15 +43,10 @@ def span_of(centres: np.ndarray) -> np.ndarray:
     return axes[: len(centres) - 1][lengths[: len(centres) - 1] > 1e-9 * lengths[0]].T
 
 
-def whitening_of(covariance: np.ndarray) -> np.ndarray:
-    """W such that x @ W has the identity as its covariance."""
-    return np.linalg.inv(np.linalg.cholesky(covariance)).T
-
-
-def shrinkage_target(moments: Moments) -> np.ndarray:
-    """The scatter's diagonal, raised by VARIANCE_FLOOR."""
-    diagonal = moments.scatter.diagonal()
-    return diagonal + max(VARIANCE_FLOOR * diagonal.mean(), 1e-9)
+def correlation_spectrum(scatter: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each feature's scale, then the `principal_axes` of the scatter in units of those scales."""
+    scales = np.sqrt(floored_diagonal(scatter))
+    return scales, *principal_axes(root_of(scatter) / scales)
 
 
 def common_factors(moments: Moments) -> np.ndarray:
@@ -58,17 +54,12 @@ def common_factors(moments: Moments) -> np.ndarray:
 
     Independent features give eigenvalues up to the edge of the Marchenko-Pastur law.
     """
-    scales, degrees_of_freedom = (
-        np.sqrt(shrinkage_target(moments)),
-        max(moments.degrees_of_freedom, 1),
-    )
-    variances, axes = np.linalg.eigh(moments.scatter / np.outer(scales, scales))
+    scales, variances, axes = correlation_spectrum(moments.scatter)
+    degrees_of_freedom = max(moments.degrees_of_freedom, 1)
     strong = variances > (1 + np.sqrt(len(scales) / degrees_of_freedom)) ** 2
     weight = FACTOR_WEIGHT * len(scales) / max(int(strong.sum()), FEW_FACTORS)
     axes = axes[:, strong] * np.sqrt(weight * degrees_of_freedom / variances[strong])
-    # An axis's sign is arbitrary, and the same records must give the same bundle.
-    signs = np.where(axes.sum(axis=0) < 0, -1, 1)
-    return np.ascontiguousarray(axes * signs / scales[:, None])  # rounds as a loaded copy does
+    return np.ascontiguousarray(axes / scales[:, None])  # rounds as a loaded copy does
 
 
 @dataclass(frozen=True)
@@ -88,7 +79,7 @@ class Gaussian:
 
     @classmethod
     def shrunk(cls, moments: Moments, shrinkage: float = UNTUNED_SHRINKAGE) -> "Gaussian":
-        ridge = shrinkage * shrinkage_target(moments)
+        ridge = shrinkage * floored_diagonal(moments.scatter)
         return cls(moments, ridge, np.zeros((len(ridge), 0)))
 
     def screening(self) -> "Gaussian":
@@ -104,8 +95,8 @@ class Gaussian:
         return (self.moments.scatter + np.diag(self.ridge)) / self.degrees_of_freedom
 
     @cached_property
-    def whitening(self) -> np.ndarray:
-        return whitening_of(self.covariance)
+    def whitening(self) -> Whitening:
+        return Whitening.of(self.moments.scatter, self.ridge, self.degrees_of_freedom)
 
     @cached_property
     def centres(self) -> np.ndarray:
@@ -156,7 +147,7 @@ class Gaussian:
         return squares.then("Max", 0.0) * self.predictive_factor
 
     def traced_novelty(self, points: Value) -> Value:
-        whitened = points @ self.whitening
+        whitened = points @ self.whitening.matrix
         distances = self.traced_distances(whitened, self.centres)
         # TopK would be shorter, but an empty batch crashes it in onnxruntime up to 1.23.
         nearest = distances.cast(np.float32).then("ArgMin", axis=1)

@@ -57,7 +57,7 @@ class Imputer:
 
     @cached_property
     def precision(self) -> np.ndarray:
-        return self.space.whitening @ self.space.whitening.T
+        return self.space.whitening.matrix @ self.space.whitening.matrix.T
 
     def completions(self, inputs: np.ndarray, empty: np.ndarray) -> Completions:
         inputs, space = np.where(empty, 0.0, inputs), self.space

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from latejoin_core.models.network import chunks
+from latejoin_core.models.symmetric import add_products
 from latejoin_core.packing import Array, check, check_shape
 
 
@@ -48,7 +49,7 @@ class Moments:
         means = sums / np.maximum(counts, 1)[:, None]
         weights = counts * site.counts / np.maximum(self.counts, 1)
         offsets = (site.means - means) * np.sqrt(weights)[:, None]
-        scatter = self.scatter - site.scatter - offsets.T @ offsets
+        scatter = add_products(self.scatter - site.scatter, offsets, -1)
         np.fill_diagonal(scatter, np.maximum(scatter.diagonal(), 0))  # rounding
         return Moments(counts, means, scatter, int(counts.sum() - np.count_nonzero(counts)))
 
@@ -58,8 +59,8 @@ class Moments:
         counts, means = self.counts.copy(), self.means.copy()
         counts[target] = self.counts[pair].sum()
         means[target] = self.counts[pair] @ self.means[pair] / counts[target]
-        offsets = self.means[pair] - means[target]
-        scatter = self.scatter + (offsets.T * self.counts[pair]) @ offsets
+        offsets = (self.means[pair] - means[target]) * np.sqrt(self.counts[pair])[:, None]
+        scatter = add_products(self.scatter.copy(), offsets)
         return Moments(counts, means, scatter, self.degrees_of_freedom + 1)
 
 
@@ -74,8 +75,7 @@ def class_means(points: np.ndarray, labels: np.ndarray, classes: int) -> np.ndar
 def scatter_about(means: np.ndarray, points: np.ndarray, labels: np.ndarray) -> np.ndarray:
     scatter = np.zeros((points.shape[1], points.shape[1]))
     for rows in chunks(len(points)):
-        residuals = points[rows] - means[labels[rows]]
-        scatter += residuals.T @ residuals
+        add_products(scatter, points[rows] - means[labels[rows]])
     return scatter
 
 
@@ -94,7 +94,7 @@ def pool_moments(sites: Sequence[Moments]) -> Moments:
     for site in sites:
         offsets = (site.means - means) * np.sqrt(site.counts)[:, None]
         scatter += site.scatter
-        scatter += offsets.T @ offsets
+        add_products(scatter, offsets)
     return Moments(counts, means, scatter, int(counts.sum() - np.count_nonzero(counts)))
 
 
@@ -108,6 +108,6 @@ def extend_moments(known: Moments, added: Moments) -> Moments:
     return Moments(
         np.concatenate([known.counts, added.counts[first:]]),
         np.vstack([known.means, added.means[first:]]),
-        known.scatter + added.scatter + offsets.T @ offsets,
+        add_products(known.scatter + added.scatter, offsets),
         known.degrees_of_freedom + int(added.counts.sum()) - (len(added.counts) - first),
     )

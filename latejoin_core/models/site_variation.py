@@ -10,24 +10,17 @@ from typing import ClassVar
 
 import numpy as np
 
-from latejoin_core.models.gaussian import VARIANCE_FLOOR, squared_distances, whitening_of
+from latejoin_core.models.gaussian import squared_distances
 from latejoin_core.models.moments import Moments
 from latejoin_core.models.parts import Marginal, Members, Parts
+from latejoin_core.models.symmetric import floored_diagonal
+from latejoin_core.models.whitening import Whitening
 from latejoin_core.packing import Array, check, check_shape
 
 DIFFERENCE_LEVEL = 0.001  # how often sites that are dealt from one table are taken to differ
 NEGLIGIBLE_SHARE = 0.1  # of the variance within a site; many records make any trifle significant
 # A few sites show only a few of the directions in which the next one may move.
 BETWEEN_SHRINKAGE = 0.3
-
-
-def variances_of(covariance: np.ndarray) -> np.ndarray:
-    """The diagonal, raised so that a constant feature has a spread too."""
-    return covariance.diagonal() + max(VARIANCE_FLOOR * covariance.diagonal().mean(), 1e-9)
-
-
-def shrunk_whitening(covariance: np.ndarray, shrinkage: float) -> np.ndarray:
-    return whitening_of(covariance + np.diag(shrinkage * variances_of(covariance)))
 
 
 @dataclass(frozen=True)
@@ -37,7 +30,7 @@ class Comparison:
     The metric discounts the directions in which those sites vary, and those in which this one does.
     """
 
-    whitening: np.ndarray
+    whitening: Whitening
     means: np.ndarray  # (groups, width) whitened
     centres: np.ndarray  # (classes, width) whitened
     noise: np.ndarray  # (groups, classes) the squared distance that sampling alone would give
@@ -45,8 +38,9 @@ class Comparison:
     @classmethod
     def of(cls, others: Moments, total: np.ndarray, site: Moments) -> "Comparison":
         """`total` is the covariance of the other sites' records about their centres."""
-        whitening = shrunk_whitening(total + site.covariance, BETWEEN_SHRINKAGE)
-        fitted = float(np.sum(whitening * (site.covariance @ whitening)))
+        covariance = site.covariance
+        whitening = Whitening.shrunk(total + covariance, BETWEEN_SHRINKAGE)
+        fitted = whitening.trace(covariance)
         # The metric has seen these residuals, and a fresh one is longer (Sherman-Morrison).
         record = fitted / max(1 - fitted / max(site.degrees_of_freedom, 1), 1 / len(total))
         shares = 1 / np.maximum(site.counts, 1)[:, None] + 1 / np.maximum(others.counts, 1)
@@ -55,7 +49,7 @@ class Comparison:
     def log_distances(self, offsets: np.ndarray) -> np.ndarray:
         """(groups, classes) squared, beyond sampling, but no less than its standard error."""
         excess = squared_distances(self.means - offsets, self.centres) - self.noise
-        return np.log(np.maximum(excess, 0) + self.noise * np.sqrt(2 / len(self.whitening)) + 1e-9)
+        return np.log(np.maximum(excess, 0) + self.noise * np.sqrt(2 / self.whitening.width) + 1e-9)
 
 
 def common_offset(displacements: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -112,7 +106,7 @@ class SiteVariation:
             return None
         within, between = scatter / degrees_of_freedom, pooled.scatter - scatter
         varying = pooled.scatter.diagonal() > 0
-        ratios = (between.diagonal() / contrasts / variances_of(within))[varying]
+        ratios = (between.diagonal() / contrasts / floored_diagonal(within))[varying]
         cell = pooled.counts.sum() / (pooled.counts.sum() - degrees_of_freedom)  # its records
         critical = fdtri(contrasts, degrees_of_freedom, 1 - DIFFERENCE_LEVEL)
         if not varying.any() or np.median(ratios) <= max(critical, 1 + NEGLIGIBLE_SHARE * cell):

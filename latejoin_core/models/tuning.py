@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from latejoin_core.models.centres import Gaussians
-from latejoin_core.models.gaussian import Gaussian, mean_log_distances, shrinkage_target
+from latejoin_core.models.gaussian import Gaussian, correlation_spectrum, mean_log_distances
 from latejoin_core.models.leave_one_out import LeftOut
 from latejoin_core.models.moments import Moments
 from latejoin_core.models.random_units import WIDTHS
@@ -56,30 +56,25 @@ def shrinkage_losses(
     `counted` says whether these records are among the moments. One eigendecomposition whitens
     for every shrinkage.
     """
-    scales, degrees_of_freedom = (
-        np.sqrt(shrinkage_target(moments)),
-        max(moments.degrees_of_freedom, 1),
-    )
-    variances, axes = np.linalg.eigh(moments.scatter / np.outer(scales, scales))
-    points, means = (points / scales) @ axes, (moments.means / scales) @ axes
-    losses = []
+    scales, variances, axes = correlation_spectrum(moments.scatter)
+    freedom, width = max(moments.degrees_of_freedom, 1), len(scales)
+
+    def rotated(rows: np.ndarray) -> np.ndarray:
+        """Along the axes, and then what is left, in which the scatter has no variance."""
+        along = rows @ axes
+        return np.hstack([along, rows - along @ axes.T]) if len(variances) < width else along
+
+    points, means = rotated(points / scales), rotated(moments.means / scales)
+    padded, losses = np.pad(variances, (0, points.shape[1] - len(variances))), []
     for shrinkage in SHRINKAGES:
-        gains = np.sqrt(degrees_of_freedom / (np.maximum(variances, 0) + shrinkage))
+        gains = np.sqrt(freedom / (padded + shrinkage))
         held = LeftOut(
-            points * gains,
-            labels,
-            means * gains,
-            moments.counts,
-            degrees_of_freedom,
-            counted,
-            counted,
+            points * gains, labels, means * gains, moments.counts, freedom, counted, counted
         )
         log_distances = mean_log_distances([held.distances])
         # The negative log-density per feature, whatever the record's own scale.
-        negative_log_density = log_distances[np.arange(len(labels)), labels] + np.log(
-            held.determinant_ratio
-        ) / len(gains)
-        negative_log_density = negative_log_density / 2 - np.log(gains).mean()
+        own = log_distances[np.arange(len(labels)), labels] + np.log(held.determinant_ratio) / width
+        negative_log_density = own / 2 - np.log(gains[:width]).mean()
         losses.append(
             temperature_losses(log_distances, labels) + DENSITY_WEIGHT * negative_log_density.sum()
         )

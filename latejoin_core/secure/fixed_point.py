@@ -11,6 +11,7 @@ import numpy as np
 from latejoin_core.limits import MAX_SITES
 
 WORD_BITS = 64
+RUN = 2**13  # numbers converted at a time, so that the many passes over them stay in the cache
 # The sign, and room for every site to send the largest number: no sum can then wrap around.
 SPARE_BITS = 1 + MAX_SITES.bit_length()
 
@@ -31,25 +32,31 @@ class FixedPoint:
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         """Of numbers that it `holds`."""
-        whole = np.multiply(values.ravel(), 2.0**self.fraction_bits, dtype=np.float64)
-        np.rint(whole, out=whole)
-        if self.words == 1:
-            return whole.astype(np.int64).view(np.uint64)[None]
-        rest, encoded = np.abs(whole), np.empty((self.words, len(whole)), np.uint64)
-        for word in reversed(range(self.words)):
-            digit = np.floor(rest * 2.0 ** (-WORD_BITS * word))
-            rest -= digit * 2.0 ** (WORD_BITS * word)
-            encoded[word] = digit
-        return np.where(whole < 0, _negated(encoded), encoded)
+        values, encoded = values.ravel(), np.empty((self.words, values.size), np.uint64)
+        for run in _runs(len(values)):
+            whole = np.rint(np.multiply(values[run], 2.0**self.fraction_bits, dtype=np.float64))
+            if self.words == 1:
+                encoded[0, run] = whole.astype(np.int64).view(np.uint64)
+                continue
+            rest = np.abs(whole)
+            for word in reversed(range(self.words)):
+                digit = np.floor(rest * 2.0 ** (-WORD_BITS * word))
+                rest -= digit * 2.0 ** (WORD_BITS * word)
+                encoded[word, run] = digit
+            _negate(encoded[:, run], whole < 0)
+        return encoded
 
     def decode(self, encoded: np.ndarray) -> np.ndarray:
         if self.words == 1:
             whole = encoded[0].view(np.int64)
             return whole * 2.0**-self.fraction_bits if self.fraction_bits else whole
-        negative = encoded[-1].view(np.int64) < 0
         scales = 2.0 ** (WORD_BITS * np.arange(self.words) - self.fraction_bits)
-        sizes = (np.where(negative, _negated(encoded), encoded) * scales[:, None]).sum(axis=0)
-        return np.where(negative, -sizes, sizes)
+        values = np.empty(encoded.shape[1])
+        for run in _runs(len(values)):
+            words, signs = encoded[:, run].copy(), encoded[-1, run].view(np.int64)
+            _negate(words, signs < 0)
+            values[run] = np.copysign((words * scales[:, None]).sum(axis=0), signs)
+        return values
 
 
 class Rational(FixedPoint):
@@ -92,12 +99,19 @@ def subtract(total: np.ndarray, other: np.ndarray) -> None:
     if len(total) == 1:
         total -= other
     else:
-        add(total, _negated(other))
+        negated = other.copy()
+        _negate(negated, np.ones(other.shape[1], dtype=bool))
+        add(total, negated)
 
 
-def _negated(encoded: np.ndarray) -> np.ndarray:
-    negated, carry = ~encoded, np.ones(encoded.shape[1], dtype=bool)
-    for word in negated:
+def _negate(encoded: np.ndarray, chosen: np.ndarray) -> None:
+    """In place: flip the chosen numbers' bits, and add one."""
+    flips, carry = -chosen.astype(np.uint64), chosen
+    for word in encoded:
+        word ^= flips
         word += carry
-        carry &= word == 0
-    return negated
+        carry = carry & (word == 0)
+
+
+def _runs(numbers: int) -> list[slice]:
+    return [slice(start, start + RUN) for start in range(0, numbers, RUN)]

@@ -11,7 +11,7 @@ from latejoin_core.limits import MAX_RECORDS
 from latejoin_core.models.calibration import ScoreQuantiles, quantile_levels
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.experts import Experts
-from latejoin_core.models.moment_sums import moment_sums, triangle, triangle_size
+from latejoin_core.models.moment_sums import moment_sums
 from latejoin_core.models.moments import Moments
 from latejoin_core.models.network import Network
 from latejoin_core.models.random_units import RandomUnits
@@ -19,6 +19,7 @@ from latejoin_core.models.ranks import BINS
 from latejoin_core.models.scaling import FeatureStatistics
 from latejoin_core.models.score_histograms import SCORE_BINS
 from latejoin_core.models.summaries import Prototypes
+from latejoin_core.models.symmetric import triangle, triangle_size
 from latejoin_core.models.tuning import INVERSE_TEMPERATURES, SHRINKAGES
 from latejoin_core.names import label_key
 from latejoin_core.packing import Array, check

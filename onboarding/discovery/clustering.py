@@ -10,10 +10,11 @@ from itertools import combinations
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from latejoin_core.models.gaussian import mean_log_distances, squared_distances, whitening_of
+from latejoin_core.models.gaussian import mean_log_distances, squared_distances
 from latejoin_core.models.leave_one_out import LeftOut
 from latejoin_core.models.moments import class_means
-from latejoin_core.models.site_variation import shrunk_whitening
+from latejoin_core.models.symmetric import add_products
+from latejoin_core.models.whitening import Whitening
 from onboarding.discovery.partition import BALANCE, DISTINCT, REFINEMENTS, gap, silhouette_widths
 from onboarding.discovery.sampling import MOST_DIMENSIONS
 
@@ -28,18 +29,16 @@ def local_axes(within: np.ndarray, points: np.ndarray, neighbours: int) -> np.nd
     A record's nearest neighbours are of its own condition, so their differences show how this
     site's records vary before any group is known.
     """
-    whitening, neighbours = (
-        shrunk_whitening(within, WITHIN_SHRINKAGE),
-        min(neighbours, len(points) - 1),
-    )
+    whitening = Whitening.shrunk(within, WITHIN_SHRINKAGE)
+    neighbours = min(neighbours, len(points) - 1)
     for _ in range(2 if neighbours else 0):
         whitened = points @ whitening
         nearest = np.argsort(squared_distances(whitened, whitened), axis=1)[:, 1 : neighbours + 1]
         differences = (points[:, None] - points[nearest]).reshape(-1, points.shape[1])
-        local = differences.T @ differences / (2 * len(differences))
-        whitening = shrunk_whitening((within + local) / 2, WITHIN_SHRINKAGE)
+        blend = add_products(within / 2, differences, 1 / (4 * len(differences)))
+        whitening = Whitening.shrunk(blend, WITHIN_SHRINKAGE)
     if points.shape[1] <= min(MOST_DIMENSIONS, len(points)):
-        return whitening
+        return whitening.matrix
     axes = np.linalg.svd((points - points.mean(axis=0)) @ whitening, full_matrices=False)[2]
     return whitening @ axes[:MOST_DIMENSIONS].T
 
@@ -66,10 +65,10 @@ class Clustering:
         return (1 + PRIOR_SHARE) * len(self.points) - len(self.sizes)
 
     @cached_property
-    def _whitening(self) -> np.ndarray:
+    def _whitening(self) -> Whitening:
         residuals = self.points - self._means[self.labels]
-        prior = PRIOR_SHARE * len(self.points) * np.eye(self.points.shape[1])
-        return whitening_of((residuals.T @ residuals + prior) / self._degrees_of_freedom)
+        prior = PRIOR_SHARE * len(self.points)
+        return Whitening.of(residuals.T @ residuals, prior, self._degrees_of_freedom)
 
     @cached_property
     def log_distances(self) -> np.ndarray:

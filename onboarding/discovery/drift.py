@@ -10,7 +10,9 @@ import numpy as np
 
 from latejoin_core.models.calibration import HeldOutScores, ScoreQuantiles
 from latejoin_core.models.centres import Gaussians
-from latejoin_core.models.site_variation import SiteVariation, variances_of
+from latejoin_core.models.gaussian import squared_distances
+from latejoin_core.models.site_variation import SiteVariation
+from latejoin_core.models.symmetric import floored_diagonal
 from latejoin_core.names import counted
 from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
@@ -80,7 +82,8 @@ def site_distance(
     if Gaussians not in model.parts or not groups:
         return SiteDistance(None, usual, shifted)
     moments, squares = model.parts[Gaussians].spaces[0].moments, []
-    variances, sizes = variances_of(covariances(model)[0]), [len(each.members) for each in groups]
+    variances = floored_diagonal(covariances(model)[0])
+    sizes = [len(each.members) for each in groups]
     for each, size in zip(groups, sizes, strict=True):
         excess = np.mean(
             (inputs[each.members].mean(axis=0) - moments.means) ** 2 / variances, axis=1
@@ -104,10 +107,12 @@ def displaced_as_a_whole(model: Predictor, inputs: np.ndarray, novelty: np.ndarr
     """
     if Gaussians not in model.parts:
         return False
-    space, offset = model.parts[Gaussians].spaces[0], np.zeros(inputs.shape[1])
+    space = model.parts[Gaussians].spaces[0]
+    whitened = moved = inputs @ space.whitening
     for _ in range(REFINEMENTS):
-        nearest = space.distances(inputs - offset).argmin(axis=1)
-        offset = np.mean(inputs - space.moments.means[nearest], axis=0)
+        nearest = (squared_distances(moved, space.centres) * space.predictive_factor).argmin(axis=1)
+        moved = whitened - np.mean(whitened - space.centres[nearest], axis=0)
+    offset = np.mean(inputs - space.moments.means[nearest], axis=0)
     closer = model.novelty(inputs - offset) < novelty
     most_familiar = novelty <= np.quantile(novelty, 1 - MOSTLY)
     return bool(closer.mean() >= MOSTLY and closer[most_familiar].mean() > 0.5)

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from latejoin_core.models.gaussian import span_of, squared_distances, whitening_of
+from latejoin_core.models.gaussian import span_of, squared_distances
 from latejoin_core.models.moments import class_means
+from latejoin_core.models.whitening import Whitening
 from onboarding.discovery.partition import Sample
 
 COMPONENTS = 8  # enough directions to hold a handful of new conditions apart
@@ -23,7 +24,7 @@ def _evened(sample: Sample, rows: np.ndarray) -> np.ndarray:
     """Whitened by the pool's spread too, so that what all novel records share cannot dominate."""
     residuals = sample.points - sample.centres[sample.nearest]
     spread = np.eye(residuals.shape[1]) + residuals.T @ residuals / sample.degrees_of_freedom
-    return (sample.points[rows] - sample.centres.mean(axis=0)) @ whitening_of(spread)
+    return (sample.points[rows] - sample.centres.mean(axis=0)) @ Whitening.of(spread)
 
 
 def directions(sample: Sample, rows: np.ndarray) -> np.ndarray:

@@ -123,7 +123,9 @@ def _thinned(
 
 
 def _most_typical_first(rows: np.ndarray, points: np.ndarray) -> np.ndarray:
-    return rows[np.argsort(np.square(points - points.mean(axis=0)).sum(axis=1), kind="stable")]
+    # Two records lie equally far from their mean, and rounding must not choose between them.
+    distances = np.square(points - points.mean(axis=0)).sum(axis=1).astype(np.float32)
+    return rows[np.argsort(distances, kind="stable")]
 
 
 def _parts(points: np.ndarray, least: int) -> Iterator[tuple[float, np.ndarray]]:

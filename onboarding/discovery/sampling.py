@@ -34,7 +34,7 @@ def sampled_ranks(needed: np.ndarray, random: np.random.Generator) -> tuple[np.n
 def projection(gaussian: Gaussian, points: np.ndarray) -> np.ndarray:
     """Whitening, and for wide tables the known centres' span and these points' main directions."""
     if points.shape[1] <= min(MOST_DIMENSIONS, len(points) + len(gaussian.centres)):
-        return gaussian.whitening
+        return gaussian.whitening.matrix
     span = span_of(gaussian.centres)
     offsets = points @ gaussian.whitening - gaussian.centres.mean(axis=0)
     offsets -= offsets @ span @ span.T

@@ -186,7 +186,7 @@ def _matched(
         by_group.append(
             class_means(found.probabilities[labels], best.labels[kept], len(best.sizes))
         )
-        offsets.append(np.linalg.solve(pair.whitening.T, found.offset))
+        offsets.append(pair.whitening.restore(found.offset))
     weights = softmax(np.array([[each.silhouette for each in grouped.rivals]]) / RIVAL_SILHOUETTE)[
         0
     ]

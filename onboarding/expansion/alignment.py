@@ -46,11 +46,10 @@ def aligned_moments(
     counts = np.bincount(labels, minlength=known)
     means = class_means(points, labels, len(counts))
     here, expected = np.maximum(counts[:known], 1), before.means + shift.offsets
-    residuals, degrees_of_freedom = (
-        scatter_about(means, points, labels),
-        len(labels) - np.count_nonzero(counts),
-    )
-    record = np.sum(shared.whitening * (residuals @ shared.whitening)) / max(degrees_of_freedom, 1)
+    degrees_of_freedom = len(labels) - int(np.count_nonzero(counts))
+    residuals = (points[rows] - means[labels[rows]] for rows in chunks(len(points)))
+    record = sum(float(np.square(each @ shared.whitening).sum()) for each in residuals)
+    record /= max(degrees_of_freedom, 1)
     squares = np.square((means[:known] - expected) @ shared.whitening).sum(axis=1) / (
         record or len(prior)
     )
@@ -65,7 +64,7 @@ def aligned_moments(
     if len(labels) < 2 * len(counts):  # too few to show any scatter
         weight = shared.degrees_of_freedom
     scatter = weight * prior + scatter_about(means, points, labels)
-    return Moments(counts, means, scatter, weight + int(degrees_of_freedom))
+    return Moments(counts, means, scatter, weight + degrees_of_freedom)
 
 
 def aligned_space(

@@ -51,7 +51,7 @@ def rehearsed(origin: Predictor, centres: Gaussians, late: list[int]) -> Parts:
     places = [*range(len(origin.classes)), *late]
     labels = np.repeat(np.arange(len(places)), DRAWS)
     noise = random.standard_normal((len(labels), len(space.ridge)))
-    inputs = space.moments.means[places][labels] + noise @ np.linalg.cholesky(space.covariance).T
+    inputs = space.moments.means[places][labels] + space.whitening.restore(noise)
     # Made-up records may all be rehearsed, whatever a site's policy on its real ones.
     model = replace(
         origin, settings=origin.settings.model_copy(update={"retain": DRAWS, "memory": None})

@@ -89,4 +89,4 @@ def _drawn_records(model: Predictor) -> np.ndarray:
         stream(model.settings.seed, "draws"),
     )
     means = random.choice(space.moments.means, DRAWN)
-    return means + random.normal(size=means.shape) @ np.linalg.cholesky(space.covariance).T
+    return means + space.whitening.restore(random.normal(size=means.shape))

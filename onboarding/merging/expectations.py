@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from latejoin_core.models.centres import Gaussians
-from latejoin_core.models.gaussian import Gaussian, whitening_of
+from latejoin_core.models.gaussian import Gaussian
 from latejoin_core.models.site_variation import SiteVariation
+from latejoin_core.models.whitening import Whitening
 from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
 
@@ -23,15 +24,15 @@ def fresh_distance(space: Gaussian) -> float:
     A record that is in the scatter lies at t = tr(S (S + ridge)⁻¹) on average. Leaving it out
     divides that by 1 − t/ν, as in generalized cross-validation (Golub, Heath and Wahba, 1979).
     """
-    degrees_of_freedom, whitening = space.degrees_of_freedom, space.whitening
-    fitted = float((space.moments.scatter @ whitening * whitening).sum()) / degrees_of_freedom
+    degrees_of_freedom = space.degrees_of_freedom
+    fitted = space.whitening.trace(space.moments.scatter) / degrees_of_freedom
     return max(fitted, 1.0) / (1 - min(fitted / degrees_of_freedom, MOST_LEVERAGE))
 
 
 class SiteMetric(NamedTuple):
     """For comparing means from different sites, with the squared distances to expect in it."""
 
-    whitening: np.ndarray
+    whitening: Whitening
     sampling: float  # of a fresh record from its class's mean at its own site
     displacement: float  # of that mean from the class's centre, among the federation's sites
 
@@ -45,12 +46,8 @@ def site_metric(origin: Predictor) -> SiteMetric:
     if variation is None:
         return SiteMetric(space.whitening, fresh_distance(space), 0.0)
     within, between = variation.within, variation.between
-    even = between.diagonal().mean() * np.eye(len(between))
-    whitening = whitening_of(space.covariance + between + even)
-    sampling, displacement = (
-        float((own @ whitening * whitening).sum()) for own in (within, between)
-    )
-    return SiteMetric(whitening, sampling, displacement)
+    whitening = Whitening.of(space.covariance + between, between.diagonal().mean())
+    return SiteMetric(whitening, whitening.trace(within), whitening.trace(between))
 
 
 def typical_scores(model: Predictor) -> np.ndarray:
@@ -63,6 +60,6 @@ def typical_scores(model: Predictor) -> np.ndarray:
         return np.ones(len(model.classes))
     space = model.screen.spaces[0]
     noise = stream(0, "typical scores").standard_normal((DRAWS, len(space.ridge)))
-    noise = noise @ np.linalg.cholesky(space.covariance).T
+    noise = space.whitening.restore(noise)
     noise *= np.sqrt(fresh_distance(space) / len(space.ridge))
     return np.array([np.median(space.novelty(mean + noise)) for mean in space.moments.means])

@@ -130,7 +130,7 @@ class _Measure:
         assert centres is not None
         self._within = centres.spaces[0].whitening
         self._sampling = fresh_distance(centres.spaces[0])
-        width = len(self._within)
+        width = self._within.width
         self._limit = max(SAMPLING_LIMIT, float(chdtri(width, MISSED_PAIRS)) / width)
         self._across, self._sampling_across, _ = site_metric(sources.origin)
 

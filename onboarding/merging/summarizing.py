@@ -10,6 +10,7 @@ from latejoin_core.models.calibration import HeldOutScores
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.moments import Moments
 from latejoin_core.models.network import Network, chunks
+from latejoin_core.models.symmetric import principal_axes, root_of
 from latejoin_core.predictor import Predictor
 from latejoin_core.settings import Settings
 from latejoin_core.storage.archive import digest
@@ -25,7 +26,7 @@ from onboarding.merging.fingerprints import fingerprint
 from onboarding.merging.networks import trained_for, trunk_of
 from onboarding.methods import onboarder_of
 
-ROUNDING = 1e-9  # of the largest eigenvalue: a smaller one is the error of a zero
+FAINTEST = 1e-9  # of the largest eigenvalue: a smaller one is not worth its room in a bundle
 
 
 @dataclass(frozen=True)
@@ -156,10 +157,9 @@ def axes_of(scatter: np.ndarray) -> np.ndarray:
 
     They say what the scatter says and no more, and single precision keeps a bundle small.
     """
-    variances, axes = np.linalg.eigh(scatter)
-    kept = variances > ROUNDING * max(variances[-1], 0)
-    axes = axes[:, kept] * np.sqrt(variances[kept])
-    return (axes * np.where(axes.sum(axis=0) < 0, -1, 1)).T.astype(np.float32)
+    variances, axes = principal_axes(root_of(scatter))
+    kept = variances > FAINTEST * variances.max(initial=0)
+    return (axes[:, kept] * np.sqrt(variances[kept])).T.astype(np.float32)
 
 
 def relative_scores(model: Predictor, place: int, typical: np.ndarray) -> HeldOutScores | None:

@@ -155,7 +155,7 @@ def shared_draws(
     """Scaled inputs from one class's shared Gaussian."""
     space = gaussians_of(model).spaces[0]
     noise = random.standard_normal((count, len(space.ridge)))
-    return space.moments.means[label] + noise @ space.whitening.T @ space.covariance
+    return space.moments.means[label] + space.whitening.restore(noise)
 
 
 def count_certified(before: Predictor, after: Predictor, values: np.ndarray) -> int | None:

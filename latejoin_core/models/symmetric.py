@@ -1,0 +1,85 @@
+"""Scatters and covariances as matrices, at a cost that thousands of features can bear.
+
+A scatter of n records has rank n at most, so its eigenvectors come from a problem of that size.
+Whatever reads a matrix down its columns goes block by block, which keeps it in the cache.
+"""
+
+import numpy as np
+
+BLOCK = 256
+VARIANCE_FLOOR = 1e-3  # of the mean variance, so that a constant feature has a spread too
+EXPLAINED = 1e-9  # of a feature's variance: if the others leave it no more, that is rounding
+ROUNDING = 1e-12  # of the largest eigenvalue: a smaller one is the error of a zero
+
+
+def blocks(width: int) -> list[slice]:
+    return [slice(start, min(start + BLOCK, width)) for start in range(0, width, BLOCK)]
+
+
+def floored_diagonal(scatter: np.ndarray) -> np.ndarray:
+    """The diagonal, raised by VARIANCE_FLOOR: what a scatter or a covariance is shrunk toward."""
+    diagonal = scatter.diagonal()
+    return diagonal + max(VARIANCE_FLOOR * diagonal.mean(), 1e-9)
+
+
+def is_symmetric(matrix: np.ndarray) -> bool:
+    pairs = ((matrix[rows, columns], matrix[columns, rows].T) for rows, columns in _tiles(matrix))
+    return all(np.array_equal(*pair) or np.allclose(*pair) for pair in pairs)
+
+
+def add_products(scatter: np.ndarray, rows: np.ndarray, weight: float = 1.0) -> np.ndarray:
+    """scatter += weight · rowsᵀ rows, in place. Returns the scatter."""
+    for first, second in _tiles(scatter):
+        products = weight * (rows[:, first].T @ rows[:, second])
+        scatter[first, second] += products
+        if first != second:
+            scatter[second, first] += products.T
+    return scatter
+
+
+def root_of(scatter: np.ndarray) -> np.ndarray:
+    """R with RᵀR = scatter, of shape (rank, width), by Cholesky's method with pivoting."""
+    from scipy.linalg.lapack import dpstrf
+
+    scales = np.sqrt(floored_diagonal(scatter).clip(1e-9))
+    scaled = scatter / scales
+    scaled /= scales[:, None]
+    if scaled.diagonal().max() <= EXPLAINED:  # LAPACK would take a first pivot however small
+        return np.zeros((0, len(scales)))
+    factor, pivots, rank, _ = dpstrf(scaled.T, EXPLAINED, lower=True, overwrite_a=True)
+    return np.triu(factor.T[:rank]).take(np.argsort(pivots), axis=1) * scales
+
+
+def principal_axes(root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvalues of rootᵀ root that are not zero, rising, and their axes, (width, rank)."""
+    variances, mixtures = np.linalg.eigh(root @ root.T)
+    kept = variances > ROUNDING * variances.max(initial=0)
+    axes = root.T @ (mixtures[:, kept] / np.sqrt(variances[kept]))
+    # An axis's sign is arbitrary, and the same records must give the same bundle.
+    axes *= np.where(axes.sum(axis=0) < 0, -1, 1)
+    return variances[kept], axes
+
+
+def triangle_size(width: int) -> int:
+    return width * (width + 1) // 2
+
+
+def triangle(symmetric: np.ndarray) -> np.ndarray:
+    """The upper one, row by row."""
+    return np.concatenate([row[place:] for place, row in enumerate(symmetric)])
+
+
+def from_triangle(upper: np.ndarray, width: int) -> np.ndarray:
+    symmetric = np.zeros((width, width))
+    for place, row in enumerate(np.split(upper, np.cumsum(np.arange(width, 1, -1)))):
+        symmetric[place, place:] = row
+    for rows, columns in _tiles(symmetric):
+        tile = symmetric[rows, columns]
+        symmetric[columns, rows] += (np.triu(tile, 1) if rows == columns else tile).T
+    return symmetric
+
+
+def _tiles(matrix: np.ndarray) -> list[tuple[slice, slice]]:
+    """Those on and above the diagonal."""
+    every = blocks(len(matrix))
+    return [(rows, columns) for place, rows in enumerate(every) for columns in every[place:]]
