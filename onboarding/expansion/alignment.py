@@ -63,6 +63,11 @@ def aligned_moments(
     weight = max(min(len(labels), shared.degrees_of_freedom), 1)
     if len(labels) < 2 * len(counts):  # too few to show any scatter
         weight = shared.degrees_of_freedom
+    if not evenly:
+        # The records that a shared centre is worth scatter about the moved centre too. Without
+        # them, leaving a record out can take more from the scatter than it holds.
+        pulls = (expected - means[:known]) * np.sqrt(worth)[:, None]
+        prior = prior + pulls.T @ pulls / weight
     scatter = weight * prior + scatter_about(means, points, labels)
     return Moments(counts, means, scatter, weight + degrees_of_freedom)
 
