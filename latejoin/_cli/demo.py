@@ -31,7 +31,7 @@ def demo(
     assignments: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
-    """The whole story: sites train and shut down, then a late site onboards and is answered.
+    """Run the whole job: sites train and shut down, then a late site finds new conditions.
 
     Example: `latejoin demo --data digits`
     """

@@ -6,7 +6,8 @@ import pandas as pd
 from latejoin_core.evaluation.datasets import Dataset, Split
 from latejoin_core.randomness import stream
 
-ESTABLISHED, LATE = 0.5, 1.0  # how far a site is from the nominal machine
+# How far a site is from the nominal machine. The late one is far enough for onboarding to ask.
+ESTABLISHED, LATE = 0.5, 1.6
 # Times that: of the differences between classes, and in each feature's deviation within a class.
 MACHINE, SENSOR, CLASS = 0.3, 1.0, 0.2
 
