@@ -1,6 +1,7 @@
 """Discovery with the known classes in place: test the pool, search a sample, assign the rest."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from latejoin_core.models.experts import Experts
 from latejoin_core.models.gaussian import Gaussian
 from latejoin_core.models.network import represent
 from latejoin_core.predictor import Predictor
+from onboarding.discovery import islands
 from onboarding.discovery.assignment import assign, largest_first, plain_members
 from onboarding.discovery.excess import (
     Excess,
@@ -75,29 +77,32 @@ def discover_adaptively(
     screened = _screen(model, novelty, nearest, np.flatnonzero(~copies), random)
     significant = screened.excess.p_value <= settings.false_alarm
     only_named = count == named if count else not significant
+    formless, rare = f"the {unfamiliar} form no group", []
     if only_named and not named:
-        return as_labelled(
+        formless = (
             f"{unfamiliar}, which chance could explain "
             f"(p = {screened.excess.p_value:.2f}, false-alarm level {settings.false_alarm:g})"
         )
+        if not (rare := islands.candidate_counts(int(distinct))):
+            return as_labelled(formless)
 
     gaussian, points = _space(model, inputs)
     rule = _DISTANCES if Gaussians in model.parts else _EXPERTS
     sample, axes = _sample(gaussian, points, screened, given, least, rule, random)
-    found = search(
-        sample, _candidate_counts(sample, screened.excess, rule, count), count, only_named
-    )
+    candidate_counts = rare or _candidate_counts(sample, screened.excess, rule, count)
+    found = search(sample, candidate_counts, count, only_named and not rare)
     if found is None and count:
         raise InputError(f"The pool does not divide into {count} groups. Ask for fewer.")
-    formless = f"the {unfamiliar} form no group"
     if found is None:
         return as_labelled(formless)
 
     assigned = assign(found, points, axes, screened.rows[sample.ranks], blank)
     if count is None and len(sample.ranks) < distinct:
-        mere_tails = np.isin(
-            assigned, _unproven(model, found.partition, screened, assigned, random)
-        )
+        groups = list(range(sample.settled, len(found.partition.centres)))
+        unproven = groups if rare else _unproven(model, found.partition, screened, assigned, random)
+        is_island = partial(islands.is_island, points, axes, sample.centres, nearest)
+        tails = [group for group in unproven if not is_island((assigned == group) & ~copies)]
+        mere_tails = np.isin(assigned, tails)
         assigned[mere_tails] = nearest[mere_tails]
     if Gaussians not in model.parts:
         plain = plain_members(assigned, screened.expected.p_values(novelty), known + named, least)
@@ -105,7 +110,7 @@ def discover_adaptively(
         assigned[plain] = nearest[plain]
     doubtful = copies | (flagged & (assigned < known))
     labels = np.where(blank, np.where(doubtful, UNASSIGNED, assigned), given.labels)
-    warnings = () if significant or only_named else (FORCED,)
+    warnings = (islands.TOO_RARE,) if rare else () if significant or only_named else (FORCED,)
     if labels.max() < known:
         return as_labelled(formless)
     return largest_first(labels, known, given, found.stabilities(random), warnings)

@@ -173,6 +173,16 @@ def test_a_large_pool_shows_a_rare_condition_and_invents_none(plant, base):
     assert sizes(onboard(base, familiar, plant.draw({"x": 100}))) == [100]
 
 
+@pytest.mark.slow
+def test_a_condition_rarer_than_the_familiar_outliers_is_found_by_its_valley():
+    plant = Plant(width=50)
+    base, familiar = plant.federate(), plant.draw(dict.fromkeys("abcd", 20_000))
+    plant.centres["x"] *= 0.8
+    result = onboard(base, familiar, plant.draw({"x": 80}))
+    assert sizes(result) == [pytest.approx(80, abs=8)]
+    assert any("so rare" in warning for warning in result.warnings)
+
+
 def test_a_single_feature():
     random = np.random.default_rng(0)
 
