@@ -88,16 +88,16 @@ def _score_ratio(model: Predictor, marginal: Marginal) -> float:
     """
     centres, random = model.parts[Gaussians], stream(model.settings.seed, "sensors")
     space = centres.spaces[0]
-    root = space.whitening.lower.T
-    count = min(space.degrees_of_freedom, DRAWS_PER_FEATURE * len(root))
-    residuals = random.normal(size=(count, len(root))) @ root
+    width, restore = len(space.ridge), space.whitening.restore
+    count = min(space.degrees_of_freedom, DRAWS_PER_FEATURE * width)
+    residuals = restore(random.normal(size=(count, width)))
     moments = replace(
         space.moments, scatter=residuals.T @ residuals * space.degrees_of_freedom / count
     )
     shrinkage = float(np.median(space.ridge / floored_diagonal(space.moments.scatter)))
     again = Gaussian.shrunk(moments, shrinkage).screening()
     model = model.with_parts(replace(centres, spaces=(again, *centres.spaces[1:])))
-    drawn = random.choice(moments.means, DRAWS) + random.normal(size=(DRAWS, len(root))) @ root
+    drawn = random.choice(moments.means, DRAWS) + restore(random.normal(size=(DRAWS, width)))
     after = narrowed(model, marginal).novelty(drawn[:, marginal.kept])
     return float(np.median(after) / np.median(model.novelty(drawn)))
 

@@ -3,16 +3,17 @@
 import numpy as np
 
 from latejoin_core.models.moments import Moments
-from latejoin_core.models.symmetric import add_products, from_triangle, triangle
+from latejoin_core.models.symmetric import add_products, from_triangle, triangle, triangle_rows
 
 ROUNDING = 1e-14  # of a sum of squares: what is left of it when the class means are all there is
 
 
 def moment_sums(moments: Moments) -> tuple[np.ndarray, np.ndarray]:
     """Σx of each class, and the triangle of Σxxᵀ over all classes."""
-    counts = moments.counts[:, None]
-    products = add_products(moments.scatter.astype(np.float64), np.sqrt(counts) * moments.means)
-    return counts * moments.means, triangle(products)
+    sums, products = moments.counts[:, None] * moments.means, triangle(moments.scatter)
+    for place, row in enumerate(triangle_rows(products, sums.shape[1])):
+        row += sums[:, place] @ moments.means[:, place:]
+    return sums, products
 
 
 def moments_from_sums(counts: np.ndarray, sums: np.ndarray, products: np.ndarray) -> Moments:

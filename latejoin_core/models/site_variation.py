@@ -104,15 +104,16 @@ class SiteVariation:
         contrasts = pooled.degrees_of_freedom - degrees_of_freedom
         if min(contrasts, degrees_of_freedom) < 1:
             return None
-        within, between = scatter / degrees_of_freedom, pooled.scatter - scatter
         varying = pooled.scatter.diagonal() > 0
-        ratios = (between.diagonal() / contrasts / floored_diagonal(within))[varying]
+        within = floored_diagonal(scatter, degrees_of_freedom)
+        ratios = ((pooled.scatter.diagonal() - scatter.diagonal()) / contrasts / within)[varying]
         cell = pooled.counts.sum() / (pooled.counts.sum() - degrees_of_freedom)  # its records
         critical = fdtri(contrasts, degrees_of_freedom, 1 - DIFFERENCE_LEVEL)
         if not varying.any() or np.median(ratios) <= max(critical, 1 + NEGLIGIBLE_SHARE * cell):
             return None
         spread = float(np.sqrt(max(ratios.mean() - 1, 0) / cell))
-        return cls(within, between / pooled.degrees_of_freedom, spread)
+        between = (pooled.scatter - scatter) / pooled.degrees_of_freedom
+        return cls(scatter / degrees_of_freedom, between, spread)
 
     def calibrated(self, total: float, count: float) -> "SiteVariation":
         """With the sum and the number of the sites' `left_out_log_distances`."""

@@ -16,9 +16,9 @@ def blocks(width: int) -> list[slice]:
     return [slice(start, min(start + BLOCK, width)) for start in range(0, width, BLOCK)]
 
 
-def floored_diagonal(scatter: np.ndarray) -> np.ndarray:
+def floored_diagonal(scatter: np.ndarray, degrees_of_freedom: int = 1) -> np.ndarray:
     """The diagonal, raised by VARIANCE_FLOOR: what a scatter or a covariance is shrunk toward."""
-    diagonal = scatter.diagonal()
+    diagonal = scatter.diagonal() / degrees_of_freedom
     return diagonal + max(VARIANCE_FLOOR * diagonal.mean(), 1e-9)
 
 
@@ -66,12 +66,17 @@ def triangle_size(width: int) -> int:
 
 def triangle(symmetric: np.ndarray) -> np.ndarray:
     """The upper one, row by row."""
-    return np.concatenate([row[place:] for place, row in enumerate(symmetric)])
+    return np.concatenate([row[place:] for place, row in enumerate(symmetric)], dtype=np.float64)
+
+
+def triangle_rows(upper: np.ndarray, width: int) -> list[np.ndarray]:
+    """Views, each from the diagonal on."""
+    return np.split(upper, np.cumsum(np.arange(width, 1, -1)))
 
 
 def from_triangle(upper: np.ndarray, width: int) -> np.ndarray:
     symmetric = np.zeros((width, width))
-    for place, row in enumerate(np.split(upper, np.cumsum(np.arange(width, 1, -1)))):
+    for place, row in enumerate(triangle_rows(upper, width)):
         symmetric[place, place:] = row
     for rows, columns in _tiles(symmetric):
         tile = symmetric[rows, columns]

@@ -1,4 +1,4 @@
-"""Whitening by the Cholesky factor L of a covariance: x @ W with W = L⁻ᵀ, which is never formed.
+"""Whitening by the Cholesky factor L of a covariance: x @ W with W = L⁻ᵀ, which is seldom formed.
 
 Inverting L would cost more than finding it and then using it on a few hundred records. NumPy has
 no triangular solver and `predict` does without SciPy, so both steps go block by block (Golub and
@@ -11,13 +11,14 @@ from functools import cached_property
 import numpy as np
 
 from latejoin_core.models.symmetric import blocks, floored_diagonal, root_of
+from latejoin_core.packing import check_shape
 
 
 @dataclass(frozen=True, eq=False)
 class Whitening:
     """It multiplies as W would, from either side."""
 
-    lower: np.ndarray  # L, (width, width)
+    panels: tuple[np.ndarray, ...]  # each block of rows of L, up to the end of its diagonal
     corners: tuple[np.ndarray, ...]  # the blocks on the diagonal of W
 
     __array_ufunc__ = None  # so that NumPy leaves `points @ whitening` to this class
@@ -27,17 +28,15 @@ class Whitening:
         cls, scatter: np.ndarray, ridge: np.ndarray | float = 0.0, degrees_of_freedom: float = 1
     ) -> "Whitening":
         """Of (scatter + diag(ridge)) / degrees of freedom. LinAlgError if that is no covariance."""
-        lower, corners, ridge = np.zeros(scatter.shape), [], np.broadcast_to(ridge, len(scatter))
-        for block in blocks(len(scatter)):
-            start, size = block.start, block.stop - block.start
-            panel = scatter[start:, block] / np.float64(degrees_of_freedom)
-            panel[np.diag_indices(size)] += ridge[block] / degrees_of_freedom
-            if start:
-                panel -= lower[start:, :start] @ lower[block, :start].T
-            lower[block, block] = np.linalg.cholesky(panel[:size])
-            corners.append(np.linalg.inv(lower[block, block]).T)
-            lower[block.stop :, block] = panel[size:] @ corners[-1]
-        return cls(lower, tuple(corners))
+        ridge, found = np.broadcast_to(ridge, len(scatter)), cls((), ())
+        for block in blocks(len(scatter)):  # each borders the factor of those before it
+            rows = scatter[block, : block.stop] / np.float64(degrees_of_freedom)
+            left = rows[:, : block.start] @ found
+            rest = rows[:, block] + np.diag(ridge[block] / degrees_of_freedom) - left @ left.T
+            lower = np.linalg.cholesky(rest)
+            panel, corner = np.hstack([left, lower]), np.linalg.inv(lower).T
+            found = cls((*found.panels, panel), (*found.corners, corner))
+        return found
 
     @classmethod
     def shrunk(cls, covariance: np.ndarray, shrinkage: float) -> "Whitening":
@@ -45,29 +44,34 @@ class Whitening:
 
     @property
     def width(self) -> int:
-        return len(self.lower)
+        return sum(map(len, self.corners))
+
+    def _blocks(self) -> list[tuple[slice, np.ndarray, np.ndarray]]:
+        return list(zip(blocks(self.width), self.panels, self.corners, strict=True))
 
     def __rmatmul__(self, points: np.ndarray) -> np.ndarray:
         """Points whose covariance is then the identity, by forward substitution."""
+        check_shape("the points", points, *points.shape[:-1], self.width)
         whitened = np.empty(points.shape)
-        for block, corner in zip(blocks(self.width), self.corners, strict=True):
+        for block, panel, corner in self._blocks():
             rest, start = points[..., block], block.start
             if start:
-                rest = rest - whitened[..., :start] @ self.lower[block, :start].T
+                rest = rest - whitened[..., :start] @ panel[:, :start].T
             np.matmul(rest, corner, out=whitened[..., block])
         return whitened
 
     def __matmul__(self, axes: np.ndarray) -> np.ndarray:
         """What whitens points and then takes them to these axes, by back substitution."""
-        product = np.empty(axes.shape)
-        for block, corner in zip(blocks(self.width)[::-1], self.corners[::-1], strict=True):
-            done = slice(block.stop, None)
-            product[block] = corner @ (axes[block] - self.lower[done, block].T @ product[done])
+        product = axes.astype(np.float64)
+        for block, panel, corner in reversed(self._blocks()):
+            product[block] = corner @ product[block]
+            product[: block.start] -= panel[:, : block.start].T @ product[block]
         return product
 
     def restore(self, whitened: np.ndarray) -> np.ndarray:
         """Undo the whitening. Standard normal noise comes out with the covariance."""
-        return whitened @ self.lower.T
+        parts = [whitened[..., : block.stop] @ panel.T for block, panel, _ in self._blocks()]
+        return np.concatenate(parts, axis=-1)
 
     def trace(self, scatter: np.ndarray) -> float:
         """tr(Wᵀ scatter W): the summed squared length, whitened, of the residuals in a scatter."""
@@ -75,4 +79,10 @@ class Whitening:
 
     @cached_property
     def matrix(self) -> np.ndarray:
-        return np.eye(self.width) @ self
+        """W itself, for a graph or an inverse."""
+        matrix = np.zeros((self.width, self.width))
+        for block, panel, corner in self._blocks():
+            before = slice(block.start)
+            matrix[before, block] = matrix[before, before] @ (panel[:, before].T @ -corner)
+            matrix[block, block] = corner
+        return matrix

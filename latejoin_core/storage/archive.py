@@ -5,6 +5,7 @@ import json
 import math
 import zipfile
 import zlib
+from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -139,6 +140,7 @@ def _checksum(described: dict[str, Any]) -> str:
     ).hexdigest()
 
 
+@cache
 def _library_versions() -> dict[str, str]:
     from importlib import metadata
 

@@ -13,7 +13,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from latejoin_core.models.gaussian import mean_log_distances, squared_distances
 from latejoin_core.models.leave_one_out import LeftOut
 from latejoin_core.models.moments import class_means
-from latejoin_core.models.symmetric import add_products
+from latejoin_core.models.symmetric import add_products, root_of
 from latejoin_core.models.whitening import Whitening
 from onboarding.discovery.partition import BALANCE, DISTINCT, REFINEMENTS, gap, silhouette_widths
 from onboarding.discovery.sampling import MOST_DIMENSIONS
@@ -34,13 +34,23 @@ def local_axes(within: np.ndarray, points: np.ndarray, neighbours: int) -> np.nd
     for _ in range(2 if neighbours else 0):
         whitened = points @ whitening
         nearest = np.argsort(squared_distances(whitened, whitened), axis=1)[:, 1 : neighbours + 1]
-        differences = (points[:, None] - points[nearest]).reshape(-1, points.shape[1])
-        blend = add_products(within / 2, differences, 1 / (4 * len(differences)))
+        blend = add_products(within / 2, _differences(points, nearest), 1 / (4 * nearest.size))
         whitening = Whitening.shrunk(blend, WITHIN_SHRINKAGE)
     if points.shape[1] <= min(MOST_DIMENSIONS, len(points)):
         return whitening.matrix
     axes = np.linalg.svd((points - points.mean(axis=0)) @ whitening, full_matrices=False)[2]
     return whitening @ axes[:MOST_DIMENSIONS].T
+
+
+def _differences(points: np.ndarray, nearest: np.ndarray) -> np.ndarray:
+    """Rows with the scatter of each point's differences from its nearest, and no more than points.
+
+    That scatter is pointsᵀ L points, with L the Laplacian of the graph of neighbours.
+    """
+    links = np.zeros((len(points), len(points)))
+    np.put_along_axis(links, nearest, 1, axis=1)
+    links = links + links.T
+    return root_of(np.diag(links.sum(axis=1)) - links) @ (points - points.mean(axis=0))
 
 
 @dataclass(frozen=True, eq=False)
