@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from flwr.supercore.constant import TaskType
     from flwr.supercore.control import ControlHttpClient
     from flwr.supercore.heartbeat import HeartbeatSender, make_task_heartbeat_fn_http
+    from flwr.supercore.inflatable.inflatable_utils import (
+        pull_and_inflate_object_from_tree,
+        pull_objects,
+    )
     from flwr.supercore.interceptors import (
         RuntimeTokenHttpInterceptor,
         SuperExecAuthHttpInterceptor,
@@ -29,6 +33,7 @@ if TYPE_CHECKING:
     from flwr.supercore.runtime import RuntimeHttpClient
     from flwr.supercore.task_identity import TaskIdentity
     from flwr.supernode.runtime.run_clientapp import pull_task_input, push_message, push_task_output
+    from flwr.supernode.start_client_internal import start_client_internal
 
 HOMES = {
     "flwr.cli.build": "build_fab_from_disk",
@@ -41,11 +46,13 @@ HOMES = {
     "flwr.supercore.constant": "TaskType",
     "flwr.supercore.control": "ControlHttpClient",
     "flwr.supercore.heartbeat": "HeartbeatSender make_task_heartbeat_fn_http",
+    "flwr.supercore.inflatable.inflatable_utils": "pull_and_inflate_object_from_tree pull_objects",
     "flwr.supercore.interceptors": "RuntimeTokenHttpInterceptor SuperExecAuthHttpInterceptor",
     "flwr.supercore.retry": "make_simple_http_retry_invoker",
     "flwr.supercore.runtime": "RuntimeHttpClient",
     "flwr.supercore.task_identity": "TaskIdentity",
     "flwr.supernode.runtime.run_clientapp": "pull_task_input push_message push_task_output",
+    "flwr.supernode.start_client_internal": "start_client_internal",
 }
 
 

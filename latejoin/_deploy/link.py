@@ -3,7 +3,7 @@
 import os
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
@@ -39,7 +39,8 @@ class Link:
         secret.write_bytes(secrets.token_bytes(32))
         port = supervisor.free_port()
         self.address = f"{LOOPBACK}:{port}"
-        self.child = supervisor.start_flower(
+        self.child = start_flower(
+            supervisor,
             "flower-superlink",
             [
                 f"--host={LOOPBACK}",
@@ -94,7 +95,8 @@ class Link:
             )
         token = self._supervisor.scratch / "server.token"
         token.write_text(claim.token)
-        return self._supervisor.start_flower(
+        return start_flower(
+            self._supervisor,
             "flwr-serverapp",
             [
                 f"--runtime-api-address={self.address}",
@@ -127,6 +129,10 @@ class Link:
             raise FederationError(
                 f"Flower's SuperLink failed a request ({error}): {self.child.last_words()}"
             ) from error
+
+
+def start_flower(supervisor: Supervisor, program: str, arguments: Sequence[str]) -> Child:
+    return supervisor.start(program, ["-m", "latejoin._deploy.pace", program, *arguments])
 
 
 def task_client(address: str, secret: Path, trusted: bytes | None) -> flower.RuntimeHttpClient:

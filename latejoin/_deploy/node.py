@@ -10,6 +10,7 @@ import tomli_w
 
 from client.opening import NodeConfig
 from client.secure import THIN_CLASSES
+from latejoin._deploy.link import start_flower
 from latejoin_core.session.processes import LOOPBACK, Child, Supervisor
 
 
@@ -79,7 +80,8 @@ def start_node(supervisor: Supervisor, connection: Connection, config: NodeConfi
     settings.write_bytes(tomli_w.dumps(config.as_config()).encode())
     secret.write_bytes(secrets.token_bytes(32))
     port = supervisor.free_port()
-    supernode = supervisor.start_flower(
+    supernode = start_flower(
+        supervisor,
         "flower-supernode",
         [
             f"--superlink={connection.address}",

@@ -15,6 +15,7 @@ from flwr.app import Context, Error, Message
 
 from client.app import app
 from latejoin._deploy.link import task_client
+from latejoin._deploy.pace import SHORTEST_SECONDS, retry_pulls_sooner
 from latejoin._deploy.release import check_app
 from latejoin_core.errors import FederationError
 from latejoin_core.session.processes import POLL_SECONDS
@@ -53,7 +54,7 @@ class _PatientClient(flower.RuntimeHttpClient):
             response = super().PullMessages(request)
             if response.messages_list or time.monotonic() > deadline:
                 return response
-            time.sleep(POLL_SECONDS)
+            time.sleep(SHORTEST_SECONDS)
 
 
 def connect(address: str, token: str) -> flower.RuntimeHttpClient:
@@ -76,6 +77,7 @@ def _run_task(address: str, token: str, refusal: Path) -> None:
 
 
 def _main(address: str, secret: Path, refusal: Path) -> None:
+    retry_pulls_sooner()
     node = task_client(address, secret, None)
     request = flower.AcquireTaskRequest(supported_task_types=[flower.TaskType.CLIENT_APP])
     while True:
@@ -83,10 +85,10 @@ def _main(address: str, secret: Path, refusal: Path) -> None:
             token = node.AcquireTask(request).token
         except httpx.TransportError:  # the SuperNode is still starting
             token = ""
-        # Also wait with a task in hand: asking for its contents too early costs a second.
-        time.sleep(POLL_SECONDS)
         if token:
             _run_task(address, token, refusal)
+        else:
+            time.sleep(POLL_SECONDS)
 
 
 if __name__ == "__main__":

@@ -85,14 +85,6 @@ class Supervisor:
         self.children.append(Child(process, log))
         return self.children[-1]
 
-    def start_flower(self, program: str, arguments: Sequence[str | Path]) -> Child:
-        """Run one of Flower's commands from this installation, whatever PATH holds."""
-        launch = (
-            "from importlib.metadata import distribution; "
-            f"distribution('flwr').entry_points[{program!r}].load()()"
-        )
-        return self.start(program, ["-c", launch, *arguments])
-
     def follow(
         self,
         needed: Sequence[Child],

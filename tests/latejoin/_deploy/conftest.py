@@ -9,7 +9,7 @@ import pytest
 
 from latejoin_core.session.processes import INSTALL_ROOT
 
-SEARCH_PATH = os.pathsep.join(map(str, [INSTALL_ROOT, Path(__file__).parent / "hurried"]))
+SEARCH_PATH = os.pathsep.join(map(str, [INSTALL_ROOT, Path(__file__).parent / "stalled"]))
 
 
 @pytest.fixture

@@ -1,0 +1,19 @@
+import inspect
+
+from latejoin._deploy import pace
+from strategies import flower_private as flower
+
+
+def test_a_wait_starts_short_and_grows_to_flowers_own(monkeypatch):
+    slept, clock = [], pace.Backoff()
+    monkeypatch.setattr(pace.time, "sleep", slept.append)
+    for seconds in [*[3] * 50, 0.5, 3]:
+        clock.sleep(seconds)
+    assert slept[:50] == sorted(slept[:50])
+    assert [slept[0], *slept[49:]] == [0.1, 3, 0.1, 0.1]
+
+
+def test_flower_still_has_the_waits_that_are_shortened():
+    assert "time.sleep(3)" in inspect.getsource(flower.start_client_internal)
+    for pull in (flower.pull_objects, flower.pull_and_inflate_object_from_tree):
+        assert "initial_backoff" in pull.__kwdefaults__
