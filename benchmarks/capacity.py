@@ -31,7 +31,7 @@ SEEDS = (2, 3, 4)  # no constant of the units or of the training was chosen on t
 ROUNDS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "Default": ({}, {}),
     "One round of the network, not 20": ({"base_rounds": 1}, {}),
-    "One round of the experts, not 30": ({"expert_rounds": 1}, {}),
+    "One round of the experts, of 2 epochs": ({"expert_rounds": 1}, {}),
     "No noise on the network's records": ({}, {"augmented": False}),
     "The least of the experts' scores, not their blend": ({}, {"blended_experts": False}),
 }

@@ -14,6 +14,8 @@ import latejoin
 from benchmarks.datasets import DATASETS, SEEDS, TRACKS, Split, split
 from latejoin_core.errors import LatejoinWarning
 from latejoin_core.evaluation.scoring import evaluate
+from latejoin_core.session.schedule import rounds_by_phase
+from latejoin_core.settings import Settings
 from latejoin_core.tables import read_table
 
 LOSSES = {
@@ -21,7 +23,7 @@ LOSSES = {
     "`schema`": "site-c:schema:1",
     "`scaling`": "site-c:scaling:1",
     "`base`, round 11 of 20": "site-c:base:11",
-    "`experts`, round 16 of 30": "site-c:experts:16",
+    "`experts`, half way": "site-c:experts:{}",
     "`thresholds`": "site-c:thresholds:1",
     "`summaries`": "site-c:summaries:1",
 }
@@ -30,6 +32,8 @@ LOSSES = {
 def measure(
     data: Split, method: Literal["adaptive", "paper"], outage: str | None, seed: int
 ) -> dict[str, float | None]:
+    rounds = rounds_by_phase(Settings(method=method))["experts"]
+    outage = outage and outage.format(rounds // 2 + 1)
     base = latejoin.federate(
         data.sites, method=method, engine="inprocess", seed=seed, disconnect=outage
     )

@@ -70,11 +70,13 @@ class Declared(BaseModel):
 
     def updated(self, values: Mapping[str, Any]) -> Self:
         given = {dashed(name): value for name, value in values.items() if _is_given(value)}
-        return self.parse({dashed(name): value for name, value in self} | given)
+        kept = {dashed(name): value for name, value in self if name in self.model_fields_set}
+        return self.parse(kept | given)
 
     def as_config(self) -> dict[str, str]:
-        """The values as Flower's run config or node config takes them."""
-        return {dashed(name): as_text(value) for name, value in self}
+        """The values as Flower's run config or node config takes them. Unset stays unset."""
+        given = self.model_fields_set
+        return {dashed(name): as_text(value) if name in given else "" for name, value in self}
 
 
 def _is_given(value: object) -> bool:
@@ -144,7 +146,12 @@ class Settings(Declared):
     expert_latent: int = _setting("session", 32, "Latent width of each expert", ge=1)
     expert_noise: float = _setting("session", 0.02, "Deviation of the experts' input noise", ge=0)
     expert_l2: float = _setting("session", 1e-4, "L2 coefficient on the experts' weights", ge=0)
-    expert_rounds: int = _setting("session", 30, "Federated rounds of the experts", ge=1)
+    expert_rounds: int = _setting(
+        "session",
+        30,
+        "Federated rounds of the experts. `adaptive`: 5 of 12 epochs, if neither is set",
+        ge=1,
+    )
     expert_epochs: int = _setting("session", 2, "Local epochs in each of those rounds", ge=1)
     quantile: float = _setting(
         "session", 0.95, "Share of familiar records meant to pass the screen", ge=0.5, le=0.999

@@ -11,6 +11,7 @@ from latejoin_core.errors import InputError
 from latejoin_core.files import replacing
 from latejoin_core.names import listing
 from latejoin_core.session.messages import Introduction
+from latejoin_core.session.schedule import resumed
 from latejoin_core.session.senders import Taken
 from latejoin_core.settings import Settings, as_text, dashed
 from latejoin_core.storage.archive import read_archive, write_archive
@@ -53,6 +54,7 @@ def _noted_sums(path: Path) -> Taken:
 def open_checkpoint(path: Path, settings: Settings, expected: Collection[str]) -> Checkpoint:
     """Refuses one made with other settings or sites. Quorum, deadlines and outages may differ."""
     checkpoint = read_archive(path, "checkpoint", Checkpoint).contents
+    settings = resumed(settings, checkpoint.requested)
     for name in Settings.named("session", "disclosure"):
         then, now = getattr(checkpoint.requested, name), getattr(settings, name)
         if then != now:

@@ -16,7 +16,14 @@ from latejoin_core.limits import MAX_SITES
 from latejoin_core.session.attendance import slow_sites
 from latejoin_core.session.disagreement import disagreements
 from latejoin_core.session.progress import Event, Listener, ignore
-from latejoin_core.session.schedule import Exchange, outages, rounds_by_phase, schedule
+from latejoin_core.session.schedule import (
+    Exchange,
+    outages,
+    planned,
+    resumed,
+    rounds_by_phase,
+    schedule,
+)
 from latejoin_core.settings import Settings
 from latejoin_core.storage.bundle import Bundle
 from server.checkpoint import Checkpoint, check_same_data, note_sums, open_checkpoint
@@ -45,8 +52,8 @@ class Plan:
 
 def run_session(grid: Grid, plan: Plan, listener: Listener = ignore) -> Bundle:
     """Run every phase over the grid's nodes. Raises FederationError below the quorum."""
-    settings = plan.settings
     saved = _saved_checkpoint(plan, listener)
+    settings = resumed(plan.settings, saved.requested) if saved else planned(plan.settings)
     strategies = Strategies(settings, plan.strategy, saved.optimizers if saved else {})
     slow_sites(settings, plan.sites or None)
     if settings.secure:

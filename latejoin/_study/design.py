@@ -65,7 +65,8 @@ class Study:
             return read_table(frame, label=self.data.label, name=name)
 
         return Trial(
-            Settings.parse(self.overrides | {"seed": seed, "scaling": "site"}),
+            # Every setting is given, so that both methods take the paper's rounds.
+            Settings.parse(dict(Settings()) | self.overrides | {"seed": seed, "scaling": "site"}),
             {name: read(frame, name) for name, frame in split.sites.items()},
             read(split.pool, "the pool"),
             read(split.test, "the test set"),

@@ -24,6 +24,9 @@ BASE_RATE_FACTOR = 2
 EXPERT_RATE_FACTOR = 5
 # Of each class, kept from the experts, which have no closed form for leaving a record out.
 HELD_OUT_SHARE = 0.3
+# An exchange costs more than its training, and an expert's sites all learn the same class. The
+# network keeps its rounds: with longer ones, sites that hold different classes drift apart.
+MERGED_EXPERT_ROUNDS = 6
 
 
 class Adaptive(Method):
@@ -32,6 +35,7 @@ class Adaptive(Method):
     others = (HeldOutScores, SiteVariation, Prototypes, Fisher, RandomUnits)
     squash = True
     uses_moments = True
+    merged_expert_rounds = MERGED_EXPERT_ROUNDS
 
     def phases(self, settings: Settings) -> dict[str, list[str]]:
         moments = "moments" not in settings.withhold

@@ -45,10 +45,11 @@ def drawn_absences(
 
 
 def outages_of(rounds: Sequence[Round]) -> list[str]:
-    """Every absence, as the `disconnect` setting takes them."""
+    """Every absence, as the `disconnect` setting takes them. None runs on into another phase."""
     found = []
     for site in sorted({site for each in rounds for site in each.away}):
-        for away, stretch in groupby(rounds, lambda each: site in each.away):  # noqa: B023
+        stretches = groupby(rounds, lambda each: (site in each.away, each.phase))  # noqa: B023
+        for (away, _), stretch in stretches:
             first, *rest = stretch
             found += [f"{site}:{first.phase}:{first.round}:{1 + len(rest)}"] * away
     return found

@@ -10,6 +10,7 @@ from latejoin_core.names import listing
 from latejoin_core.settings import Settings
 
 SECURE_ATTEMPTS = 3  # of one round. Each takes a new fault, and more call for a repair
+_LENGTH = {"expert_rounds", "expert_epochs"}
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,43 @@ class Exchange:
         return f"round {self.round} of {self.phase}"
 
 
+def planned(settings: Settings) -> Settings:
+    """With the method's fewer, fuller rounds of the experts, if their rounds and epochs are unset.
+
+    None are merged if `disconnect` names one that would be gone.
+    """
+    if settings.model_fields_set & _LENGTH:
+        return settings
+    declared, merged = _plans(settings)
+    named = {each for outage in settings.disconnect for each in _named(outage, declared)}
+    return merged if named <= set(_exchanges(merged)) else declared
+
+
+def resumed(settings: Settings, earlier: Settings) -> Settings:
+    """`planned`, but unset rounds follow the earlier run's, whether it merged them or not."""
+    if not settings.model_fields_set & _LENGTH:
+        then = earlier.expert_rounds, earlier.expert_epochs
+        for plan in _plans(settings):
+            if (plan.expert_rounds, plan.expert_epochs) == then:
+                return plan
+    return planned(settings)
+
+
+def _plans(settings: Settings) -> list[Settings]:
+    """With the declared rounds, and with the merged ones."""
+    rounds, epochs = settings.expert_rounds, settings.expert_epochs
+    return [
+        settings.model_copy(update={"expert_rounds": rounds // n, "expert_epochs": epochs * n})
+        for n in (1, method_of(settings).merged_expert_rounds)
+    ]
+
+
 def schedule(settings: Settings) -> list[Exchange]:
     """A session that turns out to need other exchanges says so by changing its settings."""
+    return _exchanges(planned(settings))
+
+
+def _exchanges(settings: Settings) -> list[Exchange]:
     phases = method_of(settings).phases(settings)
     steps = {"schema": ["schema"], "scaling": ["scaling"], **phases, "close": ["close"]}
     return [
@@ -45,29 +81,34 @@ def rounds_by_phase(settings: Settings) -> dict[str, int]:
 
 
 def outages(settings: Settings, sites: Collection[str]) -> dict[str, set[Exchange]]:
-    """The exchanges that each site misses under the `disconnect` setting.
-
-    ROUNDS counts exchanges, so an outage can run on into the next phases.
-    """
-    exchanges, rounds = schedule(settings), rounds_by_phase(settings)
-    # A site that leaves for good also misses whatever the session adds to its plan.
-    fullest = schedule(settings.model_copy(update={"statistics_only": False}))
+    """The exchanges that each site misses under the `disconnect` setting."""
+    # A site that leaves for good also misses whatever a changed or resumed plan adds.
+    fullest = _exchanges(settings.model_copy(update={"statistics_only": False}))
     missed: dict[str, set[Exchange]] = {site: set() for site in sites}
     for outage in settings.disconnect:
-        site, _, rest = outage.partition(":")
-        phase, *numbers = rest.split(":")
-        if len(numbers) not in (1, 2) or not all(n.isdecimal() and int(n) for n in numbers):
-            problem = "write SITE:PHASE:ROUND or SITE:PHASE:ROUND:ROUNDS, counting from 1"
-        elif site not in sites:
-            problem = f"the sites are {listing(sorted(sites))}"
-        elif phase not in rounds:
-            problem = f"the phases are {', '.join(rounds)}"
-        elif int(numbers[0]) > rounds[phase]:
-            problem = f"the last round of {phase} is {rounds[phase]}"
-        else:
-            span = exchanges if numbers[1:] else fullest
-            start = [exchange.phase for exchange in span].index(phase) + int(numbers[0]) - 1
-            missed[site].update(span[start:][: int(numbers[1]) if numbers[1:] else None])
-            continue
-        raise InputError(f"Cannot disconnect {outage!r}: {problem}.")
+        named, site = _named(outage, settings), outage.partition(":")[0]
+        if site not in sites:
+            raise _unusable(outage, f"the sites are {listing(sorted(sites))}")
+        for_good = outage.count(":") == 2
+        missed[site].update(fullest[fullest.index(named[0]) :] if for_good else named)
     return missed
+
+
+def _named(outage: str, settings: Settings) -> list[Exchange]:
+    """Its first exchange, or with ROUNDS so many, which can run on into the next phases."""
+    phase, *numbers = outage.partition(":")[2].split(":")
+    if len(numbers) not in (1, 2) or not all(n.isdecimal() and int(n) for n in numbers):
+        form = "write SITE:PHASE:ROUND or SITE:PHASE:ROUND:ROUNDS, counting from 1"
+        raise _unusable(outage, form)
+    first, count, *_ = *map(int, numbers), 1
+    exchanges = _exchanges(settings)
+    phases = [exchange.phase for exchange in exchanges]
+    if phase not in phases:
+        raise _unusable(outage, f"the phases are {', '.join(dict.fromkeys(phases))}")
+    if first > phases.count(phase):
+        raise _unusable(outage, f"the last round of {phase} is {phases.count(phase)}")
+    return exchanges[phases.index(phase) + first - 1 :][:count]
+
+
+def _unusable(outage: str, problem: str) -> InputError:
+    return InputError(f"Cannot disconnect {outage!r}: {problem}.")

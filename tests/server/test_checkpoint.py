@@ -55,3 +55,12 @@ def test_the_command_exits_3_below_quorum_and_resumes(stage, cli, tmp_path):
     assert not (tmp_path / "base.bundle").exists()
     assert cli(*command, "--resume").status == 0
     assert [path.name for path in tmp_path.glob("base*")] == ["base.bundle"]
+
+
+def test_a_session_of_the_declared_rounds_resumes_though_the_default_has_fewer(stage, tmp_path):
+    unset = {"expert_rounds": None, "expert_epochs": None, "checkpoint": tmp_path / "checkpoint"}
+    with pytest.raises(FederationError):
+        stage.run(disconnect="site-c:experts:25", quorum=3, **unset)
+    resumed, fresh = stage.run(resume=True, **unset), stage.run(**unset)
+    rounds = [each.history.sites["site-c"].rounds["experts"] for each in (resumed, fresh)]
+    assert rounds == [each.model.settings.expert_rounds for each in (resumed, fresh)] == [30, 5]
