@@ -73,7 +73,8 @@ def class_means(points: np.ndarray, labels: np.ndarray, classes: int) -> np.ndar
 
 
 def scatter_about(means: np.ndarray, points: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    scatter = np.zeros((points.shape[1], points.shape[1]))
+    # Not `zeros`, whose pages would each fault twice: once when read, and again when written.
+    scatter = np.full((points.shape[1], points.shape[1]), 0.0)
     for rows in chunks(len(points)):
         add_products(scatter, points[rows] - means[labels[rows]])
     return scatter
@@ -90,7 +91,7 @@ def pool_moments(sites: Sequence[Moments]) -> Moments:
     counts = np.sum([site.counts for site in sites], axis=0)
     sums = np.sum([site.counts[:, None] * site.means for site in sites], axis=0)
     means = sums / np.maximum(counts, 1)[:, None]
-    scatter = np.zeros(sites[0].scatter.shape)
+    scatter = np.full(sites[0].scatter.shape, 0.0)
     for site in sites:
         offsets = (site.means - means) * np.sqrt(site.counts)[:, None]
         scatter += site.scatter

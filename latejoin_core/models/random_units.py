@@ -89,15 +89,20 @@ class RandomUnits:
         return MOST_RECORDS_PER_UNIT * self.width
 
     @cached_property
-    def _matrix(self) -> np.ndarray:
-        """(features, units). One dense product is faster than gathering each unit's inputs."""
-        matrix = np.zeros((self.features, self.width))
-        np.add.at(matrix, (self.sources, np.arange(self.width)[:, None]), self.weights)
-        return matrix
+    def _reading(self) -> tuple[np.ndarray, Ranks, np.ndarray]:
+        """The features that any unit reads, their ranks, and the weights as (those, units).
+
+        One dense product is faster than gathering each unit's inputs.
+        """
+        read = np.unique(self.sources)
+        matrix, places = np.zeros((len(read), self.width)), np.searchsorted(read, self.sources)
+        np.add.at(matrix, (places, np.arange(self.width)[:, None]), self.weights)
+        return read, Ranks(self.ranks.knots[read], self.ranks.levels[read]), matrix
 
     def encode(self, inputs: np.ndarray) -> np.ndarray:
         """(records, units), from scaled inputs."""
-        points = self.ranks.transform(inputs) @ self._matrix
+        read, ranks, matrix = self._reading
+        points = ranks.transform(inputs[:, read]) @ matrix
         points += self.biases
         return np.maximum(points, 0, out=points)
 

@@ -75,7 +75,7 @@ def triangle_rows(upper: np.ndarray, width: int) -> list[np.ndarray]:
 
 
 def from_triangle(upper: np.ndarray, width: int) -> np.ndarray:
-    symmetric = np.zeros((width, width))
+    symmetric = np.full((width, width), 0.0)
     for place, row in enumerate(triangle_rows(upper, width)):
         symmetric[place, place:] = row
     for rows, columns in _tiles(symmetric):

@@ -31,31 +31,31 @@ class FixedPoint:
         return bool(-self.limit < least and most < self.limit)
 
     def encode(self, values: np.ndarray) -> np.ndarray:
-        """Of numbers that it `holds`."""
-        values, encoded = values.ravel(), np.empty((self.words, values.size), np.uint64)
+        """Of numbers that it `holds`. Digits are signed at first, as those convert much faster."""
+        values, encoded = values.ravel(), np.empty((self.words, values.size), np.int64)
         for run in _runs(len(values)):
-            whole = np.rint(np.multiply(values[run], 2.0**self.fraction_bits, dtype=np.float64))
-            if self.words == 1:
-                encoded[0, run] = whole.astype(np.int64).view(np.uint64)
-                continue
-            rest = np.abs(whole)
-            for word in reversed(range(self.words)):
-                digit = np.floor(rest * 2.0 ** (-WORD_BITS * word))
+            rest = np.rint(np.multiply(values[run], 2.0**self.fraction_bits, dtype=np.float64))
+            for word in range(self.words - 1, 0, -1):
+                scaled = rest * 2.0 ** (-WORD_BITS * word)
+                digit = np.floor(scaled)
+                digit += scaled - digit >= 0.5
                 rest -= digit * 2.0 ** (WORD_BITS * word)
                 encoded[word, run] = digit
-            _negate(encoded[:, run], whole < 0)
-        return encoded
+            encoded[0, run] = rest
+            for word in range(1, self.words):
+                encoded[word, run] -= encoded[word - 1, run] < 0
+        return encoded.view(np.uint64)
 
     def decode(self, encoded: np.ndarray) -> np.ndarray:
+        signed = encoded.view(np.int64)
         if self.words == 1:
-            whole = encoded[0].view(np.int64)
-            return whole * 2.0**-self.fraction_bits if self.fraction_bits else whole
+            return signed[0] * 2.0**-self.fraction_bits if self.fraction_bits else signed[0]
         scales = 2.0 ** (WORD_BITS * np.arange(self.words) - self.fraction_bits)
         values = np.empty(encoded.shape[1])
         for run in _runs(len(values)):
-            words, signs = encoded[:, run].copy(), encoded[-1, run].view(np.int64)
-            _negate(words, signs < 0)
-            values[run] = np.copysign((words * scales[:, None]).sum(axis=0), signs)
+            digits = signed[:, run].astype(np.float64)
+            digits[1:] += signed[:-1, run] < 0
+            values[run] = (digits * scales[:, None]).sum(axis=0)
         return values
 
 
@@ -99,18 +99,15 @@ def subtract(total: np.ndarray, other: np.ndarray) -> None:
     if len(total) == 1:
         total -= other
     else:
-        negated = other.copy()
-        _negate(negated, np.ones(other.shape[1], dtype=bool))
-        add(total, negated)
+        add(total, _negated(other))
 
 
-def _negate(encoded: np.ndarray, chosen: np.ndarray) -> None:
-    """In place: flip the chosen numbers' bits, and add one."""
-    flips, carry = -chosen.astype(np.uint64), chosen
-    for word in encoded:
-        word ^= flips
+def _negated(encoded: np.ndarray) -> np.ndarray:
+    negated, carry = ~encoded, np.ones(encoded.shape[1], dtype=bool)
+    for word in negated:
         word += carry
-        carry = carry & (word == 0)
+        carry &= word == 0
+    return negated
 
 
 def _runs(numbers: int) -> list[slice]:

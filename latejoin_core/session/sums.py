@@ -26,9 +26,6 @@ class Term:
     def encoded_shape(self) -> tuple[int, int]:
         return self.precision.words, math.prod(self.shape)
 
-    def zeros(self) -> np.ndarray:
-        return np.zeros(self.encoded_shape, np.uint64)
-
 
 Layout = dict[str, Term]
 Arrays = dict[str, np.ndarray]  # by the names of a layout; one that is left out counts as zeros
@@ -51,9 +48,10 @@ def added(layout: Layout, sites: Iterable[Mapping[str, np.ndarray]]) -> Arrays:
     totals: Arrays = {}
     for arrays in sites:
         for name, array in arrays.items():
-            if name not in totals:
-                totals[name] = layout[name].zeros()
-            add(totals[name], array)
+            if name in totals:
+                add(totals[name], array)
+            else:
+                totals[name] = array.reshape(layout[name].encoded_shape).copy()
     return totals
 
 

@@ -7,7 +7,16 @@ from hypothesis import strategies as st
 
 from latejoin_core.limits import MAX_MAGNITUDE, MAX_RECORDS, MAX_SITES
 from latejoin_core.models.scaling import LARGEST_INPUT, FeatureStatistics, feature_statistics
-from latejoin_core.secure.fixed_point import COUNTS, EXACT, REALS, WEIGHTS, add, subtract
+from latejoin_core.secure.fixed_point import (
+    COUNTS,
+    EXACT,
+    REALS,
+    RUN,
+    WEIGHTS,
+    FixedPoint,
+    add,
+    subtract,
+)
 from latejoin_core.session.sums import Term, added, check_addends, decoded, encoded
 
 WORDS = st.lists(st.sampled_from([0, 1, 2**63, 2**64 - 2, 2**64 - 1]), min_size=3, max_size=3)
@@ -32,6 +41,18 @@ def test_carries_cross_every_word(first, second):
     assert whole(ours) == expected
     subtract(ours, theirs)
     assert ours.ravel().tolist() == first
+
+
+@pytest.mark.parametrize("precision", [WEIGHTS, REALS, FixedPoint(3, 56)])
+def test_the_words_are_the_twos_complement_of_the_rounded_number(precision):
+    random, powers = np.random.default_rng(0), 2.0 ** np.arange(-60, 130)
+    edges = np.concatenate([powers, 3 * powers, np.nextafter(powers, 0), powers * (1 + 2**-52)])
+    values = np.concatenate([[0], edges, -edges, random.normal(0, 300, RUN)])
+    values = values[np.abs(values) < precision.limit]
+    steps = [round(Fraction(each) * 2**precision.fraction_bits) for each in values]
+    words = precision.encode(values)
+    assert [whole(each) for each in words.T] == [n % 2 ** (64 * precision.words) for n in steps]
+    assert precision.decode(words).tolist() == [n / 2**precision.fraction_bits for n in steps]
 
 
 @pytest.mark.parametrize("precision", [WEIGHTS, REALS])
