@@ -1,7 +1,6 @@
 """Discovery with the known classes in place: test the pool, search a sample, assign the rest."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -100,10 +99,11 @@ def discover_adaptively(
     if count is None and len(sample.ranks) < distinct:
         groups = list(range(sample.settled, len(found.partition.centres)))
         unproven = groups if rare else _unproven(model, found.partition, screened, assigned, random)
-        is_island = partial(islands.is_island, points, axes, sample.centres, nearest)
-        tails = [group for group in unproven if not is_island((assigned == group) & ~copies)]
-        mere_tails = np.isin(assigned, tails)
-        assigned[mere_tails] = nearest[mere_tails]
+        for members in ((assigned == group) for group in unproven):
+            common = np.count_nonzero(members) > islands.LARGEST_SHARE * distinct
+            own = members & ~copies
+            if common or not islands.is_island(points, axes, sample.centres, nearest, own):
+                assigned[members] = nearest[members]
     if Gaussians not in model.parts:
         plain = plain_members(assigned, screened.expected.p_values(novelty), known + named, least)
         plain |= (assigned >= 0) & (assigned < known)  # the network knows those better

@@ -13,6 +13,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from latejoin_core.models.gaussian import mean_log_distances, squared_distances
 from latejoin_core.models.leave_one_out import LeftOut
 from latejoin_core.models.moments import class_means
+from latejoin_core.models.network import chunks
 from latejoin_core.models.symmetric import add_products, root_of
 from latejoin_core.models.whitening import Whitening
 from onboarding.discovery.partition import BALANCE, DISTINCT, REFINEMENTS, gap, silhouette_widths
@@ -67,7 +68,7 @@ class Clustering:
         return np.bincount(self.labels)
 
     @cached_property
-    def _means(self) -> np.ndarray:
+    def means(self) -> np.ndarray:
         return class_means(self.points, self.labels, len(self.sizes))
 
     @property
@@ -76,21 +77,22 @@ class Clustering:
 
     @cached_property
     def _whitening(self) -> Whitening:
-        residuals = self.points - self._means[self.labels]
+        residuals = self.points - self.means[self.labels]
         prior = PRIOR_SHARE * len(self.points)
         return Whitening.of(residuals.T @ residuals, prior, self._degrees_of_freedom)
 
     @cached_property
     def log_distances(self) -> np.ndarray:
         """(records, groups), each record left out."""
-        points, centres = self.points @ self._whitening, self._means @ self._whitening
+        points, centres = self.points @ self._whitening, self.means @ self._whitening
         held = LeftOut(points, self.labels, centres, self.sizes, self._degrees_of_freedom)
         return mean_log_distances([held.distances])
 
-    def log_distances_of(self, points: np.ndarray) -> np.ndarray:
-        """The same for other records."""
-        distances = squared_distances(points @ self._whitening, self._means @ self._whitening)
-        return mean_log_distances([distances * self.sizes / (self.sizes + 1)])
+    def log_distances_of(self, inputs: np.ndarray, axes: np.ndarray) -> np.ndarray:
+        """The same for other records, which `axes` take to local coordinates."""
+        axes, centres = axes @ self._whitening, self.means @ self._whitening
+        parts = [squared_distances(inputs[rows] @ axes, centres) for rows in chunks(len(inputs))]
+        return mean_log_distances([np.concatenate(parts) * self.sizes / (self.sizes + 1)])
 
     @cached_property
     def silhouette(self) -> float:

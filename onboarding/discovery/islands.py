@@ -31,7 +31,7 @@ def is_island(
     members: np.ndarray,
 ) -> bool:
     """`axes` whiten the points, as they have the known `centres`. `members` marks the group."""
-    if not FEWEST_RECORDS <= np.count_nonzero(members) <= LARGEST_SHARE * len(points):
+    if np.count_nonzero(members) < FEWEST_RECORDS:
         return False
     directions = points[members].mean(axis=0) @ axes - centres
     along = points @ (axes @ directions.T) - np.einsum("ij,ij->i", centres, directions)

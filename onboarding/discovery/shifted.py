@@ -8,11 +8,12 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from latejoin_core.errors import InputError
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.moments import class_means, class_moments
-from latejoin_core.models.network import chunks, softmax
+from latejoin_core.models.network import softmax
 from latejoin_core.models.site_variation import Comparison, SiteVariation, common_offset
 from latejoin_core.predictor import Predictor
 from onboarding.discovery.assignment import strays
 from onboarding.discovery.clustering import Clustering, clusterings, local_axes
+from onboarding.discovery.islands import is_island
 from onboarding.discovery.matching import WRONG_ANSWERS, match
 from onboarding.discovery.outcome import UNASSIGNED, Discovery, Dispute, Shift, Verdict
 from onboarding.discovery.partition import ISOLATED, gap
@@ -107,12 +108,12 @@ def _grouped(
     if not rivals:
         raise InputError(f"The pool does not divide into {count} groups. Ask for fewer.")
     rivals = rivals[:MOST_RIVALS]
-    log_distances = _log_distances(rivals[0], inputs, axes)
+    log_distances = rivals[0].log_distances_of(inputs, axes)
     if len(sampled) < len(rows):
         for rare in _rare_groups(rivals[0], inputs, axes, log_distances, rows, sampled, least):
             sampled, points = np.append(sampled, rare), inputs[rare] @ axes
             rivals = [_with_group(each, points).refined(given[sampled], least) for each in rivals]
-        log_distances = _log_distances(rivals[0], inputs, axes)
+        log_distances = rivals[0].log_distances_of(inputs, axes)
     log_distances[sampled] = rivals[0].log_distances
     labels = np.full(len(inputs), UNASSIGNED)
     labels[rows] = log_distances[rows].argmin(axis=1)
@@ -120,11 +121,6 @@ def _grouped(
     own = log_distances[np.arange(len(labels)), labels]
     labels[strays(labels, own) & (given < 0)] = UNASSIGNED
     return _Grouped(labels, sampled, rivals)
-
-
-def _log_distances(clustering: Clustering, inputs: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    parts = [clustering.log_distances_of(inputs[rows] @ axes) for rows in chunks(len(inputs))]
-    return np.concatenate(parts)
 
 
 def _with_group(clustering: Clustering, points: np.ndarray) -> Clustering:
@@ -154,11 +150,14 @@ def _rare_groups(
     found = []
     for branch in np.argsort(-best.sizes):
         trial = _with_group(clustering, points[best.labels == branch])
-        scores, added = _log_distances(trial, inputs, axes)[rows], len(clustering.sizes)
-        labels = scores.argmin(axis=1)
-        others = [each for each in np.unique(labels).tolist() if each != added]
-        enough = np.count_nonzero(labels == added) >= least
-        if enough and all(gap(scores, labels, added, other) >= ISOLATED for other in others):
+        scores, added = trial.log_distances_of(inputs, axes), len(clustering.sizes)
+        labels = np.full(len(inputs), UNASSIGNED)
+        labels[rows] = scores[rows].argmin(axis=1)
+        others = [each for each in np.unique(labels[rows]).tolist() if each != added]
+        if np.count_nonzero(labels == added) >= least and (
+            all(gap(scores, labels, added, other) >= ISOLATED for other in others)
+            or is_island(inputs, axes, clustering.means, labels, labels == added)
+        ):
             clustering = trial
             found.append(worst[best.labels == branch])
     return found

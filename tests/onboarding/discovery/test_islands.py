@@ -11,7 +11,7 @@ def verdict(points, members):
     return is_island(points, np.eye(3), centres, nearest, members)
 
 
-@pytest.mark.parametrize(("size", "expected"), [(30, False), (80, True), (400, False)])
+@pytest.mark.parametrize(("size", "expected"), [(30, False), (80, True)])
 def test_a_rare_group_beyond_a_valley(size, expected):
     points = np.random.default_rng(0).normal(size=(RECORDS, 3))
     points[:size, 0] += 7
