@@ -12,6 +12,8 @@ from latejoin_core.files import check_outputs
 if TYPE_CHECKING:
     from onboarding.merging.merging import Merge
 
+PAIRS_SHOWN = 20
+
 
 def merge(
     bundles: Annotated[
@@ -79,9 +81,11 @@ def _show_pairs(result: "Merge") -> None:
         ("Likely pair", "", "Distance", "Limit", "Joined"),
         [
             (pair.first, pair.second, pair.distance, pair.limit, "yes" if pair.joined_as else "no")
-            for pair in result.pairs
+            for pair in result.pairs[:PAIRS_SHOWN]
         ],
     )
+    if len(result.pairs) > PAIRS_SHOWN:
+        console.say(f"These are the closest of {len(result.pairs):,} pairs. --json lists them all.")
     console.say(
         "Two samples of one condition lie about 1 apart. Up to the limit they count as alike."
     )

@@ -10,7 +10,6 @@ from latejoin_core.names import listing
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.storage.family import Family, ancestors, family_of, federation_of, joined
 from latejoin_core.storage.provenance import KEY_LENGTH, Provenance
-from onboarding.merging.differencing import rebased
 
 SHOWN = 12  # digits of a digest, as `inspect` prints them
 
@@ -88,6 +87,10 @@ def on_common_root(parents: Sequence[Parent], elders: Sequence[Parent]) -> list[
             "both pools from one bundle, with the same --without."
         )
     _check_apart(family, own, latest)
+    if all(sources.root == latest for sources in own):
+        return own
+    from onboarding.merging.differencing import rebased  # it imports all of discovery
+
     return [
         sources
         if sources.root == latest

@@ -8,6 +8,7 @@ as the federation's own classes were seen to.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -48,19 +49,19 @@ class _Sample:
     keys: frozenset[str]
     parts: tuple[tuple[PoolSummary, ClassSummary], ...]
 
-    @property
+    @cached_property
     def key(self) -> str:
         return min(summary.key for _, summary in self.parts)
 
-    @property
+    @cached_property
     def counts(self) -> list[int]:
         return [summary.count for _, summary in self.parts]
 
-    @property
+    @cached_property
     def mean(self) -> np.ndarray:
         return np.average([summary.means[0] for _, summary in self.parts], 0, self.counts)
 
-    @property
+    @cached_property
     def displacement(self) -> float:
         return float(np.average([pool.displacement for pool, _ in self.parts], 0, self.counts))
 

@@ -14,9 +14,10 @@ from onboarding.merging.assembling import assembled
 from onboarding.merging.kinship import SHOWN, Parent, check_related, on_common_root, youngest
 from onboarding.merging.matching import Comparison, compared, links_between_alike
 from onboarding.merging.sharing import withheld
-from onboarding.merging.union import is_placeholder, resolved, united
+from onboarding.merging.union import components, is_placeholder, resolved, united
 
 MATCHES = ("name", "similar")
+MOST_NAMED = 4  # classes in one warning
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,7 @@ def _finding(parents: int, sources: Provenance, made_of: dict[str, list[str]]) -
 
 
 def _of_pairs(pairs: Sequence[Pair]) -> list[str]:
-    warnings = []
+    warnings, apart = [], []
     for pair in pairs:
         if pair.distance is None or pair.limit is None:
             continue
@@ -134,10 +135,16 @@ def _of_pairs(pairs: Sequence[Pair]) -> list[str]:
                 "one of them and merge again."
             )
         elif not pair.joined_as:
-            warnings.append(
-                f"{both} look like one condition, but were kept apart. If they are, merge with "
-                "--match similar, or give them one name with `latejoin rename`."
-            )
+            apart.append((pair.first, pair.second))
+    order = list(dict.fromkeys(label for link in apart for label in link))
+    for alike in components(order, apart, set()):
+        *others, last = sorted(alike, key=order.index)
+        if len(others) > MOST_NAMED:
+            others, last = others[:MOST_NAMED], f"{len(alike) - MOST_NAMED} more"
+        warnings.append(
+            f"{', '.join(others)} and {last} look like one condition, but were kept apart. If they "
+            "are, merge with --match similar, or give them one name with `latejoin rename`."
+        )
     return warnings
 
 

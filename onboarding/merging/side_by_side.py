@@ -9,7 +9,6 @@ z̄ the mean of their logits for the federation's classes, site s's own class c 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from latejoin_core.models.network import Layer, Network
 from latejoin_core.models.parts import Parts
@@ -45,6 +44,8 @@ def side_by_side(networks: Sequence[Network], shared: int) -> Network:
 
 def _stacked(networks: Sequence[Network]) -> list[Layer]:
     """One network with all their outputs. If they agree on φ, it is computed once and stays φ."""
+    from scipy.linalg import block_diag
+
     depth = max(len(network.layers) for network in networks)
     levels = list(zip(*(_deepened(network, depth) for network in networks), strict=True))
     encoder = networks[0].encoder.parameters

@@ -35,6 +35,12 @@ def test_names_join_classes_and_a_likely_pair_is_pointed_out(a, b):
     assert (len(alike.bundle.classes), alike.warnings) == (6, [])
 
 
+def test_one_condition_at_many_sites_gets_one_warning(base, site):
+    sites = [site(base, seed, "crack", crack=f"crack {seed}") for seed in range(7)]
+    [warning] = latejoin.merge(sites).warnings
+    assert "and 3 more look like one condition" in warning
+
+
 def test_similar_joins_one_condition_under_two_names_and_the_threshold_knows_it(a, b, records):
     result = latejoin.merge([a, b], "similar")
     assert result.made_of["crack"] == ["'crack' of bundle 1", "'split' of bundle 2"]
