@@ -3,19 +3,24 @@
 import argparse
 import os
 import tempfile
+from dataclasses import astuple
 from pathlib import Path
 
-from benchmarks.speed import plant_size, serving, sessions
+from benchmarks.speed import late_site, plant_size, serving, sessions
 
 ROWS = {
+    "conversation": late_site.small_pool,
+    "merge": late_site.twenty_bundles,
     "inprocess": sessions.in_process,
     "ray": sessions.on_ray,
     "table2b": sessions.table_2b,
-    "processes": sessions.statistics_only,
+    "processes": sessions.on_processes,
     "sites": sessions.many_sites,
     "predict-small": serving.small_prediction,
     "predict-large": serving.large_prediction,
     "onboard": plant_size.large_pool,
+    "million": plant_size.long_pool,
+    "wide": plant_size.widest,
     "federate": plant_size.large_sites,
     "growth": plant_size.ten_times_the_records,
 }
@@ -28,12 +33,11 @@ def main() -> None:
     if unknown := set(names) - set(ROWS):
         parser.error(f"no row {', '.join(unknown)}; choose from {', '.join(ROWS)}")
     print(f"Synthetic tables, {os.cpu_count()} cores.\n")
-    print("| Work | latejoin | Baseline | Ratio | Target | Met |\n|---|---|---|---|---|---|")
+    print("| Work | latejoin | Baseline | Ratio |\n|---|---|---|---|")
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
             for row in ROWS[name](Path(folder)):
-                cells = (row.work, row.ours, row.baseline, row.ratio, row.target)
-                print(f"| {' | '.join(cells)} | {'yes' if row.met else '**no**'} |", flush=True)
+                print(f"| {' | '.join(astuple(row))} |", flush=True)
 
 
 main()

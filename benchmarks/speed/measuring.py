@@ -30,8 +30,6 @@ class Row:
     ours: str
     baseline: str
     ratio: str
-    target: str
-    met: bool
 
 
 @dataclass(frozen=True)

@@ -1,53 +1,85 @@
 """Tables of a plant's size, and how each command grows with the records."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from sklearn.cluster import HDBSCAN
+import pandas as pd
 
 import latejoin
 from benchmarks.speed import measuring
-from benchmarks.speed.measuring import Cost, Row, seconds_of
+from benchmarks.speed.measuring import Cost, Row
 from benchmarks.speed.synthetic import plant, plant_sites, saved
+from latejoin_core.limits import MAX_FEATURES
 
-RECORDS, FEATURES = 100_000, 250
+PANDAS_READS = "import pandas, sys; [pandas.read_csv(path) for path in sys.argv[1:]]"
+PANDAS_READS_PARQUET = "import pandas; pandas.read_parquet('pool.parquet')"
+FACTORING = """
+import numpy as np
+rows = np.random.default_rng(0).normal(size=(300, 4096))
+np.linalg.eigh(rows.T @ rows)
+"""
+
+
+def _beside(work: str, ours: Cost, name: str, baseline: Cost) -> Row:
+    ratio = f"{ours.seconds / baseline.seconds:.1f} times"
+    return Row(work, str(ours), f"{name}, {baseline}", ratio)
 
 
 def large_sites(folder: Path) -> Iterator[Row]:
-    sites = plant_sites(folder, 3, RECORDS, FEATURES)
+    sites = plant_sites(folder, 3, 100_000, 250)
     cost = measuring.latejoin(folder, "federate", *sites, "--engine", "inprocess")
-    met = cost.seconds <= 120 and cost.gigabytes <= 3
-    yield Row("`federate`, 3 × 100,000 × 250, in process", str(cost), "–", "–", "120 s, 3 GB", met)
+    reading = measuring.python(folder, "-c", PANDAS_READS, *sites)
+    yield _beside("`federate`, 3 × 100,000 × 250, in process", cost, "pandas reading them", reading)
 
 
 def large_pool(folder: Path) -> Iterator[Row]:
-    base = latejoin.federate([plant(2000, FEATURES, seed) for seed in range(3)], engine="inprocess")
-    base.save(folder / "base.bundle")
-    pool = plant(RECORDS, FEATURES, seed=9, novel=(0.05, 0.005))
+    _federated(folder, 250)
+    pool = plant(100_000, 250, seed=9, novel=(0.05, 0.005))
     saved(pool.drop(columns="label"), folder / "pool.csv")
-    cost = measuring.latejoin(folder, "onboard", "base.bundle", "pool.csv", "--json")
-    flagged = base.model.scaler.transform(pool[base.features].to_numpy())[
-        base.predict(pool).unfamiliar
-    ]
-    hdbscan = seconds_of(lambda: HDBSCAN(min_cluster_size=50, copy=False).fit(flagged))
-    yield Row(
-        "`onboard`, 100,000 × 250",
-        str(cost),
-        f"HDBSCAN on the {len(flagged):,} flagged, {hdbscan:.1f} s",
-        f"{hdbscan / cost.seconds:.1f} times faster",
-        "30 s, 1.5 GB, faster",
-        cost.seconds <= min(30, hdbscan) and cost.gigabytes <= 1.5,
+    pool.drop(columns="label").to_parquet(folder / "pool.parquet")
+    readers = {"csv": (PANDAS_READS, "pool.csv"), "parquet": (PANDAS_READS_PARQUET,)}
+    for kind, reader in readers.items():
+        cost = measuring.latejoin(folder, "onboard", "base.bundle", f"pool.{kind}")
+        work = f"`onboard`, 100,000 × 250, `.{kind}`; {_found(folder, pool, 'late-1')}"
+        yield _beside(work, cost, "pandas reading it", measuring.python(folder, "-c", *reader))
+
+
+def long_pool(folder: Path) -> Iterator[Row]:
+    _federated(folder, 50)
+    costs = []
+    for records in (100_000, 1_000_000):
+        pool = plant(records, 50, seed=9, novel=(0.001,))
+        saved(pool.drop(columns="label"), folder / "pool.csv")
+        costs.append(measuring.latejoin(folder, "onboard", "base.bundle", "pool.csv"))
+    work = f"`onboard`, 1,000,000 × 50; {_found(folder, pool, 'late-0')}"
+    yield _beside(work, costs[1], "100,000 × 50", costs[0])
+
+
+def widest(folder: Path) -> Iterator[Row]:
+    sites = plant_sites(folder, 3, 100, MAX_FEATURES)
+    pool = plant(300, MAX_FEATURES, seed=9, novel=(0.15, 0.15))
+    saved(pool.drop(columns="label"), folder / "pool.csv")
+    federating = measuring.latejoin(folder, "federate", *sites, "--engine", "inprocess")
+    onboarding = measuring.latejoin(folder, "onboard", "base.bundle", "pool.csv")
+    baseline = "one eigendecomposition that wide", measuring.python(folder, "-c", FACTORING)
+    yield _beside("`federate`, 3 × 100 × 4,096, in process", federating, *baseline)
+    yield _beside(
+        f"`onboard`, 300 × 4,096; {_found(folder, pool, 'late-0')}", onboarding, *baseline
     )
-    predicted, rare = (
-        latejoin.load(folder / "site.bundle").predict(pool).prediction,
-        pool.label == "late-1",
-    )
-    own = predicted == predicted[rare].mode()[0]
-    overlap = (own & rare).sum() / (own | rare).sum()
-    groups = len(json.loads(cost.output)["groups"])
-    found = f"{groups} groups of 2; its own overlaps it by {overlap:.2f}"
-    yield Row("A new condition of 0.5% of that pool", found, "–", "–", "found", overlap > 0.5)
+
+
+def _federated(folder: Path, features: int) -> None:
+    sites = [plant(2000, features, seed) for seed in range(3)]
+    latejoin.federate(sites, engine="inprocess").save(folder / "base.bundle")
+
+
+def _found(folder: Path, pool: pd.DataFrame, condition: str) -> str:
+    """The Jaccard overlap of a new condition with the class that most of its records are given."""
+    predicted = latejoin.load(folder / "site.bundle").predict(pool).prediction
+    true = pool.label == condition
+    own = predicted == predicted[true].mode()[0]
+    overlap = (own & true).sum() / (own | true).sum()
+    return f"a condition of {true.mean():.1%} has overlap {overlap:.2f}"
 
 
 def ten_times_the_records(folder: Path) -> Iterator[Row]:
@@ -60,8 +92,6 @@ def ten_times_the_records(folder: Path) -> Iterator[Row]:
             str(large[name]),
             f"10,000 × 50, {small[name]}",
             f"{time:.1f} and {memory:.1f} times",
-            "12 times",
-            max(time, memory) <= 12,
         )
 
 

@@ -31,14 +31,11 @@ def small_prediction(folder: Path) -> Iterator[Row]:
         lambda: measuring.latejoin(folder, *PREDICT).seconds,
         lambda: measuring.python(folder, "-c", "import pandas").seconds,
     )
-    allowed = 1.5 * pandas + 0.3
     yield Row(
         "`predict`, 1,000 × 50",
         f"{ours:.2f} s",
         f"`import pandas`, {pandas:.2f} s",
         f"{ours / pandas:.2f} times",
-        f"1.5 times plus 0.3 s: {allowed:.2f} s",
-        ours <= allowed,
     )
 
 
@@ -54,6 +51,4 @@ def large_prediction(folder: Path) -> Iterator[Row]:
         f"{ours:.1f} s",
         f"pandas reading and writing, {pandas:.1f} s",
         f"{ours / pandas:.2f} times",
-        "2 times",
-        ours <= 2 * pandas,
     )

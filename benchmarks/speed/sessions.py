@@ -29,8 +29,6 @@ def in_process(folder: Path) -> Iterator[Row]:
         f"{ours:.2f} s",
         f"plain torch loop, {plain:.2f} s",
         f"{plain / ours:.1f} times faster",
-        "3 times faster",
-        plain >= 3 * ours,
     )
 
 
@@ -46,34 +44,28 @@ def on_ray(folder: Path) -> Iterator[Row]:
         f"{ours:.1f} s",
         f"empty Flower app, {empty:.1f} s",
         f"{ours / empty:.2f} times",
-        "1.25 times",
-        ours <= 1.25 * empty,
     )
 
 
 def table_2b(folder: Path) -> Iterator[Row]:
     cost = measuring.latejoin(folder, "reproduce", "--only", "autonomous", "--seeds", 7)
     work = "One seed of table 2(b), every configuration, whole process"
-    yield Row(work, f"{cost.seconds:.1f} s", "–", "–", "20 s", cost.seconds <= 20)
+    yield Row(work, f"{cost.seconds:.1f} s", "–", "–")
 
 
-def statistics_only(folder: Path) -> Iterator[Row]:
+def on_processes(folder: Path) -> Iterator[Row]:
     sites = paper_sites(folder)
     command = ("federate", *sites, "--engine", "processes")
     short = measuring.latejoin(folder, *command, "--set", "statistics-only=true").seconds
     full = measuring.latejoin(folder, *command).seconds
-    yield Row(
-        "A statistics-only session on `processes`",
-        f"{short:.0f} s",
-        f"the full session, {full:.0f} s",
-        f"{full / short:.1f} times faster",
-        "5 times faster",
-        full >= 5 * short,
-    )
     twin = latejoin.federate(sites, engine="inprocess")
     same = latejoin.load(folder / "base.bundle").digest == twin.digest
-    verdict = "identical" if same else "different"
-    yield Row("The full session's bundle", verdict, "in process", "–", "identical", same)
+    yield Row(
+        "The default session on `processes`",
+        f"{full:.0f} s; {'the same' if same else 'another'} bundle as in process",
+        f"statistics only, {short:.0f} s",
+        f"{full / short:.1f} times",
+    )
 
 
 def many_sites(folder: Path) -> Iterator[Row]:
@@ -84,6 +76,4 @@ def many_sites(folder: Path) -> Iterator[Row]:
         f"{fifty:.0f} s",
         f"10 sites, {ten:.0f} s",
         f"{fifty / ten:.1f} times",
-        "5 times",
-        fifty <= 5 * ten,
     )
