@@ -7,6 +7,7 @@ import pytest
 import latejoin
 from latejoin import InputError
 from latejoin_core.models.network import Network
+from onboarding.expansion.deferred import with_network
 from onboarding.expansion.memory import MEMORIES, allowed_memories
 from onboarding.merging.side_by_side import side_by_side
 
@@ -164,11 +165,11 @@ def test_a_merged_bundle_is_whole(kind, trained, site, records, accuracy, tmp_pa
     fleet, test = latejoin.load(tmp_path / "fleet.bundle"), records(9, "crack", "leak")
     assert digest_of_merge(parents[::-1]) == fleet.digest
     assert accuracy(fleet, "crack", "leak") > 0.9
-    by_network = latejoin.Bundle(fleet.model.deciding_by(Network))
+    by_network = latejoin.Bundle(with_network(fleet).model.deciding_by(Network))
     assert accuracy(by_network, "crack", "leak") > 0.9
     assert fleet.predict(test).unfamiliar.mean() < 0.3
     lacking = {"adaptive": set(), "paper": {"ewc"}, "withheld": {"dual", "global", "ewc"}}
-    assert set(MEMORIES) - set(allowed_memories(fleet.model)) == lacking[kind]
+    assert set(MEMORIES) - set(allowed_memories(by_network.model)) == lacking[kind]
 
     latejoin.export(fleet, tmp_path / "fleet.onnx", double=True)
     inputs = {"features": test[fleet.features].to_numpy()}
