@@ -23,6 +23,7 @@ MOST_FAR_CELLS = 4  # or MOST_FAR_SHARE of a column. More could open a class, so
 MOST_FAR_SHARE = 0.01
 NARROW = 3.0  # largest over smallest. In a wider column, some power of ten fits most numbers
 SAMPLE = 2001  # records that give a median, and show a frequent code
+SAMPLED_PER_FAR_CELL = 12  # a fifth of a normal column lies within FAR of its furthest cell
 COLUMNS_AT_ONCE = 32  # so that memory stays a fraction of the table's
 
 _NINES = [10.0**digits - rest for digits in range(3, 11) for rest in (1, 0.1, 0.01)]
@@ -108,15 +109,26 @@ def _suspects(values: np.ndarray, classes: np.ndarray) -> Iterator[_Suspect]:
     most = min(max(MOST_FAR_CELLS, int(MOST_FAR_SHARE * len(values))), len(values) // 4)
     if len(values) < FEWEST_RECORDS:
         return
-    for start in range(0, values.shape[1], COLUMNS_AT_ONCE):
-        block = np.ascontiguousarray(values[:, start : start + COLUMNS_AT_ONCE].T)
-        distances = np.abs(block - _medians(block)[:, None])
+    medians = _medians(values.T)
+    searched = _with_far_cells(values, medians, most)
+    for start in range(0, len(searched), COLUMNS_AT_ONCE):
+        columns = searched[start : start + COLUMNS_AT_ONCE]
+        block = np.ascontiguousarray(values[:, columns].T)
+        distances = np.abs(block - medians[columns, None])
         distances[np.isnan(distances)] = 0
         top = np.sort(np.partition(distances, -most - 1)[:, -most - 1 :])
         gaps = (top[:, 1:] >= FAR * top[:, :-1]) & (top[:, :-1] > 0)
         for place in np.flatnonzero(gaps.any(axis=1)).tolist():
             excess = distances[place] / top[place, gaps[place].argmax()]
-            yield from _examined(block[place], excess, classes, start + place)
+            yield from _examined(block[place], excess, classes, int(columns[place]))
+
+
+def _with_far_cells(values: np.ndarray, medians: np.ndarray, most: int) -> np.ndarray:
+    """The columns that may have some. A sample clears the rest, by too many near the furthest."""
+    furthest = np.fmax(np.fmax.reduce(values) - medians, medians - np.fmin.reduce(values))
+    sample = values[:: len(values) // (SAMPLED_PER_FAR_CELL * most) + 1]
+    near = np.count_nonzero(FAR * np.abs(sample - medians) > furthest, axis=0)
+    return np.flatnonzero(near <= most)
 
 
 def _medians(columns: np.ndarray) -> np.ndarray:

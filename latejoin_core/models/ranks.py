@@ -32,8 +32,9 @@ def histograms(scaler: Scaler, inputs: np.ndarray) -> np.ndarray:
     """The records in each bin, (features, BINS). The end bins take all that lies beyond."""
     counts, inner = np.zeros((inputs.shape[1], BINS), dtype=np.int64), bin_edges(scaler)[:, 1:-1]
     for rows in chunks(len(inputs)):
-        for own, edges, column in zip(counts, inner, inputs[rows].T, strict=True):
-            own += np.bincount(np.searchsorted(edges, column), minlength=BINS)
+        columns = np.sort(np.ascontiguousarray(inputs[rows].T))  # faster than a search for each
+        below = [np.searchsorted(*each, side="right") for each in zip(columns, inner, strict=True)]
+        counts += np.diff(below, prepend=0, append=columns.shape[1])
     return counts
 
 

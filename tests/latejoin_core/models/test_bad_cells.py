@@ -95,3 +95,15 @@ def test_tables_too_small_to_judge_are_left_alone():
 def test_real_heavy_tails_are_left_alone(shared_data, name):
     table = pd.read_csv(shared_data / f"{name}.csv.gz")
     assert found(table.drop(columns="label").to_numpy(float), pd.factorize(table.label)[0]) == {}
+
+
+@pytest.mark.parametrize("records", [8, 60, 3000])
+def test_clearing_columns_by_a_sample_loses_no_bad_cell(records, monkeypatch):
+    random = np.random.default_rng(records)
+    values = random.standard_t(random.integers(1, 30, 70), (records, 70))
+    values[random.integers(records, size=20), random.integers(70, size=20)] *= 1e5
+    values[random.random(values.shape) < 0.05] = np.nan
+    classes = random.integers(2, size=records)
+    found = bad_cells(values, classes)
+    monkeypatch.setattr("latejoin_core.models.bad_cells._with_far_cells", lambda *_: np.arange(70))
+    assert found.any() and (found == bad_cells(values, classes)).all()
