@@ -13,6 +13,7 @@ from latejoin_core.training.recipe import Recipe
 
 # In an epoch, so that a round's time does not grow with the table. Batches grow first.
 MOST_STEPS = 64
+MOST_EXPERT_STEPS = 24  # they have three times the network's epochs, and one class each
 # A network that no moments will back has to decide alone, and so trains for longer.
 LONE_EPOCH_FACTOR = 4
 # From smaller weights, more of φ is what training put there. Much smaller, and it would be blind
@@ -58,6 +59,7 @@ class Adaptive(Method):
             encoder_gain=ENCODER_GAIN,
             base_rate_factor=BASE_RATE_FACTOR,
             blended_experts=True,
+            most_expert_steps=MOST_EXPERT_STEPS if settings.batch_size is None else None,
             expert_rate_factor=EXPERT_RATE_FACTOR,
             held_out_share=HELD_OUT_SHARE,
             exact_sums=True,

@@ -1,6 +1,7 @@
 """Training all of a site's denoising autoencoders at once, each as if it were alone."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -22,6 +23,7 @@ def train_experts(
     proximal_mu: float = 0.0,
 ) -> list[Network]:
     """Train each expert for some epochs on its own rows, computing φ only for those visited."""
+    recipe = replace(recipe, most_steps=recipe.most_expert_steps)
     size = recipe.batch_size(max(map(len, rows)), LARGEST_EXPERT_BATCH)
     schedules = [recipe.batches(own, size, epochs, random) for own in rows]
     steps = [step for schedule in schedules for step in schedule]

@@ -26,6 +26,7 @@ class Recipe:
     encoder_gain: float = 1  # of the first layer's starting weights
     base_rate_factor: float = 1  # of `learning_rate`
     blended_experts: bool = False  # see `Experts.novelty`
+    most_expert_steps: int | None = None  # as `most_steps`
     expert_rate_factor: float = 1  # of `learning_rate`
     held_out_share: float = 0.0  # of each class, kept from its expert to calibrate it
     # Whether a plain session rounds as a secure one does, rather than as Flower's FedAvg does.
