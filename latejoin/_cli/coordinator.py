@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from latejoin._cli import console, federate, options
+from latejoin._cli.status_line import with_status_line
 from latejoin._deploy.address import DEFAULT_PORT, split_address
 from latejoin_core.files import check_outputs
 
@@ -46,6 +47,7 @@ def keys(
 
 
 @app.command()
+@with_status_line
 def run(
     sites: Annotated[
         list[Path], typer.Argument(help="Each site's public key. Its stem is the site's name.")

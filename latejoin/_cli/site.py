@@ -8,6 +8,7 @@ import typer
 
 from latejoin._cli import console, options
 from latejoin._cli.coordinator import CERTIFICATE
+from latejoin._cli.status_line import with_status_line
 from latejoin._cli.table_flags import with_table_flags
 from latejoin._deploy.address import full_address
 from latejoin_core.errors import InputError
@@ -56,6 +57,7 @@ def keys(
 
 
 @app.command()
+@with_status_line
 @with_table_flags
 def run(
     data: Annotated[Path, typer.Argument(help="This site's labelled table.")],

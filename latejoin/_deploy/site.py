@@ -9,6 +9,7 @@ from client.ledger import LedgerReader
 from client.opening import NodeConfig
 from latejoin._deploy.admission import PROBE_SECONDS, Admission
 from latejoin._deploy.node import Connection, Node, start_node
+from latejoin_core.activity import doing
 from latejoin_core.errors import FederationError
 from latejoin_core.session.processes import POLL_SECONDS, supervising
 
@@ -33,6 +34,7 @@ def serve_site(
         closed, secrets = supervisor.scratch / "closed", supervisor.scratch / "secrets"
         watch = _Watch(admission, LedgerReader(Path(config.ledger)), closed, tell, warn)
         while True:
+            doing("connecting to the coordinator")
             name = admission.wait_for_name()
             config = config.updated({"name": name, "closed": str(closed), "secrets": str(secrets)})
             node = start_node(supervisor, connection, config)
@@ -73,6 +75,7 @@ class _Watch:
             if not announced and node.admitted:
                 announced = True
                 self.tell(f"Connected as {name}. This site will exit when the session closes.")
+                doing("taking part in the session")
             self._report(node)
             if time.monotonic() - probed > PROBE_SECONDS:
                 if not self.admission.name() and not self.closed.exists():

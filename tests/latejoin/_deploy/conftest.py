@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import psutil
@@ -59,6 +60,11 @@ class Launched:
             if line.startswith(text):
                 return
         pytest.fail(f"{text!r} never came:\n{self.output}")
+
+    def wait_for(self, condition):
+        while not condition():
+            assert self.process.poll() is None, self.output + self.process.stdout.read()
+            time.sleep(0.05)
 
     def family(self):
         return psutil.Process(self.process.pid).children(recursive=True)

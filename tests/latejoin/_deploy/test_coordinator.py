@@ -67,7 +67,7 @@ def test_from_keys_to_bundle_across_network_namespaces(
     second = site("site-b", tables[1], machines[2])
     stranger.finish(status=3)
     assert "has not registered this site's key" in stranger.output
-    hub.until("scaling")
+    second.until("Answered")
     family = hub.family() + first.family() + second.family()
     for launched in (hub, first, second):
         launched.finish()

@@ -1,7 +1,6 @@
 """The `processes` engine, with a real SuperLink and SuperNodes."""
 
 import json
-import time
 import tomllib
 from contextlib import suppress
 from pathlib import Path
@@ -44,7 +43,8 @@ def supernodes(launched):
 
 
 def sent(tmp_path, site, field):
-    lines = (tmp_path / "ledgers" / f"{site}.ledger.jsonl").read_text().split("\n")[:-1]
+    ledger = tmp_path / "ledgers" / f"{site}.ledger.jsonl"
+    lines = ledger.read_text().split("\n")[:-1] if ledger.exists() else []
     return [json.loads(line)[field] for line in lines]
 
 
@@ -63,7 +63,7 @@ def test_one_site_is_stopped_and_restarted_and_another_is_killed(
 ):
     settings = TRAINED | {"withhold": "site-b:fisher", "disconnect": "site-a:scaling:1:1"}
     launched = federate(launch, tables, settings, "--ledgers", "ledgers")
-    launched.until("schema")
+    launched.wait_for(lambda: len(supernodes(launched)) == 3)
     before = supernodes(launched)
     launched.until("warning: site-a is missing")
     assert survivors([before["site-a"][0]]) == []
@@ -71,8 +71,7 @@ def test_one_site_is_stopped_and_restarted_and_another_is_killed(
     # The server now waits for site-a to return, so site-c is idle. Frozen here, it dies with a
     # request waiting. Killed at any other time, it might be halfway through an upload.
     before["site-c"][0].suspend()
-    while "base" not in sent(tmp_path, "site-b", "phase") and launched.process.poll() is None:
-        time.sleep(0.1)
+    launched.wait_for(lambda: "base" in sent(tmp_path, "site-b", "phase"))
     assert supernodes(launched)["site-a"][0].pid != before["site-a"][0].pid
     family = launched.family()
     pids = {process.pid for process in family}
@@ -94,17 +93,16 @@ def test_one_site_is_stopped_and_restarted_and_another_is_killed(
 def test_a_killed_server_resumes_a_secure_session_to_the_same_bundle(
     launch, tables, tmp_path, survivors
 ):
-    launched = federate(launch, tables[:2], SECURE)
-    launched.until("schema")
+    launched = federate(launch, tables[:2], SECURE, "--ledgers", "ledgers")
+    launched.wait_for(lambda: "summaries" in sent(tmp_path, "site-a", "phase"))
     family, [(server, _)] = launched.family(), started_with(launched, "flwr-serverapp")
-    launched.until("summaries")
     server.kill()
     launched.finish(status=3)
     assert "ended by signal 9. Run again with --resume" in launched.output
     assert survivors(family) == []
     assert not (tmp_path / "base.bundle").exists()
 
-    resumed = federate(launch, tables[:2], SECURE, "--resume")
-    resumed.finish()
-    assert "scaling" not in resumed.output
+    before = sent(tmp_path, "site-a", "phase").count("scaling")
+    federate(launch, tables[:2], SECURE, "--ledgers", "ledgers", "--resume").finish()
+    assert sent(tmp_path, "site-a", "phase").count("scaling") == before > 0
     assert_matches_in_process(tmp_path / "base.bundle", tables[:2], SECURE)
