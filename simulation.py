@@ -35,7 +35,7 @@ def simulate_in_process(federation: Federation) -> Bundle:
     from server.inprocess import InProcessGrid
     from server.session import Plan, run_session
 
-    tables, settings = federation.tables, federation.settings
+    tables, settings = federation.mended_tables, federation.settings
     sites = [
         simulated_site(name, table, tables, settings, federation.ledgers)
         for name, table in tables.items()

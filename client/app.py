@@ -66,7 +66,8 @@ def _reply(site: Site, step: str, message: Message) -> Reply:
     request = wire.read(get_type_hints(ANSWERS[step])["request"], message)
 
     def answer(site: Site) -> Reply:
-        return replace(ANSWERS[step](site, request), readings=readings(site, request))
+        reply = ANSWERS[step](site, request)
+        return replace(reply, readings=reply.readings or readings(site, request))
 
     if stage:
         return secure.masked(site.secured, request, wire.read_cohort(message), answer)

@@ -1,39 +1,75 @@
-"""A site scores its records as if they were unseen. Only sums and histograms leave."""
+"""A site scores its records as if they were unseen. Only sums and counts leave."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from client.folds import folds
+from client.folds import folds, moments_without
+from client.readings import confusions
 from client.site import Site
 from client.trials import own_moments
+from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.leave_one_out import held_out_novelty
+from latejoin_core.models.moments import class_means
 from latejoin_core.models.network import chunks
 from latejoin_core.models.score_histograms import score_histograms
 from latejoin_core.models.site_variation import left_out_log_distances
-from latejoin_core.models.tuning import decision_losses, tried_rows
+from latejoin_core.models.tuning import held_out_log_distances, temperature_losses, tried_rows
+from latejoin_core.schema import Schema
 from latejoin_core.session.calibration import CalibrationReply
 from latejoin_core.session.messages import CentresRequest
+from latejoin_core.session.readings import Confusions, Readings
 
 
 def answer(site: Site, request: CentresRequest) -> CalibrationReply:
     records, centres = site.records(request.schema), request.centres
     labels, counted, screen = records.labels, site.name in centres.sites, centres.spaces[0]
     tried = tried_rows(len(labels), site.random(request))
-    novelty, losses = np.empty(len(labels)), []
+    novelty, every = np.empty(len(labels)), np.arange(len(request.schema.classes))
+    losses, held_out = [], []
     for fold, fitted in folds(site, request.schema, centres, np.arange(len(labels))):
         inside = site.name in fitted.sites
         for rows in (fold[part] for part in chunks(len(fold))):
             inputs = records.inputs(rows)
             novelty[rows] = held_out_novelty(fitted.spaces[0], inputs, labels[rows], inside, inside)
         if len(rows := np.intersect1d(fold, tried)):
-            losses.append(decision_losses(fitted, records.inputs(rows), labels[rows], site.name))
+            inputs, truth = records.inputs(rows), labels[rows]
+            candidates = list(held_out_log_distances(fitted, inputs, truth, site.name))
+            losses.append([temperature_losses(each, truth) for each in candidates])
+            held_out.append(confusions(candidates, truth, every, request.schema))
     scores = score_histograms(novelty, labels, len(request.schema.classes))
     distances = np.zeros(0)
     if request.sites_differ and counted:
         own = own_moments(site, request.schema)
         distances = left_out_log_distances(screen.moments.without(own), own)
+    held = np.sum(held_out, axis=0, dtype=np.int32)
+    others_alone = _others_alone(site, request.schema, centres, tried) if counted else held
     return CalibrationReply(
         site.introduction,
         scores,
         np.sum(losses, axis=0) * len(labels) / len(tried),
         left_out=np.array([distances.sum(), len(distances)]),
+        readings=Readings(confusions=Confusions(held, others_alone)),
     )
+
+
+def _others_alone(
+    site: Site, schema: Schema, centres: Gaussians, rows: np.ndarray
+) -> np.ndarray | None:
+    """The confusions with the whole site left out, if two classes are then left."""
+    moments = moments_without(site, schema, centres)
+    kept = np.flatnonzero(np.all([each.counts > 0 for each in moments], axis=0))
+    if len(kept) < 2:
+        return None
+    others = centres.with_moments([each.keeping(kept) for each in moments])
+    others = replace(others, sites=(), units_sites=())
+    records = site.records(schema)
+    inputs, labels = records.inputs(rows), records.labels[rows]
+    if not np.isin(labels, kept).any():
+        # With no class in common, the counts serve only to pair this site's words with the
+        # others'. That goes better once the site's own offset is taken out.
+        ours = class_means(inputs, labels, len(schema.classes))[np.unique(labels)]
+        inputs = inputs - ours.mean(axis=0) + others.spaces[0].moments.means.mean(axis=0)
+    # No record is among these moments, so none is taken out, and its label plays no part.
+    candidates = held_out_log_distances(others, inputs, np.zeros_like(labels), site.name)
+    return confusions(candidates, labels, kept, schema)

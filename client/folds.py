@@ -52,21 +52,21 @@ def _dealt(records: Records, pooled: np.ndarray) -> np.ndarray:
 
 
 def moments_without(
-    site: Site, schema: Schema, centres: Gaussians, chosen: np.ndarray
+    site: Site, schema: Schema, centres: Gaussians, chosen: np.ndarray | None = None
 ) -> list[Moments]:
-    """Each space's moments, less those of the site's records that `chosen` marks."""
-    records = site.records(schema)
-    spaces = centres.without_units().points(records.inputs(np.flatnonzero(chosen)))
-    own = [class_moments(points, records.labels[chosen], len(schema.classes)) for points in spaces]
+    """Each space's moments, less those of the site's records, or of those that `chosen` marks."""
+    records, rows = site.records(schema), slice(None) if chosen is None else chosen
+    spaces = centres.without_units().points(records.inputs(rows))
+    own = [class_moments(points, records.labels[rows], len(schema.classes)) for points in spaces]
     if centres.units and site.name in centres.units_sites:
-        own.append(unit_moments(site, schema, centres.units, chosen))
+        own.append(site.memoized(unit_moments, schema, centres.units, chosen))
     moments = [space.moments for space in centres.spaces]
     moments[: len(own)] = (pooled.without(ours) for pooled, ours in zip(moments, own, strict=False))
     return moments
 
 
 def unit_moments(
-    site: Site, schema: Schema, units: RandomUnits, chosen: np.ndarray | None = None
+    site: Site, schema: Schema, units: RandomUnits, chosen: np.ndarray | None
 ) -> Moments:
     """The same in whichever round they are computed. `chosen` keeps only some records' share."""
     records, random = site.records(schema), stream(schema.settings.seed, site.name, "units")

@@ -96,7 +96,7 @@ def _log_once(warnings: tuple[str, ...]) -> None:
 def simulated_site(
     name: str, table: Table, sites: Collection[str], settings: Settings, ledgers: Path | None
 ) -> Site:
-    """Where one user supplies every table, the settings stand in for each site's operator."""
+    """Of a mended table. One user supplies them all, so the settings stand in for an operator."""
     policy = Policy(
         allowed_releases(settings, sites)[name],
         settings.min_class_records,
@@ -105,7 +105,7 @@ def simulated_site(
     )
     ledger = ledgers / f"{name}.ledger.jsonl" if ledgers else None
     away = frozenset(outages(settings, sites)[name])
-    return Site(name, mended(table, policy.min_class_records), policy, ledger, away=away)
+    return Site(name, table, policy, ledger, away=away)
 
 
 def deployed_site(node: NodeConfig) -> Site:
@@ -157,6 +157,7 @@ def _partition(run: Run, settings: Settings, place: int, count: int, run_id: int
     name = list(sources)[place]
     table = read_table(sources[name], label=run.label, ignore=run.ignore)
     table = relabelled(table, rules_by_site(run.relabel, sources)[name])
+    table = mended(table, settings.min_class_records)
     site = simulated_site(
         name, table, sources, settings, Path(run.ledgers) if run.ledgers else None
     )

@@ -2,22 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 
-from client.folds import folds, moments_without
-from client.site import Records, Site
-from latejoin_core.models.centres import Gaussians
+from client.site import Site
 from latejoin_core.models.experts import expert_errors
-from latejoin_core.models.moments import class_means
 from latejoin_core.models.network import Network, represent, softmax
-from latejoin_core.models.tuning import held_out_log_distances, tried_rows
+from latejoin_core.models.tuning import tried_rows
 from latejoin_core.randomness import stream
 from latejoin_core.schema import Schema
 from latejoin_core.session.messages import (
     BaseRequest,
-    CentresRequest,
     ExpertsRequest,
     Request,
     SummariesRequest,
@@ -37,8 +32,6 @@ def readings(site: Site, request: Request) -> Readings | None:
         case SummariesRequest(network=Network() as network):
             found = _of_network(site, request.schema, network)
             return replace(found, confusions=_network_confusions(site, request.schema, network))
-        case CentresRequest() if request.exchange.step == "calibration":
-            return Readings(confusions=_centre_confusions(site, request.schema, request.centres))
     return None
 
 
@@ -82,52 +75,13 @@ def _network_confusions(site: Site, schema: Schema, network: Network) -> Confusi
 
     def counted(rows: np.ndarray) -> np.ndarray:
         misfits = -network.logits(records.inputs(rows))
-        return _confusions([misfits], records.labels[rows], np.arange(len(schema.classes)), schema)
+        return confusions([misfits], records.labels[rows], np.arange(len(schema.classes)), schema)
 
     tested, trained = (_sample(site, schema, part) for part in (held, ~held))
     return Confusions(counted(tested) if len(tested) else None, trained=counted(trained))
 
 
-def _centre_confusions(site: Site, schema: Schema, centres: Gaussians) -> Confusions:
-    """With each record or recording left out in its turn, and then with the whole site left out."""
-    records = site.records(schema)
-    rows = _sample(site, schema, records.labels >= 0)
-    inputs, labels = records.inputs(rows), records.labels[rows]
-
-    def counted(own: np.ndarray, fitted: Gaussians) -> np.ndarray:
-        truth, every = records.labels[own], np.arange(len(schema.classes))
-        candidates = held_out_log_distances(fitted, records.inputs(own), truth, site.name)
-        return _confusions(candidates, truth, every, schema)
-
-    held_out = reduce(np.add, (counted(*fold) for fold in folds(site, schema, centres, rows)))
-    if site.name not in centres.sites:
-        return Confusions(held_out, held_out)
-    others, kept = _of_the_others(site, schema, records, centres)
-    if others is None:
-        return Confusions(held_out)
-    if not np.isin(labels, kept).any():
-        # With no class in common, the counts serve only to pair this site's words with the
-        # others'. That goes better once the site's own offset is taken out.
-        ours = class_means(inputs, labels, len(schema.classes))[np.unique(labels)]
-        inputs = inputs - ours.mean(axis=0) + others.spaces[0].moments.means.mean(axis=0)
-    # No record is among these moments, so none is taken out, and its label plays no part.
-    candidates = held_out_log_distances(others, inputs, np.zeros_like(labels), site.name)
-    return Confusions(held_out, _confusions(candidates, labels, kept, schema))
-
-
-def _of_the_others(
-    site: Site, schema: Schema, records: Records, centres: Gaussians
-) -> tuple[Gaussians | None, np.ndarray]:
-    """The centres less the site's own moments, if two classes are left, and those classes."""
-    moments = moments_without(site, schema, centres, records.labels >= 0)
-    kept = np.flatnonzero(np.all([each.counts > 0 for each in moments], axis=0))
-    if len(kept) < 2:
-        return None, kept
-    others = centres.with_moments([each.keeping(kept) for each in moments])
-    return replace(others, sites=(), units_sites=()), kept
-
-
-def _confusions(
+def confusions(
     candidates: Iterable[np.ndarray], labels: np.ndarray, columns: np.ndarray, schema: Schema
 ) -> np.ndarray:
     """Each candidate has a misfit for each record and each of the classes in `columns`."""

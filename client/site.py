@@ -1,9 +1,11 @@
 """One site's records, seen through its policy."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -11,14 +13,18 @@ import pandas as pd
 from client.vault import Vault
 from latejoin_core.errors import InputError
 from latejoin_core.models.disclosure import has_distinct
+from latejoin_core.models.network import chunks
 from latejoin_core.models.scaling import Scaler
 from latejoin_core.names import label_key
+from latejoin_core.packing import take_apart
 from latejoin_core.randomness import stream
 from latejoin_core.schema import Schema
 from latejoin_core.session.messages import RELEASES, Introduction, Release, Request
 from latejoin_core.session.schedule import Exchange
 from latejoin_core.settings import Settings
 from latejoin_core.tables import Table
+
+T = TypeVar("T")
 
 
 class RefusalError(InputError):
@@ -50,12 +56,21 @@ class Records:
     scaler: Scaler
     recordings: np.ndarray  # (records,) a number that the windows of one recording share
 
-    @property
+    @cached_property
     def windowed(self) -> bool:
         return len(np.unique(self.recordings)) < len(self.recordings)
 
     def inputs(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        return self.scaler.transform(self.values[rows])
+        return self._inputs[rows]
+
+    @cached_property
+    def _inputs(self) -> np.ndarray:
+        """Scaled once. Every round reads them, so none may write to them."""
+        inputs = np.empty(self.values.shape)
+        for rows in chunks(len(inputs)):
+            inputs[rows] = self.scaler.transform(self.values[rows])
+        inputs.flags.writeable = False
+        return inputs
 
     def rows_by_class(self) -> dict[int, np.ndarray]:
         return {
@@ -102,11 +117,28 @@ class Site:
         }
         digest = hashlib.sha256(repr((self.table.features, counts)).encode())
         for name in counts:
-            digest.update(np.nan_to_num(values[self._rows[name]], nan=np.inf).tobytes())
+            own = np.ascontiguousarray(values[self._rows[name]])
+            own[np.isnan(own)] = np.inf  # NaN has many spellings
+            digest.update(own.data)
         scarce = tuple(name for name in self._rows if name not in counts)
         policy = self.policy
         terms = policy.releases, policy.min_sites, policy.min_class_sites, policy.secure_only
         return Introduction(self.name, digest.hexdigest(), counts, scarce, *terms)
+
+    @cached_property
+    def _memo(self) -> dict[Callable[..., Any], tuple[object, Any]]:
+        return {}
+
+    def memoized(self, compute: Callable[..., T], *arguments: object) -> T:
+        """`compute(self, *arguments)`, kept until it is asked for with other values.
+
+        This only saves time where a process outlives a message. No answer depends on it.
+        """
+        facts, arrays = take_apart(arguments)
+        key = facts, [(array.shape, array.tobytes()) for array in arrays.values()]
+        if compute not in self._memo or self._memo[compute][0] != key:
+            self._memo[compute] = key, compute(self, *arguments)
+        return cast(T, self._memo[compute][1])
 
     def random(self, request: Request) -> np.random.Generator:
         exchange = request.exchange
@@ -146,6 +178,9 @@ class Site:
 
         Were they in the feature means, subtracting the other classes' means would reveal them.
         """
+        return self.memoized(Site._records, schema)
+
+    def _records(self, schema: Schema) -> Records:
         places = {label_key(name): place for place, name in enumerate(schema.classes)}
         labels = np.full(len(self.table), -1)
         for name in self.introduction.records:

@@ -23,10 +23,9 @@ def answer(site: Site, request: TrialsRequest) -> TrialsReply:
             losses[0] = shrinkage_losses(
                 others, records.inputs(shared), records.labels[shared], False
             )
-    releases = "moments" in site.policy.releases
-    moments = (
-        unit_moments(site, request.schema, request.units) if request.units and releases else None
-    )
+    moments = None
+    if request.units and "moments" in site.policy.releases:
+        moments = site.memoized(unit_moments, request.schema, request.units, None)
     summed = losses * len(records.labels) / len(rows)
     return TrialsReply(site.introduction, summed, moments)
 

@@ -2,16 +2,16 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
 import pandas as pd
 
 from latejoin._shadowing import OURS, refuse_shadows
+from latejoin_core.activity import doing
 from latejoin_core.errors import InputError, warn
 from latejoin_core.files import PathLike, check_outputs
-from latejoin_core.session.federation import Federation, read_sites, table_warnings
+from latejoin_core.session.federation import Federation, read_sites
 from latejoin_core.session.metrics import Callback, Recorder, metrics_frame
 from latejoin_core.session.site_table import Relabelling
 from latejoin_core.settings import OWN_STRATEGY, Settings, read_config
@@ -83,7 +83,6 @@ def federate(
         raise InputError("A Strategy object samples for itself: give it `fraction_train` instead.")
     ignored = [ignore] if isinstance(ignore, str) else ignore
     tables = read_sites(sites, label, ignored, relabel)
-    warn(table_warnings(tables, chosen))
     federation = Federation(
         tables,
         chosen,
@@ -92,6 +91,7 @@ def federate(
         ledgers=Path(ledgers) if ledgers else None,
         strategy=own,
     )
+    warn(federation.warnings)
     bundle = run_federation(federation, engine, Path(metrics) if metrics else None, callback)
     if federation.checkpoint:
         federation.checkpoint.unlink(missing_ok=True)
@@ -117,6 +117,8 @@ def run_federation(
     callback: Callback | None = None,
 ) -> Bundle:
     """The checkpoint is left for the caller to remove, once the bundle is safe."""
+    federation.check()
+    doing("starting the sites")
     refuse_shadows(*OURS)
     from simulation import simulate_in_process, simulate_on_ray
 
@@ -126,7 +128,7 @@ def run_federation(
             f"There is no engine {engine!r}. Choose from {', '.join(get_args(Engine))}."
         )
     recorder = Recorder(federation.listener, metrics, callback)
-    bundle = engines[engine](replace(federation, listener=recorder))
+    bundle = engines[engine](federation.heard_by(recorder))
     vars(bundle)["metrics"] = metrics_frame(recorder.rounds)  # with the times that no file keeps
     return bundle
 

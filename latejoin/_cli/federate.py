@@ -85,7 +85,7 @@ def federate(
     Example: `latejoin federate a.csv b.csv c.csv --label condition --out base.bundle`
     """
     from latejoin._federating import run_federation
-    from latejoin_core.session.federation import Federation, read_sites, table_warnings
+    from latejoin_core.session.federation import Federation, read_sites
     from latejoin_core.session.run_config import checkpoint_beside
     from latejoin_core.settings import Settings
 
@@ -99,9 +99,9 @@ def federate(
     given = options.gather_settings(config, assignments, **flags, **bench, **more)
     settings = Settings.parse(given)
     tables = read_sites(sites, label, ignore or (), relabel or ())
-    console.warn(table_warnings(tables, settings))
     with console.progress("starting the sites") as listener:
         federation = Federation(tables, settings, checkpoint, resume, ledgers, listener)
+        console.warn(federation.warnings)
         bundle = run_federation(federation, engine, metrics)
     bundle.save(out)
     checkpoint.unlink(missing_ok=True)

@@ -92,14 +92,6 @@ def capacities(centres: Gaussians) -> list[Capacity]:
     return [Capacity(0), *map(Capacity._make, product(widths, UNIT_SHRINKAGES, UNIT_WEIGHTS))]
 
 
-def decision_losses(
-    centres: Gaussians, inputs: np.ndarray, labels: np.ndarray, site: str
-) -> np.ndarray:
-    """One site's summed log loss, (capacities, temperatures)."""
-    candidates = held_out_log_distances(centres, inputs, labels, site)
-    return np.array([temperature_losses(each, labels) for each in candidates])
-
-
 def held_out_log_distances(
     centres: Gaussians, inputs: np.ndarray, labels: np.ndarray, site: str
 ) -> Iterator[np.ndarray]:
@@ -144,7 +136,7 @@ def best_inverse_temperature(losses: np.ndarray) -> float:
 
 
 def tempered(centres: Gaussians, losses: np.ndarray) -> Gaussians:
-    """With the capacity and the temperature that the sites' summed `decision_losses` choose."""
+    """With the capacity and the temperature that the sites' summed losses choose."""
     tried = capacities(centres)
     best = best_capacity(tried, losses)
     width, shrinkage, weight = tried[best]

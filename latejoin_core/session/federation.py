@@ -1,7 +1,9 @@
 """A federation whose tables all come from one user: what each engine is asked to run."""
 
-from collections.abc import Collection, Mapping, Sequence
+import copy
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +32,7 @@ class Federation:
     listener: Listener = ignore
     strategy: Any = None  # the user's own Flower Strategy
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         """Refuse before any engine starts what would only fail later."""
         _check_same_features(list(self.tables.values()))
         outages(self.settings, self.tables)
@@ -48,6 +50,23 @@ class Federation:
                 f"A quorum of {self.settings.quorum} needs more than these {len(self.tables)} "
                 "sites. Lower it, or add sites."
             )
+
+    @cached_property
+    def mended_tables(self) -> dict[str, Table]:
+        """Each table as its site will use it."""
+        least = self.settings.min_class_records
+        return {name: mended(table, least) for name, table in self.tables.items()}
+
+    @property
+    def warnings(self) -> list[str]:
+        """What each site will find in its table. The one user who supplies them all is told."""
+        return [warning for table in self.mended_tables.values() for warning in table.warnings]
+
+    def heard_by(self, listener: Listener) -> "Federation":
+        """With another listener. `replace` would have the tables mended again."""
+        twin = copy.copy(self)
+        vars(twin)["listener"] = listener
+        return twin
 
     def write_tables(self, folder: Path) -> tuple[dict[str, Path], str]:
         """Each site's features and labels as a file, and the name of the label column."""
@@ -94,12 +113,6 @@ def read_sites(
         table = read_table(named[name], label=label, ignore=ignored, name=shown)
         tables[name] = relabelled(table, rules)
     return tables
-
-
-def table_warnings(tables: Mapping[str, Table], settings: Settings) -> list[str]:
-    """What each site will find in its table. The one user who supplies them all is told here."""
-    least = settings.min_class_records
-    return [warning for table in tables.values() for warning in mended(table, least).warnings]
 
 
 def allowed_releases(settings: Settings, sites: Collection[str]) -> dict[str, tuple[Release, ...]]:

@@ -14,7 +14,7 @@ from latejoin_core.models.tuning import (
     Capacity,
     best_capacity,
     capacities,
-    decision_losses,
+    held_out_log_distances,
     temperature_losses,
 )
 
@@ -86,7 +86,8 @@ def test_the_losses_are_those_of_refitting_without_each_record(records):
         log_distances.append(-narrow.logits_from(own)[0] / narrow.inverse_temperature)
     place = capacities(centres).index(Capacity(128, 0.03, 0.5))
     expected = temperature_losses(np.array(log_distances), labels)
-    np.testing.assert_allclose(decision_losses(centres, inputs, labels, "a")[place], expected, 1e-6)
+    found = list(held_out_log_distances(centres, inputs, labels, "a"))[place]
+    np.testing.assert_allclose(temperature_losses(found, labels), expected, 1e-6)
 
 
 def test_units_that_do_not_read_an_input_ignore_it(records):

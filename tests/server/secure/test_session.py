@@ -87,7 +87,7 @@ def correlations(watched):
         answer, site = ANSWERS[each.exchange.step], each.site
         request = wire.read(get_type_hints(answer)["request"], each.request)
         reply, cohort = answer(site, request), wire.read_cohort(each.request)
-        object.__setattr__(reply, "readings", readings(site, request))
+        object.__setattr__(reply, "readings", reply.readings or readings(site, request))
         layout, addends = secure_layout(type(reply), request), secure_addends(reply, request)
         own = cohort.mask_keys[site.name]
         is_seed, secret = known[own]
