@@ -14,15 +14,16 @@ from latejoin_core.session.messages import TrialsReply, TrialsRequest
 def answer(site: Site, request: TrialsRequest) -> TrialsReply:
     records, centres = site.records(request.schema), request.centres
     rows = tried_rows(len(records.labels), site.random(request))
-    counted = site.name in centres.sites
-    parts = folds(site, request.schema, centres, rows)
-    losses = np.sum([_losses(site, records, *part) for part in parts], axis=0)
-    if request.sites_differ and counted:  # the next site is foreseen by a site, not by a record
+    others, shared = None, rows[:0]
+    if request.sites_differ and site.name in centres.sites:
         others = centres.spaces[0].moments.without(own_moments(site, request.schema))
-        if len(shared := rows[others.counts[records.labels[rows]] > 0]):
-            losses[0] = shrinkage_losses(
-                others, records.inputs(shared), records.labels[shared], False
-            )
+        shared = rows[others.counts[records.labels[rows]] > 0]
+    if others and len(shared):  # the next site is foreseen by a site, not by a record
+        inputs, labels = records.inputs(shared), records.labels[shared]
+        losses = shrinkage_losses(others, inputs, labels, False)[None]  # the only space
+    else:
+        parts = folds(site, request.schema, centres, rows)
+        losses = np.sum([_losses(site, records, *part) for part in parts], axis=0)
     moments = None
     if request.units and "moments" in site.policy.releases:
         moments = site.memoized(unit_moments, request.schema, request.units, None)

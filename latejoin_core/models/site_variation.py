@@ -38,9 +38,8 @@ class Comparison:
     @classmethod
     def of(cls, others: Moments, total: np.ndarray, site: Moments) -> "Comparison":
         """`total` is the covariance of the other sites' records about their centres."""
-        covariance = site.covariance
-        whitening = Whitening.shrunk(total + covariance, BETWEEN_SHRINKAGE)
-        fitted = whitening.trace(covariance)
+        whitening = Whitening.shrunk(site.covariance + total, BETWEEN_SHRINKAGE)
+        fitted = whitening.trace(site.scatter) / max(site.degrees_of_freedom, 1)
         # The metric has seen these residuals, and a fresh one is longer (Sherman-Morrison).
         record = fitted / max(1 - fitted / max(site.degrees_of_freedom, 1), 1 / len(total))
         shares = 1 / np.maximum(site.counts, 1)[:, None] + 1 / np.maximum(others.counts, 1)

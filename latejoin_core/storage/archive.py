@@ -6,7 +6,7 @@ import math
 import zipfile
 import zlib
 from functools import cache
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import IO, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import safetensors.numpy
@@ -52,7 +52,23 @@ def write_archive(path: PathLike, kind: str, contents: object) -> None:
         raise BundleError(f"The {kind} would exceed 1 GiB. Use fewer features or smaller widths.")
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, indent=1))
-        archive.writestr(zipfile.ZipInfo(ARRAYS), safetensors.numpy.save(stored))
+        with archive.open(zipfile.ZipInfo(ARRAYS), "w") as member:
+            _write_safetensors(member, stored)
+
+
+def _write_safetensors(file: IO[bytes], arrays: dict[str, np.ndarray]) -> None:
+    """The library would first copy them all into one buffer, which takes longer than writing."""
+    header, end = {}, 0
+    widest_first = sorted(arrays.items(), key=lambda item: -item[1].itemsize)  # keeps each aligned
+    for name, array in widest_first:
+        kind, offsets = f"{array.dtype.kind.upper()}{8 * array.itemsize}", [end, end + array.nbytes]
+        header[name] = {"dtype": kind, "shape": array.shape, "data_offsets": offsets}
+        end += array.nbytes
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    file.write(len(text).to_bytes(8, "little") + text)
+    for _, array in widest_first:
+        file.write(array.astype(array.dtype.newbyteorder("<"), copy=False).ravel().data)
 
 
 class Opened(NamedTuple, Generic[T]):

@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 
 import latejoin
 from latejoin import BundleError
+from latejoin_core.packing import Array
+from latejoin_core.storage.archive import read_archive, write_archive
 
 
 @pytest.fixture(scope="module")
@@ -145,3 +147,13 @@ def test_nonsense_under_valid_checksums_is_refused_or_still_predicts(saved, tabl
     predicted = loaded.predict(table.iloc[:, :3].set_axis(loaded.features, axis=1))
     assert set(predicted.prediction) <= set(loaded.classes)
     assert np.isfinite(predicted[["confidence", "novelty"]]).all(axis=None)
+
+
+def test_the_library_reads_every_type_and_layout_as_it_was_written(tmp_path):
+    grid = np.arange(15).reshape(3, 5)
+    arrays = {kind: grid.astype(kind) for kind in ("u1", "i2", "i4", "f4", "i8", "u8", "f8")}
+    arrays |= {"transposed": grid.T, "strided": grid[:, ::2], "empty": np.zeros((3, 0))}
+    write_archive(tmp_path / "arrays", "test", arrays)
+    found = read_archive(tmp_path / "arrays", "test", dict[str, Array]).contents
+    for name, array in arrays.items():
+        np.testing.assert_array_equal(found[name], array, strict=True)
