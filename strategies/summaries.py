@@ -12,8 +12,7 @@ from latejoin_core.models.random_units import RandomUnits, offered_width
 from latejoin_core.models.ranks import BINS, Ranks
 from latejoin_core.models.site_variation import SiteVariation
 from latejoin_core.models.summaries import Fisher, Prototypes
-from latejoin_core.models.symmetric import from_triangle, is_symmetric
-from latejoin_core.models.whitening import Whitening
+from latejoin_core.models.symmetric import from_triangle, is_scatter
 from latejoin_core.names import listing
 from latejoin_core.packing import check, check_shape
 from latejoin_core.randomness import stream
@@ -155,11 +154,7 @@ def check_moments(moments: Moments, width: int, counts: np.ndarray) -> None:
     """Raise ValueError unless these could be the moments of so many records."""
     check(len(moments.scatter) == width, "its moments have another shape")
     check(np.array_equal(moments.counts, counts), "its moments do not match its counts")
-    check(is_symmetric(moments.scatter), "its scatter is not symmetric")
-    try:
-        Whitening.shrunk(moments.scatter, 1e-5)
-    except np.linalg.LinAlgError:
-        raise ValueError("its scatter is not that of any records") from None
+    check(is_scatter(moments.scatter), "its scatter is not that of any records")
 
 
 def without_moments(state: SessionState, roster: Roster) -> SessionState:

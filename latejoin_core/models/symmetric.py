@@ -9,6 +9,8 @@ import numpy as np
 BLOCK = 256
 VARIANCE_FLOOR = 1e-3  # of the mean variance, so that a constant feature has a spread too
 EXPLAINED = 1e-9  # of a feature's variance: if the others leave it no more, that is rounding
+TOLERANCE = 1e-7  # of a correlation: far above rounding, and too little to outweigh any ridge
+LEAST_PIVOT = 0.01  # of the largest on offer: a smaller one would magnify rounding
 ROUNDING = 1e-12  # of the largest eigenvalue: a smaller one is the error of a zero
 
 
@@ -22,11 +24,6 @@ def floored_diagonal(scatter: np.ndarray, degrees_of_freedom: int = 1) -> np.nda
     return diagonal + max(VARIANCE_FLOOR * diagonal.mean(), 1e-9)
 
 
-def is_symmetric(matrix: np.ndarray) -> bool:
-    pairs = ((matrix[rows, columns], matrix[columns, rows].T) for rows, columns in _tiles(matrix))
-    return all(np.array_equal(*pair) or np.allclose(*pair) for pair in pairs)
-
-
 def add_products(scatter: np.ndarray, rows: np.ndarray, weight: float = 1.0) -> np.ndarray:
     """scatter += weight · rowsᵀ rows, in place. Returns the scatter."""
     for first, second in _tiles(scatter):
@@ -38,16 +35,42 @@ def add_products(scatter: np.ndarray, rows: np.ndarray, weight: float = 1.0) -> 
 
 
 def root_of(scatter: np.ndarray) -> np.ndarray:
-    """R with RᵀR = scatter, of shape (rank, width), by Cholesky's method with pivoting."""
+    """R with RᵀR = scatter, of shape (rank, width), by Cholesky's method with pivoting.
+
+    LAPACK would update the whole matrix at each step. Here it only picks pivots among the features
+    that are least explained so far, and no other rows of the scatter are read.
+    """
     from scipy.linalg.lapack import dpstrf
 
     scales = np.sqrt(floored_diagonal(scatter).clip(1e-9))
-    scaled = scatter / scales
-    scaled /= scales[:, None]
-    if scaled.diagonal().max() <= EXPLAINED:  # LAPACK would take a first pivot however small
-        return np.zeros((0, len(scales)))
-    factor, pivots, rank, _ = dpstrf(scaled.T, EXPLAINED, lower=True, overwrite_a=True)
-    return np.triu(factor.T[:rank]).take(np.argsort(pivots), axis=1) * scales
+    root, left = np.zeros((0, len(scales))), scatter.diagonal() / scales**2
+    while left.max() > EXPLAINED:
+        tried = np.argsort(-left, kind="stable")[:BLOCK]
+        known = root[:, tried]
+        corner = scatter[np.ix_(tried, tried)] / np.outer(scales[tried], scales[tried])
+        corner -= known.T @ known
+        np.fill_diagonal(corner, left[tried])
+        least = max(LEAST_PIVOT * left.max(), EXPLAINED)
+        factor, order, rank, _ = dpstrf(corner, least, lower=True)
+        pivots = tried[order[:rank] - 1]
+        rows = scatter[pivots] / scales / scales[pivots, None] - root[:, pivots].T @ root
+        rows = np.linalg.inv(np.tril(factor[:rank, :rank])) @ rows
+        root, left = np.vstack([root, rows]), left - np.einsum("ij,ij->j", rows, rows)
+        left[pivots] = 0
+    return root * scales
+
+
+def is_scatter(matrix: np.ndarray) -> bool:
+    """Whether it is symmetric and positive semidefinite, to rounding: whether it has a root."""
+    with np.errstate(all="ignore"):
+        root, scales = root_of(matrix), np.sqrt(floored_diagonal(matrix))
+        for rows, columns in _tiles(matrix):
+            products = root[:, rows].T @ root[:, columns]
+            allowed = np.outer(TOLERANCE * scales[rows], scales[columns])
+            for tile in matrix[rows, columns], matrix[columns, rows].T:
+                if not (np.abs(tile - products) <= allowed).all():
+                    return False
+    return True
 
 
 def principal_axes(root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

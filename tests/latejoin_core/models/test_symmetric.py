@@ -5,7 +5,7 @@ from latejoin_core.models.symmetric import (
     BLOCK,
     add_products,
     from_triangle,
-    is_symmetric,
+    is_scatter,
     principal_axes,
     root_of,
     triangle,
@@ -37,12 +37,32 @@ def test_a_triangle_holds_the_whole_matrix(shape):
 
 
 @pytest.mark.parametrize("cell", [(0, 1), (WIDE - 1, 3), (BLOCK, WIDE - 1)])
-def test_one_cell_spoils_symmetry_but_its_rounding_does_not(cell):
+def test_one_cell_spoils_a_scatter_but_its_rounding_does_not(cell):
     matrix = np.ones((WIDE, WIDE))
     matrix[cell] += 1e-13
-    assert is_symmetric(matrix)
+    assert is_scatter(matrix)
     matrix[cell] += 0.01
-    assert not is_symmetric(matrix)
+    assert not is_scatter(matrix)
+
+
+@pytest.mark.parametrize("size", [1.001, 1e3, 1e300])
+def test_no_scatter_has_a_correlation_above_one(size):
+    matrix = np.eye(WIDE)
+    matrix[0, -1] = matrix[-1, 0] = size
+    assert not is_scatter(matrix)
+    assert not is_scatter(np.where(np.eye(WIDE), 1, size))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_records_have_a_scatter_however_nearly_their_features_repeat(seed):
+    random = np.random.default_rng(seed)
+    records, width = random.integers(1, WIDE, 2)
+    rates = np.geomspace(1, 10.0 ** -random.integers(12), records)
+    smooth = np.cos(np.outer(np.arange(records), random.uniform(0, 3, width)))
+    mixing = smooth if seed % 2 else random.normal(size=(records, width))
+    rows = random.normal(size=(records, records)) * rates @ mixing
+    rows = rows[:, random.integers(width, size=width)] * 10.0 ** random.uniform(-4, 4, width)
+    assert is_scatter(rows.T @ rows)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
