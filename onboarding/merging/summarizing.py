@@ -90,6 +90,7 @@ def with_pool(
     # What was trained on shifted records knows where they lie, and so stays at the site.
     if (
         isinstance(sources.origin.classifier, Network)
+        and Network in model.parts
         and len(model.classes) > known
         and not moves.any()
     ):

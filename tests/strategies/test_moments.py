@@ -66,7 +66,7 @@ def test_statistics_alone_take_five_exchanges_before_the_close(sites, tmp_path):
     pd.testing.assert_frame_equal(
         loaded.predict(sites[2]), federate(sites, statistics_only=True).predict(sites[2])
     )
-    with pytest.raises(latejoin.InputError, match="statistics-only"):
+    with pytest.raises(latejoin.InputError, match="needs a network"):
         latejoin.onboard(bundle, sites[0], memory="dual")
 
 
