@@ -15,10 +15,9 @@ from latejoin_core.session.sums import (
     ALWAYS,
     Arrays,
     Layout,
-    added,
     check_addends,
     decoded,
-    encoded,
+    encoded_and_added,
 )
 from strategies import readings
 from strategies.state import SessionState
@@ -68,13 +67,14 @@ class SummingStep(Step[S]):
     def combine(self, replies: list[S]) -> SessionState:
         layout, senders = self.layout, {ALWAYS: [reply.site for reply in replies]}
 
-        def encode(reply: S) -> Arrays:
+        def addends_of(reply: S) -> Arrays:
             addends = reply.addends(self.state.schema)
             for release in {layout[name].release for name in addends} - {ALWAYS}:
                 senders.setdefault(release, []).append(reply.site)
-            return encoded(layout, addends)
+            return addends
 
-        return self.finish(Totals(decoded(layout, added(layout, map(encode, replies))), senders))
+        sums = decoded(layout, encoded_and_added(layout, map(addends_of, replies)))
+        return self.finish(Totals(sums, senders))
 
     def conclude(self, totals: Totals) -> None:
         """In a secure session, in place of `aggregate_train`. The readings are totals too."""

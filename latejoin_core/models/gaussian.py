@@ -172,7 +172,7 @@ class Gaussian:
         """Other centres under the same metric. `counts` are the records that each is worth."""
         counts = self.moments.counts if counts is None else counts
         moved = replace(self, moments=replace(self.moments, means=means, counts=counts))
-        vars(moved)["whitening"] = self.whitening
+        vars(moved)["whitening"] = self.whitening  # the scatter is the same, so factor it once
         return moved
 
 

@@ -36,16 +36,9 @@ class LeftOut:
         in_mean: np.ndarray | bool = True,
         in_scatter: bool = True,
     ) -> "LeftOut":
-        whitened, counts = points @ gaussian.whitening, gaussian.moments.counts
-        return cls(
-            whitened,
-            labels,
-            gaussian.centres,
-            counts,
-            gaussian.degrees_of_freedom,
-            in_mean,
-            in_scatter,
-        )
+        whitened, freedom = points @ gaussian.whitening, gaussian.degrees_of_freedom
+        counts = gaussian.moments.counts
+        return cls(whitened, labels, gaussian.centres, counts, freedom, in_mean, in_scatter)
 
     @cached_property
     def _residuals(self) -> np.ndarray:

@@ -33,7 +33,7 @@ class FixedPoint:
     def encode(self, values: np.ndarray) -> np.ndarray:
         """Of numbers that it `holds`. Digits are signed at first, as those convert much faster."""
         values, encoded = values.ravel(), np.empty((self.words, values.size), np.int64)
-        for run in _runs(len(values)):
+        for run in runs(len(values)):
             rest = np.rint(np.multiply(values[run], 2.0**self.fraction_bits, dtype=np.float64))
             for word in range(self.words - 1, 0, -1):
                 scaled = rest * 2.0 ** (-WORD_BITS * word)
@@ -52,7 +52,7 @@ class FixedPoint:
             return signed[0] * 2.0**-self.fraction_bits if self.fraction_bits else signed[0]
         scales = 2.0 ** (WORD_BITS * np.arange(self.words) - self.fraction_bits)
         values = np.empty(encoded.shape[1])
-        for run in _runs(len(values)):
+        for run in runs(len(values)):
             digits = signed[:, run].astype(np.float64)
             digits[1:] += signed[:-1, run] < 0
             values[run] = (digits * scales[:, None]).sum(axis=0)
@@ -110,5 +110,5 @@ def _negated(encoded: np.ndarray) -> np.ndarray:
     return negated
 
 
-def _runs(numbers: int) -> list[slice]:
+def runs(numbers: int) -> list[slice]:
     return [slice(start, start + RUN) for start in range(0, numbers, RUN)]

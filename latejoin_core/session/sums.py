@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from latejoin_core.packing import check, check_shape
-from latejoin_core.secure.fixed_point import FixedPoint, add
+from latejoin_core.secure.fixed_point import FixedPoint, add, runs
 
 ALWAYS = "always"  # in place of a release, for what every site sends
 
@@ -39,12 +39,21 @@ def check_addends(layout: Layout, addends: Arrays) -> None:
         check(layout[name].precision.holds(values), f"its {name!r} is too large to be summed")
 
 
-def encoded(layout: Layout, addends: Arrays) -> Arrays:
-    return {name: layout[name].precision.encode(values) for name, values in addends.items()}
+def encoded_and_added(layout: Layout, sites: Iterable[Arrays]) -> Arrays:
+    """Of the sites' plain addends, a run at a time, so that none is ever held encoded."""
+    totals: Arrays = {}
+    for addends in sites:
+        for name, values in addends.items():
+            term, numbers = layout[name], values.ravel()
+            if name not in totals:
+                totals[name] = np.full(term.encoded_shape, 0, np.uint64)
+            for run in runs(len(numbers)):
+                add(totals[name][:, run], term.precision.encode(numbers[run]))
+    return totals
 
 
 def added(layout: Layout, sites: Iterable[Mapping[str, np.ndarray]]) -> Arrays:
-    """Of the sites' encoded arrays, masked or not."""
+    """Of the sites' encoded masked arrays."""
     totals: Arrays = {}
     for arrays in sites:
         for name, array in arrays.items():

@@ -17,7 +17,7 @@ from latejoin_core.secure.fixed_point import (
     add,
     subtract,
 )
-from latejoin_core.session.sums import Term, added, check_addends, decoded, encoded
+from latejoin_core.session.sums import Term, added, check_addends, decoded, encoded_and_added
 
 WORDS = st.lists(st.sampled_from([0, 1, 2**63, 2**64 - 2, 2**64 - 1]), min_size=3, max_size=3)
 
@@ -26,7 +26,10 @@ def total(precision, sites):
     layout = {"x": Term(sites[0].shape, precision)}
     for values in sites:
         check_addends(layout, {"x": values})
-    return decoded(layout, added(layout, (encoded(layout, {"x": each}) for each in sites)))["x"]
+    plain = encoded_and_added(layout, ({"x": each} for each in sites))
+    secure = added(layout, ({"x": precision.encode(each)} for each in sites))
+    assert np.array_equal(plain["x"], secure["x"])
+    return decoded(layout, plain)["x"]
 
 
 def whole(words):
@@ -57,7 +60,7 @@ def test_the_words_are_the_twos_complement_of_the_rounded_number(precision):
 
 @pytest.mark.parametrize("precision", [WEIGHTS, REALS])
 def test_a_total_is_right_to_half_a_step_for_each_site(precision):
-    sites = np.random.default_rng(0).normal(size=(5, 40)) * np.geomspace(1e-20, 1e6, 40)
+    sites = np.random.default_rng(0).normal(size=(5, RUN + 9)) * np.geomspace(1e-20, 1e6, RUN + 9)
     exact = [float(sum(map(Fraction, column))) for column in sites.T]
     step = 2.0**-precision.fraction_bits
     np.testing.assert_allclose(total(precision, sites), exact, rtol=1e-15, atol=2.5 * step)
