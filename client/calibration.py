@@ -1,6 +1,7 @@
 """A site scores its records as if they were unseen. Only sums and counts leave."""
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -42,7 +43,7 @@ def answer(site: Site, request: CentresRequest) -> CalibrationReply:
     if request.sites_differ and counted:
         own = own_moments(site, request.schema)
         distances = left_out_log_distances(screen.moments.without(own), own)
-    held = np.sum(held_out, axis=0, dtype=np.int32)
+    held = reduce(np.add, held_out)
     others_alone = _others_alone(site, request.schema, centres, tried) if counted else held
     return CalibrationReply(
         site.introduction,

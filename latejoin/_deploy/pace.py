@@ -35,7 +35,7 @@ class Backoff:
 def retry_pulls_sooner() -> None:
     """Flower doubles the wait after each try."""
     for pull in (flower.pull_objects, flower.pull_and_inflate_object_from_tree):
-        pull.__kwdefaults__["initial_backoff"] = SHORTEST_SECONDS
+        pull.__kwdefaults__ = {**(pull.__kwdefaults__ or {}), "initial_backoff": SHORTEST_SECONDS}
 
 
 def _main() -> None:
