@@ -85,6 +85,9 @@ class Parts:
         named = self.named | {part.kind: part for part in parts if part is not None}
         return Parts(dict(sorted(named.items())))
 
+    def only(self, *kinds: type[Part]) -> "Parts":
+        return Parts().adding(*(part for part in self if isinstance(part, kinds)))
+
     def without(self, *kinds: type[Part]) -> "Parts":
         return Parts().adding(*(part for part in self if not isinstance(part, kinds)))
 

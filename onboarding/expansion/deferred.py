@@ -40,7 +40,7 @@ def with_network(bundle: Bundle) -> Bundle:
     late = list(range(len(origin.classes), len(model.classes)))
     parts = rehearsed(origin, model.parts[Gaussians], late) if late else origin.parts
     summary = "Trained the network on records made up from the classes' moments."
-    return bundle.changed(model.with_parts(*map(parts.get, TRAINED)), "train", summary)
+    return bundle.changed(model.with_parts(*parts.only(*TRAINED)), "train", summary)
 
 
 def rehearsed(origin: Predictor, centres: Gaussians, late: list[int]) -> Parts:

@@ -62,7 +62,7 @@ def merged_networks(sources: Provenance, inherited: Predictor, parts: Parts) -> 
     if lacking := [place for place in range(known, classes) if place not in taught]:
         fresh = rehearsed(inherited, parts[Gaussians], lacking)
         if not kept:
-            return parts.adding(*map(fresh.get, TRAINED))
+            return parts.adding(*fresh.only(*TRAINED))
         made = [(place, DRAWS, trained_for(fresh, at)) for at, place in enumerate(lacking, known)]
         kept.append(_Branch(trunk_of(fresh, federated), made))
     if not kept:
