@@ -21,6 +21,9 @@ from onboarding.discovery.sampling import MOST_DIMENSIONS
 
 WITHIN_SHRINKAGE = 0.03  # of a covariance within one site, toward its diagonal
 PRIOR_SHARE = 0.25  # the weight of the first metric against the residuals of a clustering
+# Of a wide table's principal axes. With as many as records, a covariance that is fitted to the pool
+# makes any division of it look alike.
+RECORDS_PER_DIMENSION = 4
 MOST_NEW = 7  # branches tried beyond the number of known classes
 
 
@@ -31,16 +34,24 @@ def local_axes(within: np.ndarray, points: np.ndarray, neighbours: int) -> np.nd
     site's records vary before any group is known.
     """
     whitening = Whitening.shrunk(within, WITHIN_SHRINKAGE)
+    if len(within) > MOST_DIMENSIONS:
+        kept = min(MOST_DIMENSIONS, len(points) // RECORDS_PER_DIMENSION + 1)
+        axes = _principal_axes(whitening, points, kept)
+        return axes @ local_axes(np.eye(kept), points @ axes, neighbours)
     neighbours = min(neighbours, len(points) - 1)
     for _ in range(2 if neighbours else 0):
         whitened = points @ whitening
         nearest = np.argsort(squared_distances(whitened, whitened), axis=1)[:, 1 : neighbours + 1]
         blend = add_products(within / 2, _differences(points, nearest), 1 / (4 * nearest.size))
         whitening = Whitening.shrunk(blend, WITHIN_SHRINKAGE)
-    if points.shape[1] <= min(MOST_DIMENSIONS, len(points)):
+    if len(within) <= len(points):
         return whitening.matrix
+    return _principal_axes(whitening, points, len(points))
+
+
+def _principal_axes(whitening: Whitening, points: np.ndarray, count: int) -> np.ndarray:
     axes = np.linalg.svd((points - points.mean(axis=0)) @ whitening, full_matrices=False)[2]
-    return whitening @ axes[:MOST_DIMENSIONS].T
+    return whitening @ axes[:count].T
 
 
 def _differences(points: np.ndarray, nearest: np.ndarray) -> np.ndarray:

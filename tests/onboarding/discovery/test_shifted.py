@@ -197,3 +197,18 @@ def test_a_count_cannot_be_filled_with_reference_records(base):
     reference = site(9, dict.fromkeys(KNOWN, 6), seed=2)
     with pytest.raises(latejoin.InputError, match="does not divide into 2"):
         onboard(base, site(9, {"x": 12}), reference=reference, groups=2)
+
+
+@pytest.mark.slow
+def test_a_pool_with_more_features_than_records_is_still_divided():
+    def wide(number, counts):
+        table, random = site(number, counts), np.random.default_rng([number, 1])
+        mixing = np.random.default_rng(0).normal(size=(WIDTH, 512))
+        values = table.iloc[:, :WIDTH].to_numpy() @ mixing
+        values += 2 * random.normal(size=values.shape)
+        return pd.DataFrame(values).add_prefix("f").assign(label=table.label)
+
+    sites = [wide(number, dict.fromkeys(KNOWN, 16)) for number in (1, 2, 3)]
+    base = latejoin.federate(sites, engine="inprocess", statistics_only=True)
+    result = onboard(base, wide(9, dict.fromkeys([*KNOWN, "x", "y"], 38)))
+    assert [group.size for group in result.groups] == [38, 38]
