@@ -25,17 +25,20 @@ RELEASES, STORED = Path(__file__).parent / "releases", Path(__file__).parent / "
 BASE, FOUND = STORED / "adaptive-base.bundle", STORED / "discovered.bundle"
 RECORDS, POOL, SITE = STORED / "records.csv", STORED / "pool.csv", STORED / "site-a.csv"
 PAIR = (STORED / "adaptive.bundle", STORED / "personalized.bundle")
+PARENTS = [
+    STORED.with_name("format-2") / f"{name}.bundle" for name in ("discovered", "adaptive-merged")
+]
 SESSION = ("--engine", "inprocess", "--config", STORED / "settings.toml")
 FEDERATE = ("federate", SITE, STORED / "site-b.csv", *SESSION)
 SHORT = ("--set", "base-rounds=1", "--set", "expert-rounds=1", "--set", "adaptation-rounds=1")
 
 MEMBERS = {  # these classes have other members, which are internal
-    "Bundle": "classes features method warnings predict save",
+    "Bundle": "classes features method warnings doubts metrics predict save",
     "Classifier": "classes_ feature_names_in_ n_features_in_ fit predict predict_proba score",
 }
 KEYED_BY_DATA = {  # objects in --json whose keys are names of classes or sites, or sentences
     *("records", "predictions", "sites", "by_class", "matched", "support", "left_out"),
-    *("memories_needing", "renamed"),
+    *("memories_needing", "renamed", "made_of"),
 }
 
 
@@ -137,6 +140,8 @@ def test_results():
         ("Onboarding", latejoin.onboard(BASE, POOL, "label")),
         ("Personalization", latejoin.personalize(BASE, SITE)),
         ("Audit", latejoin.audit(*PAIR, RECORDS)),
+        ("Merge", latejoin.merge(PARENTS)),
+        ("Bundle.metrics", latejoin.load(PARENTS[0]).metrics),
         ("Bundle.predict()", latejoin.load(BASE).predict(RECORDS)),
     ]
     assert_kept("results", (fact for result in results for fact in attributes(*result)))
@@ -172,6 +177,7 @@ def keys(path, value):
         FEDERATE,
         ("onboard", BASE, POOL, "--label", "label", "--assignments", "sheet.csv"),
         ("rename", FOUND, "new-1=crack", "--drop", "new-2"),
+        ("merge", *PARENTS),
         ("predict", BASE, RECORDS),
         ("export", BASE),
         ("personalize", BASE, SITE),
