@@ -30,7 +30,7 @@ SESSIONS = {
 STOPS = {"adaptive": "experts", "paper": "thresholds", "secure": "summaries", "fedadam": "base"}
 
 
-class Stop(Exception):
+class StopError(Exception):
     pass
 
 
@@ -71,10 +71,10 @@ def curved(seed):
 def write_checkpoint(folder, name):
     def stop(row):
         if row["phase"] == STOPS[name] and row["round"] == 2:
-            raise Stop
+            raise StopError
 
     files = {"checkpoint": folder / f"{name}.checkpoint", "ledgers": folder / "ledgers"}
-    with suppress(Stop):
+    with suppress(StopError):
         latejoin.federate(SITES, callback=stop, **files, **SESSION, **SESSIONS[name])
     (folder / "ledgers" / "site-a.ledger.jsonl").rename(folder / f"{name}.ledger.jsonl")
     shutil.rmtree(folder / "ledgers")
