@@ -24,6 +24,7 @@ PRIOR_SHARE = 0.25  # the weight of the first metric against the residuals of a 
 # Of a wide table's principal axes. With as many as records, a covariance that is fitted to the pool
 # makes any division of it look alike.
 RECORDS_PER_DIMENSION = 4
+FEATURES_PER_RECORD = 2  # with more, a pool is wide: its neighbours differ only by chance
 MOST_NEW = 7  # branches tried beyond the number of known classes
 
 
@@ -34,7 +35,7 @@ def local_axes(within: np.ndarray, points: np.ndarray, neighbours: int) -> np.nd
     site's records vary before any group is known.
     """
     whitening = Whitening.shrunk(within, WITHIN_SHRINKAGE)
-    if len(within) > MOST_DIMENSIONS:
+    if len(within) > min(MOST_DIMENSIONS, FEATURES_PER_RECORD * len(points)):
         kept = min(MOST_DIMENSIONS, len(points) // RECORDS_PER_DIMENSION + 1)
         axes = _principal_axes(whitening, points, kept)
         return axes @ local_axes(np.eye(kept), points @ axes, neighbours)

@@ -200,15 +200,16 @@ def test_a_count_cannot_be_filled_with_reference_records(base):
 
 
 @pytest.mark.slow
-def test_a_pool_with_more_features_than_records_is_still_divided():
+@pytest.mark.parametrize(("width", "each"), [(512, 38), (250, 12)])
+def test_a_pool_with_more_features_than_records_is_still_divided(width, each):
     def wide(number, counts):
         table, random = site(number, counts), np.random.default_rng([number, 1])
-        mixing = np.random.default_rng(0).normal(size=(WIDTH, 512))
+        mixing = np.random.default_rng(0).normal(size=(WIDTH, width))
         values = table.iloc[:, :WIDTH].to_numpy() @ mixing
         values += 2 * random.normal(size=values.shape)
         return pd.DataFrame(values).add_prefix("f").assign(label=table.label)
 
     sites = [wide(number, dict.fromkeys(KNOWN, 16)) for number in (1, 2, 3)]
     base = latejoin.federate(sites, engine="inprocess", statistics_only=True)
-    result = onboard(base, wide(9, dict.fromkeys([*KNOWN, "x", "y"], 38)))
-    assert [group.size for group in result.groups] == [38, 38]
+    result = onboard(base, wide(9, dict.fromkeys([*KNOWN, "x", "y"], each)))
+    assert [group.size for group in result.groups] == [each, each]
