@@ -93,7 +93,7 @@ def demo(
         [
             ("Old classes", alone["base"], alone["old"], answered["old"]),
             ("New classes", None, alone["new"], answered["new"]),
-            ("Forgetting", None, *forgetting),
+            ("Forgetting", None, *(max(lost, 0.0) for lost in forgetting)),
         ],
     )
     if dataset.synthetic:

@@ -6,30 +6,54 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from latejoin._cli import console, options
+from latejoin._cli.options import option
 from latejoin_core.files import check_outputs
 from latejoin_core.names import counted
 
 if TYPE_CHECKING:
     from latejoin_core.storage.bundle import Bundle
 
-Strategy = Annotated[
-    str | None,
+PRIVACY, EXPERIMENTS = "What leaves a site", "Experiments"
+
+Secure = Annotated[
+    bool,
     typer.Option(
-        metavar="NAME",
-        help="fedavg (default), fedprox, fedavgm, fedadam, fedyogi, fedmedian or fedtrimmedavg.",
+        "--secure",
+        help="Mask the sites' replies: the server sees only their sums.",
+        rich_help_panel=PRIVACY,
     ),
 ]
-Secure = Annotated[
-    bool, typer.Option("--secure", help="Mask the sites' replies: the server sees only their sums.")
+Withhold = Annotated[
+    list[str] | None, option("[SITE:]RELEASE", "Keep back prototypes, fisher or moments.", PRIVACY)
+]
+Ledgers = Annotated[Path | None, option("DIR", "Where each site lists what it sent.", PRIVACY)]
+Strategy = Annotated[
+    str | None,
+    option(
+        "NAME",
+        "fedavg (default), fedprox, fedavgm, fedadam, fedyogi, fedmedian or fedtrimmedavg.",
+        EXPERIMENTS,
+    ),
+]
+Disconnect = Annotated[
+    list[str] | None,
+    option("SITE:PHASE:ROUND[:ROUNDS]", "Rehearse an outage. Repeatable.", EXPERIMENTS),
+]
+Dropout = Annotated[
+    float | None, option("P", "Chance to lose a site in a training round.", EXPERIMENTS)
+]
+Slow = Annotated[
+    list[str] | None,
+    option("SITE:CHANCE", "A site that misses deadlines. Repeatable.", EXPERIMENTS),
 ]
 Fraction = Annotated[
-    float | None, typer.Option(metavar="SHARE", help="Of the sites, asked in a training round.")
+    float | None, option("SHARE", "Of the sites, asked in a training round.", EXPERIMENTS)
 ]
 Validate = Annotated[
-    float | None, typer.Option(metavar="SHARE", help="Of each site's records, to test the network.")
+    float | None, option("SHARE", "Of each site's records, to test the network.", EXPERIMENTS)
 ]
 Metrics = Annotated[
-    Path | None, typer.Option(metavar="FILE.csv", help="Each round's figures, as the rounds run.")
+    Path | None, option("FILE.csv", "Each round's figures, as the rounds run.", EXPERIMENTS)
 ]
 Report = Annotated[
     Path | None,
@@ -54,26 +78,13 @@ def federate(
     config: options.Config = None,
     assignments: options.Set = None,
     resume: options.Resume = False,
-    disconnect: Annotated[
-        list[str] | None,
-        typer.Option(metavar="SITE:PHASE:ROUND[:ROUNDS]", help="Rehearse an outage. Repeatable."),
-    ] = None,
-    withhold: Annotated[
-        list[str] | None,
-        typer.Option(metavar="[SITE:]RELEASE", help="Keep back prototypes, fisher or moments."),
-    ] = None,
-    ledgers: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where each site lists what it sent.")
-    ] = None,
     secure: Secure = False,
+    withhold: Withhold = None,
+    ledgers: Ledgers = None,
     strategy: Strategy = None,
-    dropout: Annotated[
-        float | None, typer.Option(metavar="P", help="Chance to lose a site in a training round.")
-    ] = None,
-    slow: Annotated[
-        list[str] | None,
-        typer.Option(metavar="SITE:CHANCE", help="A site that misses deadlines. Repeatable."),
-    ] = None,
+    disconnect: Disconnect = None,
+    dropout: Dropout = None,
+    slow: Slow = None,
     fraction: Fraction = None,
     validate: Validate = None,
     metrics: Metrics = None,

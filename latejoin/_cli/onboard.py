@@ -2,11 +2,12 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from latejoin._cli import console, options
+from latejoin._cli.options import option
 from latejoin._cli.table_flags import given_table_flags
 from latejoin._reports.commands import Files
 from latejoin_core.activity import doing
@@ -21,30 +22,26 @@ KNOWLEDGE, FURTHER = "What you know of the site", "Further choices"
 FEATURES_SHOWN = 3
 
 
-def _option(metavar: str, text: str, panel: str | None = None, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
-
-
-Report = Annotated[Path | None, _option("FILE.html", "Write a report to read in a browser.")]
+Report = Annotated[Path | None, option("FILE.html", "Write a report to read in a browser.")]
 Questions = Annotated[
-    Path | None, _option("FILE", "Write the records most worth a label, as CSV or xlsx.")
+    Path | None, option("FILE", "Write the records most worth a label, as CSV or xlsx.")
 ]
 Answers = Annotated[
-    list[Path] | None, _option("FILE", "A question sheet with answers filled in. Repeatable.")
+    list[Path] | None, option("FILE", "A question sheet with answers filled in. Repeatable.")
 ]
 Sheet = Annotated[
-    Path | None, _option("FILE", "Write each record's group and scores.", None, "--assignments")
+    Path | None, option("FILE", "Write each record's group and scores.", None, "--assignments")
 ]
 Share = Annotated[
-    Path | None, _option("FILE", "Also write a bundle with only what is fit to pass on.")
+    Path | None, option("FILE", "Also write a bundle with only what is fit to pass on.")
 ]
 Label = Annotated[
     str | None,
-    _option("COL", "Verified labels in the pool. Blank cells are left to discovery.", KNOWLEDGE),
+    option("COL", "Verified labels in the pool. Blank cells are left to discovery.", KNOWLEDGE),
 ]
 Reference = Annotated[
     Path | None,
-    _option(
+    option(
         "FILE",
         "Further labelled records of known conditions from this site. --label names their "
         "column (label).",
@@ -53,12 +50,12 @@ Reference = Annotated[
 ]
 Without = Annotated[
     list[str] | None,
-    _option("COL", "A feature that this site does not measure. Repeatable.", KNOWLEDGE),
+    option("COL", "A feature that this site does not measure. Repeatable.", KNOWLEDGE),
 ]
-Groups = Annotated[int | None, _option("N", "The number of new classes.", KNOWLEDGE)]
+Groups = Annotated[int | None, option("N", "The number of new classes.", KNOWLEDGE)]
 Memory = Annotated[
     str | None,
-    _option(
+    option(
         "NAME",
         "How the network remembers old classes: dual, global, local, ewc, lwf, frozen-head or "
         "finetune. Default: the best that the bundle allows.",
@@ -67,7 +64,7 @@ Memory = Annotated[
 ]
 Classifier = Annotated[
     str | None,
-    _option(
+    option(
         "NAME",
         "What decides: centres or network. Default: the method's best, or the network if "
         "--memory is given.",
@@ -75,7 +72,7 @@ Classifier = Annotated[
     ),
 ]
 Retain = Annotated[
-    int | None, _option("N", "Records of each old class that may be rehearsed (3).", FURTHER)
+    int | None, option("N", "Records of each old class that may be rehearsed (3).", FURTHER)
 ]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -44,6 +44,11 @@ Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="Any of `latejoin settings`. Repeatable."),
 ]
+
+
+def option(metavar: str, text: str, panel: str | None = None, *names: str) -> Any:
+    """`panel` is the heading that --help lists it under."""
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
 
 
 def as_words(flags: Mapping[str, object]) -> tuple[str, ...]:
