@@ -26,10 +26,8 @@ FEWEST_TYPICAL = 0.04  # a share of the pool; half of familiar records are typic
 MOSTLY = 0.8  # four in five: wherever a sign needs a clear majority, not a bare one
 MOST_JUDGED = 5000  # records; they fix a share to under a point
 LABELLED_SIGN = "Few of the records labelled as known conditions look typical of them"
-ASK = (
-    "To tell, answer the questions (--questions, then --answers), or give labelled records of "
-    "known conditions with --reference."
-)
+ASK = "To tell, answer the questions (--questions, then --answers)"
+OR_REFER = ", or give labelled records of known conditions with --reference"
 
 
 @dataclass(frozen=True)
@@ -151,6 +149,8 @@ def drift_doubt(
     unconfirmed = [each for each in verdicts if each.label not in given[each.members]]
     undecided = sum(each.kind == "undecided" for each in verdicts)
     opened = any(each.kind == "new" for each in unconfirmed)
+    vouched = np.any((given >= 0) & (given < len(model.classes)))
+    ask = f"{ASK}." if vouched else f"{ASK}{OR_REFER}."
     if found.matched and found.shift:
         guessed = any(each.kind == "known" for each in unconfirmed)
         if not (undecided or (sign and guessed) or (opened and not found.shift.seen.all())):
@@ -158,7 +158,7 @@ def drift_doubt(
         return (
             f"{sign or 'The sites of this federation differ'}, as with sensor drift or another "
             f"machine. The verdicts on {counted(len(unconfirmed), 'group')} rest on no label, and "
-            f"may mistake a known condition for a new one, or the reverse. {ASK}"
+            f"may mistake a known condition for a new one, or the reverse. {ask}"
         )
     if found.shift or not (sign or (SiteVariation in model.parts and (undecided or opened))):
         return ""
@@ -174,5 +174,5 @@ def drift_doubt(
     return (
         f"{sign or 'No known condition was recognized'}. Sensor drift or another calibration may "
         f"explain {'the groups' if found.names or undecided else 'that'}; so may a pool that holds "
-        f"only new conditions. {ASK}"
+        f"only new conditions. {ask}"
     )
