@@ -94,7 +94,7 @@ def examine(before: Predictor, pool: Table, reference: Table | None, returning: 
     units = unit_warnings(model, usable.values)
     found, lone = _without_unproven(model, inputs, usable.recordings, found, bool(units))
     aligned = align(model, model, inputs, found.labels, found.shift) if found.shift else model
-    sign = sign_of_shift(model, inputs, given.labels) if model is before else ""
+    sign = found.sign or (sign_of_shift(model, inputs, given.labels) if model is before else "")
     doubt = drift_doubt(model, sign, given.labels, found, inputs)
     verdicts = found.verdicts(len(model.classes))
     doing("choosing questions")

@@ -52,6 +52,7 @@ class Discovery:
     matched: tuple[Verdict, ...] = ()  # if empty, `labels` say all
     disputes: tuple[Dispute, ...] = ()
     shift: Shift | None = None  # None: the known classes stay where they are
+    sign: str = ""  # of a shift, if only the search could show it
 
     def verdicts(self, known: int) -> tuple[Verdict, ...]:
         """On every group, given the number of known classes."""

@@ -13,6 +13,7 @@ from latejoin_core.randomness import stream
 from onboarding.discovery.adaptive import discover_adaptively
 from onboarding.discovery.answers import heed_labels
 from onboarding.discovery.drift import sign_of_shift
+from onboarding.discovery.mild_shift import sign_of_mild_shift
 from onboarding.discovery.outcome import UNASSIGNED, Discovery, Verdict, left_undecided
 from onboarding.discovery.sampling import stuck_copies
 from onboarding.discovery.shifted import discover_shifted, follow_labels
@@ -39,6 +40,8 @@ def discover(model: Predictor, inputs: np.ndarray, given: Discovery) -> Discover
         found = _at_a_shifted_site(model, inputs, given, copies)
     else:
         found = _in_place(model, inputs, given, copies)
+        if sign := sign_of_mild_shift(model, inputs, found, rows):
+            found = replace(_at_a_shifted_site(model, inputs, given, copies), sign=sign)
     warnings = _stuck_warning(copies) + ((SITE_SCALING,) if settings.scaling == "site" else ())
     return replace(found, warnings=warnings + found.warnings)
 

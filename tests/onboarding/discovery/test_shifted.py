@@ -213,3 +213,31 @@ def test_a_pool_with_more_features_than_records_is_still_divided(width, each):
     base = latejoin.federate(sites, engine="inprocess", statistics_only=True)
     result = onboard(base, wide(9, dict.fromkeys([*KNOWN, "x", "y"], each)))
     assert [group.size for group in result.groups] == [each, each]
+
+
+def moved(counts, steps, seed=0):
+    """Each condition goes its own way, so that no common offset gives the shift away."""
+    pool = site(9, counts, seed, distance=0)
+    for feature, (name, step) in enumerate(steps.items(), 10):
+        pool.loc[pool.label == name, f"f{feature}"] += step
+    return pool
+
+
+def test_a_class_that_moved_furthest_is_not_new_if_the_others_moved_too(alike):
+    steps = dict.fromkeys("abcde", 2.8) | {"f": 8}
+    result = onboard(alike, moved(KNOWN | {"x": 24}, steps))
+    assert [group.size for group in result.groups] == [24]
+    assert result.warnings[-1].startswith("Most known conditions in this pool lie off")
+    test = moved(dict.fromkeys(KNOWN, 40), steps, seed=1)
+    assert (result.bundle.predict(test).prediction == test.label).mean() > 0.97
+
+
+def test_two_moved_classes_alone_open_nothing(alike):
+    result = onboard(alike, moved({"a": 24, "b": 24}, {"a": 2.8, "b": -6}))
+    assert not result.groups and "drift" in result.warnings[-1]
+
+
+def test_the_slight_lean_of_a_large_pool_is_no_shift(alike):
+    counts = dict.fromkeys([*KNOWN, "x"], 100)
+    result = onboard(alike, moved(counts, dict.fromkeys(KNOWN, 1)))
+    assert len(result.groups) == 1 and not result.warnings
