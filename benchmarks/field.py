@@ -45,7 +45,7 @@ def accuracy(bundle: latejoin.Bundle, case: Split, name: str = "") -> Row:
 
 
 def conversation(base: latejoin.Bundle, pool: pd.DataFrame, seed: int, rounds: int) -> list[Any]:
-    """The bundle with no answer, and after each round of answers."""
+    """The result with no answer, and after each round of answers."""
     results, answered = (
         [latejoin.onboard(base, pool.drop(columns="label"), seed=seed)],
         pool.assign(label=""),
@@ -54,13 +54,13 @@ def conversation(base: latejoin.Bundle, pool: pd.DataFrame, seed: int, rounds: i
         asked = results[-1].questions[:ANSWERS_A_ROUND]
         answered.loc[asked, "label"] = pool.label[asked]
         results.append(latejoin.onboard(base, answered, "label", seed=seed))
-    return [result.bundle for result in results]
+    return results
 
 
 def site(table: pd.DataFrame, seed: int) -> Row:
     case = split_by_site(table, seed)
     base = federate(case, seed)
-    alone, _, asked = conversation(base, case.pool, seed, 2)
+    alone, _, asked = (each.bundle for each in conversation(base, case.pool, seed, 2))
     pool, test = (part[part.label.isin(case.old)] for part in (case.pool, case.test))
     quiet, home = discover(base, pool, seed), replace(case, test=case.home)
     return {
@@ -76,7 +76,7 @@ def site(table: pd.DataFrame, seed: int) -> Row:
 
 def asked(data: Dataset, seed: int) -> Row:
     case = split(data, TRACKS["few"], seed)
-    return accuracy(conversation(federate(case, seed), case.pool, seed, 1)[1], case)
+    return accuracy(conversation(federate(case, seed), case.pool, seed, 1)[1].bundle, case)
 
 
 def sensors(data: Dataset, seed: int) -> Row:
