@@ -81,10 +81,21 @@ def _workbook(frame: pd.DataFrame) -> bytes:
 def _as_safe_text(frame: pd.DataFrame, for_terminal: bool) -> pd.DataFrame:
     safe = frame.reset_index(drop=True)
     for at, dtype in enumerate(frame.dtypes):
-        if dtype.kind not in "fiubM":
+        if dtype == np.dtype(float):
+            safe.isetitem(at, text_series(_numerals(frame.iloc[:, at].to_numpy())))
+        elif dtype.kind not in "fiubM":
             safe.isetitem(at, text_series(_safe(as_text(frame.iloc[:, at]), for_terminal)))
     headers = _safe(as_text(pd.Series(list(frame.columns), dtype=object)), for_terminal)
     return safe.set_axis(headers.to_pylist(), axis=1)
+
+
+def _numerals(values: np.ndarray) -> pa.ChunkedArray:
+    """As pandas writes them. Arrow is faster, but spells whole, tiny and huge ones otherwise."""
+    alike = (abs(values) >= 1e-4) & (abs(values) < 1e9) & (values != np.trunc(values))
+    others = values[~alike]
+    spelled = pa.array(np.where(np.isnan(others), "", others.astype(str)), pa.string())
+    numerals = pc.replace_with_mask(pa.array(values).cast(pa.string()), ~alike, spelled)
+    return pa.chunked_array([numerals])
 
 
 def _safe(cells: pa.ChunkedArray, for_terminal: bool) -> pa.ChunkedArray:

@@ -1,6 +1,7 @@
 import csv
 import io
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -71,3 +72,14 @@ def test_a_workbook_holds_text_as_text(tmp_path):
 def test_excel_is_told_of_utf_8_where_it_matters(tmp_path, table, start):
     write_csv(pd.DataFrame(table), tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text("utf-8").splitlines()[0] == start
+
+
+@pytest.mark.parametrize("columns", [["a"], ["a", "b"]])
+def test_numbers_are_spelled_as_pandas_spells_them(tmp_path, columns):
+    random = np.random.default_rng(0)
+    drawn = random.normal(size=3000) * 10.0 ** random.integers(-20, 20, 3000)
+    edges = [0.0, -0.0, 1.0, 1e-4, 9.99e-5, 999999999.5, 1e9, 1e16, np.nan, np.inf, -np.inf]
+    for values in ([*drawn, *drawn.round(2), *edges], [0.5], np.empty(0)):
+        frame = pd.DataFrame(dict.fromkeys(columns, values))
+        write_csv(frame, tmp_path / "out.csv")
+        assert (tmp_path / "out.csv").read_text() == frame.to_csv(index=False, lineterminator="\n")
