@@ -16,6 +16,7 @@ from onboarding.discovery.outcome import (
     Dispute,
     from_labels,
     group_names,
+    is_known,
     left_undecided,
 )
 from onboarding.discovery.questions import choose_questions
@@ -118,7 +119,7 @@ def examine(before: Predictor, pool: Table, reference: Table | None, returning: 
     drift = [doubt] if doubt else []
     disputed = [_disputed(evidence, each) for each in found.disputes]
     warnings, doubts = [*units, *found.warnings, *lone, *warnings, *disputed, *drift], units + drift
-    vouched = len(known.labels) or np.any((given.labels >= 0) & (given.labels < len(model.classes)))
+    vouched = len(known.labels) or is_known(given.labels, len(model.classes)).any()
     settled = bool(vouched and not doubts)
     return Findings(evidence, model, inputs, found, known.labels, warnings, doubts, settled)
 

@@ -21,7 +21,7 @@ from onboarding.discovery.excess import (
     measure_excess,
     novel_count,
 )
-from onboarding.discovery.outcome import UNASSIGNED, Discovery
+from onboarding.discovery.outcome import UNASSIGNED, Discovery, is_known
 from onboarding.discovery.partition import Partition, Sample
 from onboarding.discovery.sampling import anchors, projection, sampled_ranks
 from onboarding.discovery.search import search
@@ -106,7 +106,7 @@ def discover_adaptively(
                 assigned[members] = nearest[members]
     if Gaussians not in model.parts:
         plain = plain_members(assigned, screened.expected.p_values(novelty), known + named, least)
-        plain |= (assigned >= 0) & (assigned < known)  # the network knows those better
+        plain |= is_known(assigned, known)  # the network knows those better
         assigned[plain] = nearest[plain]
     doubtful = copies | (flagged & (assigned < known))
     labels = np.where(blank, np.where(doubtful, UNASSIGNED, assigned), given.labels)
@@ -195,7 +195,7 @@ def _unproven(
     labels, sample = labels[screened.rows], partition.sample
 
     def p_value(group: int) -> float:
-        scores = screened.scores[(labels == group) | ((labels >= 0) & (labels < sample.known))]
+        scores = screened.scores[(labels == group) | is_known(labels, sample.known)]
         return measure_excess(screened.expected, scores, sample.least, random).p_value
 
     groups = range(sample.settled, len(partition.centres))

@@ -16,7 +16,7 @@ from latejoin_core.models.symmetric import floored_diagonal
 from latejoin_core.names import counted
 from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
-from onboarding.discovery.outcome import Discovery
+from onboarding.discovery.outcome import Discovery, is_known
 from onboarding.discovery.partition import REFINEMENTS
 from onboarding.discovery.sampling import stuck_copies
 from onboarding.expansion.alignment import covariances
@@ -149,7 +149,7 @@ def drift_doubt(
     unconfirmed = [each for each in verdicts if each.label not in given[each.members]]
     undecided = sum(each.kind == "undecided" for each in verdicts)
     opened = any(each.kind == "new" for each in unconfirmed)
-    vouched = np.any((given >= 0) & (given < len(model.classes)))
+    vouched = is_known(given, len(model.classes)).any()
     ask = f"{ASK}." if vouched else f"{ASK}{OR_REFER}."
     if found.matched and found.shift:
         guessed = any(each.kind == "known" for each in unconfirmed)

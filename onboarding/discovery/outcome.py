@@ -64,6 +64,11 @@ class Discovery:
         )
 
 
+def is_known(labels: np.ndarray, known: int) -> np.ndarray:
+    """Which labels name one of the `known` classes, and so are neither blank nor a new group."""
+    return (labels >= 0) & (labels < known)
+
+
 def from_labels(model: Predictor, labels: np.ndarray) -> Discovery:
     """Verified labels in place of discovery: each unknown label is a group."""
     spelled = in_spelling_of(model.classes, labels)

@@ -10,7 +10,7 @@ import numpy as np
 
 from latejoin_core.models.leave_one_out import LeftOut
 from latejoin_core.predictor import Predictor
-from onboarding.discovery.outcome import Discovery, Verdict
+from onboarding.discovery.outcome import Discovery, Verdict, is_known
 from onboarding.discovery.partition import REFINEMENTS
 from onboarding.expansion.alignment import aligned_space
 
@@ -51,7 +51,7 @@ def _following(
     verdicts: tuple[Verdict, ...], labels: np.ndarray, known: int
 ) -> tuple[Verdict, ...]:
     """One verdict for each known class, as sure as that of its least sure group."""
-    classes = np.unique(labels[(labels >= 0) & (labels < known)]).tolist()
+    classes = np.unique(labels[is_known(labels, known)]).tolist()
     others = [each for each in verdicts if each.kind != "known"]
     free = np.ones(len(labels), dtype=bool)
     for each in others:

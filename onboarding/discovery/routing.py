@@ -14,7 +14,7 @@ from onboarding.discovery.adaptive import discover_adaptively
 from onboarding.discovery.answers import heed_labels
 from onboarding.discovery.drift import sign_of_shift
 from onboarding.discovery.mild_shift import sign_of_mild_shift
-from onboarding.discovery.outcome import UNASSIGNED, Discovery, Verdict, left_undecided
+from onboarding.discovery.outcome import UNASSIGNED, Discovery, Verdict, is_known, left_undecided
 from onboarding.discovery.sampling import stuck_copies
 from onboarding.discovery.shifted import discover_shifted, follow_labels
 
@@ -60,7 +60,7 @@ def _at_a_shifted_site(
     """Where the established sites are alike, a pool of only new conditions shows the same signs."""
     known, random = len(model.classes), stream(model.settings.seed, "shifted")
     moved = discover_shifted(model, inputs, given, np.flatnonzero(~copies), random)
-    vouched = np.any((given.labels >= 0) & (given.labels < known))
+    vouched = is_known(given.labels, known).any()
     groups, resembling = len(moved.matched), [v for v in moved.matched if v.kind == "known"]
     covering = groups >= known or (2 * groups > known and resembling)
     if SiteVariation in model.parts or vouched or covering:

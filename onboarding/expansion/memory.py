@@ -10,6 +10,7 @@ from latejoin_core.models.network import Network
 from latejoin_core.models.summaries import Fisher, Prototypes
 from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
+from onboarding.discovery.outcome import is_known
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ def training_rows(
     model: Predictor, memory: Memory | None, labels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The records of the new classes, and those of old classes that the memory rehearses."""
-    old = np.flatnonzero((labels >= 0) & (labels < len(model.classes)))
+    old = np.flatnonzero(is_known(labels, len(model.classes)))
     most = model.settings.retain if memory and memory.records else 0
     rehearsed = old[rehearsal_records(labels[old], most, stream(model.settings.seed, "rehearsal"))]
     return np.flatnonzero(labels >= len(model.classes)), rehearsed
