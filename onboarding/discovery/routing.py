@@ -1,6 +1,8 @@
 """One default for every pool: the federation and the pool say which search suits the site."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -36,12 +38,13 @@ def discover(model: Predictor, inputs: np.ndarray, given: Discovery) -> Discover
         return follow_labels(model, inputs, given) if shifted else given
     free, least = int(np.sum(blank & ~copies)), settings.min_group_records
     _check_count(settings.groups, len(given.names), free, least)
+    in_place = cache(partial(_in_place, model, inputs, given, copies))  # either route may need it
     if shifted and len(rows) >= least:
-        found = _at_a_shifted_site(model, inputs, given, copies)
+        found = _at_a_shifted_site(model, inputs, given, rows, in_place)
     else:
-        found = _in_place(model, inputs, given, copies)
+        found = in_place()
         if sign := sign_of_mild_shift(model, inputs, found, rows):
-            found = replace(_at_a_shifted_site(model, inputs, given, copies), sign=sign)
+            found = replace(_at_a_shifted_site(model, inputs, given, rows, in_place), sign=sign)
     warnings = _stuck_warning(copies) + ((SITE_SCALING,) if settings.scaling == "site" else ())
     return replace(found, warnings=warnings + found.warnings)
 
@@ -55,17 +58,21 @@ def _in_place(
 
 
 def _at_a_shifted_site(
-    model: Predictor, inputs: np.ndarray, given: Discovery, copies: np.ndarray
+    model: Predictor,
+    inputs: np.ndarray,
+    given: Discovery,
+    rows: np.ndarray,
+    in_place: Callable[[], Discovery],
 ) -> Discovery:
     """Where the established sites are alike, a pool of only new conditions shows the same signs."""
     known, random = len(model.classes), stream(model.settings.seed, "shifted")
-    moved = discover_shifted(model, inputs, given, np.flatnonzero(~copies), random)
+    moved = discover_shifted(model, inputs, given, rows, random)
     vouched = is_known(given.labels, known).any()
     groups, resembling = len(moved.matched), [v for v in moved.matched if v.kind == "known"]
     covering = groups >= known or (2 * groups > known and resembling)
     if SiteVariation in model.parts or vouched or covering:
         return moved
-    found = _in_place(model, inputs, given, copies)
+    found = in_place()
     return found if model.settings.groups else _held_back(found, known, resembling)
 
 
