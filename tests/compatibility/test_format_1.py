@@ -116,12 +116,17 @@ def test_a_stored_bundle_discovers_the_two_conditions_of_an_unlabelled_pool(name
     assert (len(result.groups), len(found), len(dict(map(reversed, found)))) == (2, 5, 5)
 
 
-@pytest.mark.parametrize(
-    "memory", ["dual", "global", "local", "ewc", "lwf", "frozen-head", "finetune"]
-)
+@pytest.mark.parametrize("memory", ["dual", "global", "local", "ewc", "frozen-head", "finetune"])
 def test_each_memory_expands_a_stored_bundle_as_it_did(memory):
     result = latejoin.onboard(stored("paper-base"), STORED / "pool.csv", "label", memory=memory)
-    assert_predicts(result.bundle, released_predictions(f"memory-{memory}"), rtol=1e-2)
+    assert_predicts(result.bundle, released_predictions(f"memory-{memory}"))
+
+
+def test_distillation_expands_a_stored_bundle_as_it_did():
+    # The default weight magnifies rounding until processors disagree, in release 0.1.0 too.
+    settings = {"memory": "lwf", "lwf_weight": 100}
+    result = latejoin.onboard(stored("paper-base"), STORED / "pool.csv", "label", **settings)
+    assert_predicts(result.bundle, released_predictions("memory-lwf-100"))
 
 
 def test_stored_groups_are_merged_and_dropped_as_they_were():
