@@ -13,7 +13,7 @@ from latejoin_core.errors import InputError, warn
 from latejoin_core.files import PathLike, check_outputs
 from latejoin_core.session.federation import Federation, read_sites
 from latejoin_core.session.metrics import Callback, Recorder, metrics_frame
-from latejoin_core.session.site_table import Relabelling
+from latejoin_core.session.site_table import Relabelling, with_healthy_relabelled
 from latejoin_core.settings import OWN_STRATEGY, Settings, read_config
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.tables import TableSource
@@ -28,6 +28,7 @@ def federate(
     sites: Sequence[TableSource],
     label: str = "label",
     *,
+    healthy: str | None = None,
     method: Literal["adaptive", "paper"] | None = None,
     engine: Engine = "ray",
     seed: int | None = None,
@@ -48,6 +49,7 @@ def federate(
     Args:
         sites: One table for each site, as a path or a DataFrame.
         label: The column that holds each record's class.
+        healthy: The class of records with no fault. The bundle keeps it.
         method: `adaptive` unless given here or in `config`.
         engine: What carries the messages. Each gives the same bundle.
         seed: 0 unless given here or in `config`.
@@ -78,14 +80,15 @@ def federate(
         check_outputs([metrics, checkpoint], [*files, config])
     own = None if isinstance(strategy, str) else strategy
     named = {"method": method, "seed": seed, "strategy": _name_of(own) if own else strategy}
-    chosen = Settings.parse(read_config(config)).updated(settings | named | {"secure": secure})
+    more = {"secure": secure, "healthy": healthy}
+    chosen = Settings.parse(read_config(config)).updated(settings | named | more)
     if own and chosen.fraction < 1:
         raise InputError("A Strategy object samples for itself: give it `fraction_train` instead.")
     ignored = [ignore] if isinstance(ignore, str) else ignore
     tables = read_sites(sites, label, ignored, relabel)
     federation = Federation(
         tables,
-        chosen,
+        with_healthy_relabelled(chosen, relabel, tables),
         checkpoint=Path(checkpoint) if checkpoint else None,
         resume=resume,
         ledgers=Path(ledgers) if ledgers else None,

@@ -17,6 +17,7 @@ def onboard(
     memory: str | None = None,
     seed: int = 0,
     *,
+    healthy: str | None = None,
     groups: int | None = None,
     without: Sequence[str] = (),
     **settings: object,
@@ -34,6 +35,8 @@ def onboard(
         memory: How the network remembers old classes: `dual`, `global`, `local`, `ewc`, `lwf`,
             `frozen-head` or `finetune`. The network then decides, unless `classifier` says
             otherwise. Unset: the best that the bundle allows.
+        healthy: The class of records with no fault, which the new bundle keeps. It may be one
+            that the pool's labels bring. Unset: the one that `base` names, if any.
         groups: The number of new classes, if it is known. Unset: the pool decides.
         without: Features that this site does not measure. The new bundle does not need them.
         seed: Seed of every random choice.
@@ -43,5 +46,5 @@ def onboard(
     """
     lost = [without] if isinstance(without, str) else list(map(str, without))
     site = read_site(as_bundle(base), pool, label, reference, lost)
-    chosen = {"memory": memory, "groups": groups, "seed": seed}
+    chosen = {"memory": memory, "groups": groups, "seed": seed, "healthy": healthy}
     return site.onboard(settings | chosen)

@@ -1,5 +1,6 @@
 """When two names are the same name, and how to show a name safely."""
 
+import difflib
 import os
 import re
 import shlex
@@ -7,6 +8,8 @@ import subprocess
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
+
+from latejoin_core.errors import InputError
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 _DIRECTION_OVERRIDES = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
@@ -38,6 +41,24 @@ def tidy_label(label: str) -> str:
     text = " ".join(unicodedata.normalize("NFC", label.translate(_INVISIBLE)).split())
     number = _NUMBER.fullmatch(text)
     return text if number is None else number[1] + _decimal(number[2], number[3])
+
+
+def near_miss(label: str, names: Iterable[str]) -> str | None:
+    """The name that `label` could be a slip for, as "lose" for "loose"."""
+    spelled = {label_key(name): name for name in names}
+    close = difflib.get_close_matches(label_key(label), spelled, n=1, cutoff=0.75)
+    return spelled[close[0]] if close else None
+
+
+def healthy_class(name: str, classes: Iterable[str]) -> str:
+    """The class that a user calls healthy, as the model spells it."""
+    spelled = {label_key(each): each for each in dict.fromkeys(classes)}
+    if label_key(name) in spelled:
+        return spelled[label_key(name)]
+    close = near_miss(name, spelled.values())
+    choices = f"Choose from {listing(spelled.values(), most=20)}."
+    remedy = f"Did you mean {quoted(close)}?" if close else choices
+    raise InputError(f"There is no class {quoted(name)} to call healthy. {remedy}")
 
 
 def twin_warnings(labels: Iterable[str]) -> list[str]:

@@ -42,6 +42,14 @@ class Schema:
     def recipe(self) -> Recipe:
         return self.method.recipe(self.settings)
 
+    @property
+    def healthy(self) -> str | None:
+        """The class of records with no fault, if one was named and the model has it."""
+        return self.settings.healthy if self.settings.healthy in self.classes else None
+
+    def with_healthy(self, name: str | None) -> Self:
+        return replace(self, settings=self.settings.model_copy(update={"healthy": name}))
+
     def with_settings(self, **settings: object) -> Self:
         return replace(self, settings=self.settings.updated(settings))
 

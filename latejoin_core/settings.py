@@ -156,6 +156,9 @@ class Settings(Declared):
     quantile: float = _setting(
         "session", 0.95, "Share of familiar records meant to pass the screen", ge=0.5, le=0.999
     )
+    healthy: Annotated[str, BeforeValidator(str)] | None = _setting(
+        "session", None, "The class of records with no fault"
+    )
     strategy: Annotated[str, AfterValidator(_known_strategy)] = _setting(
         "session", "fedavg", "Flower's strategy for the training rounds"
     )

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from latejoin_core.errors import InputError
-from latejoin_core.names import command_line, feature_key, listing, printable
+from latejoin_core.names import command_line, feature_key, healthy_class, listing, printable
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.tables import MissingColumns, Table, TableSource, read_table
 from latejoin_core.tables.cleaning import cleaned
@@ -29,6 +29,10 @@ class Arrival:
     answers: np.ndarray  # (records,) from the sheets; "" where there is none
 
     def onboard(self, settings: Mapping[str, object]) -> Onboarding:
+        if (named := settings.get("healthy")) not in (None, ""):
+            brought = [] if self.pool.labels is None else filter(None, self.pool.labels)
+            healthy = healthy_class(str(named), [*brought, *self.base.classes])
+            settings = {**settings, "healthy": healthy}
         return onboard_pool(self.base, self.pool, self.reference, settings)
 
 

@@ -27,8 +27,9 @@ from onboarding.methods import onboarder_of
 from onboarding.review.evidence import Evidence
 from onboarding.review.sheet import forgotten_labels, review_sheet
 
+HANDED_ON = {"quantile", "healthy"}
 SITE_SETTINGS = (
-    *("seed", "quantile", "batch_size", "learning_rate", "min_class_records"),
+    *("seed", "quantile", "healthy", "batch_size", "learning_rate", "min_class_records"),
     *Settings.named("onboarding"),
 )
 
@@ -83,7 +84,9 @@ def onboard_table(
         _undecided_groups(evidence, usable),
         [int(evidence.rows[question.record]) for question in evidence.questions],
     )
-    moved = model.settings.quantile != base.model.settings.quantile
+    # This site's seed and retention policy are its own, and must not bind the next site.
+    handed_on = base.model.settings.updated(model.settings.model_dump(include=HANDED_ON))
+    moved = handed_on.model_dump() != base.model.settings.model_dump()
     switched = model.settings.classifier not in (None, model.classifier_kind)
     if not (
         evidence.groups
@@ -102,8 +105,6 @@ def onboard_table(
     )
     if classifier and (evidence.groups or switched):
         grown = grown.deciding_by(classifier)
-    # This site's seed and retention policy are its own, and must not bind the next site.
-    handed_on = base.model.settings.updated({"quantile": model.settings.quantile})
     bundle = base.changed(
         replace(grown, settings=handed_on),
         "onboard",

@@ -9,7 +9,7 @@ from latejoin_core.errors import InputError
 from latejoin_core.limits import MAX_CLASSES, MAX_FEATURES
 from latejoin_core.models.parts import Parts
 from latejoin_core.models.scaling import Scaler
-from latejoin_core.names import feature_key, label_key, listing, twin_warnings
+from latejoin_core.names import feature_key, healthy_class, label_key, listing, twin_warnings
 from latejoin_core.packing import check
 from latejoin_core.session.messages import Introduction, SchemaReply
 from latejoin_core.session.senders import SCALING, Senders, choose_senders
@@ -45,6 +45,8 @@ class SchemaStep(Step[SchemaReply]):
         counts = np.sum([reply.site.counts(classes) for reply in replies], axis=0)
         unscaled = Scaler(np.zeros(len(features)), np.ones(len(features)))
         self.state = SessionState(self.state.settings, features, classes, counts, unscaled, Parts())
+        if named := self.state.settings.healthy:
+            self.state = self.state.with_healthy(healthy_class(named, classes))
         return self._with_feasible_plan(replies)
 
     def _without_held_back(

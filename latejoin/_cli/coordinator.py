@@ -58,6 +58,7 @@ def run(
     ] = f"0.0.0.0:{DEFAULT_PORT}",
     certificate: Certificate = CERTIFICATE,
     key: Key = KEY,
+    healthy: options.Healthy = None,
     method: options.Method = None,
     seed: options.Seed = None,
     config: options.Config = None,
@@ -84,7 +85,7 @@ def run(
     check_outputs(
         [out, checkpoint_beside(out), metrics, report], [*sites, certificate, key, config]
     )
-    flags = {"method": method, "seed": seed, "secure": secure or None}
+    flags = {"method": method, "seed": seed, "secure": secure or None, "healthy": healthy}
     bench = {"strategy": strategy, "fraction": fraction, "validate": validate}
     given = options.gather_settings(config, assignments, **flags, **bench)
     settings, public_keys = Settings.parse(given), read_site_keys(sites)

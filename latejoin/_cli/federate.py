@@ -67,6 +67,7 @@ def federate(
     ],
     label: options.Label = "label",
     out: options.Out = Path("base.bundle"),
+    healthy: options.Healthy = None,
     method: options.Method = None,
     engine: options.Engine = "ray",
     seed: options.Seed = None,
@@ -98,6 +99,7 @@ def federate(
     from latejoin._federating import run_federation
     from latejoin_core.session.federation import Federation, read_sites
     from latejoin_core.session.run_config import checkpoint_beside
+    from latejoin_core.session.site_table import with_healthy_relabelled
     from latejoin_core.settings import Settings
 
     checkpoint = checkpoint_beside(out)
@@ -106,10 +108,11 @@ def federate(
     )
     flags = {"method": method, "seed": seed, "disconnect": disconnect, "withhold": withhold}
     bench = {"strategy": strategy, "dropout": dropout, "slow": slow, "fraction": fraction}
-    more = {"validate": validate, "secure": secure or None}
+    more = {"validate": validate, "secure": secure or None, "healthy": healthy}
     given = options.gather_settings(config, assignments, **flags, **bench, **more)
     settings = Settings.parse(given)
     tables = read_sites(sites, label, ignore or (), relabel or ())
+    settings = with_healthy_relabelled(settings, relabel or (), tables)
     with console.progress("starting the sites") as listener:
         federation = Federation(tables, settings, checkpoint, resume, ledgers, listener)
         console.warn(federation.warnings)

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from latejoin._cli import console, options
-from latejoin_core.names import listing
+from latejoin_core.names import listing, quoted
 
 if TYPE_CHECKING:
     from latejoin_core.storage.bundle import Bundle
@@ -30,6 +30,8 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
     for doubt in loaded.doubts:
         console.say(f"In doubt: {doubt}", "yellow")
     console.say(f"{len(loaded.features)} features: {listing(loaded.features)}")
+    if loaded.healthy:
+        console.say(f"Healthy records are those of {quoted(loaded.healthy)}")
     console.say(
         f"Unfamiliar above novelty {model.threshold:.4g} (quantile {model.settings.quantile})"
     )
@@ -75,6 +77,7 @@ def summary_of(bundle: "Bundle") -> dict[str, Any]:
         "method": bundle.method,
         "features": bundle.features,
         "classes": bundle.classes,
+        "healthy": bundle.healthy,
         "records": dict(zip(model.classes, map(int, model.counts), strict=True)),
         "threshold": model.threshold,
         "discloses": bundle.sources.disclosure() | model.disclosure(),

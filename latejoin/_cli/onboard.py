@@ -85,6 +85,7 @@ def onboard(
     answers: Answers = None,
     sheet: Sheet = None,
     share: Share = None,
+    healthy: options.Healthy = None,
     label: Label = None,
     reference: Reference = None,
     without: Without = None,
@@ -114,7 +115,7 @@ def onboard(
         "classifier": classifier,
         "retain": retain,
     }
-    flags |= {"quantile": quantile, "seed": seed}
+    flags |= {"quantile": quantile, "seed": seed, "healthy": healthy}
     others = {"label": label, "reference": reference, "without": without, "config": config}
     repeated = options.as_words(flags | others | {"set": assignments} | given_table_flags())
     files = Files(

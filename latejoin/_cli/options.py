@@ -18,6 +18,9 @@ Engine = Annotated[
     Literal["ray", "processes", "inprocess"],
     typer.Option(help="What carries the messages. Each gives the same bundle."),
 ]
+Healthy = Annotated[
+    str | None, typer.Option(metavar="CLASS", help="The class of records with no fault.")
+]
 Ignore = Annotated[
     list[str] | None,
     typer.Option(metavar="COL", help="A numeric column that is not a feature. Repeatable."),

@@ -8,7 +8,8 @@ import pandas as pd
 
 from latejoin_core.errors import InputError
 from latejoin_core.models.disclosure import has_distinct
-from latejoin_core.names import label_key, listing, printable, quoted, tidy_label
+from latejoin_core.names import healthy_class, label_key, listing, printable, quoted, tidy_label
+from latejoin_core.settings import Settings
 from latejoin_core.tables import Table
 from latejoin_core.tables.cleaning import class_numbers, cleaned
 
@@ -56,6 +57,19 @@ def relabelled(table: Table, rules: Sequence[str]) -> Table:
     wanted = (renamed.get(key, name) for key, name in held.items())
     labels = [spellings.setdefault(label_key(name), name) for name in wanted]
     return replace(table, labels=np.array(labels, dtype=object)[codes])
+
+
+def with_healthy_relabelled(
+    settings: Settings, rules: Relabelling, tables: Mapping[str, Table]
+) -> Settings:
+    """The healthy class may be named by a word that the rules have since replaced everywhere."""
+    if settings.healthy is None:
+        return settings
+    held = [name for table in tables.values() for name in pd.Series(table.labels).unique()]
+    cuts = (rule.rpartition("=") for own in rules_by_site(rules, tables).values() for rule in own)
+    now = {label_key(old): new for old, _, new in cuts} | {label_key(name): name for name in held}
+    name = now.get(label_key(settings.healthy), settings.healthy)
+    return settings.updated({"healthy": healthy_class(name, filter(None, held))})
 
 
 def mended(table: Table, min_class_records: int) -> Table:

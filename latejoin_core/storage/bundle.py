@@ -26,7 +26,8 @@ GATHERING = ("merge", "share")  # the actions that build a bundle afresh from it
 class Bundle:
     """A model, the summaries that let a late site extend it, and its history. It holds no rows.
 
-    Public: `classes`, `features`, `method`, `warnings`, `doubts`, `metrics`, `predict` and `save`.
+    Public: `classes`, `healthy`, `features`, `method`, `warnings`, `doubts`, `metrics`, `predict`
+    and `save`.
     """
 
     model: Predictor
@@ -46,6 +47,11 @@ class Bundle:
     def classes(self) -> list[str]:
         """Class names. Old classes keep their place when new ones are added."""
         return list(self.model.classes)
+
+    @property
+    def healthy(self) -> str | None:
+        """The class of records with no fault, if `federate` or `onboard` was told it."""
+        return self.model.healthy
 
     @property
     def features(self) -> list[str]:

@@ -21,6 +21,8 @@ def assembled(
     quantile = max(parent.model.settings.quantile for parent in parents)
     origin = sources.origin.with_settings(quantile=quantile)
     model = rebuilt(replace(sources, origin=origin), names)
+    healthy = healthy_names(parents, sources, names)
+    model = model.with_healthy(healthy[0] if len(healthy) == 1 else None)
     family = joined(
         _discreet(family_of(parent))
         if action == "share" or parent.history.site_private
@@ -41,6 +43,16 @@ def assembled(
         site_private=sources.private,
     )
     return Bundle(model, history, sources)
+
+
+def healthy_names(parents: Sequence[Bundle], sources: Provenance, names: list[str]) -> list[str]:
+    """The classes that the parents call healthy, as they are named now."""
+    named = [(each, each.classes.index(each.healthy)) for each in parents if each.healthy]
+    places = {
+        place if place < sources.federated else sources.places.get(each.sources.members[place][0])
+        for each, place in named
+    }
+    return [name for place, name in enumerate(names) if place in places]
 
 
 def _discreet(family: Family) -> Family:

@@ -10,7 +10,7 @@ from latejoin_core.models.centres import Gaussians
 from latejoin_core.names import counted, label_key, listing, quoted
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.storage.provenance import Provenance
-from onboarding.merging.assembling import assembled
+from onboarding.merging.assembling import assembled, healthy_names
 from onboarding.merging.kinship import SHOWN, Parent, check_related, on_common_root, youngest
 from onboarding.merging.matching import Comparison, compared, links_between_alike
 from onboarding.merging.sharing import withheld
@@ -89,6 +89,11 @@ def merge_bundles(given: Sequence[Parent], match: str, base: Parent | None) -> M
     for parent, each in zip(parents, own, strict=True):
         warnings += _of_parent(parent, each, sources, names)
     warnings += _of_repeats(parents, own)
+    if len(healthy := healthy_names(bundles, sources, names)) > 1:
+        warnings.append(
+            f"The bundles call {listing(healthy)} healthy, so the merged one names none. Give "
+            "--healthy when you next onboard."
+        )
     bundle = assembled("merge", bundles, sources, names, finding)
     return Merge(bundle, finding, pairs, made_of, [*warnings, *bundle.doubts])
 

@@ -48,6 +48,8 @@ def renamed(
             members.setdefault(new, []).append(place)
     _check_federation_stays(bundle, verdicts, members)
     model = replace(bundle.model.regrouped(list(members.values())), classes=tuple(members))
+    if bundle.healthy in verdicts:
+        model = model.with_healthy(verdicts[bundle.healthy])
     summary = _summary(bundle, verdicts, members)
     child = bundle.changed(model, "rename", summary, details={"renamed": dict(verdicts)})
     history = _history(child.history, bundle.classes, verdicts, members)
