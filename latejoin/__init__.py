@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from onboarding.discovery.groups import Group
     from onboarding.joining import Onboarding
     from onboarding.merging.merging import Merge
+    from onboarding.monitoring.monitoring import monitor
     from onboarding.personal.personalization import Personalization
     from onboarding.review.renaming import rename
 
@@ -52,6 +53,7 @@ __all__ = [
     "federate",
     "load",
     "merge",
+    "monitor",
     "onboard",
     "personalize",
     "rename",
@@ -74,6 +76,7 @@ _HOMES = {
     "federate": "latejoin._federating",
     "load": "latejoin_core.storage.bundle",
     "merge": "latejoin._merging",
+    "monitor": "onboarding.monitoring.monitoring",
     "onboard": "latejoin._joining",
     "personalize": "latejoin._personalizing",
     "rename": "onboarding.review.renaming",

@@ -19,6 +19,7 @@ from latejoin._cli import (
     federate,
     inspect,
     merge,
+    monitor,
     onboard,
     personalize,
     predict,
@@ -45,11 +46,11 @@ COMMANDS = {
         audit.audit,
         merge.merge,
     ),
-    "Whoever runs the model": (predict.predict, export.export),
+    "Whoever runs the model": (predict.predict, monitor.monitor, export.export),
     "A researcher": (split.split, reproduce.reproduce, settings.settings),
 }
 READ_TABLES = {"demo", "federate", "onboard", "predict", "personalize", "audit", "evaluate"}
-READ_TABLES |= {"reproduce", "split"}
+READ_TABLES |= {"monitor", "reproduce", "split"}
 
 app = typer.Typer(
     add_completion=False,

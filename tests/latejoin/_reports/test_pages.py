@@ -231,7 +231,7 @@ def test_the_callers_matplotlib_is_neither_used_nor_changed(base, pool, tmp_path
 
 
 def test_only_results_have_a_report(base, tmp_path):
-    with pytest.raises(latejoin.InputError, match="result of federate, onboard or audit"):
+    with pytest.raises(latejoin.InputError, match="result of federate, onboard, audit or"):
         latejoin.report(base.classes, tmp_path / "report.html")
 
 

@@ -1,0 +1,98 @@
+"""`latejoin monitor`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from latejoin._cli import console, options
+from latejoin._cli.options import option
+from latejoin._cli.table_flags import given_table_flags
+from latejoin_core.activity import doing
+from latejoin_core.files import check_outputs, together
+from latejoin_core.names import counted
+
+if TYPE_CHECKING:
+    from onboarding.monitoring.monitoring import Monitoring
+
+ALARMS_SHOWN = 6
+
+
+def monitor(
+    bundle: options.BundlePath,
+    table: Annotated[Path, typer.Argument(help="A table, or a folder of recordings.")],
+    time: Annotated[
+        str | None, option("COL", "The column of times. Default: `time`, or else the order.")
+    ] = None,
+    by: Annotated[
+        str | None, option("COL", "The column that names the machine, or `folder`.")
+    ] = None,
+    alarm: Annotated[str, option("K/N", "Raise an alarm at K of the last N records.")] = "3/5",
+    healthy: Annotated[
+        list[str] | None, option("CLASS", "Raises no alarm. Repeatable. Default: the bundle's.")
+    ] = None,
+    dates: Annotated[str | None, option("dmy|mdy|ymd", "How to read 01/03/25.")] = None,
+    quantile: options.Quantile = None,
+    out: Annotated[Path | None, option("FILE", "A CSV file of the alarms.")] = None,
+    verdicts: Annotated[Path | None, option("FILE", "One of each record or recording.")] = None,
+    report: Annotated[Path | None, option("FILE.html", "A trend page for a browser.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Follow machines over time, and raise alarms. Exits with status 1 while one is open.
+
+    Example: `latejoin monitor site.bundle march.csv --time time --by pump --report trend.html`
+    """
+    from latejoin._reports.trend_tables import asking_about
+    from latejoin_core.tables import write_csv
+    from onboarding.monitoring import monitoring
+
+    check_outputs([out, verdicts, report], [bundle, table])
+    result = monitoring.monitor(
+        bundle, table, time, by, alarm, healthy=healthy or None, dates=dates, quantile=quantile
+    )
+    command = asking_about(bundle, table, options.as_words(given_table_flags()))
+    with together():
+        for frame, path in ((result.alarms, out), (result.verdicts, verdicts)):
+            if path:
+                write_csv(frame, path)
+        if report:
+            doing("drawing the report")
+            from latejoin._reports.trend_page import write_trend
+
+            write_trend(result, report, command)
+    console.warn(result.warnings)
+    if as_json:
+        frames = {"machines": result.machines, "alarms": result.alarms}
+        plain = {
+            key: json.loads(one.to_json(orient="records", date_format="iso"))
+            for key, one in frames.items()
+        }
+        console.show_json({"finding": result.finding, **plain, "warnings": result.warnings})
+    else:
+        _show(result, command)
+        for path in filter(None, (out, verdicts, report)):
+            console.say(f"Wrote {path}.")
+    if result.alarms.open.any():
+        raise typer.Exit(1)
+
+
+def _show(result: "Monitoring", command: str) -> None:
+    from latejoin._reports.trend_tables import latest, machine_rows
+    from onboarding.monitoring.times import when
+
+    console.say(result.finding, "bold")
+    console.show_table(*machine_rows(result))
+    for one in latest(result, ALARMS_SHOWN).itertuples():
+        end = "and still open" if one.open else f"to {when(one.end)}"
+        console.say()
+        console.say(
+            f"{one.machine}{': ' * bool(one.machine)}{one.condition} from {when(one.start)} {end}, "
+            f"{counted(one.records, 'record')}, {'not ' * (not one.confirmed)}confirmed here"
+        )
+        console.say(f"  {one.features}", "dim")
+    console.say()
+    if len(result.alarms) > ALARMS_SHOWN:
+        console.say(f"And {len(result.alarms) - ALARMS_SHOWN:,} more, which --out lists.")
+    if result._unfamiliar_persists:
+        console.say(f"Unfamiliar records persist. To be asked about them, run: {command}")

@@ -1,0 +1,1 @@
+"""Following machines over time: predictions in, alarms out."""
