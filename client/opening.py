@@ -25,8 +25,8 @@ from latejoin_core.evaluation.datasets import (
 )
 from latejoin_core.evaluation.partitions import partition, repartitioned
 from latejoin_core.limits import MAX_SITES
-from latejoin_core.session.federation import allowed_releases, name_sites
-from latejoin_core.session.messages import RELEASES, Release
+from latejoin_core.session.federation import allowed_releases, name_sites, withholds
+from latejoin_core.session.messages import RELEASES, VARIATION, Release
 from latejoin_core.session.run_config import Run, read_run_config
 from latejoin_core.session.schedule import outages
 from latejoin_core.session.site_table import mended, relabelled, rules_by_site
@@ -52,6 +52,7 @@ class NodeConfig(Declared):
     secure: bool = False
     min_sites: int = Field(3, ge=2)
     min_class_sites: int = Field(1, ge=1)
+    withhold_variation: bool = False
     ledger: str = ""
     closed: str = ""
     secrets: str = ""  # the two files of its vault; unset: in the user's cache folder
@@ -67,6 +68,7 @@ class NodeConfig(Declared):
             self.secure or self.min_class_sites > 1,  # a plain session would show the class
             self.min_sites,
             self.min_class_sites,
+            self.withhold_variation,
         )
 
 
@@ -102,6 +104,7 @@ def simulated_site(
         settings.min_class_records,
         min_sites=settings.min_sites,
         min_class_sites=settings.min_class_sites,
+        withholds_variation=withholds(settings, name, VARIATION),
     )
     ledger = ledgers / f"{name}.ledger.jsonl" if ledgers else None
     away = frozenset(outages(settings, sites)[name])

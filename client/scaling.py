@@ -3,7 +3,8 @@
 import numpy as np
 
 from client.site import Site
-from latejoin_core.models.scaling import FeatureStatistics, feature_statistics
+from latejoin_core.models.scaling import FeatureStatistics, feature_statistics, power_sums
+from latejoin_core.secure.fixed_point import EXACT
 from latejoin_core.session.messages import Request, ScalingReply
 
 
@@ -19,4 +20,7 @@ def answer(site: Site, request: Request) -> ScalingReply:
     found = feature_statistics(values)
     enough = found.counts >= site.policy.min_class_records
     parts = (np.where(enough, part, 0) for part in (found.counts, found.means, found.variances))
-    return ScalingReply(site.introduction, FeatureStatistics(*parts))
+    powers = None
+    if schema.settings.secure or schema.recipe.exact_sums:
+        powers = EXACT.encode(np.where(enough, power_sums(values), 0)).ravel()
+    return ScalingReply(site.introduction, FeatureStatistics(*parts), powers)

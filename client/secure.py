@@ -15,6 +15,7 @@ from latejoin_core.secure.shamir import SHARE_BYTES, split
 from latejoin_core.session.messages import Reply, Request, SummedReply
 from latejoin_core.session.schedule import Exchange
 from latejoin_core.session.secure import (
+    UNFINISHED,
     Cohort,
     Deal,
     Dealt,
@@ -27,14 +28,13 @@ from latejoin_core.session.secure import (
     secure_addends,
     secure_layout,
     terms_of,
-    threshold,
     views,
     words_in,
 )
 from latejoin_core.session.senders import Senders, subject
 from latejoin_core.session.sums import ALWAYS, check_addends
 
-THIN_CLASSES = "Too few sites hold"  # opens the warning that `site run` passes on
+TOO_FEW = "Too few sites"  # opens the warnings that `site run` passes on
 
 
 def sealing_key(site: Site) -> str:
@@ -47,19 +47,20 @@ def sealing_key(site: Site) -> str:
 def keys(site: Site, request: KeysRequest) -> KeysReply:
     secrets = site.vault.secrets.load()
     own = KeyPair(secrets.sealing_key)
-    deal = _deal(site, own, secrets, request.peers)
+    deal = _deal(site, own, secrets, request)
     site.vault.secrets.save(secrets)
     return KeysReply(site.introduction, own.public, deal)
 
 
-def _deal(site: Site, own: KeyPair, secrets: Secrets, peers: Mapping[str, str]) -> Deal | None:
+def _deal(site: Site, own: KeyPair, secrets: Secrets, request: KeysRequest) -> Deal | None:
     """Two fresh secrets in place of any unused ones, and every peer's shares of them."""
+    peers = request.peers
     if peers.get(site.name) != own.public:
         return None
     secrets.unused = mask_key, _ = new_secret(), new_secret()
     secrets.serial, secrets.peers = secrets.serial + 1, tuple(peers)
     dealt = Dealt(secrets.serial, KeyPair(mask_key).public, site.policy.min_sites)
-    of_key, of_seed = (split(each, len(peers), threshold(len(peers))) for each in secrets.unused)
+    of_key, of_seed = (split(each, len(peers), request.threshold) for each in secrets.unused)
     shares = zip(peers.values(), of_key, of_seed, strict=True)
     return Deal(dealt, as_rows([own.seal(to, key + seed, dealt.label) for to, key, seed in shares]))
 
@@ -75,7 +76,7 @@ def masked(site: Site, request: Request, cohort: Cohort, answer: Callable[[Site]
         return MaskedReply(site.introduction)
     _check_terms(site, request.exchange, cohort.senders)
     _check_cohort(site, request, cohort, secrets)
-    _warn_of_thin_classes(site, joined, secrets)
+    _warn_of_thin_sums(site, joined, secrets)
     secrets.unused = None
     site.vault.secrets.save(secrets)
 
@@ -114,7 +115,7 @@ def unmask(site: Site, request: UnmaskRequest) -> UnmaskReply:
             [_share(own, secrets, request, name, box.tobytes()) for name, box in boxes]
         )
         site.vault.sums.save(sums)
-    deal = _deal(site, own, secrets, request.peers)
+    deal = _deal(site, own, secrets, request)
     site.vault.secrets.save(secrets)
     return UnmaskReply(site.introduction, own.public, deal, shares)
 
@@ -142,7 +143,7 @@ def _check_terms(site: Site, exchange: Exchange, senders: Mapping[str, Senders])
         about = subject(exchange, release)
         if taken.setdefault(about, each.identity) != each.identity:
             raise RefusalError(
-                f"an unfinished session has summed {about} over other sites or tables",
+                f"{UNFINISHED} has summed {about} over other sites or tables",
                 "The difference of the two sums could show one site's own figures. If all the "
                 f"sites accept that, delete {site.vault.sums.path}.",
             )
@@ -159,18 +160,22 @@ def _check_cohort(site: Site, request: Request, cohort: Cohort, secrets: Secrets
         known = len(cohort.mask_keys.keys() & each.names) == len(each.names)
         if not (known and schema.settings.secure and tuple(each.holders) == schema.classes):
             raise RefusalError("the sum does not fit the request")
-        if release != ALWAYS and site.name in each.names and release not in site.policy.releases:
+        if site.name in each.names and not site.introduction.sends(release):
             raise RefusalError(f"it does not release {release!r}")
 
 
-def _warn_of_thin_classes(site: Site, joined: Mapping[str, Senders], secrets: Secrets) -> None:
+def _warn_of_thin_sums(site: Site, joined: Mapping[str, Senders], secrets: Secrets) -> None:
     """A simulated site has no operator, and the server tells its user."""
     least = site.policy.min_sites
-    thin = {name for s in joined.values() for name in s.thin_classes(site.introduction, least)}
-    if site.attended and (untold := sorted(thin - secrets.warned)):
-        text = (
-            f"{THIN_CLASSES} {listing(untold, most=20)} for a sum to hide this site's part in it. "
-            f"--min-class-sites {least} holds such a class back."
-        )
-        log(WARNING, "%s", printable(text))
-        secrets.warned = secrets.warned | thin
+    for kind, verb, find in (
+        ("class", "hold", Senders.thin_classes),
+        ("column", "fill", Senders.thin_columns),
+    ):
+        thin = {name for each in joined.values() for name in find(each, site.introduction, least)}
+        if site.attended and (untold := sorted(n for n in thin if kind + n not in secrets.warned)):
+            text = (
+                f"{TOO_FEW} {verb} {listing(untold, most=20)} for a sum to hide this site's part. "
+                f"--min-class-sites {least} holds such a {kind} back."
+            )
+            log(WARNING, "%s", printable(text))
+            secrets.warned = secrets.warned | {kind + name for name in thin}

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -45,6 +46,7 @@ class Policy:
     secure_only: bool = False  # the site takes no part in a plain session
     min_sites: int = 3  # in a secure sum
     min_class_sites: int = 1  # of those, that hold each of the site's classes
+    withholds_variation: bool = False
 
 
 @dataclass(frozen=True)
@@ -116,14 +118,21 @@ class Site:
             if has_distinct(values, rows, least)
         }
         digest = hashlib.sha256(repr((self.table.features, counts)).encode())
+        filled = {}  # by class: the cells in each column
         for name in counts:
             own = np.ascontiguousarray(values[self._rows[name]])
+            filled[name] = len(own) - np.isnan(own).sum(axis=0)
             own[np.isnan(own)] = np.inf  # NaN has many spellings
             digest.update(own.data)
         scarce = tuple(name for name in self._rows if name not in counts)
         policy = self.policy
         terms = policy.releases, policy.min_sites, policy.min_class_sites, policy.secure_only
-        return Introduction(self.name, digest.hexdigest(), counts, scarce, *terms)
+        sparse, columns = sum(filled.values()) < least, self.table.features
+        empty = {name: tuple(compress(columns, sparse | (n == 0))) for name, n in filled.items()}
+        gaps = {name: names for name, names in empty.items() if names}
+        return Introduction(
+            self.name, digest.hexdigest(), counts, scarce, *terms, policy.withholds_variation, gaps
+        )
 
     @cached_property
     def _memo(self) -> dict[Callable[..., Any], tuple[object, Any]]:

@@ -1,8 +1,10 @@
 """`summaries`: the optional releases, as far as the site's policy allows them."""
 
+from dataclasses import replace
+
 from client.site import Site
 from latejoin_core.models.centres import points_of
-from latejoin_core.models.moments import class_moments
+from latejoin_core.models.moments import class_means, class_moments
 from latejoin_core.models.network import represent
 from latejoin_core.models.ranks import histograms
 from latejoin_core.models.summaries import fisher_information, prototypes
@@ -12,13 +14,18 @@ from latejoin_core.session.messages import SummariesReply, SummariesRequest
 def answer(site: Site, request: SummariesRequest) -> SummariesReply:
     records, network = site.records(request.schema), request.network
     inputs, allowed = records.inputs(), site.policy.releases
+    classes = len(request.schema.classes)
     means = fisher = None
     if network and "prototypes" in allowed:
-        means = prototypes(represent(network.encoder, inputs), records.labels)
+        points = represent(network.encoder, inputs)
+        means = prototypes(points, records.labels)
+        if request.schema.settings.secure:  # rounding to float32 would leave its mark on the sum
+            means = replace(
+                means, means=class_means(points, records.labels, classes)[means.classes]
+            )
     if network and "fisher" in allowed:
         fisher = fisher_information(network, inputs, records.labels)
     spaces = points_of(network and network.encoder, inputs) if "moments" in allowed else []
-    classes = len(request.schema.classes)
     moments = tuple(class_moments(points, records.labels, classes) for points in spaces)
     counts = histograms(request.schema.scaler, inputs) if moments and request.histograms else None
     return SummariesReply(site.introduction, means, fisher, moments, counts)

@@ -26,7 +26,7 @@ class Secrets(BaseModel):
     )  # the mask key and the seed
     peers: tuple[str, ...] = ()  # who hold their shares
     opened: dict[str, int] = {}  # by a dealer's key: its latest serial of which a share was given
-    warned: set[str] = set()  # the classes that the operator has been told of
+    warned: set[str] = set()  # the classes and columns that the operator has been told of
 
 
 class Sums(BaseModel):

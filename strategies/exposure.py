@@ -1,13 +1,14 @@
 """What a secure session cannot do, and what its sums do not hide."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from latejoin_core.errors import InputError
 from latejoin_core.names import listing
+from latejoin_core.session.messages import Introduction
 from latejoin_core.session.schedule import schedule
 from latejoin_core.session.secure import UNSUMMED
-from latejoin_core.session.senders import CLASS_MEANS, Senders, exposed, subject
+from latejoin_core.session.senders import CLASS_MEANS, Senders, exposed, moment_senders, subject
 from latejoin_core.session.sums import ALWAYS
 from latejoin_core.settings import Settings
 from strategies.catalogue import Strategies
@@ -29,6 +30,22 @@ def check_securable(settings: Settings, strategies: Strategies) -> None:
         )
 
 
+def dead_end(
+    step: SummingStep[Any], sites: Sequence[Introduction], chosen: Mapping[str, Senders]
+) -> str:
+    """Why no model could follow from these sums; empty if one can."""
+    name, vital = step.exchange.step, chosen.get("moments")
+    if name == "medians":
+        vital = chosen[ALWAYS]
+    elif not step.state.settings.statistics_only or name not in ("scaling", "summaries"):
+        return ""
+    elif name == "scaling":
+        vital = moment_senders([s for s in sites if s.name in chosen[ALWAYS].names], step.state)
+    if not vital:
+        return "The session needs the moments, and with these sites they could show one site's own."
+    return "" if sum(map(bool, vital.holders.values())) > 1 else "Fewer than two classes are left."
+
+
 def exposures(step: SummingStep[Any], summed: Mapping[str, Senders]) -> Iterator[str]:
     """Warnings of one round. Those that hold for every round read the same in each."""
     log = step.roster.log
@@ -42,6 +59,11 @@ def exposures(step: SummingStep[Any], summed: Mapping[str, Senders]) -> Iterator
                     f"Too few sites hold {name!r} for a sum to hide their parts in it. "
                     "min-class-sites holds such a class back."
                 )
+            if sparse := {name for s in own for name in senders.thin_columns(s, s.min_sites)}:
+                yield (
+                    f"Too few sites fill {listing(sorted(sparse))} for a sum to hide their parts. "
+                    "min-class-sites holds such a column back."
+                )
             if subject(step.exchange, release) == CLASS_MEANS:
                 yield from _seen_by_subtraction(senders, step)
         elif any(release in site.releases for site in sites):
@@ -53,8 +75,8 @@ def exposures(step: SummingStep[Any], summed: Mapping[str, Senders]) -> Iterator
 
 def _seen_by_subtraction(senders: Senders, step: SummingStep[Any]) -> Iterator[str]:
     log = step.roster.log
-    if names := [site.name for site in exposed(senders, log.summed, log.sites)]:
+    if names := [site.name for site in exposed(senders.names, log.summed, log.sites)]:
         yield (
             f"Only one of scaling and the class means is summed over {listing(names)}, so the two "
-            "sums show roughly the mean and spread of each feature there."
+            "sums show the mean and spread of each feature there."
         )

@@ -24,6 +24,9 @@ class ScalingStep(SummingStep[ScalingReply]):
         check_shape("means", reply.statistics.means, len(self.state.features))
         records = sum(reply.site.records.values())
         check(reply.statistics.counts.max() <= records, "it counts more cells than it has records")
+        if self.state.recipe.exact_sums:
+            counts = reply.addends(self.state.schema)["powers"][0]
+            check((counts == reply.statistics.counts).all(), "its sums do not match its counts")
 
     def combine(self, replies: list[ScalingReply]) -> SessionState:
         state, statistics = self.state, [reply.statistics for reply in replies]

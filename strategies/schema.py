@@ -9,13 +9,15 @@ from latejoin_core.errors import InputError
 from latejoin_core.limits import MAX_CLASSES, MAX_FEATURES
 from latejoin_core.models.parts import Parts
 from latejoin_core.models.scaling import Scaler
-from latejoin_core.names import feature_key, healthy_class, label_key, listing, twin_warnings
+from latejoin_core.names import feature_key, label_key, listing, twin_warnings
 from latejoin_core.packing import check
 from latejoin_core.session.messages import Introduction, SchemaReply
-from latejoin_core.session.senders import SCALING, Senders, choose_senders
+from latejoin_core.session.senders import Senders, moment_senders
 from strategies.state import SessionState
 from strategies.step import Step
 from strategies.summaries import without_moments
+
+Names = tuple[str, ...]
 
 
 class SchemaStep(Step[SchemaReply]):
@@ -32,9 +34,10 @@ class SchemaStep(Step[SchemaReply]):
             self.roster.warn(f"{twins} Or pass --relabel SITE:OLD=NEW.")
         for reply in replies:
             self._report_differences(reply, features, classes)
+        sites = [reply.site for reply in replies]
         if self.state.settings.secure:
             self.roster.keys |= {reply.site.name: reply.key for reply in replies if reply.key}
-            classes = self._without_held_back(classes, [reply.site for reply in replies])
+            features, classes = self._without_held_back(features, classes, sites)
         if not 2 <= len(classes) <= MAX_CLASSES:
             raise InputError(
                 f"The sites can describe {len(classes)} classes, and a model takes 2 to "
@@ -42,32 +45,37 @@ class SchemaStep(Step[SchemaReply]):
                 "records at some site as min-class-records asks"
                 + (", and as many sites as min-class-sites asks." if self.roster.keys else ".")
             )
-        counts = np.sum([reply.site.counts(classes) for reply in replies], axis=0)
-        unscaled = Scaler(np.zeros(len(features)), np.ones(len(features)))
-        self.state = SessionState(self.state.settings, features, classes, counts, unscaled, Parts())
-        if named := self.state.settings.healthy:
-            self.state = self.state.with_healthy(healthy_class(named, classes))
+        self.state = self._agreed(features, classes, sites)
         return self._with_feasible_plan(replies)
 
+    def _agreed(self, features: Names, classes: Names, sites: list[Introduction]) -> SessionState:
+        counts = np.sum([site.counts(classes) for site in sites], axis=0)
+        unscaled = Scaler(np.zeros(len(features)), np.ones(len(features)))
+        return SessionState(self.state.settings, features, classes, counts, unscaled, Parts())
+
     def _without_held_back(
-        self, classes: tuple[str, ...], sites: list[Introduction]
-    ) -> tuple[str, ...]:
-        everyone = Senders.of(sites, classes)
-        thin = {
-            name for site in sites for name in everyone.thin_classes(site, site.min_class_sites)
-        }
+        self, features: Names, classes: Names, sites: list[Introduction]
+    ) -> tuple[Names, Names]:
+        everyone = Senders.of(sites, self._agreed(features, classes[:MAX_CLASSES], sites))
+        thin = {name for s in sites for name in everyone.thin_classes(s, s.min_class_sites)}
         for name in sorted(thin):
             self.roster.leave_out(name, "fewer sites hold it than min-class-sites asks")
-        return tuple(name for name in classes if name not in thin)
+        sparse = {name for s in sites for name in everyone.thin_columns(s, s.min_class_sites)}
+        if sparse:
+            cause = f"Fewer sites fill {listing(sorted(sparse))} than min-class-sites asks"
+            if len(sparse) == len(features):
+                raise InputError(f"{cause}, and no column is left. Lower it, or add sites.")
+            self.roster.warn(f"{cause}, so the model goes without.")
+        kept = tuple(name for name in features if name not in sparse)
+        return kept, tuple(name for name in classes if name not in thin)
 
     def _moment_senders(self, replies: list[SchemaReply]) -> Collection[str]:
         """If all these sites stay."""
-        sites, classes = [reply.site for reply in replies], self.state.classes
+        sites = [reply.site for reply in replies]
         if not self.state.settings.secure:
             return [site.name for site in sites if "moments" in site.releases]
-        taken = {SCALING: Senders.of(sites, classes).identity}
-        senders = choose_senders(self.exchange, ["moments"], sites, classes, taken, {})
-        return senders["moments"].names if "moments" in senders else ()
+        senders = moment_senders(sites, self.state)
+        return senders.names if senders else ()
 
     def _with_feasible_plan(self, replies: list[SchemaReply]) -> SessionState:
         """A withheld release must not fail the session, so the plan gives way."""
@@ -82,9 +90,7 @@ class SchemaStep(Step[SchemaReply]):
         everyone = len(replies) == self.roster.size  # one who is late may yet bring the moments
         return without_moments(state, self.roster) if wanted and everyone and not covered else state
 
-    def _report_differences(
-        self, reply: SchemaReply, features: tuple[str, ...], classes: tuple[str, ...]
-    ) -> None:
+    def _report_differences(self, reply: SchemaReply, features: Names, classes: Names) -> None:
         site, agreed = reply.site, set(map(feature_key, features))
         if extra := [name for name in reply.features if feature_key(name) not in agreed]:
             self.roster.warn(f"{site.name} has columns that most sites lack: {listing(extra)}.")

@@ -4,7 +4,7 @@ A sum stays shut until the sites give up shares of its senders' seeds. Until the
 and asked for again, with new masks. From then on its senders are fixed for the whole session.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +20,7 @@ from latejoin_core.session.messages import Introduction
 from latejoin_core.session.schedule import SECURE_ATTEMPTS, Exchange
 from latejoin_core.session.secure import (
     TALLY,
+    UNFINISHED,
     Cohort,
     Deal,
     KeysReply,
@@ -29,14 +30,13 @@ from latejoin_core.session.secure import (
     UnmaskRequest,
     secure_layout,
     terms_of,
-    threshold,
     views,
     words_in,
 )
-from latejoin_core.session.senders import Senders, Taken, choose_senders, subject
+from latejoin_core.session.senders import Senders, Taken, choose_senders, moment_senders, subject
 from latejoin_core.session.sums import ALWAYS, Arrays, Layout, added, decoded
 from strategies import wire
-from strategies.exposure import exposures
+from strategies.exposure import dead_end, exposures
 from strategies.roster import Roster
 from strategies.summing import SummingStep, Totals
 
@@ -110,9 +110,14 @@ class _Attempt:
         deals, session.deals = session.deals, {}
         return {name: deal for name, deal in deals.items() if name in asked}
 
+    def _keys_request(self) -> KeysRequest:
+        roster = self._roster
+        size = max(roster.size, len(roster.known | roster.log.absent.keys()))
+        return KeysRequest(self._exchange, dict(roster.keys), size)
+
     def _ask_for_deals(self) -> bool:
-        peers = dict(self._roster.keys)
-        content = wire.secure_content("keys", KeysRequest(self._exchange, peers))
+        content = wire.secure_content("keys", request := self._keys_request())
+        peers = request.peers
         messages = self._step.addressed(content, self._session.nodes())
         return self._keep_deals(self._hear(messages, KeysReply, _deal_check(peers)), peers)
 
@@ -126,20 +131,26 @@ class _Attempt:
         return current
 
     def _choose(self, sites: list[Introduction]) -> dict[str, Senders]:
-        roster, releases = self._roster, [term.release for term in self._layout.values()]
-        taken, classes = roster.log.summed, self._step.state.classes
-        chosen = choose_senders(self._exchange, releases, sites, classes, taken, roster.log.sites)
+        """Raises unless the session can go on from these sums, for it cannot take them back."""
+        roster, exchange, state = self._roster, self._exchange, self._step.state
+        releases, taken = [term.release for term in self._layout.values()], roster.log.summed
+        asked, first = sites, exchange.step == "scaling"
+        if first and state.settings.statistics_only and not moment_senders(sites, state):
+            asked = [site for site in sites if site.sends("moments")]  # the others would be exposed
+        chosen = choose_senders(exchange, releases, asked, state, taken, roster.log.sites)
         present = chosen[ALWAYS].names if chosen else ()
-        before = taken.get(subject(self._exchange, ALWAYS))
+        before, keys = taken.get(subject(exchange, ALWAYS)), self._keys_request()
         unsuited = {site.name for site in sites} - set(present) if chosen else set()
         why = (
             "the round was first summed without it" if before else "its policy asks for more sites"
         )
         self._faults |= {node: why for node, name in roster.names.items() if name in unsuited}
         if len(present) >= max(roster.needed, 1):
-            return chosen
-        missing = roster.absentees({site.name for site in sites} - unsuited, self._faults)
-        if before:
+            if len(keys.peers) < keys.threshold:
+                cause = f"It takes {keys.threshold} of the {keys.size} sites to unmask a sum."
+            elif not (cause := dead_end(self._step, sites, chosen)):
+                return chosen
+        elif before:
             cause = (
                 f"It was first summed over {listing(before[1:], most=20)}, and a sum over any "
                 "others could show one site's own figures."
@@ -151,7 +162,11 @@ class _Attempt:
                 f"The {len(sites)} sites that answered are too few for their min-sites or "
                 "min-class-sites, and a smaller sum would not hide them."
             )
-        raise _failure(self._exchange, f"{cause} Missing: {missing}." if missing else cause)
+        raise self._failure(cause, {site.name for site in sites} - unsuited)
+
+    def _failure(self, cause: str, present: Collection[str]) -> FederationError:
+        missing = self._roster.absentees(present, self._faults)
+        return _failure(self._exchange, f"{cause} Missing: {missing}." if missing else cause)
 
     def _masked(self, cohort: dict[str, Deal], asked: dict[str, Senders]) -> dict[str, MaskedReply]:
         def examine(reply: MaskedReply) -> None:
@@ -176,12 +191,15 @@ class _Attempt:
 
     def _secrets(self, cohort: dict[str, Deal], summed: dict[str, Senders]) -> dict[str, bytes]:
         """Each sender's seed and each lost site's mask key; nothing if too few shares came."""
-        peers, dealt = dict(self._roster.keys), {name: deal.dealt for name, deal in cohort.items()}
+        keys, dealt = self._keys_request(), {name: deal.dealt for name, deal in cohort.items()}
+        peers, needed = keys.peers, keys.threshold
         places, messages = {name: place for place, name in enumerate(peers)}, []
         boxes = np.stack([deal.boxes for deal in cohort.values()], axis=1)
         for node in sorted(self._session.nodes()):
             if (place := places.get(self._roster.names.get(node, ""))) is not None:
-                request = UnmaskRequest(self._exchange, peers, summed, dealt, boxes[place])
+                request = UnmaskRequest(
+                    self._exchange, peers, keys.size, summed, dealt, boxes[place]
+                )
                 messages += self._step.addressed(wire.secure_content("unmask", request), [node])
 
         def examine(reply: UnmaskReply) -> None:
@@ -192,15 +210,11 @@ class _Attempt:
         replies = self._hear(messages, UnmaskReply, examine)
         self._keep_deals(replies, peers)
         given = [(places[n], r.shares) for n, r in replies.items() if r.shares is not None]
-        if len(given) < (needed := threshold(len(peers))):
+        if len(given) < needed:
             if len(replies) >= needed:
                 return {}
-            missing = self._roster.absentees(replies.keys(), self._faults)
-            raise _failure(
-                self._exchange,
-                f"Only {len(replies)} of {len(peers)} sites helped to unmask it, and it takes "
-                f"{needed}. Missing: {missing}.",
-            )
+            cause = f"Only {len(replies)} of {keys.size} sites helped to unmask it, not {needed}."
+            raise self._failure(cause, replies)
         self._faults = faults
         shares = {place: [row.tobytes() for row in rows] for place, rows in given[:needed]}
         return dict(zip(cohort, recover(shares), strict=True))
@@ -214,10 +228,10 @@ class _Attempt:
 
 
 def _failure(exchange: Exchange, cause: str) -> FederationError:
-    return FederationError(
-        f"There is no secure sum for {exchange}. {cause} "
-        "Bring the sites back, then run again with --resume."
-    )
+    remedy = "Bring the sites back, then run again with --resume."
+    if UNFINISHED in cause:
+        remedy = "If all the sites agree, have each delete its NAME.ledger.sums, and start afresh."
+    return FederationError(f"There is no secure sum for {exchange}. {cause} {remedy}")
 
 
 def _names(senders: Mapping[str, Senders]) -> dict[str, tuple[str, ...]]:

@@ -120,6 +120,12 @@ class SummariesStep(SummingStep[SummariesReply]):
         return Gaussians(tuple(map(Gaussian.shrunk, spaces)), network and network.encoder, sites)
 
     def _site_variation(self, totals: Totals, pooled: Moments) -> SiteVariation | None:
+        if keeping := [site.name for site in totals.senders("moments") if site.withholds_variation]:
+            self.roster.warn(
+                f"The variation between sites is withheld by {listing(keeping)}, so a late site "
+                "that differs may be fitted less well."
+            )
+            return None
         counts = totals.counts(self.state.classes, "moments")
         within = from_triangle(totals["moments.within"], len(pooled.scatter))
         return SiteVariation.from_sums(pooled, within, int(counts.sum() - np.count_nonzero(counts)))

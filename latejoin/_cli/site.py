@@ -94,9 +94,13 @@ def run(
     min_class_sites: Annotated[
         int,
         typer.Option(
-            metavar="N", help="Hold back a class that fewer sites hold. Implies --secure."
+            metavar="N", help="Hold back a class or column of fewer sites. Implies --secure."
         ),
     ] = 1,
+    withhold_variation: Annotated[
+        bool,
+        typer.Option("--withhold-variation", help="Keep how sites differ out of the bundle."),
+    ] = False,
     ledger: Annotated[
         Path | None,
         typer.Option(
@@ -137,6 +141,7 @@ def run(
             "secure": secure,
             "min-sites": min_sites,
             "min-class-sites": min_class_sites,
+            "withhold-variation": withhold_variation,
             "sums": str(sums.resolve()),
             "ledger": str(ledger.resolve()),
         }
@@ -175,6 +180,8 @@ def _explain_policy(policy: "Policy") -> None:
             console.note(f"Released: {kind} ({reveals}).")
         else:
             console.note(f"Withheld: {kind} ({reveals}). --release {kind} would allow {buys}.")
+    if "moments" in (*policy.releases, *policy.secure_releases) and not policy.withholds_variation:
+        console.note("The moments show how sites differ. --withhold-variation shows less of that.")
     masked = f"all but names and counts goes into sums over {policy.min_sites} sites or more"
     if policy.secure_only:
         console.note(f"Only secure sessions are answered: {masked}.")
@@ -182,6 +189,6 @@ def _explain_policy(policy: "Policy") -> None:
         console.note(f"In a secure session, {masked}. --secure refuses any other.")
     if policy.min_class_sites < policy.min_sites:
         console.note(
-            f"No sum hides a class that fewer than {policy.min_sites} sites hold. "
-            f"--min-class-sites {policy.min_sites} holds such a class back."
+            f"No sum hides a class or column that fewer than {policy.min_sites} sites have. "
+            f"--min-class-sites {policy.min_sites} holds it back."
         )

@@ -9,7 +9,8 @@ from latejoin._deploy.link import Link
 from latejoin._deploy.node import Connection, Node, start_node
 from latejoin._deploy.session import run_server
 from latejoin_core.errors import FederationError
-from latejoin_core.session.federation import Federation, allowed_releases
+from latejoin_core.session.federation import Federation, allowed_releases, withholds
+from latejoin_core.session.messages import VARIATION
 from latejoin_core.session.processes import Supervisor, supervising
 from latejoin_core.session.progress import Event
 from latejoin_core.session.run_config import Run
@@ -86,6 +87,7 @@ def _node_config(federation: Federation, name: str, table: Path, label: str) -> 
         min_class_records=settings.min_class_records,
         min_sites=settings.min_sites,
         min_class_sites=settings.min_class_sites,
+        withhold_variation=withholds(settings, name, VARIATION),
         secrets=str(table.with_suffix(".secrets")),
         sums=str(table.with_suffix(".sums")),
         ledger=str(ledgers.resolve() / f"{name}.ledger.jsonl") if ledgers else "",

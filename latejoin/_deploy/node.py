@@ -9,7 +9,7 @@ from pathlib import Path
 import tomli_w
 
 from client.opening import NodeConfig
-from client.secure import THIN_CLASSES
+from client.secure import TOO_FEW
 from latejoin._deploy.link import start_flower
 from latejoin_core.session.processes import LOOPBACK, Child, Supervisor
 
@@ -65,10 +65,8 @@ class Node:
         return untold
 
     def new_warnings(self) -> list[str]:
-        """Of classes that a secure sum does not hide, since the last call."""
-        found = re.findall(
-            rf"^WARNING *: *({THIN_CLASSES}.+)\n", self.runner.output(), re.MULTILINE
-        )
+        """Of classes and columns that a secure sum does not hide, since the last call."""
+        found = re.findall(rf"^WARNING *: *({TOO_FEW}.+)\n", self.runner.output(), re.MULTILINE)
         untold, self._warnings_told = found[self._warnings_told :], len(found)
         return untold
 

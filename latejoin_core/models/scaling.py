@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from latejoin_core.models.graph import Value
+from latejoin_core.models.network import chunks
 from latejoin_core.packing import Array, check, check_shape
 
 LARGEST_INPUT = 1e6  # deviations from the mean; squared errors of anything larger overflow float32
@@ -26,14 +27,6 @@ class FeatureStatistics:
         check_shape("variances", self.variances, len(self.means))
         check((self.counts >= 0).all() and (self.variances >= 0).all(), "a statistic is negative")
 
-    def power_sums(self) -> np.ndarray:
-        """Σ1, Σx and Σx² as fractions, (3, features): a float Σx² loses a small variance."""
-        counts, means, variances = (
-            np.array(list(map(Fraction, each.tolist())))
-            for each in (self.counts, self.means, self.variances)
-        )
-        return np.stack([counts, counts * means, counts * (variances + means * means)])
-
     @classmethod
     def from_power_sums(cls, totals: np.ndarray) -> "FeatureStatistics":
         """The statistics of all sites' records together."""
@@ -49,6 +42,36 @@ def feature_statistics(values: np.ndarray) -> FeatureStatistics:
     deviations = values - means
     squares = np.square(deviations, out=deviations).sum(axis=0, where=present)
     return FeatureStatistics(counts, means, squares / np.maximum(counts, 1))
+
+
+def power_sums(values: np.ndarray) -> np.ndarray:
+    """Σ1, Σx and Σx² of the filled cells as fractions, (3, features), with no rounding at all.
+
+    Were each site's part rounded, the last digits of their total would tell the parts apart.
+    """
+    sums = np.zeros((3, values.shape[1]), dtype=object)
+    for rows in chunks(len(values)):
+        filled = ~np.isnan(values[rows])
+        cells = np.where(filled, values[rows], 0).astype(np.float64, copy=False)
+        high = cells * (2**27 + 1)
+        high -= high - cells  # Veltkamp's split: the products of its halves fit in a float
+        low = cells - high
+        sums[0] += filled.sum(axis=0).astype(object)
+        sums[1] += _exact_sums(cells)
+        sums[2] += _exact_sums(high * high) + _exact_sums(2 * high * low) + _exact_sums(low * low)
+    return sums
+
+
+def _exact_sums(rest: np.ndarray) -> np.ndarray:
+    """Of the columns, which it uses up: ExtractVector of Rump, Ogita and Oishi (2008)."""
+    sums = np.zeros(rest.shape[1], dtype=object)
+    while (largest := np.abs(rest).max(axis=0)).any():
+        pivots = np.ldexp(2.0, np.frexp(largest)[1] + len(rest).bit_length())
+        leading = rest + pivots
+        leading -= pivots
+        rest -= leading
+        sums += np.array([Fraction(each) for each in leading.sum(axis=0).tolist()])
+    return sums
 
 
 def pool_statistics(sites: Sequence[FeatureStatistics]) -> FeatureStatistics:

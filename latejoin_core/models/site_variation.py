@@ -133,6 +133,6 @@ class SiteVariation:
 
     def disclosure(self) -> dict[str, str]:
         return {
-            "site variation": "the directions in which class means differ between sites, summed "
-            "over sites and classes"
+            "site variation": "the directions in which class means differ between sites. They give "
+            "the offset of a site that stands out, even from a secure session"
         }

@@ -83,6 +83,14 @@ REALS = FixedPoint(2, 56)
 EXACT = Rational(20, 1088)
 
 
+def over_records(records: int) -> FixedPoint:
+    """For sums of so many scaled values, in steps as coarse as a float's are at that size.
+
+    In finer steps, the last digit of a total would show how small the smallest site's part is.
+    """
+    return FixedPoint(2, 52 - records.bit_length())
+
+
 def add(total: np.ndarray, other: np.ndarray) -> None:
     """In place, with carries: each word's own sum would tell more than the total does."""
     total += other

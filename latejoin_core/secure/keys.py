@@ -3,6 +3,7 @@
 Every secret comes from the system's randomness. Public keys travel as hexadecimal text.
 """
 
+import hashlib
 import secrets
 from collections.abc import Iterable, Sequence
 from typing import Annotated
@@ -65,7 +66,7 @@ class KeyPair:
 
 def apply_masks(encoded: Sequence[np.ndarray], masks: Iterable[Mask], release: str) -> None:
     """In place. Each release has its own stream from a seed, which runs on through its arrays."""
-    nonce = bytes(4) + release.encode().ljust(NONCE_BYTES)  # after the block counter
+    nonce = bytes(8) + hashlib.sha256(release.encode()).digest()[:8]  # after a 64-bit counter
     streams = [(Cipher(ChaCha20(seed, nonce), None).encryptor(), added) for seed, added in masks]
     for array in encoded:
         zeros, mask = bytes(array.nbytes), np.empty(array.shape, "<u8")

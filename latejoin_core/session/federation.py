@@ -14,7 +14,7 @@ from latejoin_core.evaluation.datasets import site_names
 from latejoin_core.limits import MAX_SITES
 from latejoin_core.names import feature_key, listing
 from latejoin_core.session.attendance import slow_sites
-from latejoin_core.session.messages import RELEASES, Release
+from latejoin_core.session.messages import RELEASES, VARIATION, Release
 from latejoin_core.session.progress import Listener, ignore
 from latejoin_core.session.schedule import outages
 from latejoin_core.session.site_table import Relabelling, mended, relabelled, rules_by_site
@@ -117,16 +117,19 @@ def read_sites(
 
 def allowed_releases(settings: Settings, sites: Collection[str]) -> dict[str, tuple[Release, ...]]:
     """Every release, less what the `withhold` setting keeps back at one site or at all."""
-    withheld = {tuple(item.rpartition(":")[::2]) for item in settings.withhold}
-    for site, release in withheld:
-        if release not in RELEASES:
-            raise InputError(f"Cannot withhold {release!r}: the releases are {listing(RELEASES)}.")
+    for site, _, release in (item.rpartition(":") for item in settings.withhold):
+        if release not in (kinds := (*RELEASES, VARIATION)):
+            raise InputError(f"Cannot withhold {release!r}: the releases are {listing(kinds)}.")
         if site and site not in sites:
             raise InputError(f"Cannot withhold at {site!r}: the sites are {listing(sites)}.")
     return {
-        site: tuple(kind for kind in RELEASES if not {(site, kind), ("", kind)} & withheld)
+        site: tuple(kind for kind in RELEASES if not withholds(settings, site, kind))
         for site in sites
     }
+
+
+def withholds(settings: Settings, site: str, release: str) -> bool:
+    return bool({release, f":{release}", f"{site}:{release}"} & {*settings.withhold})
 
 
 def _check_same_features(tables: Sequence[Table]) -> None:

@@ -24,14 +24,15 @@ from latejoin_core.models.tuning import INVERSE_TEMPERATURES, SHRINKAGES
 from latejoin_core.names import label_key
 from latejoin_core.packing import Array, check
 from latejoin_core.schema import Schema
-from latejoin_core.secure.fixed_point import COUNTS, EXACT, REALS, WEIGHTS
+from latejoin_core.secure.fixed_point import COUNTS, EXACT, REALS, WEIGHTS, over_records
 from latejoin_core.secure.keys import PublicKey
 from latejoin_core.session.readings import Readings
 from latejoin_core.session.schedule import Exchange
-from latejoin_core.session.sums import Arrays, Layout, Term
+from latejoin_core.session.sums import ALWAYS, Arrays, Layout, Term
 
 Release = Literal["prototypes", "fisher", "moments"]
 RELEASES: tuple[Release, ...] = get_args(Release)
+VARIATION = "variation"  # between sites: a part of the moments that a site may withhold by itself
 NETWORK = "network.parameters"  # the name of the classifier's weights in a message
 
 
@@ -53,11 +54,19 @@ class Introduction:
     min_sites: PositiveInt = 3
     min_class_sites: PositiveInt = 1  # that hold each of its classes
     insists: bool = False  # that no figure of its own be seen, even at the cost of a release
+    withholds_variation: bool = False
+    # By class: the columns that it leaves empty. They follow from the table, so are not compared.
+    gaps: dict[str, tuple[str, ...]] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
         check(
             sum(self.records.values()) <= MAX_RECORDS, "it counts more records than a table holds"
         )
+
+    def sends(self, release: str) -> bool:
+        if release == VARIATION:
+            return "moments" in self.releases and not self.withholds_variation
+        return release in (ALWAYS, *self.releases)
 
     def counts(self, classes: Sequence[str]) -> np.ndarray:
         """The site's records of each of these classes, however it spells them."""
@@ -139,13 +148,16 @@ class SchemaReply(Reply):
 @dataclass(frozen=True)
 class ScalingReply(SummedReply):
     statistics: FeatureStatistics
+    powers: Array | None = None  # its `power_sums`, encoded, where sums are exact
 
     @classmethod
     def layout(cls, request: Request) -> Layout:
         return {"powers": Term((3, len(request.schema.features)), EXACT)}
 
     def addends(self, schema: Schema) -> Arrays:
-        return {"powers": self.statistics.power_sums()}
+        if self.powers is None:
+            return {"powers": np.zeros((3, len(schema.features)))}
+        return {"powers": EXACT.decode(self.powers.reshape(EXACT.words, -1)).reshape(3, -1)}
 
 
 @dataclass(frozen=True)
@@ -254,14 +266,15 @@ class SummariesReply(SummedReply):
     @classmethod
     def layout(cls, request: SummariesRequest) -> Layout:
         schema, widths, layout = request.schema, request.widths, Layout()
+        steps = over_records(int(schema.counts.sum()))
         for space, width in enumerate(widths):
             layout |= _moment_terms(f"moments.{space}", schema, width)
         if schema.method.uses_moments:
-            layout["moments.within"] = Term((triangle_size(widths[0]),), REALS, "moments")
+            layout["moments.within"] = Term((triangle_size(widths[0]),), steps, VARIATION)
         if request.histograms:
             layout["histograms"] = Term((widths[0], BINS), COUNTS, "moments")
         if request.network:
-            layout["prototypes"] = Term((len(schema.classes), widths[1]), REALS, "prototypes")
+            layout["prototypes"] = Term((len(schema.classes), widths[1]), steps, "prototypes")
             layout["fisher"] = Term(request.network.parameters.shape, REALS, "fisher")
         return layout
 
@@ -313,9 +326,10 @@ class TrialsReply(SummedReply):
 
 
 def _moment_terms(name: str, schema: Schema, width: int) -> Layout:
+    steps = over_records(int(schema.counts.sum()))
     return {
-        f"{name}.sums": Term((len(schema.classes), width), REALS, "moments"),
-        f"{name}.products": Term((triangle_size(width),), REALS, "moments"),
+        f"{name}.sums": Term((len(schema.classes), width), steps, "moments"),
+        f"{name}.products": Term((triangle_size(width),), steps, "moments"),
     }
 
 

@@ -30,6 +30,7 @@ Stage = Literal["keys", "mask", "unmask"]
 UNSUMMED = ("schema", "close")  # the steps that carry names and counts alone
 # Each sender adds a one. The total comes out right only if every mask was taken off.
 TALLY = "tally"
+UNFINISHED = "an unfinished session"  # opens the refusal of a sum that differs from an earlier one
 READINGS, CONFUSIONS = "readings", "confusions"
 
 
@@ -71,11 +72,6 @@ def views(terms: Layout, words: np.ndarray) -> Arrays:
     return found
 
 
-def threshold(peers: int) -> int:
-    """Shares that give a secret back. Any two majorities have a site in common, which remembers."""
-    return peers // 2 + 1
-
-
 def as_rows(pieces: list[bytes]) -> np.ndarray:
     return np.frombuffer(b"".join(pieces), np.uint8).reshape(len(pieces), -1)
 
@@ -111,6 +107,12 @@ class Deal:
 class KeysRequest:
     exchange: Exchange
     peers: dict[str, PublicKey]  # each site's key for sealing, in the order of their shares
+    size: int  # of the federation, with the sites that are absent
+
+    @property
+    def threshold(self) -> int:
+        """Shares that give a secret back. Any two majorities share a site, which remembers."""
+        return max(self.size, len(self.peers)) // 2 + 1
 
 
 @dataclass(frozen=True)

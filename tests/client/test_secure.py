@@ -38,7 +38,7 @@ class Sites:
         replies = {name: wire.read(SchemaReply, self.ask(name, greeting)) for name in NAMES}
         self.introductions = {name: reply.site for name, reply in replies.items()}
         self.peers = {name: reply.key for name, reply in replies.items()}
-        asking = wire.secure_content("keys", KeysRequest(SCALING, self.peers))
+        asking = wire.secure_content("keys", KeysRequest(SCALING, self.peers, 4))
         self.deals = {name: wire.read(KeysReply, self.ask(name, asking)).deal for name in NAMES}
 
     def ask(self, name, content):
@@ -51,9 +51,7 @@ class Sites:
         return app(message, Context(0, 100, node, RecordDict(), {}))
 
     def senders(self, names, /, **changes):
-        return replace(
-            Senders.of([self.introductions[n] for n in names], SCHEMA.classes), **changes
-        )
+        return replace(Senders.of([self.introductions[n] for n in names], SCHEMA), **changes)
 
     def mask(self, request=None, **senders):
         keys = {name: deal.dealt.mask_key for name, deal in self.deals.items()}
@@ -65,7 +63,9 @@ class Sites:
         """Ask site b for its shares."""
         dealt = {name: replace(deal.dealt, **changes) for name, deal in self.deals.items()}
         boxes = np.stack([deal.boxes[1] for deal in self.deals.values()])
-        request = UnmaskRequest(SCALING, self.peers, {"always": self.senders(names)}, dealt, boxes)
+        request = UnmaskRequest(
+            SCALING, self.peers, 4, {"always": self.senders(names)}, dealt, boxes
+        )
         return self.ask("b", wire.secure_content("unmask", request))
 
 
@@ -125,6 +125,23 @@ def test_a_class_of_two_sites_is_told_to_the_operator_or_held_back(tmp_path, cap
     reply = sites.mask(always=sites.senders(NAMES, holders={"x": 4, "y": 2}))
     assert reply.has_error() == (least == 3)
     assert ("Too few sites hold 'y'" in caplog.text) == (least == 1)
+
+
+@pytest.mark.parametrize("least", [1, 3])
+def test_a_column_of_one_site_is_told_to_the_operator_or_held_back(tmp_path, caplog, least):
+    sites = Sites(tmp_path, **{"min-class-sites": least})
+    reply = sites.mask(always=sites.senders(NAMES, fillers={"y": {"g": 1}}))
+    assert reply.has_error() == (least == 3)
+    assert ("Too few sites fill 'g'" in caplog.text) == (least == 1)
+
+
+def test_a_site_that_withholds_the_variation_helps_with_no_sum_of_it(tmp_path):
+    sites = Sites(tmp_path, **{"secure-release": "moments", "withhold-variation": True})
+    request = SummariesRequest(Exchange("summaries", 1, "summaries"), SCHEMA, None)
+    every, others = sites.senders(NAMES), sites.senders("bcd")
+    assert "does not release" in sites.mask(request, moments=every, variation=every).error.reason
+    assert "other sites" in sites.mask(request, moments=every, variation=others).error.reason
+    assert not sites.mask(request, moments=every).has_error()
 
 
 def test_a_damaged_file_of_secrets_is_named_and_not_quoted(sites, tmp_path, caplog):

@@ -1,8 +1,10 @@
+from fractions import Fraction
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from latejoin_core.models.scaling import Scaler, feature_statistics, pool_statistics
+from latejoin_core.models.scaling import Scaler, feature_statistics, pool_statistics, power_sums
 
 
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=4), st.integers(0, 99))
@@ -14,6 +16,14 @@ def test_pooled_statistics_are_those_of_all_records_together(sizes, seed):
     pooled, together = pool_statistics([feature_statistics(s) for s in sites]), np.vstack(sites)
     np.testing.assert_allclose(pooled.means, np.nanmean(together, axis=0))
     np.testing.assert_allclose(pooled.variances, np.nanvar(together, axis=0), atol=1e-7)
+
+
+@given(st.lists(st.floats(-1e18, 1e18).filter(lambda x: not 0 < abs(x) < 1e-100), min_size=1))
+def test_power_sums_are_not_rounded(cells):
+    copies = 5000 // len(cells)  # more than one chunk
+    values = np.tile([*cells, np.nan], copies)[:, None]
+    expected = [copies * sum(Fraction(cell) ** power for cell in cells) for power in range(3)]
+    assert power_sums(values)[:, 0].tolist() == expected
 
 
 def test_rounding_does_not_give_a_constant_feature_a_tiny_scale():

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from latejoin_core.limits import MAX_MAGNITUDE, MAX_RECORDS, MAX_SITES
-from latejoin_core.models.scaling import LARGEST_INPUT, FeatureStatistics, feature_statistics
+from latejoin_core.models.scaling import LARGEST_INPUT, FeatureStatistics, power_sums
 from latejoin_core.secure.fixed_point import (
     COUNTS,
     EXACT,
@@ -84,7 +84,7 @@ def test_the_limits_hold_the_largest_table():
 @pytest.mark.parametrize(("mean", "spread"), [(0, 1e-140), (1.7e9, 1e-3), (-1e17, 1e16)])
 def test_raw_features_pool_in_any_units(mean, spread):
     values = np.random.default_rng(0).normal(mean, spread, (30, 1))
-    sites = [feature_statistics(values[site::3]).power_sums() for site in range(3)]
+    sites = [power_sums(values[site::3]) for site in range(3)]
     pooled = FeatureStatistics.from_power_sums(total(EXACT, sites))
     np.testing.assert_allclose(pooled.means, values.mean())
     np.testing.assert_allclose(pooled.variances, values.var(), rtol=1e-3 if mean > 0 else 1e-12)

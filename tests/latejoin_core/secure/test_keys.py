@@ -1,15 +1,20 @@
+import hashlib
+
 import numpy as np
 import pytest
+from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
 from latejoin_core.secure.keys import KeyPair, apply_masks, new_secret
 
 
-def test_a_mask_is_the_stream_of_chacha20_and_never_repeats():
-    arrays = [np.zeros((1, 4), np.uint64) for _ in range(3)]
-    apply_masks(arrays[:2], [(bytes(32), True)], "\0" * 12)
+def test_a_mask_is_the_stream_of_chacha20_from_a_64_bit_counter_and_never_repeats():
+    arrays = [np.zeros((1, 8), np.uint64) for _ in range(3)]
+    apply_masks(arrays[:2], [(bytes(32), True)], "prototypes")
     apply_masks(arrays[2:], [(bytes(32), True)], "moments")
-    assert arrays[0].tobytes().hex().startswith("76b8e0ada0f13d90")  # the zero key and nonce
-    assert len(np.unique(arrays)) == 12
+    # RFC 8439 encrypts from block 1, and its nonce begins with the upper half of that counter.
+    nonce = bytes(4) + hashlib.sha256(b"prototypes").digest()[:8]
+    assert arrays[1].tobytes() == ChaCha20Poly1305(bytes(32)).encrypt(nonce, bytes(64), None)[:64]
+    assert len(np.unique(arrays)) == 24
 
 
 def test_two_sites_masks_cancel():

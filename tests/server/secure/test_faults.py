@@ -1,5 +1,7 @@
 """Every step of a secure session against a site that is lost, late or restarted in it."""
 
+import re
+
 import pytest
 from flwr.app import Array
 
@@ -7,7 +9,9 @@ from client.vault import Vault
 from latejoin_core.errors import FederationError
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.summaries import Prototypes
+from latejoin_core.secure.shamir import recover
 from latejoin_core.session.schedule import schedule
+from latejoin_core.session.secure import UnmaskReply, UnmaskRequest
 from latejoin_core.settings import Settings
 from strategies import wire
 
@@ -178,3 +182,93 @@ def test_a_damaged_reply_is_left_out_and_damaged_shares_fail_the_round(stage, as
     assert_same(bundle, stage.run(disconnect="site-a:scaling:1:1", **STATISTICS))
     with pytest.raises(FederationError, match="the masks do not cancel"):
         stage.run(damaging("shares", lambda a: a ^ 1), secure=True, **STATISTICS)
+
+
+@pytest.fixture
+def insisting(watched, tmp_path):
+    """Sites that answer only secure sessions, and remember their sums from one run to the next."""
+    watched.policies = {name: {"secure_only": True} for name in watched.stage.frames}
+    watched.vaults = {name: Vault() for name in watched.stage.frames}
+    return {"checkpoint": tmp_path / "checkpoint"}
+
+
+@pytest.mark.parametrize("lost", [("site-d",), ("site-c", "site-d")], ids=len)
+@pytest.mark.parametrize("what", ["lost", "late"])
+@pytest.mark.parametrize(
+    ("name", "exchange", "at"),
+    [
+        pytest.param("statistics", exchanges(STATISTICS)[0], "", id="statistics-schema"),
+        *(case for case in CASES if re.match("statistics|paper-(medians|summaries)", case.id)),
+    ],
+)
+def test_the_remedy_that_a_failure_names_leads_to_a_bundle(
+    watched, insisting, name, exchange, at, what, lost
+):
+    session = SESSIONS[name][0] | insisting
+    try:
+        bundle = watched.run(striking(exchange.step, at, what, lost), **session)
+    except FederationError as error:
+        assert re.search(r"Missing: .*site-d.* Bring .* back.* with --resume\.$", str(error))
+        bundle = watched.run(resume=True, **session)
+    watched.audit()
+    assert bundle.classes == ["x", "y", "z"]
+    assert not any("Only one of scaling" in warning for warning in bundle.warnings)
+
+
+def test_a_site_that_insists_and_missed_scaling_stays_out_of_the_moments(watched, insisting):
+    bundle = watched.run(disconnect="site-d:scaling:1:1", **STATISTICS, **insisting)
+    assert bundle.model.parts[Gaussians].sites == ("site-a", "site-b", "site-c")
+
+
+def test_a_latecomer_that_insists_and_sends_no_moments_stays_out_of_scaling(watched, insisting):
+    session = {"disconnect": "site-d:schema:1:1", "withhold": "site-d:moments"}
+    bundle = watched.run(**session, **STATISTICS, **insisting)
+    assert "scaling" not in bundle.history.sites["site-d"].rounds
+
+
+def test_no_sum_is_opened_that_would_leave_one_class(watched, insisting):
+    for name in "abc":
+        watched.stage.hold(f"site-{name}", "x")
+    with pytest.raises(FederationError, match=r"Fewer than two classes.*--resume"):
+        watched.run(method="paper", disconnect="site-d:thresholds:1", **insisting)
+    assert watched.run(method="paper", resume=True, **insisting).classes == ["x", "y", "z"]
+
+
+def test_a_site_that_is_gone_for_good_takes_a_fresh_start_that_all_agree_to(watched, insisting):
+    session = STATISTICS | insisting
+    with pytest.raises(FederationError, match="needs the moments"):
+        watched.run(disconnect="site-d:summaries:1", **session)
+    del watched.stage.frames["site-d"]
+    with pytest.raises(FederationError, match=r"delete its NAME\.ledger\.sums, and start afresh"):
+        watched.run(**session)
+    for vault in watched.vaults.values():
+        vault.sums.erase()
+    assert len(watched.run(**session).history.sites) == 3
+
+
+def rebuilders(watched):
+    """The fewest sites whose shares give back a secret of the latest sum."""
+    last = watched.answered("unmask")[-1].exchange
+    replies = [each for each in watched.answered("unmask") if each.exchange == last]
+    peers = list(wire.read(UnmaskRequest, replies[0].request).peers)
+    shares = [
+        (peers.index(each.site.name), [wire.read(UnmaskReply, each.reply).shares[0].tobytes()])
+        for each in replies
+    ]
+    return next(n for n in range(1, 7) if recover(dict(shares[:n])) == recover(dict(shares)))
+
+
+def test_it_takes_a_majority_of_all_the_sites_to_rebuild_a_secret_also_on_resume(watched, tmp_path):
+    for name in "ef":
+        watched.stage.hold(f"site-{name}", "xyz")
+    session = STATISTICS | {"checkpoint": tmp_path / "checkpoint"}
+    away = ["site-f:schema:1", "site-e:summaries:1", "site-d:summaries:1"]
+    with pytest.raises(FederationError):
+        watched.run(disconnect=away, **session)
+    assert rebuilders(watched) == 4
+    with pytest.raises(FederationError, match="takes 4 of the 6 sites"):
+        watched.run(
+            resume=True, quorum=3, disconnect=[f"site-{n}:schema:1" for n in "def"], **session
+        )
+    watched.run(resume=True, disconnect="site-f:schema:1", **session)
+    assert rebuilders(watched) == 4

@@ -1,0 +1,65 @@
+"""What no sum hides: a column that few sites fill, and the way in which one site differs."""
+
+import numpy as np
+import pytest
+
+from latejoin_core.errors import InputError
+from latejoin_core.models.site_variation import SiteVariation
+from strategies import wire
+
+STATISTICS = {"statistics_only": True}
+
+
+def said(bundle, text):
+    return any(text in warning for warning in bundle.warnings)
+
+
+def empty(watched, sites, rows=slice(1, None), columns="f0"):
+    """A column with no cell at all would be no feature of the site."""
+    for name in sites:
+        watched.stage.frames[f"site-{name}"].loc[rows, columns] = np.nan
+
+
+@pytest.mark.parametrize("rows", [slice(2, None), slice(0, 11)], ids=["all but two", "one class"])
+def test_a_column_that_one_site_fills_is_named_or_held_back(watched, rows):
+    empty(watched, "bcd", rows)
+    assert said(watched.run(**STATISTICS), "Too few sites fill 'f0'")
+    watched.policies = {"site-a": {"min_class_sites": 3}}
+    bundle = watched.run(**STATISTICS)
+    assert bundle.features == ["f1", "f2", "f3", "f4", "f5"] and not said(bundle, "Too few")
+    assert said(bundle, "Fewer sites fill 'f0' than min-class-sites asks")
+
+
+def test_a_column_that_three_sites_fill_is_hidden_until_one_of_them_is_lost(watched):
+    empty(watched, "d")
+    assert not watched.run(**STATISTICS).warnings
+    assert said(watched.run(disconnect="site-c:scaling:1", **STATISTICS), "Too few sites fill")
+    watched.stage.hold("site-e", "xyz")
+    empty(watched, "e")
+    watched.policies = {"site-a": {"min_class_sites": 3}}
+    bundle = watched.run(disconnect="site-c:scaling:1", **STATISTICS)
+    assert bundle.history.sites["site-a"].rounds == {"schema": 1}
+
+
+def test_holding_back_every_column_is_refused(watched):
+    empty(watched, "bc", columns=["f0", "f1", "f2"])
+    empty(watched, "ad", columns=["f3", "f4", "f5"])
+    with pytest.raises(InputError, match="no column is left"):
+        watched.run(min_class_sites=3, **STATISTICS)
+
+
+def test_one_site_keeps_the_variation_between_sites_out_of_the_sums_and_the_bundle(
+    watched, assert_same
+):
+    offset = np.array([6.0, -6, 6, 6, -6, 6])
+    watched.stage.frames["site-d"].iloc[:, :6] += offset
+    model = watched.run(**STATISTICS).model
+    direction = np.linalg.eigh(model.parts[SiteVariation].between)[1][:, -1] * model.scaler.scales
+    assert abs(direction @ offset) > 0.99 * np.linalg.norm(direction) * np.linalg.norm(offset)
+    assert "stands out" in model.disclosure()["site variation"]
+
+    watched.seen.clear()
+    bundle = watched.run(withhold="site-d:variation", **STATISTICS)
+    assert SiteVariation not in bundle.model.parts and said(bundle, "withheld by 'site-d'")
+    assert not any("masked.variation" in each.reply.content[wire.ARRAYS] for each in watched.seen)
+    assert_same(bundle, watched.run(secure=False, withhold="site-d:variation", **STATISTICS))
