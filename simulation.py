@@ -42,7 +42,7 @@ def simulate_in_process(federation: Federation) -> Bundle:
     ]
     client = build_app(lambda context: sites[int(context.node_config["partition-id"])])
     checkpoint, resume = federation.checkpoint, federation.resume
-    plan = Plan(settings, tuple(tables), None, checkpoint, resume, federation.strategy)
+    plan = Plan(settings, tuple(tables), None, checkpoint, resume, federation.strategy, at_once=1)
     return run_session(InProcessGrid(client, len(sites)), plan, federation.listener)
 
 

@@ -1,7 +1,8 @@
 """Sending one round's requests and waiting for the replies, but never forever."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 
 from flwr.app import Error, Message
 from flwr.serverapp import Grid
@@ -39,47 +40,61 @@ def registered_names(grid: Grid) -> dict[int, str]:
 
 
 class Dispatcher:
-    """A node that let a deadline pass is still asked, but holds up no round until it is heard."""
+    """A node that let a deadline pass is still asked, but holds up no round until it is heard.
 
-    def __init__(self, grid: Grid, quorum: int, deadline: float) -> None:
-        self._grid, self._quorum, self._deadline = grid, quorum, deadline
+    Only `at_once` requests are out at a time, so that replies cannot pile up. The deadline runs
+    from the latest of them.
+    """
+
+    def __init__(self, grid: Grid, quorum: int, deadline: float, at_once: int) -> None:
+        self._grid, self._quorum, self._deadline, self._at_once = grid, quorum, deadline, at_once
         self._too_late = f"no reply within {deadline:g} s"
         self._overdue: set[int] = set()  # nodes
         self._unanswered: set[str] = set()  # ids of earlier rounds' requests
 
-    def deliver(self, requests: Sequence[Message], needed: int = 0) -> list[Message]:
-        """One reply for each request: the node's own, or an error that says why there is none.
+    def deliver(self, requests: Sequence[Message], needed: int = 0) -> Iterator[Message]:
+        """One reply for each request, as it comes: the node's own, or an error that says why not.
 
         `needed` raises the quorum, below which an overdue node is waited for too.
         """
         # A node that went offline since comes back as a fresh process, with a clean record.
         self._overdue &= {request.metadata.dst_node_id for request in requests}
+        unsent, lacking, due = deque(requests), max(self._quorum, needed), 0.0
         pending: dict[str, Message] = {}
         replies: list[Message] = []
-        for request in requests:
-            if message_id := next(iter(self._grid.push_messages([request])), None):
-                pending[message_id] = request
-            else:  # Flower takes no message for a node that has just been removed
-                replies.append(_failure(request, "no reply"))
 
-        def complete() -> bool:
+        def awaited() -> int:
+            return sum(each.metadata.dst_node_id not in self._overdue for each in pending.values())
+
+        def moved_on() -> bool:
             asked = [*pending, *self._unanswered]
             for reply in self._grid.pull_messages(asked) if asked else ():
                 self._receive(reply, pending, replies)
-            awaited = {request.metadata.dst_node_id for request in pending.values()}
-            answered = sum(not reply.has_error() for reply in replies)
-            return not pending or (
-                awaited <= self._overdue and answered >= max(self._quorum, needed)
-            )
+            return bool(replies) or (not awaited() and lacking <= 0)
 
-        wait_until(complete, self._deadline)
-        if pending:  # the last pull may have hung on a broken upload while other replies came
-            complete()
-        for message_id, request in pending.items():
-            self._overdue.add(request.metadata.dst_node_id)
-            self._unanswered.add(message_id)
-            replies.append(_failure(request, self._too_late))
-        return replies
+        while unsent or pending:
+            while unsent and awaited() < self._at_once:
+                self._send(unsent.popleft(), pending, replies)
+                due = time.monotonic() + self._deadline
+            wait_until(moved_on, due - time.monotonic())
+            if not replies:
+                moved_on()  # the last pull may have hung on a broken upload while others came
+                self._give_up(pending, replies)
+            lacking -= sum(not reply.has_error() for reply in replies)
+            yield from replies
+            replies.clear()
+
+    def _send(self, request: Message, pending: dict[str, Message], replies: list[Message]) -> None:
+        if message_id := next(iter(self._grid.push_messages([request])), None):
+            pending[message_id] = request
+        else:  # Flower takes no message for a node that has just been removed
+            replies.append(_failure(request, "no reply"))
+
+    def _give_up(self, pending: dict[str, Message], replies: list[Message]) -> None:
+        self._overdue |= {request.metadata.dst_node_id for request in pending.values()}
+        self._unanswered |= pending.keys()
+        replies += (_failure(request, self._too_late) for request in pending.values())
+        pending.clear()
 
     def _receive(self, reply: Message, pending: dict[str, Message], replies: list[Message]) -> None:
         request = pending.pop(reply.metadata.reply_to_message_id, None)

@@ -1,7 +1,7 @@
 """One federated session, from waiting for the sites to letting them go."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -31,7 +31,7 @@ from server.dispatch import Dispatcher, registered_names, wait_for_nodes, wait_u
 from strategies import wire
 from strategies.catalogue import Strategies
 from strategies.exposure import check_securable
-from strategies.readings import round_of, traffic
+from strategies.readings import round_of
 from strategies.roster import Roster, default_quorum
 from strategies.secure import SecureSession
 from strategies.state import SessionState
@@ -48,6 +48,7 @@ class Plan:
     checkpoint: Path | None = None
     resume: bool = False
     strategy: Strategy | None = None  # the user's own, in place of one that the settings name
+    at_once: int = 64  # simulated sites that are asked at a time. Real ones are all asked at once
 
 
 def run_session(grid: Grid, plan: Plan, listener: Listener = ignore) -> Bundle:
@@ -97,9 +98,10 @@ class _Rounds:
         self._grid, self._roster, self._strategies = grid, roster, strategies
         settings = plan.settings
         note = partial(note_sums, plan.checkpoint) if plan.checkpoint else None
-        self._dispatcher = Dispatcher(grid, roster.quorum, settings.round_timeout)
         self._outages = outages(settings, roster.expected) if roster.expected else {}
         self._real = bool(registered_names(grid))
+        at_once = MAX_SITES if self._real else plan.at_once
+        self._dispatcher = Dispatcher(grid, roster.quorum, settings.round_timeout, at_once)
         self._secure = SecureSession(roster, grid.get_node_ids, self._deliver, note)
         self._carried = np.zeros(2, np.int64)  # bytes sent and received in this round
 
@@ -127,12 +129,14 @@ class _Rounds:
         )
         return step.state
 
-    def _deliver(self, requests: Sequence[Message]) -> list[Message]:
-        replies = self._dispatcher.deliver(requests, self._roster.smallest_sum)
-        # How often keys are asked for depends on the engine, and the bundle must not.
-        if requests and wire.read_stage(requests[0]) != "keys":
-            self._carried += traffic(requests, replies)
-        return replies
+    def _deliver(self, requests: Sequence[Message]) -> Iterator[Message]:
+        # Keys, and requests that get no answer, depend on the engine, and the bundle must not.
+        counted = bool(requests) and wire.read_stage(requests[0]) != "keys"
+        sent = map(wire.size, requests)
+        for reply in self._dispatcher.deliver(requests, self._roster.smallest_sum):
+            if counted and not reply.has_error():
+                self._carried += next(sent), wire.size(reply)
+            yield reply
 
     def _await_outages(self, away: set[str], seconds: float) -> None:
         """Real sites are stopped and started by their launcher, which follows our events."""

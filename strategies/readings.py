@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-from flwr.app import Message
 
 from latejoin_core.packing import check, check_shape
 from latejoin_core.session.assessment import Decisions
 from latejoin_core.session.messages import Introduction, Reply
 from latejoin_core.session.schedule import Exchange
 from latejoin_core.storage.history import Confusion, Round
-from strategies import wire
 from strategies.roster import Roster
 
 DIGITS = 5  # of a loss. The rest depend on the order in which a machine adds
@@ -66,12 +64,6 @@ def loss_and_accuracy(sums: np.ndarray) -> Figures:
     weighted, records, correct, held_back = sums.tolist()
     loss = float(f"{weighted / records:.{DIGITS}g}") if records else None
     return loss, correct / held_back if held_back else None
-
-
-def traffic(requests: Sequence[Message], replies: Sequence[Message]) -> np.ndarray:
-    """Bytes sent and received, of the sites that answered: only some engines write to the rest."""
-    answers = [reply for reply in replies if not reply.has_error()]
-    return np.array([sum(map(wire.size, each)) for each in (requests[: len(answers)], answers)])
 
 
 def round_of(

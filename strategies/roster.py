@@ -1,6 +1,6 @@
 """Who is in the session, and which of their replies may be used."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -18,6 +18,8 @@ from latejoin_core.storage.history import Absence, Contribution, History, Round
 from strategies import wire
 
 R = TypeVar("R", bound=Reply)
+
+MOST_ABSENTEES = 10  # named in one message
 
 
 @dataclass
@@ -114,25 +116,29 @@ class Roster:
         messages: Iterable[Message],
         kind: type[R],
         examine: Callable[[R], None],
+        take: Callable[[R], R],
     ) -> list[R]:
         """The sound replies, sorted by site name so that arrival order changes no sum.
 
-        `examine` raises ValueError for a reply that does not fit the step. Raises FederationError
-        if fewer than the quorum are left.
+        `examine` raises ValueError for a reply that does not fit the step, and `take` returns what
+        is kept of one that does. Raises FederationError if fewer than the quorum are left.
         """
-        sound, faults = self.hear(messages, kind, examine)
+        sound, faults = self.hear(messages, kind, examine, take)
         used = {name: reply for name, reply in sound.items() if name not in self.excused}
         self.take_attendance(exchange, used, faults)
         return list(used.values())
 
     def hear(
-        self, messages: Iterable[Message], kind: type[R], examine: Callable[[R], None]
+        self,
+        messages: Iterable[Message],
+        kind: type[R],
+        examine: Callable[[R], None],
+        take: Callable[[R], R] = lambda reply: reply,
     ) -> tuple[dict[str, R], dict[int, str]]:
         """The sound replies in the order of their sites' names, and each other node's fault."""
         sound: dict[str, R] = {}
         faults: dict[int, str] = {}
-        # A node that already holds a name is heard before a newcomer that claims it.
-        for message in sorted(messages, key=lambda m: m.metadata.src_node_id not in self.names):
+        for message in self._newcomers_last(messages):
             node = message.metadata.src_node_id
             if message.has_error():
                 faults[node] = message.error.reason or f"Flower error {message.error.code}"
@@ -141,10 +147,20 @@ class Roster:
                 reply = wire.read(kind, message)
                 self._identify(node, reply.site, sound)
                 examine(reply)
-                sound[reply.site.name] = reply
+                sound[reply.site.name] = reply if reply.site.name in self.excused else take(reply)
             except ValueError as error:
                 faults[node] = f"its reply was dropped: {error}"
         return {name: sound[name] for name in sorted(sound)}, faults
+
+    def _newcomers_last(self, messages: Iterable[Message]) -> Iterator[Message]:
+        """A node that already holds a name is heard before a newcomer that claims it."""
+        newcomers = []
+        for message in messages:
+            if message.metadata.src_node_id in self.names:
+                yield message
+            else:
+                newcomers.append(message)
+        yield from newcomers
 
     def _identify(self, node: int, site: Introduction, answered: Mapping[str, Reply]) -> None:
         check(not self.expected or site.name in self.expected, f"{site.name!r} is not expected")
@@ -194,7 +210,9 @@ class Roster:
     def absentees(self, sound: Collection[str], faults: dict[int, str]) -> str:
         missing, strangers = self._absences(sound, faults)
         named = [f"{name} ({fault})" for name, fault in missing.items()]
-        return ", ".join(named + [f"an unidentified node ({f})" for f in sorted(set(strangers))])
+        named += [f"an unidentified node ({fault})" for fault in sorted(set(strangers))]
+        more = len(named) - MOST_ABSENTEES
+        return ", ".join(named[:MOST_ABSENTEES]) + f" and {more:,} more" * (more > 0)
 
     def _warn_of_orphans(self, name: str, exchange: Exchange, sound: Mapping[str, Reply]) -> None:
         held = {label_key(label) for reply in sound.values() for label in reply.site.records}

@@ -28,6 +28,10 @@ class ScalingStep(SummingStep[ScalingReply]):
             counts = reply.addends(self.state.schema)["powers"][0]
             check((counts == reply.statistics.counts).all(), "its sums do not match its counts")
 
+    def take(self, reply: ScalingReply) -> ScalingReply:
+        super().take(reply)
+        return reply
+
     def combine(self, replies: list[ScalingReply]) -> SessionState:
         state, statistics = self.state, [reply.statistics for reply in replies]
         for reply, far in zip(replies, far_features(statistics), strict=True):

@@ -40,7 +40,7 @@ from strategies.exposure import dead_end, exposures
 from strategies.roster import Roster
 from strategies.summing import SummingStep, Totals
 
-Deliver = Callable[[Sequence[Message]], list[Message]]
+Deliver = Callable[[Sequence[Message]], Iterable[Message]]
 
 
 @dataclass

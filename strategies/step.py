@@ -58,6 +58,10 @@ class Step(Strategy, Generic[R]):
         """How many models the sites count their decisions under."""
         return 1
 
+    def take(self, reply: R) -> R:
+        """Called as each sound reply comes. Returns as much of it as `combine` needs."""
+        return reply
+
     @abstractmethod
     def combine(self, replies: list[R]) -> SessionState:
         """The state after this round, from sound replies in the order of their sites' names."""
@@ -70,7 +74,7 @@ class Step(Strategy, Generic[R]):
     def aggregate_train(
         self, server_round: int, replies: Iterable[Message]
     ) -> tuple[ArrayRecord | None, MetricRecord]:
-        sound = self.roster.admit(self.logged, replies, self.reply_type, self.examine)
+        sound = self.roster.admit(self.logged, replies, self.reply_type, self.examine, self.take)
         self.heard = [reply.site for reply in sound]
         self.figures = readings.loss_and_accuracy(readings.summed(sound))
         classes, self.state = self.state.classes, self.combine(sound)

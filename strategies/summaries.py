@@ -54,6 +54,11 @@ class SummariesStep(SummingStep[SummariesReply]):
         if reply.fisher:
             Fisher(reply.fisher).check_fit(len(self.state.features), len(counts), parts)
 
+    def take(self, reply: SummariesReply) -> SummariesReply:
+        super().take(reply)
+        fisher = None if self.state.recipe.exact_sums else reply.fisher
+        return SummariesReply(reply.site, reply.prototypes, fisher, readings=reply.readings)
+
     def combine(self, replies: list[SummariesReply]) -> SessionState:
         """Each site's own prototypes, as in the paper. A sum gives one for each class."""
         state, sent = super().combine(replies), [r.prototypes for r in replies if r.prototypes]

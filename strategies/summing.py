@@ -4,22 +4,17 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
 from latejoin_core.session.assessment import POOLED
-from latejoin_core.session.messages import Introduction, SummedReply
+from latejoin_core.session.messages import Introduction, Reply, SummedReply
+from latejoin_core.session.schedule import Exchange
 from latejoin_core.session.secure import CONFUSIONS, READINGS
-from latejoin_core.session.sums import (
-    ALWAYS,
-    Arrays,
-    Layout,
-    check_addends,
-    decoded,
-    encoded_and_added,
-)
+from latejoin_core.session.sums import ALWAYS, Arrays, Layout, add_encoded, check_addends, decoded
 from strategies import readings
+from strategies.roster import Roster
 from strategies.state import SessionState
 from strategies.step import Step
 
@@ -49,6 +44,11 @@ class Totals:
 class SummingStep(Step[S]):
     """A secure session calls neither `check` nor `combine`, for it sees no site's reply."""
 
+    def __init__(self, state: SessionState, exchange: Exchange, roster: Roster) -> None:
+        super().__init__(state, exchange, roster)
+        self._sums: Arrays = {}  # as integers, which need no order
+        self._releases: dict[str, set[str]] = {}  # those in the sums, by site
+
     @cached_property
     def layout(self) -> Layout:
         return self.reply_type.layout(self.request())
@@ -60,21 +60,20 @@ class SummingStep(Step[S]):
     def candidates(self) -> int:
         return self.reply_type.candidates(self.request())
 
-    def examine(self, reply: S) -> None:
-        super().examine(reply)
-        check_addends(self.layout, reply.addends(self.state.schema))
+    def take(self, reply: S) -> S:
+        """Its sums join the totals, and only its site and its readings are kept."""
+        addends = reply.addends(self.state.schema)
+        check_addends(self.layout, addends)
+        add_encoded(self.layout, self._sums, addends)
+        self._releases[reply.site.name] = {ALWAYS, *(self.layout[n].release for n in addends)}
+        return cast(S, Reply(reply.site, readings=reply.readings))
 
     def combine(self, replies: list[S]) -> SessionState:
-        layout, senders = self.layout, {ALWAYS: [reply.site for reply in replies]}
-
-        def addends_of(reply: S) -> Arrays:
-            addends = reply.addends(self.state.schema)
-            for release in {layout[name].release for name in addends} - {ALWAYS}:
+        senders: dict[str, list[Introduction]] = {}
+        for reply in replies:
+            for release in self._releases[reply.site.name]:
                 senders.setdefault(release, []).append(reply.site)
-            return addends
-
-        sums = decoded(layout, encoded_and_added(layout, map(addends_of, replies)))
-        return self.finish(Totals(sums, senders))
+        return self.finish(Totals(decoded(self.layout, self._sums), senders))
 
     def conclude(self, totals: Totals) -> None:
         """In a secure session, in place of `aggregate_train`. The readings are totals too."""

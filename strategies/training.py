@@ -26,6 +26,7 @@ from latejoin_core.randomness import stream
 from latejoin_core.session.attendance import drawn_absences
 from latejoin_core.session.messages import TrainingRequest, Update
 from latejoin_core.session.schedule import Exchange
+from latejoin_core.session.sums import check_addends
 from strategies import wire
 from strategies.catalogue import Strategies
 from strategies.roster import Roster
@@ -104,8 +105,18 @@ class TrainingStep(SummingStep[U]):
         settings, quorum = self.state.settings, max(roster.round_quorum, roster.smallest_sum)
         roster.excused |= drawn_absences(settings, self.exchange, counted_on, quorum)
 
+    @property
+    def _summed(self) -> bool:
+        return self._take_the_mean and self.state.recipe.exact_sums
+
+    def take(self, reply: U) -> U:
+        if self._summed:
+            return super().take(reply)
+        check_addends(self.layout, reply.addends(self.state.schema))
+        return reply
+
     def combine(self, replies: list[U]) -> SessionState:
-        if self._take_the_mean and self.state.recipe.exact_sums:
+        if self._summed:
             return super().combine(replies)
         updates: dict[str, list[Message]] = {name: [] for name in self._strategies}
         for reply in replies:

@@ -39,17 +39,14 @@ def check_addends(layout: Layout, addends: Arrays) -> None:
         check(layout[name].precision.holds(values), f"its {name!r} is too large to be summed")
 
 
-def encoded_and_added(layout: Layout, sites: Iterable[Arrays]) -> Arrays:
-    """Of the sites' plain addends, a run at a time, so that none is ever held encoded."""
-    totals: Arrays = {}
-    for addends in sites:
-        for name, values in addends.items():
-            term, numbers = layout[name], values.ravel()
-            if name not in totals:
-                totals[name] = np.full(term.encoded_shape, 0, np.uint64)
-            for run in runs(len(numbers)):
-                add(totals[name][:, run], term.precision.encode(numbers[run]))
-    return totals
+def add_encoded(layout: Layout, totals: Arrays, addends: Arrays) -> None:
+    """Add one site's plain addends, a run at a time, so that none is ever held encoded."""
+    for name, values in addends.items():
+        term, numbers = layout[name], values.ravel()
+        if name not in totals:
+            totals[name] = np.full(term.encoded_shape, 0, np.uint64)
+        for run in runs(len(numbers)):
+            add(totals[name][:, run], term.precision.encode(numbers[run]))
 
 
 def added(layout: Layout, sites: Iterable[Mapping[str, np.ndarray]]) -> Arrays:

@@ -17,16 +17,17 @@ from latejoin_core.secure.fixed_point import (
     add,
     subtract,
 )
-from latejoin_core.session.sums import Term, added, check_addends, decoded, encoded_and_added
+from latejoin_core.session.sums import Term, add_encoded, added, check_addends, decoded
 
 WORDS = st.lists(st.sampled_from([0, 1, 2**63, 2**64 - 2, 2**64 - 1]), min_size=3, max_size=3)
 
 
 def total(precision, sites):
     layout = {"x": Term(sites[0].shape, precision)}
+    plain = {}
     for values in sites:
         check_addends(layout, {"x": values})
-    plain = encoded_and_added(layout, ({"x": each} for each in sites))
+        add_encoded(layout, plain, {"x": values})
     secure = added(layout, ({"x": precision.encode(each)} for each in sites))
     assert np.array_equal(plain["x"], secure["x"])
     return decoded(layout, plain)["x"]
