@@ -8,6 +8,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from client.vault import sync_folder
 from latejoin_core.errors import InputError
 from latejoin_core.packing import take_apart
 from latejoin_core.session.messages import Reply
@@ -80,7 +81,7 @@ def record_departure(ledger: Path, exchange: Exchange, reply: Reply) -> None:
 
 
 def _append(ledger: Path, lines: bytes) -> None:
-    """All of the lines or none, and never onto the end of an unfinished one."""
+    """All of the lines on disk or none, and never onto the end of an unfinished one."""
     ledger.parent.mkdir(parents=True, exist_ok=True)
     with ledger.open("ab+", buffering=0) as file:
         size = file.seek(0, os.SEEK_END)
@@ -89,7 +90,11 @@ def _append(ledger: Path, lines: bytes) -> None:
         try:
             while unwritten:
                 unwritten = unwritten[file.write(unwritten) :]
+            if ledger.is_file():  # a pipe has no disk
+                os.fsync(file.fileno())
         except OSError:
             with suppress(OSError):
                 file.truncate(size)
             raise
+    if not size:
+        sync_folder(ledger.parent)

@@ -1,7 +1,7 @@
 """What a site must remember between the messages of a secure session, each in a fresh process."""
 
 import os
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -73,6 +73,7 @@ class Shelf(Generic[Kept]):
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(self.path)
+            sync_folder(self.path.parent)
         except OSError as error:
             with suppress(OSError):
                 draft.unlink()
@@ -82,6 +83,13 @@ class Shelf(Generic[Kept]):
         self._held = None
         if self.path:
             self.path.unlink(missing_ok=True)
+
+
+def sync_folder(folder: Path) -> None:
+    """So that a new file outlasts a power cut. Windows and some shares have no such call."""
+    with suppress(OSError), ExitStack() as stack:
+        stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+        os.fsync(descriptor)
 
 
 class Vault:

@@ -1,4 +1,5 @@
 import json
+import os
 import resource
 
 import pytest
@@ -22,6 +23,14 @@ def test_a_disk_that_fills_up_is_named_and_leaves_no_half_line(tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert ledger.read_bytes() == before
+
+
+def test_a_line_is_on_disk_before_its_reply_may_leave(tmp_path, monkeypatch):
+    ledger, synced = tmp_path / "ledger", []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor)))
+    record_departure(ledger, *DEPARTURE)
+    assert [each.st_ino for each in synced] == [ledger.stat().st_ino, tmp_path.stat().st_ino]
+    assert synced[0].st_size == ledger.stat().st_size > 0
 
 
 def test_a_line_that_was_cut_short_spoils_no_other(tmp_path):
