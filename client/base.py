@@ -22,4 +22,4 @@ def answer(site: Site, request: BaseRequest) -> BaseReply:
         inputs, labels, steps = augmented(inputs, labels, steps, random)
     rate = recipe.base_rate_factor * recipe.settings.learning_rate
     network = train_classifier(request.network, inputs, labels, steps, rate, request.proximal_mu)
-    return BaseReply(site.introduction, count, network)
+    return BaseReply(site.introduction, count, request.clipped(request.network, network))

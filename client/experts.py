@@ -24,7 +24,8 @@ def answer(site: Site, request: ExpertsRequest) -> ExpertsReply:
         site.random(request),
         request.proximal_mu,
     )
-    experts = dict(zip(map(str, held), trained, strict=True))
+    clipped = map(request.clipped, (request.experts[label] for label in held), trained)
+    experts = dict(zip(map(str, held), clipped, strict=True))
     return ExpertsReply(site.introduction, len(records.labels), experts)
 
 

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from flwr.serverapp.strategy import (
     FedAdam,
@@ -17,7 +17,8 @@ from flwr.serverapp.strategy import (
 
 from latejoin_core.errors import InputError
 from latejoin_core.session.messages import NETWORK
-from latejoin_core.settings import Settings
+from latejoin_core.settings import Settings, dashed
+from strategies.cautions import NOISY, check_noise, layers
 from strategies.memory import Memory, recall, remember
 
 # FedYogi's default in Flower. FedAdam's 0.1 is as large as these networks' weights.
@@ -27,43 +28,49 @@ _OPTIMIZER_STATE = ("current_arrays", "momentum_vector", "m_t", "v_t")  # Flower
 
 class Entry(NamedTuple):
     kind: Callable[..., Strategy]
-    options: Callable[[Settings], dict[str, Any]] = lambda settings: {}
+    options: Mapping[str, str] = {}  # the setting behind each of Flower's arguments
+    rate: float = 1.0  # if `server_learning_rate` is unset
     needs_each_update: bool = False  # the others work from the weighted mean alone
 
 
-def _momentum(settings: Settings) -> dict[str, float]:
-    rate = settings.server_learning_rate or 1.0
-    return {"server_learning_rate": rate, "server_momentum": settings.server_momentum}
-
-
-def _adaptive(settings: Settings) -> dict[str, float]:
-    return {
-        "eta": settings.server_learning_rate or ADAPTIVE_RATE,
-        "eta_l": settings.learning_rate,
-        "beta_1": settings.server_momentum,
-        "beta_2": settings.server_beta_2,
-        "tau": settings.server_tau,
-    }
-
-
+_MOMENTUM = {"server_learning_rate": "server_learning_rate", "server_momentum": "server_momentum"}
+_ADAPTIVE = {
+    "eta": "server_learning_rate",
+    "eta_l": "learning_rate",
+    "beta_1": "server_momentum",
+    "beta_2": "server_beta_2",
+    "tau": "server_tau",
+}
 CATALOGUE = {
     "fedavg": Entry(FedAvg),
-    "fedprox": Entry(FedProx, lambda settings: {"proximal_mu": settings.proximal_mu}),
-    "fedavgm": Entry(FedAvgM, _momentum),
-    "fedadam": Entry(FedAdam, _adaptive),
-    "fedyogi": Entry(FedYogi, _adaptive),
+    "fedprox": Entry(FedProx, {"proximal_mu": "proximal_mu"}),
+    "fedavgm": Entry(FedAvgM, _MOMENTUM),
+    "fedadam": Entry(FedAdam, _ADAPTIVE, ADAPTIVE_RATE),
+    "fedyogi": Entry(FedYogi, _ADAPTIVE, ADAPTIVE_RATE),
     "fedmedian": Entry(FedMedian, needs_each_update=True),
-    "fedtrimmedavg": Entry(FedTrimmedAvg, lambda settings: {"beta": settings.trim}, True),
+    "fedtrimmedavg": Entry(FedTrimmedAvg, {"beta": "trim"}, needs_each_update=True),
 }
+
+
+def idle_settings(settings: Settings) -> list[str]:
+    """Those of the strategies that were changed, and that this session will not use."""
+    idle = {"strategy", *(name for entry in CATALOGUE.values() for name in entry.options.values())}
+    if not settings.statistics_only:
+        idle -= {"strategy", *CATALOGUE.get(settings.strategy, Entry(FedAvg)).options.values()}
+    usual, idle = Settings(), idle - {"learning_rate"}
+    return [
+        dashed(name) for name in sorted(idle) if getattr(settings, name) != getattr(usual, name)
+    ]
 
 
 def named_strategy(settings: Settings) -> Strategy:
     """It waits for no node, because the roster keeps the quorum."""
     if settings.strategy not in CATALOGUE:
         raise InputError(f"The strategy {settings.strategy} is an object: give it in Python.")
-    kind, options, _ = CATALOGUE[settings.strategy]
+    kind, options, rate, _ = CATALOGUE[settings.strategy]
+    values = dict(settings) | {"server_learning_rate": settings.server_learning_rate or rate}
     sampling = {"fraction_train": settings.fraction, "min_train_nodes": 1, "min_available_nodes": 0}
-    return kind(**sampling, **options(settings))
+    return kind(**sampling, **{argument: values[name] for argument, name in options.items()})
 
 
 def _takes_the_mean(strategy: Strategy) -> bool:
@@ -83,8 +90,11 @@ class Strategies:
     ) -> None:
         self._first = own or named_strategy(settings)
         self.take_the_mean = _takes_the_mean(self._first)
-        for name in vars(self._first).keys() & _OPTIMIZER_STATE:  # left by an earlier session
-            setattr(self._first, name, None)
+        self.noisy = any(isinstance(each, NOISY) for each in layers(self._first))
+        check_noise(self._first, settings)
+        for each in layers(self._first):
+            for name in vars(each).keys() & _OPTIMIZER_STATE:  # left by an earlier session
+                setattr(each, name, None)
         try:
             self._untouched = copy.deepcopy(self._first)
         except (TypeError, copy.Error) as error:

@@ -13,6 +13,7 @@ from latejoin_core.names import feature_key, label_key, listing, twin_warnings
 from latejoin_core.packing import check
 from latejoin_core.session.messages import Introduction, SchemaReply
 from latejoin_core.session.senders import Senders, moment_senders
+from strategies.catalogue import idle_settings
 from strategies.state import SessionState
 from strategies.step import Step
 from strategies.summaries import without_moments
@@ -87,6 +88,9 @@ class SchemaStep(Step[SchemaReply]):
             lack = "the moments of every class" if wanted else "the method `adaptive`"
             self.roster.warn(f"The session runs in full: statistics-only takes {lack}.")
             state = state.with_settings(statistics_only=False)
+        if idle := idle_settings(state.settings):
+            user = "A statistics-only session" if state.settings.statistics_only else "The strategy"
+            self.roster.warn(f"{user} makes no use of {listing(idle)}.")
         everyone = len(replies) == self.roster.size  # one who is late may yet bring the moments
         return without_moments(state, self.roster) if wanted and everyone and not covered else state
 

@@ -9,7 +9,7 @@ import logging
 import random
 import time
 from abc import abstractmethod
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -24,11 +24,12 @@ from latejoin_core.models.network import Network
 from latejoin_core.packing import check
 from latejoin_core.randomness import stream
 from latejoin_core.session.attendance import drawn_absences
-from latejoin_core.session.messages import TrainingRequest, Update
+from latejoin_core.session.messages import NETWORK, Introduction, TrainingRequest, Update
 from latejoin_core.session.schedule import Exchange
 from latejoin_core.session.sums import check_addends
 from strategies import wire
 from strategies.catalogue import Strategies
+from strategies.cautions import cautions
 from strategies.roster import Roster
 from strategies.state import SessionState
 from strategies.summing import SummingStep, Totals
@@ -44,10 +45,8 @@ class TrainingStep(SummingStep[U]):
         self, state: SessionState, exchange: Exchange, roster: Roster, strategies: Strategies
     ) -> None:
         super().__init__(self.prepared(state), exchange, roster)
-        self._strategies, self._take_the_mean = (
-            strategies.of(self.networks()),
-            strategies.take_the_mean,
-        )
+        self._strategies = strategies.of(self.networks())
+        self._take_the_mean, self._noisy = strategies.take_the_mean, strategies.noisy
         self._numbers: dict[str, int] = {}  # of the sites, as the strategies know them
 
     @abstractmethod
@@ -88,7 +87,8 @@ class TrainingStep(SummingStep[U]):
         self._excuse(available, sent)
         for options in sent[0].content.config_records.values() if sent else ():
             config = options
-        request = replace(self.request(), proximal_mu=cast(float, config.get("proximal-mu", 0.0)))
+        mu, norm = (cast(float, config.get(key, 0.0)) for key in ("proximal-mu", "clipping_norm"))
+        request = replace(self.request(), proximal_mu=mu, clipping_norm=norm)
         content = wire.request_content(request, RecordDict({wire.ARRAYS: arrays, "config": config}))
         unasked = {name for name, why in roster.excused.items() if why != "late"}
         return self.addressed(content, (n for n in nodes if roster.names.get(n) not in unasked))
@@ -125,22 +125,31 @@ class TrainingStep(SummingStep[U]):
             node = self._numbers.setdefault(reply.site.name, FIRST_SITE + len(self._numbers))
             for name, network in reply.networks().items():
                 updates[name].append(_update(name, network.parameters, examples[name], loss, node))
-        return self._aggregated(updates)
+        return self._aggregated(updates, self._records(reply.site for reply in replies))
 
     def finish(self, totals: Totals) -> SessionState:
-        examples: Counter[str] = Counter()
-        for site in totals.senders():
-            examples.update(self.reply_type.records_behind(site, self.state.classes))
-        updates: dict[str, list[Message]] = {name: [] for name in self._strategies}
-        for name, count in examples.items():
+        records, updates = self._records(totals.senders()), {}
+        for name, count in zip(records, map(sum, records.values()), strict=True):
             updates[name] = [_update(name, (totals[name] / count).astype(np.float32), count)]
-        return self._aggregated(updates)
+        return self._aggregated(updates, records)
 
-    def _aggregated(self, updates: dict[str, list[Message]]) -> SessionState:
-        networks = self.networks()
+    def _records(self, sites: Iterable[Introduction]) -> dict[str, list[int]]:
+        """Behind each update of each network."""
+        records = defaultdict(list)
+        for site in sites:
+            for name, count in self.reply_type.records_behind(site, self.state.classes).items():
+                records[name].append(count)
+        return records
+
+    def _aggregated(
+        self, updates: dict[str, list[Message]], records: dict[str, list[int]]
+    ) -> SessionState:
+        networks, recipe = self.networks(), self.state.recipe
         with self._sealed("aggregate"):
             for name, strategy in self._strategies.items():
-                if updates[name]:  # a network that nobody trained stays as it is
+                if name in records:  # a network that nobody trained stays as it is
+                    for text in cautions(strategy, records[name], recipe, name == NETWORK):
+                        self.roster.warn(text)
                     combined, _ = strategy.aggregate_train(self.exchange.round, updates[name])
                     networks[name] = self._checked(combined, networks[name])
         return self.trained(list(networks.values()))
@@ -160,17 +169,20 @@ class TrainingStep(SummingStep[U]):
 
     @contextmanager
     def _sealed(self, purpose: str) -> Iterator[None]:
-        """Flower's strategies log every call, and draw from the process's global random streams."""
+        """Flower's strategies log every call, and draw from the process's global random streams.
+
+        Noise is drawn from the system's randomness instead, since the bundle shows the seed.
+        """
 
         def important(record: logging.LogRecord) -> bool:
-            return record.levelno > logging.INFO
+            return record.levelno > (logging.WARNING if self._noisy else logging.INFO)
 
         logger, drawn = logging.getLogger("flwr"), (random.getstate(), np.random.get_state())
         when = self.exchange.phase, self.exchange.round
         seed = int(stream(self.state.settings.seed, purpose, *when).integers(2**32))
         logger.addFilter(important)
         random.seed(seed)
-        np.random.seed(seed)
+        np.random.seed(None if self._noisy and purpose == "aggregate" else seed)
         try:
             yield
         finally:

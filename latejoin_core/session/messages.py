@@ -108,6 +108,14 @@ class SummedReply(Reply):
 @dataclass(frozen=True)
 class TrainingRequest(Request):
     proximal_mu: float = field(default=0.0, kw_only=True)  # FedProx's μ, if the strategy sets one
+    clipping_norm: float = field(default=0.0, kw_only=True)  # the longest update, if it sets one
+
+    def clipped(self, before: Network, after: Network) -> Network:
+        """As Flower's `fixedclipping_mod` would, for each network by itself."""
+        update = after.parameters - before.parameters
+        if not 0 < self.clipping_norm < (norm := float(np.linalg.norm(update))):
+            return after
+        return Network(after.widths, before.parameters + update * (self.clipping_norm / norm))
 
     def networks(self) -> dict[str, Network]:
         """By the name of their weights in the message."""

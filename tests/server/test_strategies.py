@@ -55,13 +55,13 @@ def test_fedprox_holds_the_sites_near_what_they_were_sent(stage):
         assert np.abs(near - before).mean() < np.abs(far - before).mean() / 3
 
 
-def noisy_adam():
-    return DifferentialPrivacyServerSideFixedClipping(FedAdam(eta=0.01), 0.01, 1.0, 3)
+def clipped_adam():
+    return DifferentialPrivacyServerSideFixedClipping(FedAdam(eta=0.01), 0, 1.0, 3)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("phase", ["base", "experts"])
-@pytest.mark.parametrize("strategy", ["fedavgm", "fedyogi", noisy_adam])
+@pytest.mark.parametrize("strategy", ["fedavgm", "fedyogi", clipped_adam])
 def test_a_resumed_session_keeps_the_servers_optimizer(stage, tmp_path, phase, strategy):
     def run(*meddle, **options):
         chosen = {"own": strategy()} if callable(strategy) else {"strategy": strategy}
