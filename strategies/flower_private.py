@@ -5,7 +5,11 @@ To move to a new Flower, start with this module's test, which says what has move
 
 # ruff: noqa: F401
 from importlib import import_module
+from importlib.metadata import distribution
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from latejoin_core.errors import FederationError
 
 if TYPE_CHECKING:
     from flwr.cli.build import build_fab_from_disk
@@ -54,6 +58,28 @@ HOMES = {
     "flwr.supernode.runtime.run_clientapp": "pull_task_input push_message push_task_output",
     "flwr.supernode.start_client_internal": "start_client_internal",
 }
+# The lines of Flower's log that a site reads its state from, and the waits that are shortened.
+ADMITTED, RECEIVING, SENT = "SuperNode ID:", "Receiving:", "Sent successfully"
+GAVE_UP, KEY_IN_USE = "Exit Code:", "Failed to activate"
+PHRASES = {
+    "supernode/start_client_internal.py": (ADMITTED, RECEIVING, SENT, "time.sleep(3)"),
+    "supercore/exit/exit.py": (GAVE_UP,),
+    "supercore/error/catalog.py": (KEY_IN_USE,),
+    "supercore/inflatable/inflatable_utils.py": ("delay = initial_backoff",),
+}
+
+
+def check_phrases() -> None:
+    """Without one of them, a site could wait for ever for a line that never comes."""
+    installed = distribution("flwr")
+    for file, phrases in PHRASES.items():
+        path = Path(str(installed.locate_file(f"flwr/{file}")))
+        source = path.read_text("utf-8") if path.exists() else ""
+        if gone := [phrase for phrase in phrases if phrase not in source]:
+            raise FederationError(
+                f"Flower {installed.version} has no {gone[0]!r} in {file}, which a site relies on. "
+                "Install the Flower that latejoin was tested with: pip install flwr==1.42.0"
+            )
 
 
 def __getattr__(name: str) -> Any:

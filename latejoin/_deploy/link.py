@@ -132,6 +132,7 @@ class Link:
 
 
 def start_flower(supervisor: Supervisor, program: str, arguments: Sequence[str]) -> Child:
+    flower.check_phrases()
     return supervisor.start(program, ["-m", "latejoin._deploy.pace", program, *arguments])
 
 

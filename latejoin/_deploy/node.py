@@ -12,6 +12,7 @@ from client.opening import NodeConfig
 from client.secure import TOO_FEW
 from latejoin._deploy.link import start_flower
 from latejoin_core.session.processes import LOOPBACK, Child, Supervisor
+from strategies import flower_private as flower
 
 
 @dataclass(frozen=True)
@@ -40,17 +41,17 @@ class Node:
     @property
     def admitted(self) -> bool:
         """Whether the SuperLink accepted this start of the site."""
-        return "SuperNode ID:" in self.supernode.output()
+        return flower.ADMITTED in self.supernode.output()
 
     @property
     def delivered(self) -> bool:
         """Whether the reply to the latest message has reached the SuperLink."""
-        return "Sent successfully" in self.supernode.output().rpartition("Receiving:")[2]
+        return flower.SENT in self.supernode.output().rpartition(flower.RECEIVING)[2]
 
     @property
     def stopped(self) -> bool:
         """Whether the site has stopped working. A SuperNode can linger after it gives up."""
-        gave_up = "Exit Code:" in self.supernode.output()
+        gave_up = flower.GAVE_UP in self.supernode.output()
         return gave_up or not (self.supernode.running and self.runner.running)
 
     def last_words(self) -> str:

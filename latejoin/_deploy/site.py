@@ -12,8 +12,10 @@ from latejoin._deploy.node import Connection, Node, start_node
 from latejoin_core.activity import doing
 from latejoin_core.errors import FederationError
 from latejoin_core.session.processes import POLL_SECONDS, supervising
+from strategies import flower_private as flower
 
 _DELIVERY_SECONDS = 30.0  # for the last reply, which is small, to reach the coordinator
+_SILENT_SECONDS = 120.0  # after which a SuperNode that has not said it is admitted is started again
 _REJECTIONS = 20  # Flower holds a killed site's place for a minute, and each try takes some 5 s
 _CRASHES = 5  # with no answer between them, which points to a cause that a restart will not cure
 
@@ -67,9 +69,10 @@ class _Watch:
 
     def until_closed(self, node: Node, name: str) -> bool:
         """Follow one start of the site. False if it stopped before the session closed."""
-        announced, probed = False, time.monotonic()
+        announced, started = False, time.monotonic()
+        probed = started
         while not (self.closed.exists() or node.refusal.exists()):
-            if node.stopped:
+            if node.stopped or (time.monotonic() - started > _SILENT_SECONDS and not node.admitted):
                 self._report(node)
                 return False
             if not announced and node.admitted:
@@ -103,7 +106,7 @@ class _Watch:
 
 def _obstacle(node: Node) -> str:
     """Why a SuperLink turns away a key that is registered."""
-    if "Failed to activate" in node.supernode.output():
+    if flower.KEY_IN_USE in node.supernode.output():
         return (
             "It still counts this key as connected, which lasts a minute after a crash. "
             "If another copy of this site is running, stop it."

@@ -34,17 +34,11 @@ def test_a_private_name_is_where_it_was(home, name):
 
 @pytest.mark.parametrize(
     ("file", "phrase"),
-    [
-        ("supernode/start_client_internal.py", "SuperNode ID:"),
-        ("supernode/start_client_internal.py", "Receiving:"),
-        ("supernode/start_client_internal.py", "Sent successfully"),
-        ("supercore/exit/exit.py", "Exit Code:"),
-        ("supercore/error/catalog.py", "Failed to activate"),
-    ],
+    [(file, phrase) for file, phrases in flower_private.PHRASES.items() for phrase in phrases],
 )
-def test_a_supernode_still_logs_what_a_site_reads_its_state_from(file, phrase):
+def test_flower_still_has_the_log_lines_and_waits_that_a_site_relies_on(file, phrase):
     source = (Path(flwr.__file__).parent / file).read_text("utf-8")
-    assert phrase in source, f"{phrase!r} is now in: {files_with(phrase) or 'nowhere'}"
+    assert phrase in source, f"{phrase!r} is now in: {files_with(re.escape(phrase)) or 'nowhere'}"
 
 
 def test_no_other_module_imports_a_private_name():
