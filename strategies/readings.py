@@ -28,6 +28,8 @@ def check_readings(reply: Reply, classes: Sequence[str], candidates: int) -> Non
 
 def decisions(replies: Sequence[Reply], classes: Sequence[str], place: int) -> dict[str, Decisions]:
     """Each site's, under the candidate at this place. Empty in a round that counts none."""
+    if len(classes) == 1:  # no decision can be wrong
+        return {}
 
     def named(confusions: np.ndarray | None) -> Confusion:
         return {} if confusions is None else _named(confusions[place], classes)
@@ -43,6 +45,8 @@ def decisions(replies: Sequence[Reply], classes: Sequence[str], place: int) -> d
 
 def pooled(confusions: np.ndarray, classes: Sequence[str], holders: np.ndarray) -> Decisions:
     """From a secure sum. A class that one site holds is new to the others, and no error."""
+    if len(classes) == 1:
+        return Decisions({}, {}, {})
     held_out, others_alone = confusions[0], confusions[1] * (holders > 1)[:, None]
     return Decisions(_named(held_out, classes), _named(others_alone, classes), {})
 

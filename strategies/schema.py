@@ -9,7 +9,7 @@ from latejoin_core.errors import InputError
 from latejoin_core.limits import MAX_CLASSES, MAX_FEATURES
 from latejoin_core.models.parts import Parts
 from latejoin_core.models.scaling import Scaler
-from latejoin_core.names import feature_key, label_key, listing, twin_warnings
+from latejoin_core.names import feature_key, healthy_class, label_key, listing, twin_warnings
 from latejoin_core.packing import check
 from latejoin_core.session.messages import Introduction, SchemaReply
 from latejoin_core.session.senders import Senders, moment_senders
@@ -39,14 +39,16 @@ class SchemaStep(Step[SchemaReply]):
         if self.state.settings.secure:
             self.roster.keys |= {reply.site.name: reply.key for reply in replies if reply.key}
             features, classes = self._without_held_back(features, classes, sites)
-        if not 2 <= len(classes) <= MAX_CLASSES:
+        if not 1 <= len(classes) <= MAX_CLASSES:
             raise InputError(
-                f"The sites can describe {len(classes)} classes, and a model takes 2 to "
+                f"The sites can describe {len(classes)} classes, and a model takes 1 to "
                 f"{MAX_CLASSES}. Check the label column, and that each class has as many distinct "
                 "records at some site as min-class-records asks"
                 + (", and as many sites as min-class-sites asks." if self.roster.keys else ".")
             )
         self.state = self._agreed(features, classes, sites)
+        if named := self.state.settings.healthy:
+            self.state = self.state.with_healthy(healthy_class(named, classes))
         return self._with_feasible_plan(replies)
 
     def _agreed(self, features: Names, classes: Names, sites: list[Introduction]) -> SessionState:

@@ -63,10 +63,10 @@ class MediansStep(_ScoringStep[MediansReply]):
                 reason = f"no site that holds it took part in {phase}"
                 self.roster.leave_out(self.state.classes[index], reason)
             supported &= served
-        if supported.sum() < 2:
+        if not supported.any():
             raise FederationError(
-                "Fewer than two classes are left, because the sites that hold the others went "
-                "missing. Bring them back and run the session again."
+                "No class is left, because the sites that hold them went missing. Bring them "
+                "back and run the session again."
             )
         kept = self.state.keeping(np.flatnonzero(supported))
         experts = replace(kept.parts[Experts], scales=scales[supported])

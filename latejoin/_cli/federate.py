@@ -139,7 +139,8 @@ def show_outcome(bundle: "Bundle", out: Path, report: Path | None, as_json: bool
     show_assessment(bundle)
     if replay:
         console.say(f"To replay this attendance, in place of dropout, slow and fraction: {replay}")
-    shape = f"{len(bundle.classes)} classes and {counted(len(bundle.features), 'feature')}"
+    classes = "1 class" if len(bundle.classes) == 1 else f"{len(bundle.classes)} classes"
+    shape = f"{classes} and {counted(len(bundle.features), 'feature')}"
     console.say(f"Wrote {out}: {shape}. The sites have shut down.", "bold")
     if report:
         console.say(f"Open {report} to see how the session went.")

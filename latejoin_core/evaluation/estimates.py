@@ -17,6 +17,10 @@ HEADER = ("Tested", "Held out", "Others alone")
 class Estimates:
     bundle: Bundle
 
+    @property
+    def screens_only(self) -> bool:
+        return len(self.bundle.classes) - len(self.bundle.history.added) == 1
+
     @cached_property
     def held_out(self) -> Confusion:
         return summed(self.bundle.history.assessment.held_out.values())
@@ -52,6 +56,11 @@ class Estimates:
         history = self.bundle.history
         if not history.rounds:
             return ["This bundle is from a release that did not estimate accuracy."]
+        if self.screens_only:
+            return [
+                "The federation has one class, so it has no accuracy to measure. Its model flags "
+                "the records that are unlike that class, and a late site can add the first faults."
+            ]
         if not self.held_out:
             validated = self.bundle.model.settings.validate
             remedy = (

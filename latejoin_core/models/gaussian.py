@@ -4,9 +4,9 @@ With D_c the squared Mahalanobis distance to class c, and ν = T_DEGREES_OF_FREE
 
     novelty = (ν + D + span_weight · D∥ + T²) / (ν + D′) ^ RUNNER_UP_EXPONENT
 
-D is the smallest D_c, D′ the next, and D∥ the part of D within the span of the centres. T² is
-Hotelling's statistic along the few factors that move many features at once. Without it, a shift
-along one of them would drown in the noise of hundreds of sensors.
+D is the smallest D_c, D′ the next (0 if there is one class), and D∥ the part of D within the span
+of the centres. T² is Hotelling's statistic along the few factors that move many features at once.
+Without it, a shift along one of them would drown in the noise of hundreds of sensors.
 """
 
 from collections.abc import Sequence
@@ -74,7 +74,7 @@ class Gaussian:
         check_shape("ridge", self.ridge, len(self.moments.scatter))
         check_shape("factors", self.factors, len(self.ridge), None)
         check((self.ridge > 0).all(), "the ridge is not positive")
-        check(len(self.moments.counts) >= 2, "there are fewer than two centres")
+        check(len(self.moments.counts) > 0, "there is no centre")
         check((self.moments.counts > 0).all(), "a centre has no records")
 
     @classmethod
@@ -160,6 +160,8 @@ class Gaussian:
             centres = self.moments.means @ self.factors
             hotelling = self.traced_distances(points @ self.factors, centres)
             misfit += hotelling.then("GatherElements", nearest, axis=1)
+        if len(self.centres) == 1:
+            return misfit / T_DEGREES_OF_FREEDOM**RUNNER_UP_EXPONENT
         runner_up = others.then("ReduceMin", axes=[1]) + T_DEGREES_OF_FREEDOM
         return misfit / runner_up.then("Pow", RUNNER_UP_EXPONENT)
 
@@ -179,7 +181,7 @@ class Gaussian:
 def novelty_from(distances: np.ndarray, subspace_terms: np.ndarray) -> np.ndarray:
     """From D_c and span_weight · D∥ + T², both (records, classes)."""
     rows, nearest = np.arange(len(distances)), distances.argmin(axis=1)
-    runner_up = np.partition(distances, 1, axis=1)[:, 1]
+    runner_up = np.partition(distances, 1, axis=1)[:, 1] if distances.shape[1] > 1 else 0.0
     misfit = T_DEGREES_OF_FREEDOM + distances[rows, nearest] + subspace_terms[rows, nearest]
     return misfit / (T_DEGREES_OF_FREEDOM + runner_up) ** RUNNER_UP_EXPONENT
 

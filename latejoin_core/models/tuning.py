@@ -144,6 +144,8 @@ def tempered(centres: Gaussians, losses: np.ndarray) -> Gaussians:
         space = Gaussian.shrunk(centres.spaces[-1].moments, shrinkage)
         centres = centres.with_units(centres.units, space, weight, centres.units_sites)
     centres = centres.keeping_units(np.arange(width))
+    if len(centres.spaces[0].centres) == 1:  # nothing was decided, so every loss is the same
+        return centres
     return replace(centres, inverse_temperature=best_inverse_temperature(losses[best]))
 
 

@@ -1,7 +1,8 @@
 """Signs that the sites do not mean the same by their labels.
 
-A site that merely differs pushes several classes into one. Two classes that trade places, or two
-words that no site uses together and no model can tell apart, point to the labels.
+A site that merely differs has many of its classes mistaken. Two classes that trade places while the
+rest are recognized, or two words that no site uses together and no model can tell apart, point to
+the labels.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,6 +19,7 @@ CROSSED_RECORDS = 8  # in both together, since a few records cross by chance
 # The shares that each of two classes loses to the other add up to 1 if they are one class.
 SAME_CLASS = 0.7
 COMPETENT = 0.7  # a network's least accuracy on a class, once paired words count as one
+RECOGNIZED = 0.5  # of a site's other classes, before two that trade places point to its labels
 
 Sites = Mapping[str, Decisions]
 
@@ -44,6 +46,13 @@ def _is_reversed(confusion: Confusion, pair: tuple[str, str]) -> bool:
     return wrong > sum(share(confusion, name, name) for name in pair)
 
 
+def _rest_recognized(sites: Sites, site: str, pair: tuple[str, str]) -> float:
+    """The mean accuracy on the site's other classes, of those that another site holds too."""
+    seen = sites[site].others_alone or sites[site].joint
+    rest = [name for name in seen if name not in pair and len(_holders(sites, name)) > 1]
+    return float(np.mean([share(seen, name, name) for name in rest])) if rest else 1.0
+
+
 def _swaps(sites: Sites) -> Iterator[str]:
     suspects: dict[tuple[str, str], list[str]] = {}
     for site, own in sites.items():
@@ -65,6 +74,13 @@ def _swaps(sites: Sites) -> Iterator[str]:
         sure = len(few) < len(many) and (decided or len(crossed) == 1)
         rules = [(site, *each) for site in few for each in permutations(pair)]
         which = "" if sure else "Any of these sites may be the wrong one. "
+        if min(_rest_recognized(sites, site, pair) for site in few) < RECOGNIZED:
+            yield (
+                f"At {_named(few)}, {listing(pair)} are taken for each other, but other classes "
+                "are mistaken too. The machines there may simply differ from the rest, so change "
+                "no label unless an inspection record shows it to be wrong."
+            )
+            continue
         yield (
             f"{listing(pair)} seem to be swapped at {_named(few)}, compared with {_named(many)}: "
             f"the records of each look like the other's. {which}{_remedy(rules)}"
@@ -151,6 +167,7 @@ def _named(sites: Sequence[str]) -> str:
 def _remedy(rules: Sequence[tuple[str, ...]]) -> str:
     words = [word for site, old, new in rules for word in ("--relabel", f"{site}:{old}={new}")]
     return (
-        f"If so, map its labels with {printable(command_line(words))} and run again. "
+        "A site whose machines differ can look the same, so ask it first. If it agrees, map its "
+        f"labels with {printable(command_line(words))} and run again. "
         "`latejoin site run` takes the same without the site's name."
     )

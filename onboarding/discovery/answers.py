@@ -49,7 +49,7 @@ def _disputes(
     distances = LeftOut.of(space, inputs[told], given[told], given[told] >= known).distances
     probabilities = softmax(-centres.inverse_temperature * mean_log_distances([distances]))
     own = np.arange(len(told)), given[told]
-    slip = WRONG_ANSWERS / (distances.shape[1] - 1)
+    slip = WRONG_ANSWERS / max(distances.shape[1] - 1, 1)
     doubted = (probabilities[own] < slip) & (distances[own] < FAR)
     trusted = given[told[~doubted]]
     return [

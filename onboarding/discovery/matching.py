@@ -46,7 +46,8 @@ def match(pair: Comparison, votes: np.ndarray, expected: float | None) -> Matchi
     `expected` is the log of a typical match among the established sites, each left out in turn.
     """
     means, centres = pair.means, pair.centres
-    spacing = np.median(np.log(np.sort(squared_distances(centres, centres))[:, 1] + 1e-9))
+    apart = np.sort(squared_distances(centres, centres))[:, 1:2]
+    spacing = np.median(np.log(apart + 1e-9)) if apart.size else np.log(centres.shape[1])
     # A class that moves further than classes lie apart cannot be recognized anyway.
     prior = float(spacing if expected is None else min(spacing, expected))
     starts = (np.zeros(means.shape[1]), means.mean(axis=0) - centres.mean(axis=0))
@@ -83,7 +84,7 @@ def _settled(pair: Comparison, votes: np.ndarray, prior: float, start: np.ndarra
 def _least_other(values: np.ndarray) -> np.ndarray:
     """For each cell, the least of the other cells in its row."""
     rising = np.sort(values)
-    least, second = rising[:, :1], rising[:, 1:2]
+    least, second = rising[:, :1], rising[:, :2].max(axis=1, keepdims=True)
     return np.where(values == least, second, least)
 
 

@@ -53,6 +53,6 @@ def _displaced(space: Gaussian, points: np.ndarray) -> list[bool]:
 
 def _close(space: Gaussian, means: np.ndarray) -> np.ndarray:
     """Whether each mean is nearer to some class than any other class is."""
-    spacing = np.sort(squared_distances(space.centres, space.centres))[:, 1]
+    spacing = np.sort(squared_distances(space.centres, space.centres))[:, :2].max(axis=1)
     distances = squared_distances(means @ space.whitening, space.centres)
     return distances.min(axis=1) < spacing[distances.argmin(axis=1)]

@@ -72,7 +72,7 @@ def test_arguments_override_the_settings_file(sites, quick, tmp_path):
             lambda s: [s[0], s[1].drop(columns="sound_03")],
             "site-b has no numeric column 'sound_03'",
         ),
-        (lambda s: [site.assign(label="same") for site in s], "can describe 1 class"),
+        (lambda s: [site.drop_duplicates("label") for site in s], "can describe 0 classes"),
         (lambda s: s[0], "a list of tables"),
         (lambda s: [], "1 to 100 sites"),
         (lambda s: s * 34, "1 to 100 sites"),

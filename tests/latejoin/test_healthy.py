@@ -7,6 +7,9 @@ import pandas as pd
 import pytest
 
 import latejoin
+from latejoin._federating import run_federation
+from latejoin_core.session.federation import Federation, read_sites
+from latejoin_core.settings import Settings
 
 pytestmark = pytest.mark.filterwarnings("ignore::latejoin.LatejoinWarning")
 
@@ -46,6 +49,16 @@ def test_an_unknown_name_is_refused_with_its_near_miss(base):
         latejoin.federate(SITES, healthy="god", **QUICK)
     with pytest.raises(latejoin.InputError, match="Choose from 'good', 'loose' and 'worn'"):
         latejoin.onboard(base, SITES[0], healthy="normal")
+
+
+def test_a_server_that_sees_no_table_checks_the_name_itself():
+    def served(name):
+        settings = Settings(healthy=name, statistics_only=True)
+        return run_federation(Federation(read_sites(SITES, "label"), settings), "inprocess")
+
+    assert served("GOOD").healthy == "good"
+    with pytest.raises(latejoin.InputError, match="Did you mean 'good'"):
+        served("god")
 
 
 def test_a_number_can_name_the_class():
