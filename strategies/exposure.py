@@ -43,7 +43,8 @@ def dead_end(
         vital = moment_senders([s for s in sites if s.name in chosen[ALWAYS].names], step.state)
     if not vital:
         return "The session needs the moments, and with these sites they could show one site's own."
-    return "" if sum(map(bool, vital.holders.values())) > 1 else "Fewer than two classes are left."
+    left = sum(map(bool, vital.holders.values()))
+    return "" if left >= min(2, len(vital.holders)) else "Fewer than two classes are left."
 
 
 def exposures(step: SummingStep[Any], summed: Mapping[str, Senders]) -> Iterator[str]:

@@ -91,8 +91,8 @@ class SummariesStep(SummingStep[SummariesReply]):
             return state
         if Network not in state.parts:
             raise FederationError(
-                "A statistics-only session needs moments, but the sites that "
-                "release them went missing. Bring them back, then run again with --resume."
+                "A statistics-only session needs the moments of two classes, but the sites that "
+                "hold them went missing. Bring them back, then run again with --resume."
             )
         return without_moments(state, self.roster)
 
@@ -107,7 +107,7 @@ class SummariesStep(SummingStep[SummariesReply]):
     def _without_orphans(self, spaces: list[Moments]) -> list[Moments]:
         """With no network to fall back on, a class whose moments did not come has to go."""
         covered = spaces[0].counts > 0
-        if not covered.any():
+        if covered.sum() < 2:
             return spaces
         for index in np.flatnonzero(~covered):
             reason = "no site that holds it sent its moments"

@@ -63,10 +63,10 @@ class MediansStep(_ScoringStep[MediansReply]):
                 reason = f"no site that holds it took part in {phase}"
                 self.roster.leave_out(self.state.classes[index], reason)
             supported &= served
-        if not supported.any():
+        if supported.sum() < min(2, len(supported)):
             raise FederationError(
-                "No class is left, because the sites that hold them went missing. Bring them "
-                "back and run the session again."
+                "Fewer than two classes are left, because the sites that hold the others went "
+                "missing. Bring them back and run the session again."
             )
         kept = self.state.keeping(np.flatnonzero(supported))
         experts = replace(kept.parts[Experts], scales=scales[supported])
