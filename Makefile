@@ -1,11 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PLATFORM ?= windows
+PYTHON_VERSION ?= 3.11
+WINE_PYTHON ?= ../shared/windows-python
 
 # Flower and Ray start during the tests. Where this wrapper works, it leaves them only loopback.
 OFFLINE = $(shell ../shared/loopback-only true 2>/dev/null && echo ../shared/loopback-only)
 PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(OFFLINE) $(BIN)/pytest --numprocesses 2 --dist worksteal
 
-.PHONY: install demo lint quick test wheel-demo reference benchmarks
+.PHONY: install demo lint quick test wheel-demo reference benchmarks kit windows
 
 install: .venv/installed
 
@@ -43,3 +46,11 @@ reference: install
 
 benchmarks: install
 	$(BIN)/python -m benchmarks.speed
+
+kit: install
+	$(BIN)/python scripts/kit.py $(PLATFORM) $(PYTHON_VERSION) build
+
+# Outside CI. WINE_PYTHON is a program that runs Python for Windows.
+windows: override PLATFORM = windows
+windows: kit
+	KIT=build/latejoin-kit-windows-$(PYTHON_VERSION) WINE_PYTHON=$(WINE_PYTHON) $(BIN)/pytest tests/windows.py

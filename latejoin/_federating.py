@@ -11,6 +11,7 @@ from latejoin._shadowing import OURS, refuse_shadows
 from latejoin_core.activity import doing
 from latejoin_core.errors import InputError, warn
 from latejoin_core.files import PathLike, check_outputs
+from latejoin_core.packages import require
 from latejoin_core.session.federation import Federation, read_sites
 from latejoin_core.session.metrics import Callback, Recorder, metrics_frame
 from latejoin_core.session.site_table import Relabelling, with_healthy_relabelled
@@ -120,6 +121,7 @@ def run_federation(
     callback: Callback | None = None,
 ) -> Bundle:
     """The checkpoint is left for the caller to remove, once the bundle is safe."""
+    require("flwr", *(() if federation.settings.statistics_only else ("torch",)))
     federation.check()
     doing("starting the sites")
     refuse_shadows(*OURS)

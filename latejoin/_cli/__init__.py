@@ -34,6 +34,7 @@ from latejoin._cli.table_flags import with_table_flags
 from latejoin._shadowing import explaining_shadows
 from latejoin_core import __version__
 from latejoin_core.errors import LatejoinError, LatejoinWarning
+from latejoin_core.packages import explaining_absence
 
 ESTABLISHED = "The established sites, to train together"
 COMMANDS = {
@@ -91,7 +92,7 @@ def main() -> None:
     warnings.simplefilter("always", LatejoinWarning)
     warnings.showwarning = lambda message, *where, **options: console.warn([str(message)])
     try:
-        with explaining_shadows(), console.tolerant_streams():
+        with explaining_shadows(), explaining_absence(), console.tolerant_streams():
             app(prog_name="latejoin")
     except LatejoinError as error:
         console.fail(str(error))

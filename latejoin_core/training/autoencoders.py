@@ -4,11 +4,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from latejoin_core.models.network import Network, chunks
-from latejoin_core.training.descent import Adam, activations, backpropagate, layer_views, repeatable
+from latejoin_core.packages import explaining_absence
 from latejoin_core.training.recipe import Recipe, visited_rows
+
+with explaining_absence():  # a late site that retrains comes here first
+    import torch
+
+    from latejoin_core.training.descent import (
+        Adam,
+        activations,
+        backpropagate,
+        layer_views,
+        repeatable,
+    )
 
 LARGEST_EXPERT_BATCH = 32  # all of a site's experts step together
 
