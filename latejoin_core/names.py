@@ -43,11 +43,11 @@ def tidy_label(label: str) -> str:
     return text if number is None else number[1] + _decimal(number[2], number[3])
 
 
-def near_miss(label: str, names: Iterable[str]) -> str | None:
-    """The name that `label` could be a slip for, as "lose" for "loose"."""
+def near_misses(label: str, names: Iterable[str]) -> list[str]:
+    """The names that `label` could be a slip for, as "lose" for "loose". The likeliest is first."""
     spelled = {label_key(name): name for name in names}
-    close = difflib.get_close_matches(label_key(label), spelled, n=1, cutoff=0.75)
-    return spelled[close[0]] if close else None
+    close = difflib.get_close_matches(label_key(label), spelled, len(spelled) or 1, cutoff=0.65)
+    return [spelled[key] for key in close]
 
 
 def healthy_class(name: str, classes: Iterable[str]) -> str:
@@ -55,9 +55,9 @@ def healthy_class(name: str, classes: Iterable[str]) -> str:
     spelled = {label_key(each): each for each in dict.fromkeys(classes)}
     if label_key(name) in spelled:
         return spelled[label_key(name)]
-    close = near_miss(name, spelled.values())
+    close = near_misses(name, spelled.values())
     choices = f"Choose from {listing(spelled.values(), most=20)}."
-    remedy = f"Did you mean {quoted(close)}?" if close else choices
+    remedy = f"Did you mean {quoted(close[0])}?" if close else choices
     raise InputError(f"There is no class {quoted(name)} to call healthy. {remedy}")
 
 

@@ -15,7 +15,8 @@ from latejoin_core.tables import MissingColumns, Table, TableSource, read_table
 from latejoin_core.tables.cleaning import cleaned
 from onboarding.joining import Onboarding
 from onboarding.merging.pools import onboard_pool
-from onboarding.review.questions import read_answers, with_answers
+from onboarding.review.answers import Answers, vetted
+from onboarding.review.questions import read_answers
 from onboarding.review.sheet import own_columns
 from onboarding.sensors import lost_sensors, without_sensors
 
@@ -23,10 +24,10 @@ from onboarding.sensors import lost_sensors, without_sensors
 @dataclass(frozen=True)
 class Arrival:
     base: Bundle  # without the sensors that the site lacks
-    pool: Table  # with the answers among its labels
+    pool: Table  # with the answers among its labels, and those that were insisted on in `insisted`
     reference: Table | None
     as_read: Table  # the pool, as question sheets refer to it
-    answers: np.ndarray  # (records,) from the sheets; "" where there is none
+    answers: Answers
 
     def onboard(self, settings: Mapping[str, object]) -> Onboarding:
         if (named := settings.get("healthy")) not in (None, ""):
@@ -51,8 +52,10 @@ def read_site(
         as_read = read(pool, label=label, blank_labels=True, optional_label=reference is not None)
     except MissingColumns as error:
         raise _with_offer(error, base) from None
-    answers, warnings = read_answers(as_read, sheets)
-    table, known = with_answers(cleaned(as_read, base.model.scaler), answers), None
+    typed, warnings = read_answers(as_read, sheets)
+    table, known = cleaned(as_read, base.model.scaler), None
+    answers = vetted(base.model, table, typed)
+    table = answers.given_to(table)
     if reference is not None:
         name = "the reference" if isinstance(reference, pd.DataFrame) else None
         optional = as_read.labels is not None
@@ -60,7 +63,7 @@ def read_site(
         known = cleaned(
             read(reference, name=name, label="label") if known.labels is None else known
         )
-    warnings += _unused_warning(base, table)
+    warnings += answers.warnings + _unused_warning(base, table)
     blank = np.array(table.features)[np.isnan(table.values).all(axis=0)].tolist()
     if 0 < 2 * len(blank) <= len(table.features):
         base = without_sensors(base, blank)

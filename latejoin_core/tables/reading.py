@@ -30,6 +30,10 @@ TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 _SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".lvm", ".xlsx", ".xlsm", ".parquet", ".pq")
 
 
+class NoRecords(InputError):  # noqa: N818
+    """A table was read whole, and is empty."""
+
+
 def read_table(
     source: TableSource,
     *,
@@ -112,7 +116,7 @@ def _file_sheet(
 
 def _to_table(sheet: Sheet, request: Request, blank_labels: bool) -> Table:
     if not len(sheet.rows):
-        raise request.refusal("has a header but no records. Add some rows.")
+        raise NoRecords(f"{printable(request.name)} has a header but no records. Add some rows.")
     check_records(sheet.name, len(sheet.rows))
     label, infer = request.label_column(sheet.headers), request.features is None
     labels = None if label is None else read_labels(sheet, label, blank_labels)

@@ -28,6 +28,7 @@ class Table:
     identifiers: the other columns as written, under the source DataFrame's index if it had one.
     rows: (records,) the row number that a person sees; for a DataFrame, the position from 1.
     unused: the columns of numbers that are no features only because they were not asked for.
+    insisted: (records,) True where a person stands by the label, whatever speaks against it.
     """
 
     name: str
@@ -38,6 +39,7 @@ class Table:
     rows: np.ndarray
     warnings: tuple[str, ...] = ()
     unused: tuple[str, ...] = ()
+    insisted: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -75,6 +77,7 @@ class Table:
             labels=None if self.labels is None else self.labels[positions],
             identifiers=self.identifiers.iloc[positions],
             rows=self.rows[positions],
+            insisted=None if self.insisted is None else self.insisted[positions],
         )
 
     def with_features(self, features: Sequence[str]) -> Table:

@@ -3,7 +3,7 @@
 import io
 import os
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
@@ -19,10 +19,14 @@ from latejoin_core.tables.cells import FORMULA, as_text, cell_text, matching, te
 _OTHER_FORMATS = (".xlsm", ".xls", ".ods", ".parquet")
 _HARMLESS = r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?|-"
 _SHEET_ROWS = 2**20
+_TYPING_WIDTH = 24
 
 
 def write_csv(frame: pd.DataFrame, target: PathLike | TextIO) -> None:
-    """Write `frame` without its index. A name may also end in .tsv, .gz or .xlsx."""
+    """Write `frame` without its index. A name may also end in .tsv, .gz or .xlsx.
+
+    `frame.attrs["choices"]` may give a column some names and a hint, for a workbook to offer.
+    """
     if not isinstance(target, str | os.PathLike):
         target.flush()
         # Redirected output has the machine's code page, which would lose letters.
@@ -75,7 +79,22 @@ def _workbook(frame: pd.DataFrame) -> bytes:
                 write(row + 1, at, cell_text(cell) if is_text else np.asarray(cell).item())
         sheet.freeze_panes(1, 0)
         sheet.autofit()
+        for name, (choices, hint) in frame.attrs.get("choices", {}).items():
+            at = list(frame).index(name)
+            # As text, a code such as 007 or 1-2 stays what was typed.
+            sheet.set_column(at, at, _TYPING_WIDTH, book.add_format({"num_format": "@"}))
+            offer = {"validate": "list", "source": _listed(book, choices), "input_message": hint}
+            sheet.data_validation(1, at, len(frame), at, offer | {"show_error": False})
     return contents.getvalue()
+
+
+def _listed(book: Any, choices: list[str]) -> str:
+    """A range on a hidden sheet. A list given in place takes no comma and only 255 letters."""
+    sheet = book.add_worksheet()
+    sheet.hide()
+    for row, choice in enumerate(choices):
+        sheet.write_string(row, 0, choice)
+    return f"={sheet.name}!$A$1:$A${len(choices)}"
 
 
 def _as_safe_text(frame: pd.DataFrame, for_terminal: bool) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """The question sheet: a few records for an engineer to name, and the way back for the answers."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,27 +10,37 @@ import pandas as pd
 from latejoin_core.errors import InputError
 from latejoin_core.names import counted, feature_key, label_key, printable, quoted
 from latejoin_core.tables import Table, read_table, table_options
+from latejoin_core.tables.choices import chosen
+from latejoin_core.tables.reading import NoRecords
 from onboarding.discovery.questions import Question
 from onboarding.personal.labelled import fingerprints
+from onboarding.review.answers import INSIST, NO_GUESS, Answers
 from onboarding.review.evidence import Evidence
 
 ROW, GUESS, WHY, ANSWER, CHECK = OWN_COLUMNS = ("row", "guess", "why", "answer", "check")
 MOST_IDENTIFIERS = 6  # the sheet is to be read across without scrolling
 ANSWERED = "answered earlier"
-NO_ANSWER = ("?", "??", "???", "-", "–", "don't know", "do not know", "not sure")
+SHRUG = re.compile(r"[?!.–—-]*")  # as good as a blank
+HINT = (
+    "Pick a class or type a new name. Leave it blank if you cannot tell. To insist on an answer "
+    f"that was held back or disputed, end it with {INSIST}"
+)
 
 
 def guess(evidence: Evidence, question: Question) -> str:
-    return evidence.name(question.guess) or "none"
+    return evidence.name(question.guess) or NO_GUESS
 
 
-def question_sheet(pool: Table, evidence: Evidence, kept: np.ndarray) -> pd.DataFrame:
-    """The questions, then the answers in `kept`, so that the latest sheet is all that is needed.
+def question_sheet(pool: Table, evidence: Evidence, kept: Answers) -> pd.DataFrame:
+    """The questions, then the answers so far, so that the latest sheet is all that is needed.
 
-    `pool` is as it was read, and `kept` has an answer or "" for each of its records.
+    `pool` is as it was read.
     """
-    earlier, asked = np.flatnonzero(kept != ""), evidence.questions
-    rows = np.array([*(evidence.rows[each.record] for each in asked), *earlier], dtype=np.intp)
+    asked = evidence.questions
+    rows = evidence.rows[[each.record for each in asked]]
+    earlier = np.setdiff1d(np.flatnonzero(kept.typed != ""), rows)
+    rows = np.append(rows, earlier)
+    reasons = [*(each.why for each in asked), *[ANSWERED] * len(earlier)]
     naming = pool.naming_column()
     first = [] if naming is None else [naming.name]
     others = [name for name in pool.identifiers if name not in (*first, *pool.unused)]
@@ -39,19 +49,22 @@ def question_sheet(pool: Table, evidence: Evidence, kept: np.ndarray) -> pd.Data
     own = {
         ROW: pool.rows[rows],
         GUESS: [*(guess(evidence, each) for each in asked), *[""] * len(earlier)],
-        WHY: [*(each.why for each in asked), *[ANSWERED] * len(earlier)],
-        ANSWER: kept[rows],
+        WHY: list(map(kept.held_back.get, kept.typed[rows], reasons)),
+        ANSWER: kept.typed[rows],
         CHECK: _checks(pool, rows),
     }
-    return carried.rename(columns=clashing).reset_index(drop=True).assign(**own)
+    sheet = carried.rename(columns=clashing).reset_index(drop=True).assign(**own)
+    offered = dict.fromkeys([*evidence.model.classes, *filter(None, kept.labels)])
+    sheet.attrs = {"choices": {ANSWER: (list(offered), HINT)}}
+    return sheet
 
 
 def read_answers(pool: Table, sheets: Sequence[Path]) -> tuple[np.ndarray, list[str]]:
-    """An answer or "" for each record of the pool, and any warnings. A later sheet corrects."""
-    answers, warnings = np.full(len(pool), "", dtype=object), []
+    """What is typed for each record of the pool, and any warnings. A later sheet corrects."""
+    answers, warnings = np.full(len(pool), "", dtype=object), list[str]()
     for path in sheets:
-        sheet = _read(path)
-        sheet = sheet.take(_answered(sheet))
+        sheet = _answered(path)
+        warnings += sheet.warnings
         if not len(sheet):
             warnings.append(f"{printable(sheet.name)} has nothing under {quoted(ANSWER)} yet.")
             continue
@@ -66,24 +79,21 @@ def read_answers(pool: Table, sheets: Sequence[Path]) -> tuple[np.ndarray, list[
     return answers, warnings
 
 
-def with_answers(pool: Table, answers: np.ndarray) -> Table:
-    if not (answers != "").any():
-        return pool
-    labels = answers if pool.labels is None else np.where(answers != "", answers, pool.labels)
-    return replace(pool, labels=labels)
-
-
-def refuse_to_lose_answers(path: Path, answers: np.ndarray, pool: Table) -> None:
-    """A new sheet may replace an old one only if it carries on every answer in it."""
-    if not path.is_file():
+def refuse_to_lose_answers(path: Path, answers: Answers, pool: Table) -> None:
+    """A new sheet may replace a file only if it is known to carry on every answer in it."""
+    if not path.is_file() or not path.stat().st_size:
         return
     try:
-        sheet = _read(path)
-    except InputError:
-        return  # not a question sheet
-    sheet = sheet.take(_answered(sheet))
+        sheet = _answered(path)
+    except NoRecords:
+        return
+    except InputError as error:
+        raise InputError(
+            f"{printable(str(path))} may hold answers, but cannot be read as a question sheet, so "
+            f"it is left as it is: choose another name for --questions. {error}"
+        ) from None
     try:
-        lost = np.count_nonzero(answers[_places(pool, sheet)] == "") if len(sheet) else 0
+        lost = np.count_nonzero(answers.typed[_places(pool, sheet)] == "") if len(sheet) else 0
     except InputError:
         lost = len(sheet)
     if lost:
@@ -93,14 +103,14 @@ def refuse_to_lose_answers(path: Path, answers: np.ndarray, pool: Table) -> None
         )
 
 
-def _read(path: Path) -> Table:
-    with table_options():  # --sheet and --encoding are about the user's files
-        return read_table(path, label=ANSWER, features=[ROW], blank_labels=True)
-
-
-def _answered(sheet: Table) -> np.ndarray:
+def _answered(path: Path) -> Table:
+    """The rows that have an answer. We write UTF-8, so --encoding holds only if it no longer is."""
+    data = path.read_bytes() if path.is_file() else b""
+    encoding = None if data.decode(errors="ignore").encode() == data else chosen("encoding", path)
+    with table_options(encoding=encoding):  # --sheet is about the user's own workbooks
+        sheet = read_table(path, label=ANSWER, features=[ROW], blank_labels=True)
     assert sheet.labels is not None
-    return ~pd.Series(sheet.labels).str.casefold().isin(("", *NO_ANSWER)).to_numpy()
+    return sheet.take(np.array([not SHRUG.fullmatch(text) for text in sheet.labels]))
 
 
 def _places(pool: Table, sheet: Table) -> np.ndarray:

@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -115,3 +116,61 @@ def test_two_answers_for_one_record_are_refused_and_none_is_pointed_out(asked, c
     first = asked[1][:1]
     pd.concat([first, first.assign(answer="other")]).to_csv("a.csv", index=False)
     assert f"gives {first.part[0]} two answers" in cli(*ONBOARD, "--answers", "a.csv").err
+
+
+def test_a_workbook_offers_the_classes_and_takes_any_other_name(asked, cli):
+    asked[1].to_csv("a.csv", index=False)
+    assert cli(*ONBOARD, "--answers", "a.csv", "--questions", "q.xlsx").status == 0
+    book = openpyxl.load_workbook("q.xlsx")
+    (offer,) = book.active.data_validations.dataValidation
+    title, cells = offer.formula1.split("!")
+    assert [row[0].value for row in book[title][cells]] == ["good", "loose", "worn", "crack"]
+    assert str(offer.sqref) == f"E2:E{book.active.max_row}" and not offer.showErrorMessage
+    done = cli(*ONBOARD, "--answers", "q.xlsx", "--json")
+    assert "crack" in classes(done) and done.err == ""
+
+
+def test_a_held_back_answer_returns_with_its_reason_and_can_be_insisted_on(asked, cli):
+    sheet = asked[1].replace({"answer": {"crack": "unknown"}})
+    sheet.to_csv("a.csv", index=False)
+    done = cli(*ONBOARD, "--answers", "a.csv", "--questions", "q-2.csv", "--json")
+    assert "unknown" not in classes(done) and "'unknown!'" in done.err
+    following = pd.read_csv("q-2.csv")
+    held = following[following.answer == "unknown"]
+    assert following.part.is_unique and held.why.str.startswith("Held back").all()
+    assert set(held.part) == set(sheet.part[sheet.answer == "unknown"])
+    following.replace({"answer": {"unknown": "unknown!"}}).to_csv("q-2.csv", index=False)
+    cli(*ONBOARD, "--answers", "q-2.csv", "--questions", "q-3.csv")
+    assert "unknown" in classes(cli(*ONBOARD, "--answers", "q-3.csv", "--json"))
+
+
+@pytest.mark.parametrize("saved_as", ["cp1250", "utf-8", "utf-8-sig"])
+def test_the_named_encoding_reaches_a_sheet_that_is_not_utf_8(asked, cli, saved_as):
+    asked[1].replace({"answer": {"crack": "pęknięta"}}).to_csv(
+        "a.csv", index=False, encoding=saved_as
+    )
+    assert "pęknięta" in classes(
+        cli(*ONBOARD, "--answers", "a.csv", "--encoding", "cp1250", "--json")
+    )
+
+
+def test_an_encoding_that_had_to_be_guessed_is_named(asked, cli):
+    asked[1].replace({"answer": {"crack": "pęknięta"}}).to_csv(
+        "a.csv", index=False, encoding="cp1250"
+    )
+    assert "--encoding" in cli(*ONBOARD, "--answers", "a.csv").err
+
+
+@pytest.mark.parametrize("slip", [(",crack,", ",crack, deep,"), (",answer,", ",Antwort,")])
+def test_a_sheet_that_cannot_be_read_is_never_overwritten(asked, cli, slip):
+    text = asked[1].to_csv(index=False).replace(*slip, 1)
+    Path("q.csv").write_text(text)
+    done = cli(*ONBOARD, "--questions", "q.csv")
+    assert done.status == 2 and "cannot be read as a question sheet" in done.err
+    assert Path("q.csv").read_text() == text
+
+
+@pytest.mark.parametrize("text", ["", "part,row,guess,why,answer,check\n"])
+def test_a_file_with_no_rows_may_be_replaced(asked, cli, text):
+    Path("q.csv").write_text(text)
+    assert cli(*ONBOARD, "--questions", "q.csv").status == 0
