@@ -26,12 +26,12 @@ FAILED, NODE_UNAVAILABLE = 2, 5  # Flower's error codes
 
 def build_app(site_of: Callable[[Context], Site] = open_site) -> ClientApp:
     """`site_of` lets an engine supply tables that are already in memory."""
-    app = ClientApp()
+    app, reader = ClientApp(), wire.Reader()
 
     @app.train()
     def train(message: Message, context: Context) -> Message:
         try:
-            return _answer(site_of(context), message)
+            return _answer(site_of(context), message, reader)
         except Exception as error:
             if not is_deployed(context):
                 if not isinstance(error, LatejoinError):
@@ -47,23 +47,23 @@ def build_app(site_of: Callable[[Context], Site] = open_site) -> ClientApp:
     return app
 
 
-def _answer(site: Site, message: Message) -> Message:
+def _answer(site: Site, message: Message, reader: wire.Reader) -> Message:
     exchange = wire.read_exchange(message)
     if exchange in site.away:
         return Message(Error(NODE_UNAVAILABLE, "disconnected"), reply_to=message)
-    reply = _reply(site, exchange.step, message)
+    reply = _reply(site, exchange.step, message, reader)
     if site.ledger:  # first, so that nothing leaves unlisted
         record_departure(site.ledger, exchange, reply)
     return Message(wire.reply_content(reply), reply_to=message)
 
 
-def _reply(site: Site, step: str, message: Message) -> Reply:
+def _reply(site: Site, step: str, message: Message, reader: wire.Reader) -> Reply:
     stage = wire.read_stage(message)
     if stage == "keys":
         return secure.keys(site.secured, wire.read(KeysRequest, message))
     if stage == "unmask":
         return secure.unmask(site.secured, wire.read(UnmaskRequest, message))
-    request = wire.read(get_type_hints(ANSWERS[step])["request"], message)
+    request = reader.read(get_type_hints(ANSWERS[step])["request"], message)
 
     def answer(site: Site) -> Reply:
         reply = ANSWERS[step](site, request)

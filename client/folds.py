@@ -11,19 +11,23 @@ import numpy as np
 
 from client.site import Records, Site
 from latejoin_core.models.centres import Gaussians
-from latejoin_core.models.moments import Moments, class_moments
+from latejoin_core.models.moments import Moments, ThinMoments, class_moments
 from latejoin_core.models.random_units import RandomUnits
 from latejoin_core.randomness import stream
 from latejoin_core.schema import Schema
 
 FOLDS = 5  # each costs a factorization of every covariance
 ALONE = -1  # the fold of records that are left out one at a time
+# A site's moments in the units are thin if it has no more records than this share of the units,
+THIN_WIDTH = 1 / 2
+# and than this share of all records: taking thin moments out leaves the ridge as it was.
+THIN_SHARE = 1 / 8
 
 
 def folds(
     site: Site, schema: Schema, centres: Gaussians, rows: np.ndarray
 ) -> Iterator[tuple[np.ndarray, Gaussians]]:
-    """`rows` in parts, each with the centres to judge it by.
+    """`rows` in parts, each with the centres to judge it by, which have no units.
 
     Those name the site among their `sites` only if each record is still to be left out.
     """
@@ -38,7 +42,7 @@ def folds(
             yield own, centres
         else:
             rest = centres.with_moments(moments_without(site, schema, centres, dealt == fold))
-            yield own, replace(rest, sites=(), units_sites=())
+            yield own, replace(rest, sites=())
 
 
 def _dealt(records: Records, pooled: np.ndarray) -> np.ndarray:
@@ -56,18 +60,26 @@ def moments_without(
 ) -> list[Moments]:
     """Each space's moments, less those of the site's records, or of those that `chosen` marks."""
     records, rows = site.records(schema), slice(None) if chosen is None else chosen
-    spaces = centres.without_units().points(records.inputs(rows))
-    own = [class_moments(points, records.labels[rows], len(schema.classes)) for points in spaces]
-    if centres.units and site.name in centres.units_sites:
-        own.append(site.memoized(unit_moments, schema, centres.units, chosen))
-    moments = [space.moments for space in centres.spaces]
-    moments[: len(own)] = (pooled.without(ours) for pooled, ours in zip(moments, own, strict=False))
-    return moments
+    labels, classes = records.labels[rows], len(schema.classes)
+    pairs = zip(centres.spaces, centres.points(records.inputs(rows)), strict=True)
+    return [space.moments.without(class_moments(own, labels, classes)) for space, own in pairs]
 
 
 def unit_moments(
+    site: Site, schema: Schema, units: RandomUnits, chosen: np.ndarray | None = None
+) -> Moments | ThinMoments:
+    """The same in whichever round they are computed. `chosen` keeps only some records' share."""
+    records, rows = site.records(schema), slice(None) if chosen is None else chosen
+    if len(records.labels) <= min(THIN_WIDTH * units.width, THIN_SHARE * schema.counts.sum()):
+        points = units.encode(records.inputs(rows))
+        return ThinMoments.of(points, records.labels[rows], len(schema.classes))
+    if len(records.labels) > units.most_records:  # fewer are not worth the memory
+        return site.memoized(_full_moments, schema, units, chosen)
+    return _full_moments(site, schema, units, chosen)
+
+
+def _full_moments(
     site: Site, schema: Schema, units: RandomUnits, chosen: np.ndarray | None
 ) -> Moments:
-    """The same in whichever round they are computed. `chosen` keeps only some records' share."""
     records, random = site.records(schema), stream(schema.settings.seed, site.name, "units")
     return units.moments(records.inputs(), records.labels, len(schema.classes), random, chosen)

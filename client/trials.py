@@ -26,7 +26,7 @@ def answer(site: Site, request: TrialsRequest) -> TrialsReply:
         losses = np.sum([_losses(site, records, *part) for part in parts], axis=0)
     moments = None
     if request.units and "moments" in site.policy.releases:
-        moments = site.memoized(unit_moments, request.schema, request.units, None)
+        moments = unit_moments(site, request.schema, request.units)
     summed = losses * len(records.labels) / len(rows)
     return TrialsReply(site.introduction, summed, moments)
 

@@ -6,7 +6,8 @@ from latejoin_core.names import printable
 MAX_RECORDS = 2_000_000
 MAX_FEATURES = 4_096
 MAX_CLASSES = 256
-MAX_SITES = 100
+MAX_SITES = 1_000
+MAX_SECURE_SITES = 100  # each pair of sites agrees on a mask in each round
 MAX_BUNDLE_BYTES = 2**30
 
 # Features and identifiers together: the width of an Excel sheet.
@@ -22,6 +23,16 @@ _HARMLESS_BYTES = 2**27
 _HARMLESS_GRID = 2**22
 _SPARSEST_GRID = 50
 _BYTES_PER_CELL = 80
+
+
+def check_sites(sites: int, secure: bool = False) -> None:
+    if secure and sites > MAX_SECURE_SITES:
+        raise InputError(
+            f"A secure session takes up to {MAX_SECURE_SITES} sites, not {sites:,}. "
+            f"Without --secure, it takes {MAX_SITES:,}."
+        )
+    if not 1 <= sites <= MAX_SITES:
+        raise InputError(f"A federation takes 1 to {MAX_SITES:,} sites, not {sites:,}.")
 
 
 def check_records(source: str, records: int) -> None:

@@ -11,8 +11,7 @@ from flwr.app import ConfigRecord, Message
 from flwr.serverapp import Grid
 from flwr.serverapp.strategy import Strategy
 
-from latejoin_core.errors import InputError
-from latejoin_core.limits import MAX_SITES
+from latejoin_core.limits import MAX_SITES, check_sites
 from latejoin_core.session.attendance import slow_sites
 from latejoin_core.session.disagreement import disagreements
 from latejoin_core.session.progress import Event, Listener, ignore
@@ -61,8 +60,7 @@ def run_session(grid: Grid, plan: Plan, listener: Listener = ignore) -> Bundle:
         check_securable(settings, strategies)
     size = wait_for_nodes(grid, len(plan.sites), settings.quorum or 1, settings.start_timeout)
     size = len(plan.sites) or size
-    if size > MAX_SITES:
-        raise InputError(f"A federation takes up to {MAX_SITES} sites, not {size}.")
+    check_sites(max(size, 1), settings.secure)
     roster = Roster(plan.sites, size, settings.quorum or default_quorum(size) or 1, listener)
     rounds = _Rounds(grid, roster, plan, strategies)
 

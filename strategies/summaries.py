@@ -6,7 +6,7 @@ from latejoin_core.errors import FederationError
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.gaussian import Gaussian
 from latejoin_core.models.moment_sums import moments_from_sums
-from latejoin_core.models.moments import Moments
+from latejoin_core.models.moments import Moments, ThinMoments
 from latejoin_core.models.network import Network
 from latejoin_core.models.random_units import RandomUnits, offered_width
 from latejoin_core.models.ranks import BINS, Ranks
@@ -161,11 +161,12 @@ class SummariesStep(SummingStep[SummariesReply]):
         return not len(missed)
 
 
-def check_moments(moments: Moments, width: int, counts: np.ndarray) -> None:
+def check_moments(moments: Moments | ThinMoments, width: int, counts: np.ndarray) -> None:
     """Raise ValueError unless these could be the moments of so many records."""
-    check(len(moments.scatter) == width, "its moments have another shape")
+    check(moments.means.shape[1] == width, "its moments have another shape")
     check(np.array_equal(moments.counts, counts), "its moments do not match its counts")
-    check(is_scatter(moments.scatter), "its scatter is not that of any records")
+    if isinstance(moments, Moments):
+        check(is_scatter(moments.scatter), "its scatter is not that of any records")
 
 
 def without_moments(state: SessionState, roster: Roster) -> SessionState:

@@ -4,7 +4,7 @@ Each array is one of Flower's, named by its dotted path. The rest is JSON in a `
 """
 
 import json
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from flwr.app import Array, ArrayRecord, ConfigRecord, Message, MetricRecord, RecordDict
@@ -57,6 +57,22 @@ def read(kind: type[T], message: Message) -> T:
         return put_together(kind, _read_facts(message), arrays)
     except (KeyError, TypeError, AttributeError, RecursionError) as error:
         raise ValueError(f"it cannot be decoded ({error!r})") from None
+
+
+class Reader:
+    """Decodes a request once for all the sites that one process simulates."""
+
+    def __init__(self) -> None:
+        self._bytes: object = None
+        self._request: Any = None
+
+    def read(self, kind: type[T], message: Message) -> T:
+        records = message.content.array_records.values()
+        arrays = [(name, each.data) for record in records for name, each in record.items()]
+        if (sent := (dict(message.content.config_records[FACTS]), arrays)) != self._bytes:
+            self._bytes = self._request = None  # it may be large
+            self._bytes, self._request = sent, read(kind, message)
+        return cast(T, self._request)
 
 
 def read_exchange(request: Message) -> Exchange:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from latejoin_core.errors import InputError
 from latejoin_core.evaluation.datasets import Split, recordings_of, site_names
-from latejoin_core.limits import MAX_SITES
+from latejoin_core.limits import MAX_SITES, check_sites
 from latejoin_core.names import feature_key, listing, quoted
 from latejoin_core.randomness import stream
 
@@ -31,8 +31,8 @@ def partition(
     table: pd.DataFrame, label: str, by: str, sites: int | None, seed: int
 ) -> dict[str, pd.DataFrame]:
     """Each site's records, in the table's order. A column that names the sites is left out."""
-    if sites is not None and not 1 <= sites <= MAX_SITES:
-        raise InputError(f"A federation takes 1 to {MAX_SITES} sites, not {sites}.")
+    if sites is not None:
+        check_sites(sites)
     if name := site_column(by):
         return _by_column(table, _column(table, name, label), sites)
     names, recordings = site_names(sites or DEFAULT_SITES), recordings_of(table, label)

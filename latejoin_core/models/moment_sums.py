@@ -2,15 +2,26 @@
 
 import numpy as np
 
-from latejoin_core.models.moments import Moments
-from latejoin_core.models.symmetric import add_products, from_triangle, triangle, triangle_rows
+from latejoin_core.models.moments import Moments, ThinMoments
+from latejoin_core.models.symmetric import (
+    add_products,
+    blocks,
+    from_triangle,
+    triangle,
+    triangle_rows,
+)
 
 ROUNDING = 1e-14  # of a sum of squares: what is left of it when the class means are all there is
 
 
-def moment_sums(moments: Moments) -> tuple[np.ndarray, np.ndarray]:
+def moment_sums(moments: Moments | ThinMoments) -> tuple[np.ndarray, np.ndarray]:
     """Σx of each class, and the triangle of Σxxᵀ over all classes."""
-    sums, products = moments.counts[:, None] * moments.means, triangle(moments.scatter)
+    sums = moments.counts[:, None] * moments.means
+    if isinstance(moments, ThinMoments):
+        rows = np.vstack([moments.root, np.sqrt(moments.counts)[:, None] * moments.means])
+        strips = (rows[:, block].T @ rows[:, block.start :] for block in blocks(rows.shape[1]))
+        return sums, np.concatenate([triangle(strip) for strip in strips])
+    products = triangle(moments.scatter)
     for place, row in enumerate(triangle_rows(products, sums.shape[1])):
         row += sums[:, place] @ moments.means[:, place:]
     return sums, products

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from latejoin_core.models.network import chunks
-from latejoin_core.models.symmetric import add_products
+from latejoin_core.models.symmetric import add_products, principal_axes
 from latejoin_core.packing import Array, check, check_shape
 
 
@@ -44,11 +44,7 @@ class Moments:
 
     def without(self, site: "Moments") -> "Moments":
         """The moments of the other sites, given those of one that is among these."""
-        counts = self.counts - site.counts
-        sums = self.counts[:, None] * self.means - site.counts[:, None] * site.means
-        means = sums / np.maximum(counts, 1)[:, None]
-        weights = counts * site.counts / np.maximum(self.counts, 1)
-        offsets = (site.means - means) * np.sqrt(weights)[:, None]
+        counts, means, offsets = means_without(self, site)
         scatter = add_products(self.scatter - site.scatter, offsets, -1)
         np.fill_diagonal(scatter, np.maximum(scatter.diagonal(), 0))  # rounding
         return Moments(counts, means, scatter, int(counts.sum() - np.count_nonzero(counts)))
@@ -62,6 +58,42 @@ class Moments:
         offsets = (self.means[pair] - means[target]) * np.sqrt(self.counts[pair])[:, None]
         scatter = add_products(self.scatter.copy(), offsets)
         return Moments(counts, means, scatter, self.degrees_of_freedom + 1)
+
+
+@dataclass(frozen=True)
+class ThinMoments:
+    """Moments of far fewer records than coordinates, whose scatter is rootᵀ root.
+
+    The root's rows are the scatter's principal axes, so they tell nothing that it does not.
+    """
+
+    counts: Array  # (classes,)
+    means: Array  # (classes, width)
+    root: Array  # (rank, width)
+
+    def __post_init__(self) -> None:
+        check_shape("counts", self.counts, None)
+        check_shape("means", self.means, len(self.counts), None)
+        check_shape("the root", self.root, None, self.means.shape[1])
+        check(len(self.root) <= self.counts.sum(), "the root has more rows than there are records")
+
+    @classmethod
+    def of(cls, points: np.ndarray, labels: np.ndarray, classes: int) -> "ThinMoments":
+        means = class_means(points, labels, classes)
+        variances, axes = principal_axes(points - means[labels])
+        root = np.ascontiguousarray((axes * np.sqrt(variances)).T)
+        return cls(np.bincount(labels, minlength=classes), means, root)
+
+
+def means_without(
+    pooled: Moments, site: Moments | ThinMoments
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The others' counts and means, and a root of the scatter between them and the site."""
+    counts = pooled.counts - site.counts
+    sums = pooled.counts[:, None] * pooled.means - site.counts[:, None] * site.means
+    means = sums / np.maximum(counts, 1)[:, None]
+    weights = counts * site.counts / np.maximum(pooled.counts, 1)
+    return counts, means, (site.means - means) * np.sqrt(weights)[:, None]
 
 
 def class_means(points: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:

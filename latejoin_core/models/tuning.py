@@ -12,6 +12,7 @@ from latejoin_core.models.gaussian import Gaussian, correlation_spectrum, mean_l
 from latejoin_core.models.leave_one_out import LeftOut
 from latejoin_core.models.moments import Moments
 from latejoin_core.models.random_units import WIDTHS
+from latejoin_core.models.unit_space import UNIT_SHRINKAGES, Distances
 
 SHRINKAGES = np.array([0.002, 0.008, 0.03, 0.1, 0.3, 1.0])
 # φ was trained on the very records that try it, so they trust its faint directions too much.
@@ -22,8 +23,8 @@ MOST_TRIED = 2000  # records of one site; more would not change the choice
 DENSITY_WEIGHT = 0.3  # decides where every shrinkage classifies equally well
 LABEL_NOISE = 0.01  # of records taken to be mislabelled, so that one cannot dominate a loss
 LOG_NEGLIGIBLE = 50.0  # smaller odds change no loss, and underflow is slow
+CACHED_NUMBERS = 2**14  # so many odds stay in the processor's cache
 LOSS_TOLERANCE = 0.5  # nats: one standard error of a likelihood's maximum
-UNIT_SHRINKAGES = SHRINKAGES[::2]  # every other one, since each costs a large factorization
 UNIT_WEIGHTS = (0.5, 0.75, 0.9)  # never all: far from the records, only the inputs extrapolate
 # More units must save this share of the loss, and these nats, which the best of many candidates
 # gains by luck.
@@ -43,9 +44,13 @@ def temperature_losses(log_distances: np.ndarray, labels: np.ndarray) -> np.ndar
     rows, stray = np.arange(len(labels)), LABEL_NOISE / log_distances.shape[1]
     # Classes run down the rows, so that a sum over a few of them is a few long additions.
     margins = np.ascontiguousarray(log_distances.min(axis=1) - log_distances.T)
-    odds = (np.exp(np.maximum(each * margins, -LOG_NEGLIGIBLE)) for each in INVERSE_TEMPERATURES)
-    likelihoods = (each[labels, rows] / each.sum(axis=0) for each in odds)
-    return np.array([-np.log(stray + (1 - LABEL_NOISE) * each).sum() for each in likelihoods])
+    losses, together = [], max(CACHED_NUMBERS // max(margins.size, 1), 1)
+    for start in range(0, len(INVERSE_TEMPERATURES), together):
+        tried = INVERSE_TEMPERATURES[start : start + together, None, None]
+        odds = np.exp(np.maximum(tried * margins, -LOG_NEGLIGIBLE))
+        likelihoods = np.ascontiguousarray(odds[:, labels, rows]) / odds.sum(axis=1)
+        losses.append(-np.log(stray + (1 - LABEL_NOISE) * likelihoods).sum(axis=1))
+    return np.concatenate(losses)
 
 
 def shrinkage_losses(
@@ -93,34 +98,20 @@ def capacities(centres: Gaussians) -> list[Capacity]:
 
 
 def held_out_log_distances(
-    centres: Gaussians, inputs: np.ndarray, labels: np.ndarray, site: str
+    centres: Gaussians, inputs: np.ndarray, labels: np.ndarray, site: str, in_units: Distances
 ) -> Iterator[np.ndarray]:
-    """(records, classes) for each of `capacities`, with each record left out in its turn."""
-    plain, counted = centres.without_units(), site in centres.sites
+    """(records, classes) for each of `capacities`, with each record left out in its turn.
+
+    `centres` have no units: `in_units` are the records' distances in those, from a `UnitSpace`.
+    """
+    counted = site in centres.sites
     distances = [
         LeftOut.of(space, points, labels, counted, counted).distances
-        for space, points in zip(plain.spaces, plain.points(inputs), strict=True)
+        for space, points in zip(centres.spaces, centres.points(inputs), strict=True)
     ]
-    others = mean_log_distances(distances)
-    in_units = _unit_log_distances(centres, inputs, labels, site in centres.units_sites)
-    for width, shrinkage, weight in capacities(centres):
-        yield (1 - weight) * others + weight * in_units[width, shrinkage] if width else others
-
-
-def _unit_log_distances(
-    centres: Gaussians, inputs: np.ndarray, labels: np.ndarray, counted: bool
-) -> dict[tuple[int, float], np.ndarray]:
-    """By width and shrinkage. Whitening is triangular, so one serves every width."""
-    if not centres.units:
-        return {}
-    points, found = centres.units.encode(inputs), {}
-    for shrinkage in UNIT_SHRINKAGES:
-        space = Gaussian.shrunk(centres.spaces[-1].moments, shrinkage)
-        whole = LeftOut.of(space, points, labels, counted, counted)
-        for width in {each.width for each in capacities(centres)} - {0}:
-            held = replace(whole, points=whole.points[:, :width], centres=whole.centres[:, :width])
-            found[width, shrinkage] = mean_log_distances([held.distances])
-    return found
+    yield (others := mean_log_distances(distances))
+    for key, weight in product(sorted(in_units), UNIT_WEIGHTS):
+        yield (1 - weight) * others + weight * in_units[key]
 
 
 def best_capacity(tried: list[Capacity], losses: np.ndarray) -> int:

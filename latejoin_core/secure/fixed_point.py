@@ -75,7 +75,7 @@ class Rational(FixedPoint):
 
 
 COUNTS = FixedPoint(1, 0)
-# Records times a weight: as fine as float32 is near 0.05, and up to ±134 in the longest table.
+# Records times a weight: as fine as float32 is near 0.05, and up to ±16 in the longest table.
 WEIGHTS = FixedPoint(1, 28)
 # Statistics of scaled inputs: steps of 1e-17, up to the longest table of the largest squares.
 REALS = FixedPoint(2, 56)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from latejoin_core.errors import InputError
 from latejoin_core.evaluation.datasets import site_names
-from latejoin_core.limits import MAX_SITES
+from latejoin_core.limits import check_sites
 from latejoin_core.names import feature_key, listing
 from latejoin_core.session.attendance import slow_sites
 from latejoin_core.session.messages import RELEASES, VARIATION, Release
@@ -34,6 +34,7 @@ class Federation:
 
     def check(self) -> None:
         """Refuse before any engine starts what would only fail later."""
+        check_sites(len(self.tables), self.settings.secure)
         _check_same_features(list(self.tables.values()))
         outages(self.settings, self.tables)
         slow_sites(self.settings, self.tables)
@@ -88,8 +89,7 @@ class Federation:
 
 def name_sites(sources: Sequence[TableSource]) -> dict[str, TableSource]:
     """A file's site is named by its stem; a DataFrame's by its place: site-a, site-b, …"""
-    if not 1 <= len(sources) <= MAX_SITES:
-        raise InputError(f"A federation takes 1 to {MAX_SITES} sites, not {len(sources)}.")
+    check_sites(len(sources))
     named: dict[str, TableSource] = {}
     for source, by_place in zip(sources, site_names(len(sources)), strict=True):
         name = by_place if isinstance(source, pd.DataFrame) else table_stem(source).strip()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -12,7 +13,7 @@ from latejoin_core.models.calibration import ScoreQuantiles, quantile_levels
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.experts import Experts
 from latejoin_core.models.moment_sums import moment_sums
-from latejoin_core.models.moments import Moments
+from latejoin_core.models.moments import Moments, ThinMoments
 from latejoin_core.models.network import Network
 from latejoin_core.models.random_units import RandomUnits
 from latejoin_core.models.ranks import BINS
@@ -21,6 +22,7 @@ from latejoin_core.models.score_histograms import SCORE_BINS
 from latejoin_core.models.summaries import Prototypes
 from latejoin_core.models.symmetric import triangle, triangle_size
 from latejoin_core.models.tuning import INVERSE_TEMPERATURES, SHRINKAGES
+from latejoin_core.models.unit_space import UnitSpace
 from latejoin_core.names import label_key
 from latejoin_core.packing import Array, check
 from latejoin_core.schema import Schema
@@ -310,6 +312,12 @@ class CentresRequest(Request):
     centres: Gaussians
     sites_differ: bool = field(default=False, kw_only=True)  # a site then leaves itself out
 
+    @cached_property
+    def unit_space(self) -> UnitSpace | None:
+        """Simulated sites share a request, and with it these factorizations."""
+        units, moments = self.centres.units, self.centres.spaces[-1].moments
+        return UnitSpace(units, moments, self.centres.units_sites) if units else None
+
 
 @dataclass(frozen=True)
 class TrialsRequest(CentresRequest):
@@ -319,7 +327,7 @@ class TrialsRequest(CentresRequest):
 @dataclass(frozen=True)
 class TrialsReply(SummedReply):
     losses: Array  # (spaces, shrinkages, temperatures), summed over the site's records
-    moments: Moments | None = None  # in the units, from a site that releases moments
+    moments: Moments | ThinMoments | None = None  # in the units, from a site that releases moments
 
     @classmethod
     def layout(cls, request: TrialsRequest) -> Layout:
@@ -341,7 +349,7 @@ def _moment_terms(name: str, schema: Schema, width: int) -> Layout:
     }
 
 
-def _moment_addends(name: str, moments: Moments) -> Arrays:
+def _moment_addends(name: str, moments: Moments | ThinMoments) -> Arrays:
     return dict(zip((f"{name}.sums", f"{name}.products"), moment_sums(moments), strict=True))
 
 

@@ -74,8 +74,8 @@ def test_arguments_override_the_settings_file(sites, quick, tmp_path):
         ),
         (lambda s: [site.drop_duplicates("label") for site in s], "can describe 0 classes"),
         (lambda s: s[0], "a list of tables"),
-        (lambda s: [], "1 to 100 sites"),
-        (lambda s: s * 34, "1 to 100 sites"),
+        (lambda s: [], "1 to 1,000 sites"),
+        (lambda s: s * 334, "1 to 1,000 sites"),
         (lambda s: ["one/a.csv", "two/a.csv"], "Two sites would be named 'a'"),
     ],
 )

@@ -73,7 +73,7 @@ def test_a_column_names_the_sites_and_is_no_feature(split):
         ("--by classes:1", "a K from 2 to 6"),
         ("--by column:plant", "the columns are"),
         ("--by column:line --sites 5", "from 1 to 3"),
-        ("--sites 0", "1 to 100 sites"),
+        ("--sites 0", "1 to 1,000 sites"),
         ("--late z", "no class 'z'"),
     ],
 )

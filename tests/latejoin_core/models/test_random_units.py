@@ -17,6 +17,7 @@ from latejoin_core.models.tuning import (
     held_out_log_distances,
     temperature_losses,
 )
+from latejoin_core.models.unit_space import UnitSpace
 
 DRAWS = {
     "bell": lambda random, count: random.normal(1e6, 3, count),
@@ -86,7 +87,9 @@ def test_the_losses_are_those_of_refitting_without_each_record(records):
         log_distances.append(-narrow.logits_from(own)[0] / narrow.inverse_temperature)
     place = capacities(centres).index(Capacity(128, 0.03, 0.5))
     expected = temperature_losses(np.array(log_distances), labels)
-    found = list(held_out_log_distances(centres, inputs, labels, "a"))[place]
+    space = UnitSpace(centres.units, centres.spaces[-1].moments, ("a",))
+    in_units, plain = space.log_distances(inputs, labels, True), centres.without_units()
+    found = list(held_out_log_distances(plain, inputs, labels, "a", in_units))[place]
     np.testing.assert_allclose(temperature_losses(found, labels), expected, 1e-6)
 
 
