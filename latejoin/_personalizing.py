@@ -41,11 +41,11 @@ def personalize(
     The result's bundle is site-private: the site's class means can be read from it.
     """
     bundle = as_bundle(base)
-    site = cleaned(read_table(table, label=label, features=bundle.features), bundle.model.scaler)
+    site = cleaned(read_table(table, label=label, features=bundle.features), bundle.model)
     held_out = None
     if validate is not None:
         held_out = cleaned(
-            read_table(validate, label=label, features=bundle.features), bundle.model.scaler
+            read_table(validate, label=label, features=bundle.features), bundle.model
         )
     return personalize_table(
         bundle,

@@ -53,7 +53,7 @@ def read_site(
     except MissingColumns as error:
         raise _with_offer(error, base) from None
     typed, warnings = read_answers(as_read, sheets)
-    table, known = cleaned(as_read, base.model.scaler), None
+    table, known = cleaned(as_read, base.model), None
     answers = vetted(base.model, table, typed)
     table = answers.given_to(table)
     if reference is not None:
@@ -61,7 +61,8 @@ def read_site(
         optional = as_read.labels is not None
         known = read(reference, name=name, label=label or "label", optional_label=optional)
         known = cleaned(
-            read(reference, name=name, label="label") if known.labels is None else known
+            read(reference, name=name, label="label") if known.labels is None else known,
+            base.model,
         )
     warnings += answers.warnings + _unused_warning(base, table)
     blank = np.array(table.features)[np.isnan(table.values).all(axis=0)].tolist()

@@ -22,6 +22,10 @@ class Evaluation:
     new_accuracy: float | None  # on every other class in the table
     matched: dict[str, str]  # discovered class → the label that it was counted as
     by_class: pd.DataFrame  # records, accuracy, unfamiliar; indexed by true label
+    # A record passes if it is called healthy and is familiar. None without a healthy class.
+    false_alarms: float | None  # the share of healthy records that do not pass
+    missed_faults: float | None  # the share of the others that do
+    confusion: pd.DataFrame  # records, by true label and predicted class; "" if too empty to judge
 
 
 def match_outputs(
@@ -63,11 +67,22 @@ def evaluate(bundle: Bundle, table: Table) -> Evaluation:
     outcomes = pd.DataFrame({"accuracy": correct, "unfamiliar": judged.unfamiliar.to_numpy()})
     by_class = outcomes.groupby(truth).mean()
     by_class.insert(0, "records", outcomes.groupby(truth).size())
+    passed = (predicted == bundle.healthy) & ~judged.unfamiliar.to_numpy()
+    healthy = truth == bundle.healthy
+    confusion = pd.crosstab(truth, predicted).rename_axis(index=None, columns=None)
+    said = sorted({*bundle.classes, *predicted}, key=lambda name: matched.get(name, name))
     return Evaluation(
         accuracy=float(correct.mean()),
         balanced_accuracy=float(by_class.accuracy.mean()),
-        old_accuracy=float(correct[old].mean()) if old.any() else None,
-        new_accuracy=float(correct[~old].mean()) if not old.all() else None,
+        old_accuracy=_share(correct[old]),
+        new_accuracy=_share(correct[~old]),
         matched=matched,
         by_class=by_class,
+        false_alarms=_share(~passed[healthy]),
+        missed_faults=_share(passed[~healthy]) if bundle.healthy else None,
+        confusion=confusion.reindex(columns=said, fill_value=0),
     )
+
+
+def _share(outcomes: np.ndarray) -> float | None:
+    return float(outcomes.mean()) if len(outcomes) else None

@@ -49,14 +49,16 @@ class _Suspect:
     explained: bool  # by its class, or by records like it
 
 
-def bad_cells(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Each cell's `Fault`, or 0. `classes` numbers each record's class, with −1 for unknown."""
+def bad_cells(
+    values: np.ndarray, classes: np.ndarray, usual: np.ndarray | None = None
+) -> np.ndarray:
+    """Each cell's `Fault`, or 0. The other arguments are as for `stuck_cells`."""
     faults = np.zeros(values.shape, dtype=np.int8)
     if not values.size:
         return faults
     faults[_sentinels(values)] = Fault.SENTINEL
     values = _without(values, faults)
-    for rows, column in stuck_cells(values, classes):
+    for rows, column in stuck_cells(values, classes, usual):
         faults[rows, column] = Fault.STUCK
     values = _without(values, faults)
     for rows in (np.arange(len(values)), *_large_classes(classes)):

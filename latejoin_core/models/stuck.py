@@ -1,7 +1,8 @@
 """A stuck sensor: one value again and again, in a column that otherwise does not repeat itself.
 
 A valve at its limit and a count of zero repeat too. But the limit lies at the edge of the other
-readings, and the records that share such a value have more in common than that value.
+readings, and the records that share such a value have more in common than that value. A leak meter
+at rest repeats as well, and there one of the model's classes is known to rest at the same value.
 """
 
 from collections.abc import Iterator
@@ -19,11 +20,18 @@ CHANCE = 1e-6  # that a sound column holds so long a run
 MOST_TIED_SHARE = 0.25  # of neighbouring readings. With more, the column is coarse or a setting
 DOMINANCE = 5  # of a scattered value's count over the next commonest value's
 LEAST_MIXING = 0.4  # of the share of working neighbours that records picked at random would have
+NEARNESS = 4  # times nearer than any other reading that a class's mean lies to its resting value
+ROUNDING = 1e-5  # in deviations, of a mean that has been through a sum and a scaler
 SAMPLE = 1000  # records searched for a scattered value, and compared with each other
 
 
-def stuck_cells(values: np.ndarray, classes: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
-    """The rows and the column of each stuck stretch. `classes` has −1 for unknown."""
+def stuck_cells(
+    values: np.ndarray, classes: np.ndarray, usual: np.ndarray | None = None
+) -> Iterator[tuple[np.ndarray, int]]:
+    """The rows and the column of each stuck stretch.
+
+    `classes` has −1 for unknown, and each row of `usual` is the mean of some known records.
+    """
     ordered = np.sort(values[:: len(values) // SAMPLE + 1], axis=0)
     repeats = (ordered[FEWEST_REPEATS - 1 :] == ordered[: 1 - FEWEST_REPEATS]).any(axis=0)
     tied = values[1:] == values[:-1]
@@ -35,12 +43,14 @@ def stuck_cells(values: np.ndarray, classes: np.ndarray) -> Iterator[tuple[np.nd
         same = run if run.any() else _scattered(cells, ordered[:, column])
         if not same.any() or _at_a_limit(cells, same) or _describes_classes(classes, same):
             continue
+        if usual is not None and _at_rest(cells, same, usual[:, column]):
+            continue
         crosses_classes = len(np.unique(classes[run & (classes >= 0)])) > 1
         if crosses_classes or _mixed(values, same, column):
             yield np.flatnonzero(same), column
 
 
-def stuck_columns(values: np.ndarray, scaler: Scaler) -> np.ndarray:
+def stuck_columns(values: np.ndarray, scaler: Scaler, usual: np.ndarray) -> np.ndarray:
     """(features,) True where a column has one value throughout, though it varied in training."""
     value = np.fmin.reduce(values, initial=np.inf)
     constant = value == np.fmax.reduce(values, initial=-np.inf)
@@ -48,6 +58,7 @@ def stuck_columns(values: np.ndarray, scaler: Scaler) -> np.ndarray:
     odd = (value != np.rint(value)) | (
         np.abs(value - scaler.means) > FAR_DEVIATIONS * scaler.scales
     )
+    odd &= (np.abs(value - usual) > ROUNDING * scaler.scales).all(axis=0)
     stuck = constant & odd & (scaler.scales != 1)  # a scale of exactly 1 marks a constant
     return stuck & (2 * stuck.sum() <= len(stuck))  # beyond that, it is a record that repeats
 
@@ -86,6 +97,13 @@ def _at_a_limit(cells: np.ndarray, same: np.ndarray) -> bool:
     low, high = readings.min(), readings.max()
     frozen = value != np.rint(value) and np.ptp(np.flatnonzero(same)) < same.sum()
     return not frozen and 0 < max(value - high, low - value) < (high - low) / 2
+
+
+def _at_rest(cells: np.ndarray, same: np.ndarray, means: np.ndarray) -> bool:
+    """Whether some known records have their mean at the value, and far from all other readings."""
+    value = cells[same][0]
+    others = np.nanmin(np.abs(cells[cells != value] - means[:, None]), axis=1)
+    return bool((NEARNESS * np.abs(value - means) < others).any())
 
 
 def _describes_classes(classes: np.ndarray, same: np.ndarray) -> bool:

@@ -7,9 +7,10 @@ import pandas as pd
 
 from latejoin_core.activity import doing
 from latejoin_core.models.bad_cells import Fault, bad_cells
-from latejoin_core.models.scaling import Scaler
+from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.stuck import stuck_columns
 from latejoin_core.names import counted, printable, quoted
+from latejoin_core.schema import Fitted
 from latejoin_core.tables.cautions import row_listing
 from latejoin_core.tables.table import Table
 
@@ -22,21 +23,27 @@ _CAUSES = {
 }
 
 
-def cleaned(table: Table, scaler: Scaler | None = None) -> Table:
+def cleaned(table: Table, model: Fitted | None = None) -> Table:
     """The table with its bad cells empty, and warnings that name them. Any labels help to judge.
 
-    With the `scaler` of a model of these features, a column that is stuck throughout is found too.
+    A `model` of these features shows which values are usual, and which column is stuck throughout.
     """
     doing(f"checking the cells of {table.name}")
-    faults = bad_cells(table.values, class_numbers(table))
-    if scaler:
-        faults[stuck_columns(table.values, scaler) & (faults == 0) & ~np.isnan(table.values)] = (
-            Fault.STUCK
-        )
+    faults = bad_cells(table.values, class_numbers(table), _means(model) if model else None)
+    if model:
+        throughout = stuck_columns(table.values, model.scaler, _means(model))
+        faults[throughout & (faults == 0) & ~np.isnan(table.values)] = Fault.STUCK
     if not faults.any():
         return table
     values = np.where(faults, np.nan, table.values)
     return replace(table, values=values, warnings=(*table.warnings, *_warnings(table, faults)))
+
+
+def _means(model: Fitted) -> np.ndarray:
+    """Of all the federation's records, and of each class if the model has them, in raw units."""
+    centres = model.parts.get(Gaussians)
+    by_class = [model.scaler.restore(centres.spaces[0].moments.means)] if centres else []
+    return np.vstack([model.scaler.means, *by_class])
 
 
 def class_numbers(table: Table) -> np.ndarray:

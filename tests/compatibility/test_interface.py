@@ -38,7 +38,7 @@ MEMBERS = {  # these classes have other members, which are internal
 }
 KEYED_BY_DATA = {  # objects in --json whose keys are names of classes or sites, or sentences
     *("records", "predictions", "sites", "by_class", "matched", "support", "left_out"),
-    *("memories_needing", "renamed", "made_of"),
+    *("memories_needing", "renamed", "made_of", "confusion"),
 }
 
 

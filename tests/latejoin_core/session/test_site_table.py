@@ -39,8 +39,8 @@ def test_a_column_that_is_stuck_throughout_is_named(reading):
     with pytest.warns(latejoin.LatejoinWarning) as told:
         latejoin.federate([plant(1), plant(2), stuck], **QUICK)
     assert any("site-c, 'heat' never changes" in str(each.message) for each in told)
-    scaler = latejoin.federate([plant(1), plant(2)], **QUICK).model.scaler
-    pool = cleaned(read_table(stuck), scaler)
+    model = latejoin.federate([plant(1), plant(2)], **QUICK).model
+    pool = cleaned(read_table(stuck), model)
     assert np.isnan(pool.values).sum(axis=0).tolist() == [0, 0, 36]
     assert "column 'heat'" in pool.warnings[-1]
 

@@ -1,0 +1,44 @@
+"""A meter at rest is no stuck sensor. The records are synthetic."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import latejoin
+from latejoin_core.tables import read_table
+from latejoin_core.tables.cleaning import cleaned
+
+
+def plant(seed, rest, **counts):
+    random = np.random.default_rng(seed)
+    labels = random.permutation(np.repeat(list(counts), list(counts.values())))
+    values = random.normal(20, size=(len(labels), 3)) + 8 * (labels == "worn")[:, None]
+    leak = np.where(labels == "leaking", rest + random.normal(7, 0.7, len(labels)), rest)
+    return pd.DataFrame(values, columns=list("abc")).assign(leak=leak, label=labels)
+
+
+def federated(rest, **counts):
+    site = plant(0, rest, good=40, worn=40, **counts)
+    return latejoin.federate([site], engine="inprocess", statistics_only=True)
+
+
+@pytest.mark.parametrize("rest", [0.0, 4.2])
+@pytest.mark.parametrize("known", [{}, {"leaking": 120}])
+@pytest.mark.parametrize("leaking", [0, 30])
+def test_a_value_at_which_known_classes_rest_is_a_reading(rest, known, leaking):
+    pool = read_table(plant(1, rest, good=45, worn=45, leaking=leaking), ignore=["label"])
+    assert cleaned(pool, federated(rest, **known).model).warnings == ()
+
+
+def test_the_first_leak_is_a_new_condition():
+    pool = plant(1, 0.0, good=45, worn=45, leaking=30).drop(columns="label")
+    result = latejoin.onboard(federated(0.0), pool)
+    assert [group.size for group in result.groups] == [30]
+
+
+@pytest.mark.parametrize(("column", "value"), [("a", 0.0), ("a", 21.37), ("leak", 3.3)])
+def test_any_other_repeated_value_is_still_stuck(column, value):
+    pool = plant(1, 0.0, leaking=90)
+    pool.loc[20:50, column] = value
+    (warning,) = cleaned(read_table(pool), federated(0.0, leaking=40).model).warnings
+    assert f"column '{column}'" in warning and "stuck" in warning
