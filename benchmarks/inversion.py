@@ -1,23 +1,30 @@
-"""How much of a class mean, or of one record, can be read back from what a site releases.
+"""How much of a class mean, a record or a site's offset can be read back from what is released.
 
-python -m benchmarks.inversion DATA_FOLDER
+python -m benchmarks.inversion DATA_FOLDER [means] [offsets] [cost]
 """
 
 import sys
 import warnings
+from itertools import product
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import ndtr
 
 import latejoin
 from benchmarks.datasets import DATASETS, SEEDS, TRACKS, Split, split
+from benchmarks.field import accuracy, conversation
+from benchmarks.pages import markdown
+from benchmarks.sites import SITED, split_by_site
 from latejoin_core.errors import LatejoinWarning
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.experts import Experts
 from latejoin_core.models.network import Layer, Network, represent
+from latejoin_core.models.site_variation import SiteVariation
 from latejoin_core.models.summaries import Prototypes
 from latejoin_core.secure.keys import apply_masks
 from latejoin_core.session.secure import terms_of, views
@@ -25,6 +32,9 @@ from latejoin_core.session.sums import decoded
 from strategies import secure
 
 CLASS_SUMS = "moments.0.sums"
+SITE_COUNTS, CLASS_RECORDS = (3, 5, 10), 12
+OFFSET = 2.0  # of the one site that is moved: deviations within a class, RMS over the features
+STATISTICS: dict[str, Any] = {"engine": "inprocess", "statistics_only": True}
 RIDGE, PASSES = 0.01, 4
 CLASS_SPREAD, NO_SPREAD = 0.5, 0.001  # guesses, in scaled units, the same for every data set
 COLUMNS = (
@@ -134,8 +144,73 @@ def secure_correlations(data: Split, seed: int) -> list[tuple[float, ...]]:
     return rows
 
 
-def main(folder: Path) -> None:
-    warnings.simplefilter("ignore", LatejoinWarning)
+def one_moved(table: pd.DataFrame, count: int, seed: int) -> list[pd.DataFrame]:
+    """Sites dealt from one table. The first is given a synthetic offset."""
+    random = np.random.default_rng(seed)
+    dealt = table.sample(frac=1, random_state=seed).groupby("label").head(count * CLASS_RECORDS)
+    sites = [dealt.sort_values("label", kind="stable").iloc[turn::count] for turn in range(count)]
+    deviations = np.sqrt(dealt.groupby("label").var().mean())
+    offset = OFFSET * deviations * random.normal(size=len(deviations))
+    return [(sites[0].drop(columns="label") + offset).assign(label=sites[0].label), *sites[1:]]
+
+
+def real_sites(table: pd.DataFrame, count: int, seed: int) -> list[pd.DataFrame]:
+    """So many of the table's own sites, or none if it has fewer."""
+    names = np.random.default_rng(seed).permutation(table.site.unique().tolist())
+    dealt = table.sample(frac=1, random_state=seed).groupby(["site", "label"]).head(CLASS_RECORDS)
+    chosen = names[:count] if len(names) >= count else []
+    return [dealt[dealt.site == name].drop(columns="site") for name in chosen]
+
+
+def offset_cosines(sites: list[pd.DataFrame], seed: int) -> list[float]:
+    """Of the furthest site's offset with the first principal axis of a secure bundle's scatter.
+
+    First with the scatter between sites, then with the pooled one, which withholding leaves.
+    """
+    model = latejoin.federate(sites, seed=seed, secure=True, **STATISTICS).model
+    pooled, offsets = model.parts[Gaussians].spaces[0].moments, []
+    for site in sites:
+        known = site[site.label.isin(model.classes)]
+        inputs = model.scaler.transform(known[list(model.features)].to_numpy(dtype=float))
+        centres = pooled.means[[model.classes.index(name) for name in known.label]]
+        offsets.append((inputs - centres).mean(axis=0))
+    offset, variation = max(offsets, key=np.linalg.norm), model.parts.get(SiteVariation)
+    scatters = variation.between if variation else pooled.scatter, pooled.scatter
+    return [abs(np.linalg.eigh(s)[1][:, -1] @ offset) / np.linalg.norm(offset) for s in scatters]
+
+
+def offsets(folder: Path) -> None:
+    cases = {
+        f"{name}, one moved": (one_moved, load(folder).table) for name, load in DATASETS.items()
+    }
+    cases |= {name: (real_sites, SITED[name](folder)) for name in ("gas", "gestures", "activities")}
+    rows = []
+    for name, (deal, table) in cases.items():
+        row = {"Data": name}
+        for count in SITE_COUNTS:
+            dealt = [(sites, seed) for seed in SEEDS[:3] if (sites := deal(table, count, seed))]
+            cosines = np.mean([offset_cosines(*each) for each in dealt], axis=0) if dealt else None
+            row[f"{count} sites"] = "" if cosines is None else "{:.2f} ({:.2f})".format(*cosines)
+        rows.append(row)
+    print(f"\n{markdown(pd.DataFrame(rows))}", flush=True)
+
+
+def cost(folder: Path) -> None:
+    """Accuracy at a late site that differs, with the variation between sites and without it."""
+    rows = []
+    for load in SITED.values():
+        table = load(folder)
+        for seed, withhold in product(SEEDS[:4], ("", "variation")):
+            case = split_by_site(table, seed)
+            base = latejoin.federate(case.sites, seed=seed, withhold=withhold, **STATISTICS)
+            alone, _, asked = (each.bundle for each in conversation(base, case.pool, seed, 2))
+            figures = accuracy(alone, case) | accuracy(asked, case, "answered")
+            rows.append({"Withheld": withhold or "nothing", **figures})
+    means = pd.DataFrame(rows).groupby("Withheld").mean()
+    print(f"\n{markdown(means.map('{:.3f}'.format).reset_index())}", flush=True)
+
+
+def means(folder: Path) -> None:
     tables = (COLUMNS, correlations, SEEDS[:3]), (SECURE_COLUMNS, secure_correlations, SEEDS[:1])
     for columns, measure, seeds in tables:
         print(f"\n| Data | Features | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 2)}")
@@ -149,4 +224,7 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    warnings.simplefilter("ignore", LatejoinWarning)
+    for part in (means, offsets, cost):
+        if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
+            part(Path(sys.argv[1]))
