@@ -35,6 +35,7 @@ CLASS_SUMS = "moments.0.sums"
 SITE_COUNTS, CLASS_RECORDS = (3, 5, 10), 12
 OFFSET = 2.0  # of the one site that is moved: deviations within a class, RMS over the features
 STATISTICS: dict[str, Any] = {"engine": "inprocess", "statistics_only": True}
+WITHHELD = ("", "variation")
 RIDGE, PASSES = 0.01, 4
 CLASS_SPREAD, NO_SPREAD = 0.5, 0.001  # guesses, in scaled units, the same for every data set
 COLUMNS = (
@@ -151,7 +152,10 @@ def one_moved(table: pd.DataFrame, count: int, seed: int) -> list[pd.DataFrame]:
     sites = [dealt.sort_values("label", kind="stable").iloc[turn::count] for turn in range(count)]
     deviations = np.sqrt(dealt.groupby("label").var().mean())
     offset = OFFSET * deviations * random.normal(size=len(deviations))
-    return [(sites[0].drop(columns="label") + offset).assign(label=sites[0].label), *sites[1:]]
+    return [
+        pd.concat([sites[0].drop(columns="label") + offset, sites[0].label], axis=1),
+        *sites[1:],
+    ]
 
 
 def real_sites(table: pd.DataFrame, count: int, seed: int) -> list[pd.DataFrame]:
@@ -162,12 +166,12 @@ def real_sites(table: pd.DataFrame, count: int, seed: int) -> list[pd.DataFrame]
     return [dealt[dealt.site == name].drop(columns="site") for name in chosen]
 
 
-def offset_cosines(sites: list[pd.DataFrame], seed: int) -> list[float]:
+def offset_cosine(sites: list[pd.DataFrame], seed: int, withhold: str) -> float:
     """Of the furthest site's offset with the first principal axis of a secure bundle's scatter.
 
-    First with the scatter between sites, then with the pooled one, which withholding leaves.
+    That is the scatter between sites, or the pooled one if the bundle has no other.
     """
-    model = latejoin.federate(sites, seed=seed, secure=True, **STATISTICS).model
+    model = latejoin.federate(sites, seed=seed, secure=True, withhold=withhold, **STATISTICS).model
     pooled, offsets = model.parts[Gaussians].spaces[0].moments, []
     for site in sites:
         known = site[site.label.isin(model.classes)]
@@ -175,13 +179,14 @@ def offset_cosines(sites: list[pd.DataFrame], seed: int) -> list[float]:
         centres = pooled.means[[model.classes.index(name) for name in known.label]]
         offsets.append((inputs - centres).mean(axis=0))
     offset, variation = max(offsets, key=np.linalg.norm), model.parts.get(SiteVariation)
-    scatters = variation.between if variation else pooled.scatter, pooled.scatter
-    return [abs(np.linalg.eigh(s)[1][:, -1] @ offset) / np.linalg.norm(offset) for s in scatters]
+    axis = np.linalg.eigh(variation.between if variation else pooled.scatter)[1][:, -1]
+    return float(abs(axis @ offset) / np.linalg.norm(offset))
 
 
 def offsets(folder: Path) -> None:
     cases = {
-        f"{name}, one moved": (one_moved, load(folder).table) for name, load in DATASETS.items()
+        f"{name}, one moved": (one_moved, load(folder).table)
+        for name, load in list(DATASETS.items())[:4]
     }
     cases |= {name: (real_sites, SITED[name](folder)) for name in ("gas", "gestures", "activities")}
     rows = []
@@ -189,8 +194,8 @@ def offsets(folder: Path) -> None:
         row = {"Data": name}
         for count in SITE_COUNTS:
             dealt = [(sites, seed) for seed in SEEDS[:3] if (sites := deal(table, count, seed))]
-            cosines = np.mean([offset_cosines(*each) for each in dealt], axis=0) if dealt else None
-            row[f"{count} sites"] = "" if cosines is None else "{:.2f} ({:.2f})".format(*cosines)
+            cosines = [[offset_cosine(*each, kept) for kept in WITHHELD] for each in dealt]
+            row[f"{count} sites"] = "{:.2f} / {:.2f}".format(*np.mean(cosines, 0)) if dealt else ""
         rows.append(row)
     print(f"\n{markdown(pd.DataFrame(rows))}", flush=True)
 
@@ -200,7 +205,7 @@ def cost(folder: Path) -> None:
     rows = []
     for load in SITED.values():
         table = load(folder)
-        for seed, withhold in product(SEEDS[:4], ("", "variation")):
+        for seed, withhold in product(SEEDS[:4], WITHHELD):
             case = split_by_site(table, seed)
             base = latejoin.federate(case.sites, seed=seed, withhold=withhold, **STATISTICS)
             alone, _, asked = (each.bundle for each in conversation(base, case.pool, seed, 2))

@@ -22,6 +22,7 @@ from latejoin_core.session.secure import UNSUMMED, KeysRequest, UnmaskRequest
 from strategies import wire
 
 FAILED, NODE_UNAVAILABLE = 2, 5  # Flower's error codes
+WITH_MOMENTS = ("summaries", "trials")
 
 
 def build_app(site_of: Callable[[Context], Site] = open_site) -> ClientApp:
@@ -64,6 +65,9 @@ def _reply(site: Site, step: str, message: Message, reader: wire.Reader) -> Repl
     if stage == "unmask":
         return secure.unmask(site.secured, wire.read(UnmaskRequest, message))
     request = reader.read(get_type_hints(ANSWERS[step])["request"], message)
+
+    if site.policy.withholds_variation and step in WITH_MOMENTS and not request.schema.coarse:
+        raise RefusalError("it withholds the variation between sites, and came too late to say so")
 
     def answer(site: Site) -> Reply:
         reply = ANSWERS[step](site, request)

@@ -1,7 +1,7 @@
 """Holding records out of the pooled moments, so that a site can judge them as unseen.
 
 One record is left out in closed form. Windows of one recording vouch for each other, so those are
-taken out together, by subtracting their moments.
+taken out together, by subtracting their moments. Coarse moments have no closed form either.
 """
 
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ def folds(
     Those name the site among their `sites` only if each record is still to be left out.
     """
     records = site.records(schema)
-    if site.name not in centres.sites or not records.windowed:
+    if site.name not in centres.sites or not (records.windowed or schema.coarse):
         yield rows, centres
         return
     dealt = _dealt(records, centres.spaces[0].moments.counts)
@@ -59,10 +59,22 @@ def moments_without(
     site: Site, schema: Schema, centres: Gaussians, chosen: np.ndarray | None = None
 ) -> list[Moments]:
     """Each space's moments, less those of the site's records, or of those that `chosen` marks."""
-    records, rows = site.records(schema), slice(None) if chosen is None else chosen
-    labels, classes = records.labels[rows], len(schema.classes)
-    pairs = zip(centres.spaces, centres.points(records.inputs(rows)), strict=True)
-    return [space.moments.without(class_moments(own, labels, classes)) for space, own in pairs]
+    records, classes = site.records(schema), len(schema.classes)
+
+    def own(rows: np.ndarray | slice) -> list[Moments]:
+        spaces = centres.points(records.inputs(rows))
+        return [class_moments(points, records.labels[rows], classes) for points in spaces]
+
+    pooled = [space.moments for space in centres.spaces]
+    out = slice(None) if chosen is None else chosen
+    rest = [each.without(ours) for each, ours in zip(pooled, own(out), strict=True)]
+    if schema.coarse:  # off its diagonal, the pooled scatter is just the sum of the sites' own
+        whole, kept = own(slice(None)), own(slice(0) if chosen is None else ~chosen)
+        for place, exact in enumerate(rest):
+            scatter = pooled[place].scatter - whole[place].scatter + kept[place].scatter
+            np.fill_diagonal(scatter, exact.scatter.diagonal())
+            rest[place] = replace(exact, scatter=scatter)
+    return rest
 
 
 def unit_moments(

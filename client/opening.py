@@ -25,8 +25,9 @@ from latejoin_core.evaluation.datasets import (
 )
 from latejoin_core.evaluation.partitions import partition, repartitioned
 from latejoin_core.limits import MAX_SITES
+from latejoin_core.schema import VARIATION
 from latejoin_core.session.federation import allowed_releases, name_sites, withholds
-from latejoin_core.session.messages import RELEASES, VARIATION, Release
+from latejoin_core.session.messages import RELEASES, Release
 from latejoin_core.session.run_config import Run, read_run_config
 from latejoin_core.session.schedule import outages
 from latejoin_core.session.site_table import mended, relabelled, rules_by_site

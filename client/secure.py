@@ -160,7 +160,7 @@ def _check_cohort(site: Site, request: Request, cohort: Cohort, secrets: Secrets
         known = len(cohort.mask_keys.keys() & each.names) == len(each.names)
         if not (known and schema.settings.secure and tuple(each.holders) == schema.classes):
             raise RefusalError("the sum does not fit the request")
-        if site.name in each.names and not site.introduction.sends(release):
+        if site.name in each.names and release not in (ALWAYS, *site.policy.releases):
             raise RefusalError(f"it does not release {release!r}")
 
 

@@ -15,6 +15,8 @@ from latejoin_core.packing import Array, check, check_shape, put_together
 from latejoin_core.settings import Settings
 from latejoin_core.training.recipe import Recipe
 
+VARIATION = "variation"  # between sites: a part of the moments that a site may withhold by itself
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -49,6 +51,11 @@ class Schema:
 
     def with_healthy(self, name: str | None) -> Self:
         return replace(self, settings=self.settings.model_copy(update={"healthy": name}))
+
+    @property
+    def coarse(self) -> bool:
+        """Whether the moments leave out the directions in which sites differ."""
+        return VARIATION in self.settings.withhold
 
     def with_settings(self, **settings: object) -> Self:
         return replace(self, settings=self.settings.updated(settings))

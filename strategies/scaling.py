@@ -9,6 +9,7 @@ from latejoin_core.models.scaling import FeatureStatistics, Scaler, pool_statist
 from latejoin_core.models.stuck import FEWEST_CONSTANT
 from latejoin_core.names import listing
 from latejoin_core.packing import check, check_shape
+from latejoin_core.schema import VARIATION
 from latejoin_core.session.messages import ScalingReply
 from strategies.state import SessionState
 from strategies.summing import SummingStep, Totals
@@ -64,7 +65,14 @@ class ScalingStep(SummingStep[ScalingReply]):
         state, squash = self.state, self.state.method.squash
         if squash and len(state.classes) == 1 and state.settings.scaling == "pooled":
             pooled = replace(pooled, variances=pooled.variances * LONE_CLASS_WIDENING**2)
-        return replace(state, scaler=Scaler.fitted(pooled, squash))
+        state = replace(state, scaler=Scaler.fitted(pooled, squash))
+        if keeping := [n for n, site in self.roster.log.sites.items() if site.withholds_variation]:
+            self.roster.warn(
+                f"The variation between sites is withheld by {listing(keeping)}, so the bundle is "
+                "less accurate at a late site that differs."
+            )
+            state = state.with_settings(withhold=sorted({*state.settings.withhold, VARIATION}))
+        return state
 
 
 def stuck_features(sites: Sequence[FeatureStatistics], counts: np.ndarray) -> np.ndarray:

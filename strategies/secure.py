@@ -136,7 +136,7 @@ class _Attempt:
         releases, taken = [term.release for term in self._layout.values()], roster.log.summed
         asked, first = sites, exchange.step == "scaling"
         if first and state.settings.statistics_only and not moment_senders(sites, state):
-            asked = [site for site in sites if site.sends("moments")]  # the others would be exposed
+            asked = [site for site in sites if "moments" in site.releases]  # or one is exposed
         chosen = choose_senders(exchange, releases, asked, state, taken, roster.log.sites)
         present = chosen[ALWAYS].names if chosen else ()
         before, keys = taken.get(subject(exchange, ALWAYS)), self._keys_request()

@@ -31,8 +31,9 @@ class SummariesStep(SummingStep[SummariesReply]):
 
     @property
     def _width(self) -> int:
-        """Of the random units to offer in the next round."""
-        return offered_width(self.state.counts) if self.state.method.uses_moments else 0
+        """Of the random units to offer next. Their histograms would show how sites differ."""
+        offered = self.state.method.uses_moments and not self.state.coarse
+        return offered_width(self.state.counts) if offered else 0
 
     def check(self, reply: SummariesReply) -> None:
         counts, parts = reply.site.counts(self.state.classes), self.state.parts
@@ -79,7 +80,7 @@ class SummariesStep(SummingStep[SummariesReply]):
             spaces = self._without_orphans(spaces)
         released = self._prototypes(totals), self._fisher(totals), self._centres(totals, spaces)
         state = self.state.with_parts(*released)
-        if Gaussians in state.parts and state.method.uses_moments:
+        if Gaussians in state.parts and state.method.uses_moments and not state.coarse:
             state = state.with_parts(self._site_variation(totals, spaces[0]))
         if SiteVariation in state.parts:  # φ has learned these very sites, and misleads at another
             state = state.with_parts(state.parts[Gaussians].in_inputs_alone())
@@ -100,9 +101,8 @@ class SummariesStep(SummingStep[SummariesReply]):
         """Pooled, in each space."""
         counts = totals.counts(self.state.classes, "moments").sum(axis=0)
         names = [f"moments.{space}" for space in range(len(self.request().widths)) if counts.any()]
-        return [
-            moments_from_sums(counts, totals[f"{n}.sums"], totals[f"{n}.products"]) for n in names
-        ]
+        pairs = ((totals[f"{name}.sums"], totals[f"{name}.products"]) for name in names)
+        return [moments_from_sums(counts, *pair, self.state.coarse) for pair in pairs]
 
     def _without_orphans(self, spaces: list[Moments]) -> list[Moments]:
         """With no network to fall back on, a class whose moments did not come has to go."""
@@ -125,12 +125,6 @@ class SummariesStep(SummingStep[SummariesReply]):
         return Gaussians(tuple(map(Gaussian.shrunk, spaces)), network and network.encoder, sites)
 
     def _site_variation(self, totals: Totals, pooled: Moments) -> SiteVariation | None:
-        if keeping := [site.name for site in totals.senders("moments") if site.withholds_variation]:
-            self.roster.warn(
-                f"The variation between sites is withheld by {listing(keeping)}, so a late site "
-                "that differs may be fitted less well."
-            )
-            return None
         counts = totals.counts(self.state.classes, "moments")
         within = from_triangle(totals["moments.within"], len(pooled.scatter))
         return SiteVariation.from_sums(pooled, within, int(counts.sum() - np.count_nonzero(counts)))

@@ -99,7 +99,7 @@ def run(
     ] = 1,
     withhold_variation: Annotated[
         bool,
-        typer.Option("--withhold-variation", help="Keep how sites differ out of the bundle."),
+        typer.Option("--withhold-variation", help="Keep how sites differ out of the moments."),
     ] = False,
     ledger: Annotated[
         Path | None,
@@ -181,7 +181,7 @@ def _explain_policy(policy: "Policy") -> None:
         else:
             console.note(f"Withheld: {kind} ({reveals}). --release {kind} would allow {buys}.")
     if "moments" in (*policy.releases, *policy.secure_releases) and not policy.withholds_variation:
-        console.note("The moments show how sites differ. --withhold-variation shows less of that.")
+        console.note("The moments show how sites differ. --withhold-variation holds that back.")
     masked = f"all but names and counts goes into sums over {policy.min_sites} sites or more"
     if policy.secure_only:
         console.note(f"Only secure sessions are answered: {masked}.")

@@ -9,8 +9,8 @@ from latejoin._deploy.link import Link
 from latejoin._deploy.node import Connection, Node, start_node
 from latejoin._deploy.session import run_server
 from latejoin_core.errors import FederationError
+from latejoin_core.schema import VARIATION
 from latejoin_core.session.federation import Federation, allowed_releases, withholds
-from latejoin_core.session.messages import VARIATION
 from latejoin_core.session.processes import Supervisor, supervising
 from latejoin_core.session.progress import Event
 from latejoin_core.session.run_config import Run

@@ -13,8 +13,9 @@ from latejoin_core.errors import InputError
 from latejoin_core.evaluation.datasets import site_names
 from latejoin_core.limits import check_sites
 from latejoin_core.names import feature_key, listing
+from latejoin_core.schema import VARIATION
 from latejoin_core.session.attendance import slow_sites
-from latejoin_core.session.messages import RELEASES, VARIATION, Release
+from latejoin_core.session.messages import RELEASES, Release
 from latejoin_core.session.progress import Listener, ignore
 from latejoin_core.session.schedule import outages
 from latejoin_core.session.site_table import Relabelling, mended, relabelled, rules_by_site

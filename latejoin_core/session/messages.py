@@ -30,11 +30,10 @@ from latejoin_core.secure.fixed_point import COUNTS, EXACT, REALS, WEIGHTS, over
 from latejoin_core.secure.keys import PublicKey
 from latejoin_core.session.readings import Readings
 from latejoin_core.session.schedule import Exchange
-from latejoin_core.session.sums import ALWAYS, Arrays, Layout, Term
+from latejoin_core.session.sums import Arrays, Layout, Term
 
 Release = Literal["prototypes", "fisher", "moments"]
 RELEASES: tuple[Release, ...] = get_args(Release)
-VARIATION = "variation"  # between sites: a part of the moments that a site may withhold by itself
 NETWORK = "network.parameters"  # the name of the classifier's weights in a message
 
 
@@ -64,11 +63,6 @@ class Introduction:
         check(
             sum(self.records.values()) <= MAX_RECORDS, "it counts more records than a table holds"
         )
-
-    def sends(self, release: str) -> bool:
-        if release == VARIATION:
-            return "moments" in self.releases and not self.withholds_variation
-        return release in (ALWAYS, *self.releases)
 
     def counts(self, classes: Sequence[str]) -> np.ndarray:
         """The site's records of each of these classes, however it spells them."""
@@ -279,8 +273,8 @@ class SummariesReply(SummedReply):
         steps = over_records(int(schema.counts.sum()))
         for space, width in enumerate(widths):
             layout |= _moment_terms(f"moments.{space}", schema, width)
-        if schema.method.uses_moments:
-            layout["moments.within"] = Term((triangle_size(widths[0]),), steps, VARIATION)
+        if schema.method.uses_moments and not schema.coarse:
+            layout["moments.within"] = Term((triangle_size(widths[0]),), steps, "moments")
         if request.histograms:
             layout["histograms"] = Term((widths[0], BINS), COUNTS, "moments")
         if request.network:
@@ -295,8 +289,8 @@ class SummariesReply(SummedReply):
     def addends(self, schema: Schema) -> Arrays:
         counts, addends = self.site.counts(schema.classes), Arrays()
         for space, moments in enumerate(self.moments):
-            addends |= _moment_addends(f"moments.{space}", moments)
-        if self.moments and schema.method.uses_moments:
+            addends |= _moment_addends(f"moments.{space}", schema, moments)
+        if self.moments and schema.method.uses_moments and not schema.coarse:
             addends["moments.within"] = triangle(self.moments[0].scatter)
         if self.histograms is not None:
             addends["histograms"] = self.histograms
@@ -337,7 +331,7 @@ class TrialsReply(SummedReply):
         return {"losses": Term(tried, REALS)} | moments
 
     def addends(self, schema: Schema) -> Arrays:
-        moments = _moment_addends("moments", self.moments) if self.moments else {}
+        moments = _moment_addends("moments", schema, self.moments) if self.moments else {}
         return {"losses": self.losses} | moments
 
 
@@ -349,8 +343,9 @@ def _moment_terms(name: str, schema: Schema, width: int) -> Layout:
     }
 
 
-def _moment_addends(name: str, moments: Moments | ThinMoments) -> Arrays:
-    return dict(zip((f"{name}.sums", f"{name}.products"), moment_sums(moments), strict=True))
+def _moment_addends(name: str, schema: Schema, moments: Moments | ThinMoments) -> Arrays:
+    sums, products = moment_sums(moments, schema.coarse)
+    return {f"{name}.sums": sums, f"{name}.products": products}
 
 
 def _in_places(rows: np.ndarray, held: np.ndarray) -> np.ndarray:

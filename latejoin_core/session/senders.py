@@ -10,7 +10,7 @@ import numpy as np
 
 from latejoin_core.names import feature_key, label_key
 from latejoin_core.schema import Schema
-from latejoin_core.session.messages import VARIATION, Introduction
+from latejoin_core.session.messages import Introduction
 from latejoin_core.session.schedule import Exchange
 from latejoin_core.session.sums import ALWAYS
 
@@ -69,7 +69,7 @@ def subject(exchange: Exchange, release: str) -> str:
 
     Prototypes and the moments in each space are all images of the same class means.
     """
-    if release in ("moments", VARIATION, "prototypes"):
+    if release in ("moments", "prototypes"):
         return CLASS_MEANS
     return str(exchange) if release == ALWAYS else f"the release {release!r}"
 
@@ -99,8 +99,8 @@ def choose_senders(
     for release in dict.fromkeys((ALWAYS, *releases)):
         about = subject(exchange, release)
         before = taken.get(about)
-        willing = [s for s in sites if s.sends(release) and (not before or s.name in before[1:])]
-        willing = _content(willing, schema)
+        willing = [s for s in sites if release in (ALWAYS, *s.releases)]
+        willing = _content([s for s in willing if not before or s.name in before[1:]], schema)
         if about == CLASS_MEANS and _betray(willing, taken, known):
             willing = _content([s for s in willing if s.name in taken[SCALING][1:]], schema)
             willing = [] if _betray(willing, taken, known) else willing

@@ -9,7 +9,7 @@ from client.experts import training_rows
 from client.folds import folds
 from client.site import Policy, Site
 from latejoin_core.models.centres import Gaussians
-from latejoin_core.models.moments import class_moments
+from latejoin_core.models.moments import class_moments, pool_moments
 from latejoin_core.tables import read_table
 
 FEATURES = [f"c{n} rms of 64 samples at 100 Hz" for n in range(30)]
@@ -62,3 +62,21 @@ def test_the_experts_are_calibrated_on_whole_recordings():
     model, site = federate([table]).model, Site("a", read_table(table, label="label"), Policy())
     trained = np.concatenate([*training_rows(site, site.records(model), model.recipe).values()])
     assert table.file[trained].value_counts().tolist() == [8] * 6
+
+
+@pytest.mark.filterwarnings("ignore::latejoin.LatejoinWarning")
+def test_a_fold_of_coarse_moments_is_judged_as_if_it_had_never_been_sent():
+    tables = [windows(seed, 10, 1).drop(columns="file") for seed in range(2)]
+    options = {"engine": "inprocess", "statistics_only": True, "withhold": "variation"}
+    model = latejoin.federate(tables, **options).model
+    site, other = (Site("site-a", read_table(t, label="label"), Policy()) for t in tables)
+    ours, theirs, every = site.records(model), other.records(model), np.arange(20)
+    parts = list(folds(site, model, model.parts[Gaussians], every))
+    assert len(parts) == 5
+    for rows, centres in parts:
+        rest = np.setdiff1d(every, rows)
+        own = class_moments(ours.inputs(rest), ours.labels[rest], 2)
+        sent = own, class_moments(theirs.inputs(), theirs.labels, 2)
+        expected = own.scatter + sent[1].scatter
+        np.fill_diagonal(expected, pool_moments(sent).scatter.diagonal())
+        np.testing.assert_allclose(centres.spaces[0].moments.scatter, expected, atol=1e-9)

@@ -135,13 +135,12 @@ def test_a_column_of_one_site_is_told_to_the_operator_or_held_back(tmp_path, cap
     assert ("Too few sites fill 'g'" in caplog.text) == (least == 1)
 
 
-def test_a_site_that_withholds_the_variation_helps_with_no_sum_of_it(tmp_path):
+@pytest.mark.parametrize("withheld", ["", "variation"])
+def test_a_site_that_withholds_the_variation_sends_only_coarse_moments(tmp_path, withheld):
     sites = Sites(tmp_path, **{"secure-release": "moments", "withhold-variation": True})
-    request = SummariesRequest(Exchange("summaries", 1, "summaries"), SCHEMA, None)
-    every, others = sites.senders(NAMES), sites.senders("bcd")
-    assert "does not release" in sites.mask(request, moments=every, variation=every).error.reason
-    assert "other sites" in sites.mask(request, moments=every, variation=others).error.reason
-    assert not sites.mask(request, moments=every).has_error()
+    schema = SCHEMA.with_settings(withhold=withheld)
+    request = SummariesRequest(Exchange("summaries", 1, "summaries"), schema, None)
+    assert sites.mask(request, moments=sites.senders(NAMES)).has_error() == (not withheld)
 
 
 def test_a_damaged_file_of_secrets_is_named_and_not_quoted(sites, tmp_path, caplog):

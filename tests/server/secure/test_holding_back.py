@@ -1,11 +1,13 @@
 """What no sum hides: a column that few sites fill, and the way in which one site differs."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from latejoin_core.errors import InputError
+from latejoin_core.models.centres import Gaussians
+from latejoin_core.models.moments import class_moments
 from latejoin_core.models.site_variation import SiteVariation
-from strategies import wire
 
 STATISTICS = {"statistics_only": True}
 
@@ -48,18 +50,30 @@ def test_holding_back_every_column_is_refused(watched):
         watched.run(min_class_sites=3, **STATISTICS)
 
 
-def test_one_site_keeps_the_variation_between_sites_out_of_the_sums_and_the_bundle(
-    watched, assert_same
-):
-    offset = np.array([6.0, -6, 6, 6, -6, 6])
-    watched.stage.frames["site-d"].iloc[:, :6] += offset
+OFFSET = np.array([6.0, -6, 6, 6, -6, 6])
+
+
+def test_the_scatter_between_sites_gives_the_offset_of_one_that_stands_out(watched):
+    watched.stage.frames["site-d"].iloc[:, :6] += OFFSET
     model = watched.run(**STATISTICS).model
     direction = np.linalg.eigh(model.parts[SiteVariation].between)[1][:, -1] * model.scaler.scales
-    assert abs(direction @ offset) > 0.99 * np.linalg.norm(direction) * np.linalg.norm(offset)
+    assert abs(direction @ OFFSET) > 0.99 * np.linalg.norm(direction) * np.linalg.norm(OFFSET)
     assert "stands out" in model.disclosure()["site variation"]
 
-    watched.seen.clear()
-    bundle = watched.run(withhold="site-d:variation", **STATISTICS)
+
+@pytest.mark.slow
+@pytest.mark.parametrize("session", [STATISTICS, {}, {"method": "paper"}])
+def test_one_site_keeps_that_direction_out_of_every_space(watched, assert_same, session):
+    for name, frame in watched.stage.frames.items():
+        watched.stage.frames[name] = pd.concat([frame] * 2, ignore_index=True)  # enough for units
+    watched.stage.frames["site-d"].iloc[:, :6] += OFFSET
+    bundle = watched.run(withhold="site-d:variation", **session)
     assert SiteVariation not in bundle.model.parts and said(bundle, "withheld by 'site-d'")
-    assert not any("masked.variation" in each.reply.content[wire.ARRAYS] for each in watched.seen)
-    assert_same(bundle, watched.run(secure=False, withhold="site-d:variation", **STATISTICS))
+    assert_same(bundle, watched.run(secure=False, withhold="site-d:variation", **session))
+    model, sites = bundle.model, watched.stage.sites(bundle.model.settings)
+    centres, records = model.parts[Gaussians], [site.records(model) for site in sites]
+    assert not centres.units
+    for place, space in enumerate(centres.spaces):
+        own = [class_moments(centres.points(r.inputs())[place], r.labels, 3) for r in records]
+        between = space.moments.scatter - sum(each.scatter for each in own)
+        np.testing.assert_allclose(between.diagonal().sum(), np.abs(between).sum(), rtol=1e-3)

@@ -252,6 +252,6 @@ def test_the_command_lists_masked_arrays_in_the_ledgers(stage, cli, tmp_path):
     lines = list(map(json.loads, (tmp_path / "site-a.ledger.jsonl").read_text().splitlines()))
     assert {line["kind"]: line["masked"] for line in lines} == {
         **dict.fromkeys(["facts", "deal.boxes", "shares"], False),
-        **dict.fromkeys(["masked.always", "masked.moments", "masked.variation"], True),
+        **dict.fromkeys(["masked.always", "masked.moments"], True),
     }
     assert any("moments.0.sums" in str(line.get("facts")) for line in lines)
