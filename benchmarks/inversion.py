@@ -162,7 +162,7 @@ def real_sites(table: pd.DataFrame, count: int, seed: int) -> list[pd.DataFrame]
     """So many of the table's own sites, or none if it has fewer."""
     names = np.random.default_rng(seed).permutation(table.site.unique().tolist())
     dealt = table.sample(frac=1, random_state=seed).groupby(["site", "label"]).head(CLASS_RECORDS)
-    chosen = names[:count] if len(names) >= count else []
+    chosen = names[: count if len(names) >= count else 0]
     return [dealt[dealt.site == name].drop(columns="site") for name in chosen]
 
 
