@@ -1,10 +1,14 @@
 """Writing output without ever harming what was there."""
 
 import os
+import platform
+import re
 import shutil
 import stat
 import tempfile
+import time
 import uuid
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
@@ -16,6 +20,9 @@ PathLike = str | os.PathLike[str]
 
 # What /dev/stdout or /dev/fd/3 leads to is the shell's to open, even if it is a plain file.
 _DESCRIPTOR_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
+# A draft's name tells the machine and the process that write it. Release 0.2.0's told neither.
+_DRAFT = re.compile(r"\.latejoin-(?:([0-9a-f]{8})-(\d{1,9})-)?[0-9a-f]+\.partial")
+_LONGEST_WRITE = 24 * 3600  # seconds
 # The drafts of the `together` block that is running, each with the path that it is meant for.
 _drafts: ContextVar[dict[Path, Path] | None] = ContextVar("drafts", default=None)
 
@@ -48,6 +55,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
         is_stream, real = _is_stream(target), Path(os.path.realpath(target))
         folder = Path(tempfile.gettempdir()) if is_stream else real.parent
         folder.mkdir(parents=True, exist_ok=True)
+        _clear_leftovers(folder)
         previous, draft = _status(target), _spare_name(folder)
         draft.touch(0o600 if previous else 0o666, exist_ok=False)
         on_failure.callback(draft.unlink, missing_ok=True)
@@ -119,7 +127,27 @@ def _backup(path: Path, clean_up: ExitStack) -> Path:
 
 def _spare_name(folder: Path) -> Path:
     """Not built on the target's name, which may already be as long as a name can be."""
-    return folder / f".latejoin-{uuid.uuid4().hex[:12]}.partial"
+    return folder / f".latejoin-{_machine()}-{os.getpid()}-{uuid.uuid4().hex[:12]}.partial"
+
+
+def _machine() -> str:
+    return f"{zlib.crc32(ascii(platform.node()).encode()):08x}"
+
+
+def _clear_leftovers(folder: Path) -> None:
+    """The drafts of a run that was killed. In a shared folder, another machine's may be in use."""
+    for path in folder.glob(".latejoin-*.partial"):
+        import psutil
+
+        with suppress(OSError):
+            if not (name := _DRAFT.fullmatch(path.name)):
+                continue
+            if name[1] in (None, _machine()):
+                is_left = not (name[2] and psutil.pid_exists(int(name[2])))
+            else:
+                is_left = time.time() - path.stat().st_ctime > _LONGEST_WRITE
+            if is_left:
+                path.unlink()
 
 
 def _status(path: Path) -> os.stat_result | None:

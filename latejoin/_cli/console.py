@@ -5,6 +5,7 @@ import errno
 import io
 import json
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,11 +21,13 @@ if TYPE_CHECKING:
 
 _PLAIN_SIGNS = {"–": "-", "−": "-", "…": "...", "×": "x", "→": "->", "’": "'", "±": "+/-"}
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENAMETOOLONG)
+# torch, threads and the system have no MemoryError.
+_NO_MEMORY = re.compile(r"allocate memory|not enough memory|can't start new thread")
 
 
 @contextmanager
 def tolerant_streams() -> Iterator[None]:
-    """Around a command: neither a narrow encoding, such as cp1252, nor a full disk crashes it."""
+    """Around a command: a narrow encoding, a full disk or full memory does not crash it."""
     codecs.register_error("latejoin", _spelled_out)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -34,8 +37,12 @@ def tolerant_streams() -> Iterator[None]:
             yield
         finally:
             sys.stdout.flush()
-    except OSError as error:
-        if error.errno not in _NO_ROOM:
+    except (MemoryError, RuntimeError, OSError) as error:
+        if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
+            raise InputError(
+                "The machine ran out of memory. Close other programs, or give fewer records."
+            ) from error
+        if not isinstance(error, OSError) or error.errno not in _NO_ROOM:
             raise
         if error.filename is None and sys.__stdout__ and sys.stdout is sys.__stdout__:
             # Python would try again at exit, and print a traceback.

@@ -1,20 +1,24 @@
 """`latejoin features`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
+import click
 import typer
 
 from latejoin._cli import console, options
-from latejoin._cli.table_flags import HELP
+from latejoin._cli.table_flags import HELP, METAVARS
 from latejoin_core.errors import InputError
 from latejoin_core.files import check_outputs
-from latejoin_core.names import counted, listing
+from latejoin_core.names import counted
 
 
 def features(
     folder: Annotated[
-        Path, typer.Argument(help="A folder or zip of recordings: CSV, WAV, NumPy or TDMS.")
+        Path,
+        typer.Argument(
+            help="A recording, or a folder or zip of them: text, WAV, NumPy, MATLAB, HDF5 or TDMS."
+        ),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The table to write.")] = Path(
         "features.csv"
@@ -22,8 +26,15 @@ def features(
     window: Annotated[int | None, typer.Option(metavar="N", help=HELP["window"])] = None,
     rate: Annotated[float | None, typer.Option(metavar="HZ", help=HELP["rate"])] = None,
     label_from: Annotated[
-        Literal["folder", "name", "prefix"], typer.Option(help=HELP["label_from"])
+        str,
+        typer.Option(
+            click_type=click.Choice(["folder", "name", "prefix", *"123456789"]),
+            metavar=METAVARS["label_from"],
+            help=HELP["label_from"],
+        ),
     ] = "folder",
+    channels: Annotated[str | None, typer.Option(metavar="A,B", help=HELP["channels"])] = None,
+    time: Annotated[str | None, typer.Option(metavar="COL", help=HELP["time"])] = None,
     encoding: Annotated[str | None, typer.Option(metavar="NAME", help=HELP["encoding"])] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -31,28 +42,29 @@ def features(
 
     Example: `latejoin features recordings/ --window 2048 --rate 51200 --out plant-a.csv`
     """
-    from latejoin_core.recordings.extraction import Options, extract_folder
-    from latejoin_core.recordings.recipe import Extraction
+    from latejoin_core.recordings.extraction import extract_folder
+    from latejoin_core.recordings.options import Options, channel_list
     from latejoin_core.tables import write_csv
 
     check_outputs([out], [folder])
     if out.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{out} would lie among the recordings. Choose a place outside {folder}.")
-    choices = Options(window, rate, label_from, encoding)
+    choices = Options(window, rate, label_from, encoding, channel_list(channels), time)
     with console.progress("recordings") as listener:
-        table, warnings = extract_folder(folder, choices, listener)
+        extracted = extract_folder(folder.expanduser(), choices, listener)
+    table, warnings, files = extracted.frame, extracted.warnings(), len(extracted.files)
     console.warn(warnings)
     write_csv(table, out)
     names = [name for name in table if name not in ("file", "label")]
-    labels = sorted(set(table.get("label", ())) - {""})
-    recipe, files = Extraction.of(names), table.file.nunique()
     if as_json:
+        labels = sorted(set(table.get("label", ())) - {""})
         summary = {"table": str(out.resolve()), "recordings": files, "records": len(table)}
         summary |= {"features": names, "labels": labels, "warnings": warnings}
-        console.show_json(summary | vars(recipe))
+        console.show_json(summary | extracted.account)
         return
     console.say(
         f"Wrote {out}: {counted(len(table), 'record')} from {counted(files, 'recording')}, with "
-        f"{len(names):,} {recipe}."
+        f"{len(names):,} features of {f'{window:,} samples' if window else 'the whole recording'}."
     )
-    console.say(f"Labels: {listing(labels)}.")
+    for sentence in extracted.sentences:
+        console.say(sentence)

@@ -12,7 +12,9 @@ from latejoin_core.files import check_outputs
 
 def predict(
     bundle: options.BundlePath,
-    records: Annotated[Path, typer.Argument(help="A table with the bundle's features.")],
+    records: Annotated[
+        Path, typer.Argument(help="A table with the bundle's features, or one or more recordings.")
+    ],
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A CSV file. Default: standard output.")
     ] = None,

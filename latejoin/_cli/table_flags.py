@@ -17,27 +17,39 @@ HELP = {
     "sheet": "A workbook's sheet, by name or number. Default: the one that holds the table.",
     "window": "Samples of a recording in one record. Default: all of them.",
     "rate": "Samples a second, for recordings that do not say.",
-    "label_from": "A recording's label: its folder, its name, or prefix, the name less its number.",
+    "label_from": "A recording's label: its folder, the folder at a level from 1 (the outermost), "
+    "its name, or prefix, the name less its number.",
+    "channels": "A recording's sensors, by name or by position from 1. Default: all that vary.",
+    "time": "A recording's column of times, by name or position, or none. Default: detected.",
 }
-_METAVARS = {"window": "N", "rate": "HZ", "label_from": "folder|name|prefix"}
+METAVARS = {"window": "N", "rate": "HZ", "channels": "A,B", "time": "COL"}
+METAVARS["label_from"] = "folder|LEVEL|name|prefix"
 _PANEL = "Reading files (write FILE=VALUE to choose for one file)"
 
 
 def with_table_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """The command with these flags, whose choices then hold for all the tables that it reads."""
+    """The command with these flags, whose choices then hold for all the tables that it reads.
+
+    A command may declare `--time` itself, to give it a wider meaning.
+    """
+    signature = inspect.signature(command)
+    added = [name for name in HELP if name != "time" or name not in signature.parameters]
 
     @functools.wraps(command)
     def flagged(**arguments: Any) -> None:
-        from latejoin_core.tables import table_options
+        from latejoin_core.tables.choices import audience, choosing
 
-        given = {name: arguments.pop(f"table_{name}") or () for name in HELP}
+        given = {name: arguments.pop(f"table_{name}") or () for name in added}
         choices = {name: dict(map(_for_file, values)) for name, values in given.items()}
         _check_files(choices, arguments)
-        with table_options(**choices):
-            command(**arguments)
+        token = audience.set(console.note)
+        try:
+            with choosing(**choices, **{name: arguments[name] for name in HELP.keys() - added}):
+                command(**arguments)
+        finally:
+            audience.reset(token)
 
-    signature = inspect.signature(command)
-    parameters = [*signature.parameters.values(), *map(_parameter, HELP)]
+    parameters = [*signature.parameters.values(), *map(_parameter, added)]
     flagged.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     flagged.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return flagged
@@ -46,7 +58,7 @@ def with_table_flags(command: Callable[..., None]) -> Callable[..., None]:
 def given_table_flags() -> dict[str, object]:
     """Those of the running command, for printing a next command that reads the same files."""
     given = click.get_current_context().params
-    return {name.replace("_", "-"): list(given[f"table_{name}"] or ()) for name in HELP}
+    return {name.replace("_", "-"): list(given.get(f"table_{name}") or ()) for name in HELP}
 
 
 def _check_files(choices: dict[str, dict[str, str]], arguments: dict[str, Any]) -> None:
@@ -66,7 +78,7 @@ def _for_file(value: str) -> tuple[str, str]:
 
 
 def _parameter(name: str) -> inspect.Parameter:
-    flag, metavar = f"--{name.replace('_', '-')}", _METAVARS.get(name, "NAME")
+    flag, metavar = f"--{name.replace('_', '-')}", METAVARS.get(name, "NAME")
     option = typer.Option(flag, metavar=metavar, help=HELP[name], rich_help_panel=_PANEL)
     return inspect.Parameter(
         f"table_{name}",

@@ -7,17 +7,26 @@ import numpy as np
 from latejoin_core.errors import InputError, warn
 from latejoin_core.files import PathLike, check_outputs, replacing
 from latejoin_core.names import listing
+from latejoin_core.recordings.recipe import Extraction
 from latejoin_core.storage.bundle import Bundle, as_bundle
 
 
 def export(
-    bundle: Bundle | PathLike, path: PathLike, *, double: bool = False, numbers_only: bool = False
+    bundle: Bundle | PathLike,
+    path: PathLike,
+    *,
+    double: bool = False,
+    numbers_only: bool = False,
+    raw: bool = False,
 ) -> None:
-    """Write an ONNX model from raw features to class, probabilities and novelty.
+    """Write an ONNX model from features to class, probabilities and novelty.
 
     Its one input, `features`, is (records, features) in the order of `bundle.features`, with NaN
     for an empty cell. It is float32, or float64 if `double`. With `numbers_only` it has no
     text and no loop, as OpenCV needs, and gives no class to a record with an empty cell.
+
+    With `raw` the model extracts the features too. Its input is then `signal`: (records, samples,
+    channels), with the window and the channels that its metadata names.
     """
     if not find_spec("onnx"):
         raise InputError("Export needs the onnx package. Install it with: pip install onnx")
@@ -26,9 +35,31 @@ def export(
     check_outputs([path], [None if isinstance(bundle, Bundle) else bundle])
     opened = as_bundle(bundle)
     model = onnx_model(opened, np.float64 if double else np.float32, numbers_only)
+    if raw:
+        from latejoin._export.signal import with_signal_input
+
+        with_signal_input(model, _recipe(opened), opened.features)
     with replacing(path) as draft:
         draft.write_bytes(model.SerializeToString())
     warn(_cautions(opened, double))
+
+
+def _recipe(bundle: Bundle) -> Extraction:
+    from latejoin_core.recordings.formulas import feature_names
+
+    recipe = Extraction.of(bundle.features)
+    known = set(feature_names(recipe)) if recipe else set()
+    if (others := [name for name in bundle.features if name not in known]) or recipe is None:
+        raise InputError(
+            f"The bundle's {listing(others, 3)} did not come from `latejoin features`, so a signal "
+            "cannot give them. Export it without --raw."
+        )
+    if recipe.window is None:
+        raise InputError(
+            "The bundle takes whole recordings of any length, and a raw model takes one length. "
+            "Federate again with --window, or export it without --raw."
+        )
+    return recipe
 
 
 def _cautions(bundle: Bundle, double: bool) -> list[str]:

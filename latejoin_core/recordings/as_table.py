@@ -1,23 +1,52 @@
-"""A folder of recordings wherever a table is taken."""
+"""Recordings wherever a table is taken: a folder, one file, or an array of samples."""
 
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from latejoin_core.files import PathLike
 from latejoin_core.names import printable
-from latejoin_core.recordings.extraction import Options, extract_folder
+from latejoin_core.recordings.extraction import extract_array, extract_folder
+from latejoin_core.recordings.options import Options, channel_list
 from latejoin_core.recordings.recipe import Extraction
-from latejoin_core.tables.choices import chosen
+from latejoin_core.tables.choices import audience, chosen
 from latejoin_core.tables.frames import frame_sheet
 from latejoin_core.tables.headers import Request
 from latejoin_core.tables.sheet import Sheet
 
 
-def recordings_sheet(source: PathLike, request: Request, encoding: str | None) -> Sheet:
+def recordings_sheet(
+    source: PathLike | np.ndarray, request: Request, encoding: str | None
+) -> Sheet:
     """Extract as the wanted features say or, if any will do, as the user chose."""
+    if isinstance(source, np.ndarray):
+        extracted = extract_array(source, _options("", request, encoding))
+    else:
+        extracted = extract_folder(Path(source).expanduser(), _options(source, request, encoding))
+    frame, window = extracted.frame, extracted.account["window"]
+    if not request.features and (tell := audience.get()):
+        tell(f"Read {request.name}. {' '.join(extracted.sentences)}")
+    if "label" in frame:
+        frame = frame.rename(columns={"label": request.label or "label"})
+    elif request.label is not None and not request.optional_label:
+        raise request.refusal(
+            "gives its recordings no labels. Put each in a folder named after its condition, or "
+            "pass --label-from name. If it holds a table, give that file itself."
+        )
+    if window:
+        starts = np.concatenate([records.starts for records in extracted.files.values()])
+        places = [f" [{start}:{start + window}]" for start in starts.tolist()]
+        frame.insert(1, "window", frame["file"] + places)
+    sheet = frame_sheet(frame, request)
+    sheet.warnings += extracted.warnings(labelled=request.label is not None)
+    return sheet
+
+
+def _options(source: PathLike, request: Request, encoding: str | None) -> Options:
     window, rate = (_number(request, name, chosen(name, source)) for name in ("window", "rate"))
     window = int(window) if window and window.is_integer() else window
-    recipe, channels = Extraction.of(request.features or ()), None
+    recipe = Extraction.of(request.features or ())
     if request.features and recipe is None:
         raise request.refusal(
             "is taken for recordings, but the bundle's features did not come from `latejoin "
@@ -27,23 +56,10 @@ def recordings_sheet(source: PathLike, request: Request, encoding: str | None) -
         if window not in (None, recipe.window) or rate not in (None, recipe.rate or rate):
             given = Extraction(recipe.channels, window or recipe.window, rate or recipe.rate)
             raise request.refusal(f"would give {given}, but the bundle has {recipe}.")
-        window, rate, channels = recipe.window, recipe.rate, recipe.channels
-    options = Options(window, rate, chosen("label_from", source) or "folder", encoding, channels)
-    frame, warnings = extract_folder(Path(source).expanduser(), options)
-    if "label" in frame:
-        frame = frame.rename(columns={"label": request.label or "label"})
-    elif request.label is not None and not request.optional_label:
-        raise request.refusal(
-            "gives its recordings no labels. Put each in a folder named after its condition, or "
-            "pass --label-from name. If it holds a table, give that file itself."
-        )
-    if window:
-        starts = frame.groupby("file").cumcount() * window
-        places = " [" + starts.astype(str) + ":" + (starts + window).astype(str) + "]"
-        frame.insert(1, "window", frame["file"] + places)
-    sheet = frame_sheet(frame, request)
-    sheet.warnings += warnings
-    return sheet
+        window, rate = recipe.window, recipe.rate
+    label_from, channels = chosen("label_from", source) or "folder", chosen("channels", source)
+    time = chosen("time", source)
+    return Options(window, rate, label_from, encoding, channel_list(channels), time, recipe)
 
 
 def _number(request: Request, name: str, text: str | None) -> Any:

@@ -1,57 +1,130 @@
-"""Columns that count time or samples, and the rate that they give."""
+"""One notion of a clock for every format: a stated rate or step, or else a column of times."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from latejoin_core.names import feature_key
+from latejoin_core.recordings.columns import BLOCK, Column, spans
 
-RATE_NAME = r"(?:sampl\w*[ _]?(?:rate|freq\w*)|abtast(?:rate|frequenz)|rate|fs)"
+RATE_NAME = r"(?:sampl\w*[ _]?(?:rate|freq\w*)|abtast(?:rate|frequenz)|rate|fs|sr)"
+STEP_NAME = r"(?:sampl\w*[ _]?(?:interval|period)|dt|delta[ _]?[xt]|time[ _]?step"
+STEP_NAME += r"|(?:wf|x)?[ _]?increment)"
 SECONDS = dict.fromkeys(("s", "sec", "second", "seconds"), 1.0)
-SECONDS |= {"ms": 1e-3, "us": 1e-6, "μs": 1e-6, "ns": 1e-9}
+SECONDS |= {"ms": 1e-3, "msec": 1e-3, "millis": 1e-3, "us": 1e-6, "μs": 1e-6, "micros": 1e-6}
+SECONDS |= {"ns": 1e-9, "min": 60, "minutes": 60, "h": 3600, "hours": 3600}
+STAMPS = "dates"  # the unit of a column of dates and times, which is read as seconds
+RATE_TOLERANCE = 0.005  # release 0.2.0 kept three digits of a rate
 
-_TIME = re.compile(r"(.*[\W_])?(time|zeit|temps|tiempo)(stamp)?|t|x[_-](value|axis)|seconds?")
+_TIME = re.compile(
+    r"(.*[\W_])?((time|zeit|temps|tiempo)(stamp)?s?|elapsed|seconds|millis|micros)([\W_].*)?"
+    rf"|(t|ts|x[_-](value|axis)|second)([\W_]+({'|'.join(SECONDS)})\W*|\s*[\[(].*)?"
+)
 _INDEX = re.compile(r"index|idx|n|#|record|samples?( no\.?)?")
-_WITH_UNIT = re.compile(rf"(.*?)(?:[\W_]+({'|'.join(SECONDS)})\W*|\s*[\[(].*)")
-# How far a step may be from the mean step in a column that is a clock by its values alone.
-_JITTER = 0.05
+_EPOCH = 6e8, 4e9  # seconds from 1970 to 1989 and to 2096. LabVIEW's, from 1904, lie there too.
+_VAGUEST = 0.05  # times that leave the rate more in doubt than this give none
 
 
-def without_clocks(
-    columns: dict[str, np.ndarray], units: Mapping[str, str]
-) -> tuple[dict[str, np.ndarray], float | None]:
-    """The channels and the rate. A clock rises, and is so named or leads in even steps."""
-    channels, rate = dict[str, np.ndarray](), None
-    for at, (name, values) in enumerate(columns.items()):
-        key = feature_key(f"{name} {units.get(name, '')}")
-        word, unit = parts.groups() if (parts := _WITH_UNIT.fullmatch(key)) else (key, None)
-        known = np.flatnonzero(np.isfinite(values))
-        steps = np.diff(values[known].astype(np.float64)) / np.diff(known)
-        step = float(steps.mean()) if len(steps) else 0.0
-        is_rising, is_time = step > 0 and (steps >= 0).all(), _TIME.fullmatch(word)
-        is_leading = not channels and at + 1 < len(columns)
-        is_even = is_rising and is_leading and np.allclose(steps, step, rtol=_JITTER, atol=0)
-        if not (is_even or (is_rising and (is_time or _INDEX.fullmatch(word)))):
-            channels[name] = values
-        elif unit or (is_time and word == key and step < 1):  # whole steps could be any unit
-            slope = np.polyfit(known, values[known] - values[known[0]], 1)[0]  # evens out jitter
-            rate = rounded(1 / (slope * SECONDS[unit or "s"]))
-    return channels, rate
+@dataclass(frozen=True)
+class Clock:
+    """What a column of times tells. `gaps` are the samples that follow one."""
+
+    rate: float | None
+    unit: str
+    doubt: float  # as a share of the rate
+    gaps: list[int]
 
 
-def stamped_rate(column: pd.Series) -> float | None:
-    """From ISO dates and times, if they are fine enough to tell each sample from the next."""
-    if not re.match(r"\s*\d{4}-\d\d-\d\d[ T]\d", str(column.iloc[0])):
-        return None
-    times = pd.to_datetime(column.str.strip(), format="ISO8601", errors="coerce", utc=True)
-    steps = times.diff().dt.total_seconds().dropna()
-    if not len(steps) or not (steps > 0).all():
-        return None
-    return rounded(1 / steps[steps < 2 * steps.median()].mean())  # a pause is no step
+def stated_rate(numbers: Iterable[tuple[str, Any]]) -> tuple[float | None, str]:
+    """Among named numbers, and its name. A bare `rate` comes last: it may be a shaft's."""
+    for name, value in sorted(numbers, key=lambda pair: pair[0].lower().split(".")[-1] == "rate"):
+        key, number = name.lower().split(".")[-1], np.ravel(value)[0] if np.size(value) else None
+        if isinstance(number, Real) and 0 < float(number) < np.inf:
+            if re.fullmatch(rf"{RATE_NAME}(_hz)?", key):
+                return float(number), name
+            if re.fullmatch(STEP_NAME, key):
+                return roundest(1 / float(number)), name
+    return None, ""
 
 
-def rounded(rate: float) -> float:
-    """Clocks are rounded and jitter, and every site must arrive at the same rate."""
-    return float(f"{rate:.3g}")
+def roundest(rate: float, doubt: float = 0) -> float:
+    """The fewest digits that the evidence allows, since every site must arrive at one number.
+
+    A crystal is off by less than 0.05%, so 1000.3 is 1000. No power of two lies so near to a
+    number of three digits.
+    """
+    for digits in range(1, 8):
+        rounded = float(f"{rate:.{digits}g}")
+        if abs(rounded / rate - 1) <= max(doubt, 5e-4 if digits <= 3 else 1e-5):
+            break
+    return rounded
+
+
+def is_time(column: Column) -> bool:
+    """Whether it is named like a clock, and runs forwards but for a rare reset."""
+    name = feature_key(column.name.rpartition(".")[2])
+    return column.unit == STAMPS or bool(_TIME.fullmatch(name) and rises(column))
+
+
+def is_index(column: Column) -> bool:
+    return bool(_INDEX.fullmatch(feature_key(column.name)) and rises(column))
+
+
+def is_even(values: np.ndarray, jitter: float = 0.05) -> bool:
+    """Whether it rises in like steps, but for a few gaps."""
+    steps = _steps(values)
+    if not (steps > 0).sum() >= 0.9 * len(steps) > 0:
+        return False
+    return np.mean(abs(steps - np.median(steps)) <= jitter * np.median(steps)) >= 0.9
+
+
+def read_clock(column: Column, is_chosen: bool) -> Clock:
+    """The first block gives the step. A gap is a step back, or one beyond the clock's jitter."""
+    times = next(column.blocks())
+    steps = _steps(times)
+    if not (steps > 0).any():
+        return Clock(None, "", 0, [])
+    tick = np.quantile(steps[steps > 0], 0.5, method="lower")
+    slowest = np.quantile(steps[(steps > 0) & (steps < 3 * tick)], 0.98, method="lower")
+    longest, gaps = tick + max(tick / 2, 2 * (slowest - tick)), list[int]()
+    for start, stop in spans(0, column.length, BLOCK):
+        block = column.read((first := max(start - 1, 0), stop))
+        own, after = _steps(block), first + np.flatnonzero(np.isfinite(block))[1:]
+        gaps += after[(own < 0) | (own > longest)].tolist()
+    # A line through the steady steps evens out rounding and jitter, which the median would keep.
+    elapsed = np.cumsum(np.r_[0, steps[(steps >= 0) & (steps <= longest)]])
+    counts = np.arange(len(elapsed)) - (len(elapsed) - 1) / 2
+    step = counts @ elapsed / (counts @ counts)
+    errors, strides = elapsed - step * counts, np.diff(elapsed)
+    doubt = 2 * errors.std() / elapsed[-1]
+    if np.ptp(errors) > 1.5 * np.ptp(strides):  # the errors add up, as a program's pauses do
+        doubt = max(doubt, 3 * strides.std() * np.sqrt(len(strides)) / elapsed[-1])
+    unit = _unit(column, np.nanmax(times), step) if is_chosen or is_time(column) else ""
+    rate = roundest(1 / (step * SECONDS[unit]), doubt) if unit and doubt < _VAGUEST else None
+    return Clock(rate, unit, doubt if rate else 0, gaps)
+
+
+def _unit(column: Column, latest: float, step: float) -> str:
+    """As written, or as the size of a time since 1970 shows. Whole steps could be of any unit."""
+    key = feature_key(f"{column.name} {column.unit}")
+    written = [word for word in re.findall(r"[^\W\d_]+", key) if word in SECONDS]
+    if written or column.unit == STAMPS:
+        return "s" if column.unit == STAMPS else written[-1]
+    for unit in ("s", "ms", "us", "ns"):
+        if _EPOCH[0] < latest * SECONDS[unit] < _EPOCH[1]:
+            return unit
+    return "s" if step < 0.99 and not column.unit and not re.search(r"[\[(]", key) else ""
+
+
+def rises(column: Column) -> bool:
+    steps = _steps(next(column.blocks()))
+    return (steps > 0).sum() > 20 * (steps < 0).sum()
+
+
+def _steps(values: np.ndarray) -> np.ndarray:
+    known = np.flatnonzero(np.isfinite(values))
+    return np.diff(values[known]) / np.diff(known)

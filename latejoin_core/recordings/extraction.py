@@ -2,196 +2,162 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from warnings import catch_warnings, filterwarnings
+from pathlib import Path, PurePosixPath
 
 import numpy as np
-import pandas as pd
 
 from latejoin_core import limits
 from latejoin_core.errors import InputError
-from latejoin_core.names import counted, feature_key, listing, printable, quoted
-from latejoin_core.recordings.folders import LABEL_SOURCES, File, files_in
-from latejoin_core.recordings.formats import READERS, Recording
-from latejoin_core.recordings.formulas import PROFILE_PARTS, extract, feature_names
+from latejoin_core.names import counted, feature_key, listing, printable
+from latejoin_core.recordings.arrays import array_columns
+from latejoin_core.recordings.channels import IDLE
+from latejoin_core.recordings.columns import Recording
+from latejoin_core.recordings.extracted import Extracted
+from latejoin_core.recordings.folders import File, files_in
+from latejoin_core.recordings.formats import READERS, is_recording, opened
+from latejoin_core.recordings.options import Options
 from latejoin_core.recordings.recipe import Extraction
+from latejoin_core.recordings.records import Records, in_order, records_of
 from latejoin_core.session.progress import Event, Listener, ignore
 
-SHORTEST_WINDOW = 2 * PROFILE_PARTS
-# A rate taken from a rounded time column is good to three digits.
-_RATE_TOLERANCE = 0.005
-# Bridging more than this would put our straight lines into the spectrum.
-_MOST_MISSING = 0.01
-_SAMPLES_AT_ONCE = 2**17  # of all channels: few enough to stay in the processor's cache
 _MOST_WORKERS = 8
-_MOST_WARNINGS = 20
+_MOST_RATES = 20  # that stand for election
 
 
-@dataclass(frozen=True)
-class Options:
-    """What the user chose. `channels` are a bundle's, if there is one."""
-
-    window: int | None = None
-    rate: float | None = None
-    label_from: str = "folder"
-    encoding: str | None = None
-    channels: tuple[str, ...] | None = None
-
-    def __post_init__(self) -> None:
-        is_whole = isinstance(self.window, int | np.integer)
-        if self.window is not None and not (is_whole and self.window >= SHORTEST_WINDOW):
-            raise InputError(f"A window is a whole number of samples, at least {SHORTEST_WINDOW}.")
-        if self.rate is not None and not 0 < self.rate < limits.MAX_MAGNITUDE:
-            raise InputError("The rate is the number of samples a second, which is above 0.")
-        if self.label_from not in LABEL_SOURCES:
-            raise InputError(f"Labels come from one of {listing(LABEL_SOURCES)}.")
-
-
-@dataclass(frozen=True, eq=False)
-class _Rows:
-    file: File
-    recipe: Extraction
-    values: np.ndarray
-    warnings: list[str]
-
-
-def extract_folder(
-    source: Path, options: Options, listener: Listener = ignore
-) -> tuple[pd.DataFrame, list[str]]:
-    """The columns `file`, `label` if any file has one, and the features; and warnings."""
-    good, warnings, records = list[_Rows](), list[str](), 0
-    with files_in(source, options.encoding) as everything, catch_warnings():
-        filterwarnings("ignore", r"Chunk \(non-data\)")  # field recorders add notes to a WAV file
-        files = [file for file in everything if _suffix(file)]
+def extract_folder(source: Path, options: Options, listener: Listener = ignore) -> Extracted:
+    """Each file is read as it comes. One that differs from the common recipe is read again."""
+    with files_in(source, options.encoding) as everything:
+        files = [file for file in everything if is_recording(file) or source.name == str(file.path)]
         if not files:
             kinds = listing(READERS, len(READERS))
             raise InputError(f"{printable(str(source))} holds no recording. They end in {kinds}.")
-        others = [str(file.path) for file in everything if not _suffix(file)]
-        for done, result in enumerate(_in_parallel(files, options), start=1):
+        problems = list[str]()
+        read = _read_all(files, options, problems, listener)
+        if read and not options.recipe:
+            recipe, read = _agreed(read, options, problems)
+            again = [file for file in read if read[file].recipe != recipe]
+            reread = _read_all(again, replace(options, recipe=recipe), problems, listener)
+            read = {file: reread.get(file, read[file]) for file in read}
+            read = {file: records for file, records in read.items() if records.recipe == recipe}
+    if not read:
+        nothing = f"No recording in {printable(str(source))} can be used. " * (len(files) > 1)
+        raise InputError(nothing + problems[0])
+    warnings = [f"left out: {problem}" for problem in problems]
+    if others := sorted({str(file.path) for file in {*everything} - {*files}}):
+        count = counted(len(others), "file")
+        warnings.append(f"left out {count} of another kind: {listing(others)}.")
+    return Extracted({file.path: one for file, one in read.items()}, options, warnings)
+
+
+def extract_array(array: np.ndarray, options: Options) -> Extracted:
+    """Samples × channels, or records × samples × channels. Every column is a channel."""
+    if not 1 <= array.ndim <= 3 or not array.size or array.dtype.kind not in "fiub":
+        raise InputError("An array of samples holds real numbers: samples × channels.")
+    signals = array if array.ndim == 3 else array.reshape(1, len(array), -1)
+    wanted = options.recipe.channels if options.recipe else ()
+    if not options.channels:
+        places = [str(at + 1) for at in range(signals.shape[2]) if str(at + 1) != options.time]
+        if wanted and len(wanted) != len(places):
+            raise InputError(
+                f"The array has {counted(len(places), 'column')}, but the bundle has "
+                f"{options.recipe}. Give one column for each channel, in that order."
+            )
+        options = replace(options, channels=tuple(places))
+    read = {}
+    for at, signal in enumerate(signals):
+        name = f"array {at + 1}" if array.ndim == 3 else "array"
+        columns = [one for own in signal.T for one in array_columns("", own)]
+        try:
+            records = records_of(Recording(columns), options)
+        except InputError as error:
+            raise InputError(f"The {name} {error}") from None
+        read[PurePosixPath(name)] = records
+        options = replace(options, recipe=options.recipe or records.recipe)
+    return Extracted(read, replace(options, label_from=None), [])
+
+
+def _read_all(
+    files: list[File], options: Options, problems: list[str], listener: Listener
+) -> dict[File, Records]:
+    """Threads do, since Arrow and NumPy release the interpreter. Each holds a block or two."""
+    pool, read, count = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_WORKERS)), {}, 0
+    try:
+        results = (pool.map if len(files) > 1 else map)(partial(_read, options=options), files)
+        for done, (file, result) in enumerate(zip(files, results, strict=True), start=1):
             listener(Event("recordings", done, len(files)))
             if isinstance(result, str):
-                warnings.append(result)
+                problems.append(result)
             else:
-                good.append(result)
-                limits.check_records(source.name, records := records + len(result.values))
-    if not good:
-        raise InputError(f"No recording in {printable(str(source))} can be used. {warnings[0]}")
-    votes = Counter(map(_kind, good))
-    recipe = next(rows.recipe for rows in good if _kind(rows) == votes.most_common(1)[0][0])
-    kept = []
-    for rows in good:
-        if problem := _mismatch(rows.recipe, recipe):
-            warnings.append(f"{printable(str(rows.file.path))} {problem}, as most files have.")
-        else:
-            kept.append(rows)
-    warnings = [f"left out: {problem}" for problem in warnings]
-    if others:
-        warnings.append(
-            f"left out {counted(len(others), 'file')} of another kind: {listing(others)}."
-        )
-    notes = [note for rows in kept for note in rows.warnings]
-    warnings += notes[:_MOST_WARNINGS]
-    if len(notes) > _MOST_WARNINGS:
-        warnings.append(
-            f"and {len(notes) - _MOST_WARNINGS:,} more remarks on files that were read."
-        )
-    return _frame(kept, recipe, options), warnings
-
-
-def _frame(kept: list[_Rows], recipe: Extraction, options: Options) -> pd.DataFrame:
-    values = np.concatenate([rows.values for rows in kept])
-    frame = pd.DataFrame(values, columns=feature_names(recipe), copy=False)
-    files = [rows.file for rows in kept for _ in rows.values]
-    frame.insert(0, "file", [str(file.path) for file in files])
-    labels = {rows.file: rows.file.label(options.label_from) for rows in kept}
-    if any(labels.values()):
-        frame.insert(1, "label", [labels[file] for file in files])
-    return frame
-
-
-def _in_parallel(files: list[File], options: Options) -> Iterator[_Rows | str]:
-    """Threads do, since Arrow and NumPy release the interpreter. Each holds one recording."""
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_WORKERS))
-    try:
-        yield from pool.map(partial(_rows_or_problem, options=options), files)
+                read[file] = result
+                limits.check_records("the folder", count := count + len(result.values))
     finally:
         pool.shutdown(cancel_futures=True)
+    return read
 
 
-def _rows_or_problem(file: File, options: Options) -> _Rows | str:
-    name = str(file.path)
+def _read(file: File, options: Options) -> Records | str:
+    name = printable(str(file.path))
     try:
-        with file.open() as stream:
-            recording = READERS[_suffix(file)](stream, name, options.encoding)
+        with opened(file, options) as recording:
+            try:
+                return records_of(recording, options)
+            except InputError as error:
+                return f"{name} {error}"
     except InputError as error:
         return str(error)
+    except MemoryError:
+        raise
     except Exception as error:  # the libraries raise nearly every kind for a damaged file
-        return f"{printable(name)} is damaged ({printable(str(error) or type(error).__name__)})."
-    try:
-        return _rows(file, recording, options)
-    except InputError as error:
-        return f"{printable(name)} {error}"
+        fault = "cannot be read" if getattr(error, "errno", None) else "is damaged"
+        return f"{name} {fault} ({printable(str(error) or type(error).__name__)})."
 
 
-def _rows(file: File, recording: Recording, options: Options) -> _Rows:
-    own = {feature_key(name): name for name in recording.channels}
-    if not own:
-        raise InputError("has no channel of numbers.")
-    # Sorted, so that the order of a file's columns does not matter.
-    ordered = sorted(own, key=lambda key: (len(key), key))
-    # A bundle that knows no rate counts frequencies in samples, whatever the file says.
-    rate = options.rate or (None if options.channels else recording.rate)
-    recipe = Extraction(
-        options.channels or tuple(map(own.__getitem__, ordered)), options.window, rate
-    )
-    found = Extraction(tuple(own.values()), options.window, rate and (recording.rate or rate))
-    if problem := _mismatch(found, recipe):
-        raise InputError(f"{problem}.")
-    if len(feature_names(recipe)) > limits.MAX_FEATURES:
-        raise InputError(f"has too many channels: {len(own):,}. A sample should be a row.")
-    columns = [recording.channels[own[feature_key(name)]] for name in recipe.channels]
-    length, needed = len(columns[0]), options.window or SHORTEST_WINDOW
-    if any(len(column) != length for column in columns):
-        raise InputError("has channels of different lengths.")
-    if length < needed:
-        raise InputError(f"has {counted(length, 'sample')}, too few for a window of {needed:,}.")
-    samples, window = np.array(columns, dtype=np.float64), options.window or length
-    for name, channel in zip(recipe.channels, samples, strict=True):
-        if count := _bridge_gaps(channel, name):
-            gaps = f"{counted(count, 'missing sample')} of {quoted(name)}"
-            recording.warnings.append(f"{printable(str(file.path))}: bridged {gaps}.")
-    windows = samples[:, : length - length % window].reshape(len(own), -1, window).swapaxes(0, 1)
-    step = max(1, _SAMPLES_AT_ONCE // (window * len(own)))
-    values = [extract(windows[at : at + step], rate) for at in range(0, len(windows), step)]
-    return _Rows(file, recipe, np.concatenate(values), recording.warnings)
+def _agreed(
+    read: dict[File, Records], options: Options, problems: list[str]
+) -> tuple[Extraction, dict[File, Records]]:
+    """The channels and the rate that most files have, and those files."""
+    kinds = {file: _keys(_offered(records)) for file, records in read.items()}
+    kind = Counter(kinds.values()).most_common(1)[0][0]
+    usual = _offered(next(read[file] for file in read if kinds[file] == kind))
+    alike = [one for file, one in read.items() if options.channels or kinds[file] == kind]
+    rates = Counter(one.recipe.rate for one in alike)
+    timings = Counter(replace(one.timing, gaps=()) for one in alike)
+    support = {
+        rate: sum(count for timing, count in timings.items() if timing.agrees(rate))
+        for rate, _ in rates.most_common(_MOST_RATES)
+    }
+    rate, kept = max(support, key=support.__getitem__), {}
+    for file, one in read.items():
+        name = printable(str(file.path))
+        if not options.channels and kinds[file] != kind:
+            problems.append(
+                f"{name} has the channels {listing(_offered(one))}, not {listing(usual)} as most "
+                "files have. To take it too, choose by position with --channels."
+            )
+        elif not options.rate and not one.timing.agrees(rate):
+            ours, theirs = (f"{own:g} Hz" if own else "unstated" for own in (one.recipe.rate, rate))
+            problems.append(f"{name} has the rate {ours}, not {theirs} as most files have.")
+        else:
+            kept[file] = one
+    first = next(iter(kept.values())).recipe
+    if not options.channels:  # a sensor that is dead in some files is still a sensor
+        live = _keys(name for one in kept.values() for name, why in one.reasons.items() if not why)
+        channels = in_order([name for name in usual if feature_key(name) in live] or usual)
+    elif len({_keys(one.recipe.channels) for one in kept.values()}) > 1:
+        channels = tuple(f"column {one}" if one.isdecimal() else one for one in options.channels)
+    else:
+        channels = first.channels
+    time = next(filter(None, (one.recipe.time for one in kept.values())), None)
+    return Extraction(channels, options.window, rate, time), kept
 
 
-def _bridge_gaps(channel: np.ndarray, name: str) -> int:
-    """Fill missing samples in place with straight lines, and count them."""
-    missing = ~(np.abs(channel) <= limits.MAX_MAGNITUDE)
-    if missing.mean() > _MOST_MISSING:
-        raise InputError(f"lacks {missing.mean():.0%} of the samples of {quoted(name)}.")
-    if len(gaps := np.flatnonzero(missing)):
-        channel[gaps] = np.interp(gaps, np.flatnonzero(~missing), channel[~missing])
-    return len(gaps)
+def _offered(records: Records) -> list[str]:
+    return [name for name, reason in records.reasons.items() if reason in ("", *IDLE)]
 
 
-def _mismatch(found: Extraction, wanted: Extraction) -> str:
-    if {*map(feature_key, found.channels)} != {*map(feature_key, wanted.channels)}:
-        return f"has the channels {listing(found.channels)}, not {listing(wanted.channels)}"
-    if abs((found.rate or 0) - (wanted.rate or 0)) > _RATE_TOLERANCE * (wanted.rate or 0):
-        rates = [f"{one.rate:g} Hz" if one.rate else "unstated" for one in (found, wanted)]
-        return f"has the rate {rates[0]}, not {rates[1]}"
-    return ""
-
-
-def _kind(rows: _Rows) -> Extraction:
-    return replace(rows.recipe, channels=tuple(map(feature_key, rows.recipe.channels)))
-
-
-def _suffix(file: File) -> str:
-    return next((suffix for suffix in READERS if file.path.name.lower().endswith(suffix)), "")
+def _keys(names: Iterable[str]) -> frozenset[str]:
+    return frozenset(map(feature_key, names))

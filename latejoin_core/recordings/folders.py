@@ -3,6 +3,8 @@
 import io
 import os
 import re
+import shutil
+import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,8 +15,9 @@ from pathlib import Path, PurePosixPath
 from latejoin_core import limits
 from latejoin_core.errors import InputError
 from latejoin_core.names import printable
+from latejoin_core.recordings.columns import IN_MEMORY
 
-LABEL_SOURCES = ("folder", "name", "prefix")
+SUFFIX = r"\.[A-Za-z]\w*"  # a name such as 2020.01.02 has none
 # What operating systems leave in folders and on memory sticks.
 _HIDDEN = re.compile(
     r"(?i)\.|(__MACOSX|Thumbs\.db|desktop\.ini|System Volume Information"
@@ -27,23 +30,29 @@ class File:
     path: PurePosixPath  # within the folder
     open: Callable[[], io.BufferedReader]
 
-    def label(self, source: str) -> str:
-        """`prefix` is the name without its closing number: "worn_012.wav" gives "worn"."""
-        if source == "folder":
-            return self.path.parent.name
-        stem = PurePosixPath(self.path.name.removesuffix(".gz")).stem
-        return stem if source == "name" else re.sub(r"[\W_]*\d+\W*$", "", stem)
+
+def label_of(path: PurePosixPath, source: str) -> str:
+    """`prefix` is the name without its closing number: "worn_012.wav" gives "worn"."""
+    if source == "folder":
+        return path.parent.name
+    if source.isdecimal():
+        return "".join(path.parent.parts[int(source) - 1 : int(source)])
+    stem = re.sub(f"{SUFFIX}$", "", path.name.removesuffix(".gz"))
+    return stem if source == "name" else re.sub(r"[\W_]*\d+\W*$", "", stem)
 
 
 @contextmanager
 def files_in(source: Path, encoding: str | None) -> Iterator[list[File]]:
     """All but the hidden files, in the same order on every machine, with 2 before 10."""
+    if source.is_file() and source.suffix.lower() != ".zip":
+        yield [File(PurePosixPath(source.name), partial(_opened, source))]
+        return
     try:
         archive = None if source.is_dir() else _archive(source, encoding)
     except (OSError, zipfile.BadZipFile, UnicodeError, LookupError) as error:
         raise InputError(
             f"Cannot read {printable(str(source))}: {getattr(error, 'strerror', None) or error}. "
-            "Give a folder of recordings, or a zip archive of one."
+            "Give a recording, a folder of them, or a zip archive of one."
         ) from error
     if archive is None:
         yield _listed(
@@ -54,7 +63,7 @@ def files_in(source: Path, encoding: str | None) -> Iterator[list[File]]:
     with archive:
         members = (member for member in archive.infolist() if not member.is_dir())
         yield _listed(
-            File(PurePosixPath(one.filename.replace("\\", "/")), partial(_unpacked, archive, one))
+            File(PurePosixPath(one.filename.replace("\\", "/")), partial(unpacked, archive, one))
             for one in members
         )
 
@@ -93,7 +102,11 @@ def _opened(path: Path) -> io.BufferedReader:
     return path.open("rb")
 
 
-def _unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> io.BufferedReader:
+def unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> io.BufferedReader:
     limits.check_unpacked(member.filename, member.compress_size, member.file_size)
-    limits.check_memory(member.filename, 3 * member.file_size)
-    return io.BufferedReader(io.BytesIO(archive.read(member)))
+    if member.file_size <= IN_MEMORY:
+        return io.BufferedReader(io.BytesIO(archive.read(member)))
+    with tempfile.TemporaryFile() as spare, archive.open(member) as packed:
+        shutil.copyfileobj(packed, spare)
+        spare.seek(0)
+        return os.fdopen(os.dup(spare.fileno()), "rb")

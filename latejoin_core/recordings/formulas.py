@@ -1,29 +1,36 @@
-"""The features of one window, for every channel.
+"""The features of one record, for every channel.
 
 Changing a formula changes what existing bundles are fed. Give a changed formula a new name.
+The ONNX export traces this very code, so it keeps to the few NumPy functions that it knows.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache, reduce
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
-from scipy import fft, signal, special
 
+from latejoin_core.recordings import spectra
+from latejoin_core.recordings.columns import Span, spans
 from latejoin_core.recordings.recipe import Extraction
+from latejoin_core.recordings.spectra import band_levels, ratio, total
 
 # As shares of the highest frequency, half the rate: octaves at the low end, then even steps.
 BAND_EDGES = np.array([0, 1, 2, 4, 8, 12, 16, 24, 32, 40, 48, 56, 64]) / 64
 # The envelope's bands end lower, since impacts repeat far more slowly than they ring.
 ENVELOPE_EDGES = np.array([0, 1, 4, 16, 64]) / 256
 PROFILE_PARTS = 4
-# The quietest band that is told apart, against the channel's power. Below lies rounding noise.
-_QUIETEST = 1e-12
-_SILENCE_DB = -300.0
+# A long record's spectrum and envelope are taken in blocks of this many samples.
+_BLOCK = 2**17
+
+Reader = Callable[[Span], np.ndarray]  # gives (records, channels, the samples of that span)
 
 
 def feature_names(recipe: Extraction) -> list[str]:
     """In the order of `extract`."""
     unit, half = ("Hz", recipe.rate / 2) if recipe.rate else ("per 1000 samples", 500)
+    welch = "Welch " * recipe.welch
 
     def bands(kind: str, edges: np.ndarray) -> Iterator[str]:
         for low, high in pairwise(edges * half):
@@ -32,86 +39,100 @@ def feature_names(recipe: Extraction) -> list[str]:
     own = [
         *(f"rms of {recipe.span}", "mean", "standard deviation", "peak to peak"),
         *("skewness", "kurtosis", "crest factor"),
-        *(f"mean frequency {unit}", f"frequency spread {unit}", "spectral entropy"),
-        *bands("dB at", BAND_EDGES),
+        *(f"{welch}mean frequency {unit}", f"{welch}frequency spread {unit}"),
+        f"{welch}spectral entropy",
+        *bands(f"{welch}dB at", BAND_EDGES),
         *("envelope variation", "envelope skewness"),
-        *bands("envelope dB at", ENVELOPE_EDGES),
+        *bands(f"envelope {welch}dB at", ENVELOPE_EDGES),
         *(f"mean in part {part + 1} of {PROFILE_PARTS}" for part in range(PROFILE_PARTS)),
         *(f"deviation in part {part + 1} of {PROFILE_PARTS}" for part in range(PROFILE_PARTS)),
     ]
     channels = recipe.channels
     names = [f"{channel} {name}" for channel in channels for name in own]
-    return names + [
-        f"{channels[a]} correlation with {channels[b]}" for a, b in _pairs(len(channels))
-    ]
+    pairs = zip(channels, _partners(len(channels)), strict=False)
+    return names + [f"{channel} correlation with {channels[at]}" for channel, at in pairs]
 
 
-def extract(windows: np.ndarray, rate: float | None) -> np.ndarray:
+def extract(windows: np.ndarray, recipe: Extraction) -> np.ndarray:
     """(records, channels, samples) to (records, features)."""
-    mean = windows.mean(axis=-1)
+    return extract_by_block(lambda span: windows[..., slice(*span)], windows.shape[-1], recipe)
+
+
+def extract_by_block(read: Reader, length: int, recipe: Extraction) -> np.ndarray:
+    """Each `_average` is one pass. The caches spare a record of one block from repeating work."""
+    read, blocks = lru_cache(1)(read), spans(0, length, _BLOCK if recipe.welch else length)
+    segment = min(spectra.SEGMENT, length // 2) if recipe.welch else length
+    partners = _partners(len(recipe.channels))
+
+    def spectrum(centred: np.ndarray) -> np.ndarray:
+        return spectra.welch(centred, segment) if recipe.welch else spectra.periodogram(centred)
+
+    highest = reduce(np.maximum, (np.max(read(one), axis=-1, keepdims=True) for one in blocks))
+    lowest = reduce(np.minimum, (np.min(read(one), axis=-1, keepdims=True) for one in blocks))
+    mean, deviation = _moments(read, blocks)
     # Exactly zero for a dead channel, whose shape would otherwise be that of rounding errors.
-    spread = np.ptp(windows, axis=-1)
-    centred = (windows - mean[..., None]) * (spread > 0)[..., None]
-    scores, deviation = _standardized(centred)
-    squares = scores * scores
+    deviation = deviation * np.sign(highest - lowest)
+    scores = lru_cache(1)(lambda span: ratio(read(span) - mean, deviation))
+    envelope = lru_cache(1)(lambda span: spectra.envelope(scores(span)))
 
-    power = _power_spectrum(centred)
-    shares = _ratio(power, power.sum(axis=-1, keepdims=True))
-    frequencies = fft.rfftfreq(windows.shape[-1], 1 / (rate or 1000))
-    centroid = shares @ frequencies
+    def shape(span: Span) -> list[np.ndarray]:
+        own = scores(span)
+        squares, others = own * own, np.take(own, np.resize(partners, own.shape[1]), axis=1)
+        products = (squares * own, squares * squares, own * others, envelope(span))
+        return [*map(_mean, products), spectrum(own)]
 
-    envelope = np.abs(signal.hilbert(scores))
-    level = envelope.mean(axis=-1)
-    swing = envelope - level[..., None]
-    swing_scores, swing_deviation = _standardized(swing)
+    def modulation(span: Span) -> list[np.ndarray]:
+        swing = envelope(span) - level
+        squares = swing * swing
+        return [_mean(squares), _mean(squares * swing), spectrum(swing)]
 
-    parts = np.array_split(windows, PROFILE_PARTS, axis=-1)
+    skewness, kurtosis, correlations, level, power = _average(shape, blocks)
+    swing_variance, swing_cubes, swing_power = _average(modulation, blocks)
+    sizes = [(length + part) // PROFILE_PARTS for part in reversed(range(PROFILE_PARTS))]
+    borders = np.cumsum([0, *sizes]).tolist()
+    parts = [_moments(read, spans(start, stop, _BLOCK)) for start, stop in pairwise(borders)]
     columns = [
-        *(np.hypot(mean, deviation), mean, deviation, spread),
-        (squares * scores).mean(axis=-1),
-        (squares * squares).mean(axis=-1),
-        np.abs(scores).max(axis=-1),
-        centroid,
-        np.sqrt(np.maximum(shares @ frequencies**2 - centroid**2, 0)),
-        special.entr(shares).sum(axis=-1) / np.log(shares.shape[-1]),
-        *_band_levels(power, BAND_EDGES, windows.shape[-1]),
-        _ratio(swing_deviation, level),
-        (swing_scores * swing_scores * swing_scores).mean(axis=-1),
-        *_band_levels(_power_spectrum(swing), ENVELOPE_EDGES, windows.shape[-1]),
-        *(part.mean(axis=-1) for part in parts),
-        *(part.std(axis=-1) for part in parts),
+        *(np.sqrt(mean * mean + deviation * deviation), mean, deviation, highest - lowest),
+        *(skewness, kurtosis, ratio(np.maximum(highest - mean, mean - lowest), deviation)),
+        *_spectral_shape(power, np.fft.rfftfreq(segment, 1 / (recipe.rate or 1000))),
+        band_levels(power * (deviation * deviation), BAND_EDGES, segment),
+        ratio(np.sqrt(swing_variance), level),
+        ratio(swing_cubes, swing_variance * np.sqrt(swing_variance)),
+        band_levels(swing_power, ENVELOPE_EDGES, segment),
+        *(part_mean for part_mean, _ in parts),
+        *(part_deviation for _, part_deviation in parts),
     ]
-    correlations = [(scores[:, a] * scores[:, b]).mean(axis=-1) for a, b in _pairs(scores.shape[1])]
-    return np.column_stack([np.stack(columns, axis=-1).reshape(len(windows), -1), *correlations])
+    own = np.concatenate(columns, axis=-1)
+    rows = [np.reshape(one, (-1, one.shape[1] * one.shape[2])) for one in (own, correlations)]
+    return np.concatenate([rows[0], rows[1][..., : len(partners)]], axis=-1)
 
 
-def _pairs(channels: int) -> list[tuple[int, int]]:
-    """Each channel with the next, in a ring: three phases give all three pairs."""
-    return [(at, (at + 1) % channels) for at in range(channels if channels > 2 else channels - 1)]
+def _spectral_shape(power: np.ndarray, frequencies: np.ndarray) -> list[np.ndarray]:
+    shares = ratio(power, total(power))
+    centroid = total(shares * frequencies)
+    variance = np.maximum(total(shares * frequencies**2) - centroid * centroid, 0)
+    entropy = total(shares * np.log(np.maximum(shares, spectra.TINY))) / -np.log(len(frequencies))
+    return [centroid, np.sqrt(variance), entropy + 0]  # which turns −0 into 0
 
 
-def _standardized(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    deviation = np.sqrt((centred * centred).mean(axis=-1))
-    return _ratio(centred, deviation[..., None]), deviation
+def _moments(read: Reader, blocks: list[Span]) -> tuple[np.ndarray, np.ndarray]:
+    (mean,) = _average(lambda span: [_mean(read(span))], blocks)
+    (variance,) = _average(lambda span: [_mean(np.square(read(span) - mean))], blocks)
+    return mean, np.sqrt(variance)
 
 
-def _power_spectrum(centred: np.ndarray) -> np.ndarray:
-    """The power at each frequency, which adds up to the variance."""
-    _, density = signal.periodogram(centred, window="hann", detrend=False)
-    return density / centred.shape[-1]
+def _average(measure: Callable[[Span], list[np.ndarray]], blocks: list[Span]) -> list[Any]:
+    """Of each measure over the blocks, by their lengths."""
+    if len(blocks) == 1:
+        return measure(blocks[0])
+    shares = np.diff(blocks)[:, 0] / (blocks[-1][1] - blocks[0][0])
+    return [sum(map(np.multiply, own, shares)) for own in zip(*map(measure, blocks), strict=True)]
 
 
-def _band_levels(power: np.ndarray, edges: np.ndarray, samples: int) -> np.ndarray:
-    """(bands, records, channels) in dB. A line that straddles an edge is shared out."""
-    lines, bounds = np.arange(power.shape[-1]), edges * samples / 2
-    bounds = np.where(edges == 0, -np.inf, np.where(edges == 1, np.inf, bounds))
-    shares = (
-        np.clip(high - lines + 0.5, 0, 1) - np.clip(low - lines + 0.5, 0, 1)
-        for low, high in pairwise(bounds)
-    )
-    levels = np.stack([power @ share for share in shares]) + _QUIETEST * power.sum(axis=-1)
-    return 10 * np.log10(np.maximum(levels, 10 ** (_SILENCE_DB / 10)))
+def _mean(values: np.ndarray) -> np.ndarray:
+    return total(values) / values.shape[-1]
 
 
-def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
-    return above / np.where(below > 0, below, np.inf)
+def _partners(channels: int) -> np.ndarray:
+    """Each channel's is the next, in a ring: three phases give all three pairs."""
+    return np.arange(1, channels + (channels > 2)) % channels

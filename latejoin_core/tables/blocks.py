@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
 
@@ -56,25 +56,19 @@ class Body:
     headers: list[str]
     width: int
     start: int
-    warnings: list[str]
+    short: dict[int, int] = field(default_factory=dict)  # by row, the cells of one that lacks some
+    long: list[int] = field(default_factory=list)  # a waveform's rows with cells to spare
 
-    def sheet(self, numeric: list[int], mark: str) -> Sheet:
+    def sheet(self, numeric: list[int], mark: str, warnings: list[str]) -> Sheet:
         """Raises `ArrowInvalid` if one of the `numeric` columns holds anything else."""
-        types = dict.fromkeys(map(str, range(self.width)), pa.large_string())
-        self._options = pyarrow.csv.ConvertOptions(
-            column_types=types | dict.fromkeys(map(str, numeric), pa.float64()),
-            null_values=NULLS,
-            decimal_point=mark or ".",
-        )
-        self._row, self._short, name = self.start, dict[int, int](), self.request.name
+        name = self.request.name
         others = sorted(set(range(len(self.headers))) - set(numeric))
         numbers, rows, texts, count = np.empty((0, len(numeric))), [np.arange(0)], [], 0
-        for cells, block_rows in self._blocks():
+        for cells, block_rows in self.blocks(numeric, mark):
             end = count + len(cells)
             doing(f"reading {name}", self.stream.tell() / max(self.size, 1))
             expected = end * self.size // max(self.stream.tell(), 1)
-            if not self.request.is_waveform:
-                limits.check_records(name, max(end, self._row // 4) - limits.SPARE_ROWS)
+            limits.check_records(name, max(end, self._row // 4) - limits.SPARE_ROWS)
             limits.check_memory(name, expected * (8 * len(numeric) + _TEXT_BYTES * len(others)))
             if end > len(numbers):  # room that is never written to costs nothing
                 room = expected * 5 // 4
@@ -90,15 +84,24 @@ class Body:
         kept = map(unguarded, pa.concat_tables(texts).columns if texts else ())
         columns = dict(zip(others, map(text_series, kept), strict=False))
         sheet = Sheet(name, self.headers, np.concatenate(rows), numbers[:count], numeric, columns)
-        sheet.warnings, sheet.marks = self.warnings, frozenset(mark)
+        sheet.warnings, sheet.marks = warnings, frozenset(mark)
         sheet.usual_mark = "," if self.separator == ";" else "."
         drop_footer(sheet, self.request)
-        for row in sheet.rows[np.isin(sheet.rows, list(self._short))]:
-            raise self._uneven(row, self._short[row], "It may be cut off; complete or remove it.")
+        for row in sheet.rows[np.isin(sheet.rows, list(self.short))]:
+            raise self._uneven(row, self.short[row], "It may be cut off; complete or remove it.")
         return sheet
 
-    def _blocks(self) -> Iterator[tuple[pa.Table, np.ndarray]]:
+    def blocks(
+        self, numeric: Iterable[int] = (), mark: str = ""
+    ) -> Iterator[tuple[pa.Table, np.ndarray]]:
         """Records and their row numbers. Arrow takes a block whose every line is a whole record."""
+        types = dict.fromkeys(map(str, range(self.width)), pa.large_string())
+        self._options = pyarrow.csv.ConvertOptions(
+            column_types=types | dict.fromkeys(map(str, numeric), pa.float64()),
+            null_values=NULLS,
+            decimal_point=mark or ".",
+        )
+        self._row = self.start
         rest, letters = lines_of(self.text, self.request), 0
         list(islice(split(rest, self.separator), self.start))
         while block := next(rest, "") + self.text.read(_BLOCK_LETTERS) + next(rest, ""):
@@ -144,10 +147,12 @@ class Body:
             if is_filler(cells, self.headers) or self._is_comment(cells, needed):
                 continue
             if any(map(str.strip, cells[len(self.headers) :])):
-                remedy = "Quote any cell that holds the separator, and name every column."
-                raise self._uneven(self._row, len(cells), remedy)
+                if not self.request.is_waveform:
+                    remedy = "Quote any cell that holds the separator, and name every column."
+                    raise self._uneven(self._row, len(cells), remedy)
+                self.long.append(self._row)
             if len(cells) < needed:
-                self._short[self._row] = len(cells)
+                self.short[self._row] = len(cells)
             writer.writerow(cells[: self.width] + [""] * (self.width - len(cells)))
             rows.append(self._row)
         return self._parsed(even.getvalue(), ","), np.array(rows, dtype=np.int64)
@@ -162,6 +167,7 @@ class Body:
         piece = 4 * len(block) if '"' in block else max(2**18, 512 * self.width)
         names = list(map(str, range(self.width)))
         reading = pyarrow.csv.ReadOptions(column_names=names, block_size=piece)
+        reading.use_threads = len(block) > piece
         parsing = pyarrow.csv.ParseOptions(delimiter=separator)
         return pa.csv.read_csv(pa.BufferReader(block.encode()), reading, parsing, self._options)
 

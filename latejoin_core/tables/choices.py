@@ -1,6 +1,6 @@
 """The user's choices for every file that one piece of work reads."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -8,9 +8,12 @@ from typing import TypeAlias
 
 from latejoin_core.files import PathLike
 
-Choice: TypeAlias = str | float | Mapping[str, str | float] | None
+_Value: TypeAlias = str | float | Sequence[str | int]
+Choice: TypeAlias = _Value | Mapping[str, _Value] | None
 
 _choices: ContextVar[Mapping[str, Choice]] = ContextVar("choices")
+# Hears how recordings were read.
+audience: ContextVar[Callable[[str], None] | None] = ContextVar("audience", default=None)
 
 
 @contextmanager
@@ -21,16 +24,25 @@ def table_options(
     window: Choice = None,
     rate: Choice = None,
     label_from: Choice = None,
+    channels: Choice = None,
+    time: Choice = None,
 ) -> Iterator[None]:
     """Read the files inside the `with` block with these choices.
 
     encoding: of a text file, such as "cp1250". By default it is detected.
     sheet: of a workbook, by name or by number from 1. By default, the one that holds the table.
-    window, rate, label_from: for a folder of recordings, as for `features`.
+    window, rate, label_from, channels, time: for recordings, as for `features`.
     Each may be a mapping from file names to choices, in which "" stands for any other file.
     """
-    recordings = {"window": window, "rate": rate, "label_from": label_from}
-    token = _choices.set({"encoding": encoding, "sheet": sheet, **recordings})
+    recordings = {"window": window, "rate": rate, "channels": channels, "time": time}
+    with choosing(encoding=encoding, sheet=sheet, label_from=label_from, **recordings):
+        yield
+
+
+@contextmanager
+def choosing(**choices: Choice) -> Iterator[None]:
+    """Like `table_options`, but the other choices stand."""
+    token = _choices.set({**_choices.get({}), **choices})
     try:
         yield
     finally:
@@ -43,4 +55,6 @@ def chosen(option: str, path: PathLike) -> str | None:
         by_path = {Path(name): value for name, value in choice.items()}
         names = (Path(path), Path(Path(path).name), Path())
         choice = next((by_path[name] for name in names if name in by_path), None)
+    if isinstance(choice, list | tuple):
+        return ",".join(map(str, choice))
     return None if choice is None else str(choice)

@@ -10,8 +10,9 @@ import gzip
 import io
 import re
 import zlib
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain, islice
 from typing import Any
 
 import chardet
@@ -24,7 +25,7 @@ from latejoin_core.tables.blocks import NULLS, Body, lines_of, split
 from latejoin_core.tables.cells import as_text
 from latejoin_core.tables.headers import Request
 from latejoin_core.tables.instruments import uncommented
-from latejoin_core.tables.layout import HEAD_ROWS, Layout, find_layout, names_in
+from latejoin_core.tables.layout import HEAD_ROWS, find_layout, names_in
 from latejoin_core.tables.sheet import Sheet
 
 # One code page only. Among digits, a detector cannot tell them apart: "m³" passes for Polish.
@@ -39,23 +40,34 @@ _PLAIN = re.compile(rf"(?=\D*\d)(?:(?:(?!0\d+\n)-?\d++[.,]?\d*+(?:[eE][+-]?\d+)?
 _SURELY_DECIMAL = re.compile(r"(?:\b0|\d{4})[.,]|\d[.,](?!\d{3}\n)")
 
 
-def delimited_sheet(
-    stream: io.BufferedReader, request: Request, encoding: str | None, layout: Layout = find_layout
-) -> Sheet:
+def delimited_sheet(stream: io.BufferedReader, request: Request, encoding: str | None) -> Sheet:
+    size = stream.seek(0, io.SEEK_END)
+    with decoded(stream, request, encoding) as text:
+        sheet = _read(text, stream, size, request)
+        kinds = (as_text(column)[:1000].unique().to_pylist() for column in sheet.columns.values())
+        cells = chain(sheet.headers, chain.from_iterable(kinds))
+        sheet.warnings += encoding_doubts(text, encoding, cells)
+    return sheet
+
+
+@contextmanager
+def decoded(
+    stream: io.BufferedReader, request: Request, encoding: str | None, most: int = _EXAMINED_BYTES
+) -> Iterator[io.TextIOWrapper]:
+    """The text. Its first `most` bytes tell the encoding. A fault in it becomes a message."""
     try:
         "a".encode(encoding or "utf-8")
     except (LookupError, ValueError) as error:
         raise InputError(f"There is no encoding {encoding!r}. Try utf-8 or cp1252.") from error
-    size = stream.seek(0, io.SEEK_END)
     stream.seek(0)
     data: Any = gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == b"\x1f\x8b" else stream
     try:
-        head = b"" if encoding else data.read(_EXAMINED_BYTES)
+        head = b"" if encoding else data.read(most)
         found = chardet.detect(head, max_bytes=_EXAMINED_BYTES, include_encodings=_ENCODINGS)
-        used = encoding or found["encoding"] or "utf-8"
+        used = encoding or (found["encoding"] or "ascii").replace("ascii", "utf-8")
         del head
         with io.TextIOWrapper(data, used) as text:
-            sheet = _read(text, stream, size, request, layout)
+            yield text
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise request.refusal("is a damaged or incomplete gzip file. Copy it again.") from error
     except UnicodeError as error:
@@ -65,32 +77,37 @@ def delimited_sheet(
         ) from error
     except csv.Error as error:
         raise request.refusal(f"cannot be split into cells: {error}.") from error
-    if not encoding and not used.lower().startswith(("utf-8", "ascii")):
-        kinds = (as_text(column)[:1000].unique().to_pylist() for column in sheet.columns.values())
-        shown = [cell for cells in (sheet.headers, *kinds) for cell in cells if not cell.isascii()]
-        sheet.warnings.append(
-            f"read as {used}, which gives {listing(shown or sheet.headers, 3)}. If that is wrong, "
-            "name the encoding with --encoding, such as cp1250, cp1251 or cp932, or save the "
-            "file as CSV UTF-8."
-        )
-    return sheet
 
 
-def _read(
-    text: io.TextIOWrapper, stream: io.BufferedReader, size: int, request: Request, layout: Layout
-) -> Sheet:
+def encoding_doubts(text: io.TextIOWrapper, chosen: str | None, cells: Iterable[str]) -> list[str]:
+    if chosen or text.encoding.lower().startswith("utf-8"):
+        return []
+    cells = list(cells)
+    shown = listing([cell for cell in cells if not cell.isascii()] or cells, 3)
+    return [
+        f"read as {text.encoding}, which gives {shown}. If that is wrong, name the encoding with "
+        "--encoding, such as cp1250, cp1251 or cp932, or save the file as CSV UTF-8."
+    ]
+
+
+def head_of(text: io.TextIOWrapper, request: Request) -> tuple[list[str], str]:
+    """The first lines, and their separator."""
     lines = list(islice(lines_of(text, request), HEAD_ROWS)) or ["\n"]
     declared = _DECLARATION.fullmatch(lines[0])
     lines = ["\n", *lines[1:]] if declared else uncommented(lines, request)
-    separator = declared[1] if declared else _separator(lines, request.keys)
+    return lines, declared[1] if declared else _separator(lines, request.keys)
+
+
+def _read(text: io.TextIOWrapper, stream: io.BufferedReader, size: int, request: Request) -> Sheet:
+    lines, separator = head_of(text, request)
     head = list(split(lines, separator))
     limits.check_columns(request.name, max(map(len, head)))
-    headers, start, warnings = layout(head, request)
+    headers, start, warnings = find_layout(head, request)
     # The last row may have been cut off with the head.
     sample = [row for row in head[start:-1] if len(row) >= len(headers) - 1][:50]
     columns = ["\n".join(column) + "\n" for column in zip(*sample, strict=False)]
     width = max(len(columns), len(headers))
-    body = Body(text, stream, size, request, separator, headers, width, start, warnings)
+    body = Body(text, stream, size, request, separator, headers, width, start)
     plain = {at for at, column in enumerate(columns) if _PLAIN.fullmatch(column)}
     numeric = [at for at in request.candidates(headers) if at in plain]
     numbers = "".join(columns[at] for at in numeric)
@@ -98,8 +115,8 @@ def _read(
     if _SURELY_DECIMAL.search(numbers) if len(marks) == 1 else not marks and separator == ",":
         limits.check_features(request.name, len(numeric))
         with suppress(pa.ArrowInvalid):
-            return body.sheet(numeric, marks)
-    return body.sheet([], "")
+            return body.sheet(numeric, marks, warnings)
+    return body.sheet([], "", warnings)
 
 
 def _separator(lines: list[str], keys: set[str]) -> str:

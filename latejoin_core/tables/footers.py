@@ -15,6 +15,8 @@ from latejoin_core.tables.headers import Request
 from latejoin_core.tables.numbers import read_numbers
 from latejoin_core.tables.sheet import Sheet
 
+Captions = dict[int, tuple[str, bool]]  # by record: why it may be none, and whether that is sure
+
 _TOTAL = r"((grand|sub)[ -]?)?(total[se]?|totaal|sum[as]?|(zwischen)?s[uo]mme|gesamt|合[计計])"
 _MEAN = r"(overall |grand )?(averages?|avg|means?)|mittelwert|durchschnitt|moyenne|promedio|平均"
 _LIMIT = r"[ul][sct]l|(upper|lower) (spec\w* |control )?(limit|tol\w*\.?)"
@@ -31,17 +33,20 @@ _STATISTICS: dict[str, list[Any]] = {
 }
 _LONGEST_FOOTER = 20
 _FEWEST_SUMMED = 3
+_MOST_STATISTICS = 6  # rows of them that are told by arithmetic alone
+_RAREST_CHANCE = 1e-3  # that a record rounds to the mean of the others
 
 
 def drop_footer(sheet: Sheet, request: Request) -> None:
     """The footer begins at the first row that is surely none, in a closing run of suspects."""
     if request.features == ():
         return
-    end, captions, label = len(sheet.rows), {}, request.label_column(sheet.headers)
+    end, captions, label = len(sheet.rows), Captions(), request.label_column(sheet.headers)
     for record in range(end - 1, max(end - 1 - _LONGEST_FOOTER, 0), -1):
         if (suspicion := _suspicion(sheet, record, label)) is None:
             break
         captions[record] = suspicion
+    captions = _with_means(sheet, end, captions)
     start = min((record for record, (_, sure) in captions.items() if sure), default=end)
     if start < end:
         rows = ", ".join(f"row {sheet.rows[at]} ({captions[at][0]})" for at in range(start, end))
@@ -82,26 +87,59 @@ def _suspicion(sheet: Sheet, record: int, label: int | None) -> tuple[str, bool]
         return quoted(text), True
     agree = [
         any(np.isclose(round(rule(above), digits), value) for rule in rules for digits in range(9))
-        for above, value in _columns(sheet, record)
+        for above, value in _columns(sheet, record, record)
     ]
     return quoted(text), 2 * sum(agree) > len(agree) or not agree
+
+
+def _with_means(sheet: Sheet, end: int, captions: Captions) -> Captions:
+    """`captions`, and a closing run of statistics that holds the mean, in whatever language."""
+    sure = min((record for record, (_, is_sure) in captions.items() if is_sure), default=end)
+    rules = [rule for own in _STATISTICS.values() for rule in own]
+    for start in range(max(sure - _MOST_STATISTICS, _FEWEST_SUMMED), sure):
+        rows = range(start, min(start + _MOST_STATISTICS, end))
+        means = [
+            record for record in rows if _chance(sheet, record, start, np.mean) < _RAREST_CHANCE
+        ]
+        if means and all(
+            any(_chance(sheet, record, start, rule) < np.inf for rule in rules)
+            for record in range(start, sure)
+        ):
+            found = {at: "the mean" if at in means else "a statistic" for at in range(start, sure)}
+            return captions | {at: (f"{one} of the rows above", True) for at, one in found.items()}
+    return captions
+
+
+def _chance(sheet: Sheet, record: int, records: int, rule: Any) -> float:
+    """That a record would equal this statistic of the first `records`, as far as it is written.
+
+    It is infinite if the row does not equal it.
+    """
+    chance = 1.0
+    for above, value in _columns(sheet, record, records):
+        digits = next((digits for digits in range(9) if round(value, digits) == value), 9)
+        step = max(10.0**-digits, 1e-9 * abs(value))
+        if abs(rule(above) - value) > 0.501 * step:
+            return np.inf
+        chance *= step / max(2 * above.std(), step)
+    return chance
 
 
 def _is_sum(sheet: Sheet, record: int) -> bool:
     """Whether a row is the sum of those above, in at least two columns and against none."""
     sums = 0
-    for above, value in _columns(sheet, record):
+    for above, value in _columns(sheet, record, record):
         if not np.isclose(above.sum(), value, rtol=1e-4, atol=0):
             return False
         sums += int(np.count_nonzero(above) >= _FEWEST_SUMMED)
     return sums >= 2
 
 
-def _columns(sheet: Sheet, record: int) -> Iterator[tuple[np.ndarray, float]]:
-    """For each number in a row: the numbers above it, and itself."""
+def _columns(sheet: Sheet, record: int, records: int) -> Iterator[tuple[np.ndarray, float]]:
+    """For each number in a row: those of the first `records` above it, and itself."""
     texts = (text for text in sheet.columns.values() if looks_numeric(str(text.iloc[record])))
     read = (one.values[min(one.marks or sheet.usual_mark)] for one in map(read_numbers, texts))
     for values in chain(sheet.numbers.T, read):
-        above = values[:record][np.abs(values[:record]) <= MAX_MAGNITUDE]
+        above = values[:records][np.abs(values[:records]) <= MAX_MAGNITUDE]
         if len(above) > 1 and np.isfinite(values[record]):
             yield above, values[record]

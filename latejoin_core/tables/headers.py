@@ -94,8 +94,17 @@ def find_columns(name: str, headers: Sequence[str], wanted: Sequence[str], role:
         garbled = "" if found.isascii() else ", or name the file's encoding with --encoding"
         remedy = f"If {quoted(found)} is {quoted(missing[0])}, rename it{garbled}."
     ours, theirs = Extraction.of(wanted), Extraction.of(headers)
-    if ours and theirs and (ours.window, ours.rate) != (theirs.window, theirs.rate):
-        raise InputError(f"{printable(name)} has {theirs}, not {ours}. Extract them alike.")
+    if ours and theirs and ours.welch != theirs.welch:
+        whose = "the bundle's" if theirs.welch else "its"
+        raise InputError(
+            f"{printable(name)} has other spectra than the bundle: {whose} are those of latejoin "
+            "0.2.0. Give the recordings themselves in place of this table."
+        )
+    if ours and theirs and ours.span != theirs.span:
+        raise InputError(
+            f"{printable(name)} has {theirs}, not {ours}. Give the recordings themselves, or "
+            "extract them with the same --window, --rate and --time."
+        )
     columns = "column" if len(missing) == 1 else "columns"
     message = f"{printable(name)} is missing the {role} {columns} {listing(missing)}. {remedy}"
     raise MissingColumns(message, missing) if role == "feature" else InputError(message)

@@ -1,7 +1,7 @@
 """Finding the header among the first rows of a file that a person laid out."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 import pyarrow as pa
@@ -11,8 +11,6 @@ from latejoin_core.tables import instruments
 from latejoin_core.tables.cells import EMPTY, looks_numeric, unguarded
 from latejoin_core.tables.headers import Request, tidy_headers
 from latejoin_core.tables.instruments import Rows
-
-Layout = Callable[[Rows, Request], tuple[list[str], int, list[str]]]
 
 HEAD_ROWS = 100
 _MOST_UNIT_ROWS = 3

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from latejoin_core.activity import doing
@@ -14,6 +15,7 @@ from latejoin_core.errors import InputError
 from latejoin_core.files import PathLike
 from latejoin_core.limits import check_records
 from latejoin_core.names import feature_key, listing, printable
+from latejoin_core.recordings.recipe import Extraction
 from latejoin_core.tables.cautions import gap_warnings, identifier_warnings
 from latejoin_core.tables.cells import as_text, matching, text_series
 from latejoin_core.tables.choices import chosen
@@ -28,6 +30,7 @@ from latejoin_core.tables.table import Table
 TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 _SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".lvm", ".xlsx", ".xlsm", ".parquet", ".pq")
+_OF_RECORDINGS = (".zip", ".wav", ".npy", ".npz", ".mat", ".h5", ".hdf5", ".tdms")
 
 
 class NoRecords(InputError):  # noqa: N818
@@ -35,7 +38,7 @@ class NoRecords(InputError):  # noqa: N818
 
 
 def read_table(
-    source: TableSource,
+    source: TableSource | np.ndarray,
     *,
     label: str | None = None,
     features: Sequence[str] | None = None,
@@ -48,6 +51,8 @@ def read_table(
 ) -> Table:
     """Read a file, a DataFrame or recordings, or raise an `InputError` that says what is wrong.
 
+    An array has a column for each of `features`. Failing that, it holds a recording's samples.
+
     label: the column of classes, if one is wanted.
     features: exactly these columns, in this order and spelling. By default, every column of
         numbers that is not in `ignore`. The rest are carried as identifiers. With none, as for a
@@ -57,11 +62,14 @@ def read_table(
     name: what messages call the table. By default, the file's name.
     encoding, sheet: as for `table_options`, whose choices hold where these are not given.
     """
-    is_frame = isinstance(source, pd.DataFrame)
-    if not is_frame and not isinstance(source, str | os.PathLike):
+    if isinstance(source, np.ndarray) and features is not None:
+        source = _as_records(source, features)
+    if not isinstance(source, str | os.PathLike | pd.DataFrame | np.ndarray) or (
+        isinstance(source, np.ndarray) and features is None
+    ):
         raise InputError(f"A table is a path or a DataFrame, not {type(source).__name__}.")
     request = Request(
-        name or ("the table" if is_frame else Path(source).name),
+        name or (Path(source).name if isinstance(source, str | os.PathLike) else "the table"),
         None if label is None else str(label),
         None if features is None else tuple(features),
         (ignore,) if isinstance(ignore, str) else tuple(map(str, ignore)),
@@ -69,8 +77,10 @@ def read_table(
     )
     doing(f"reading {request.name}")
     try:
-        if is_frame:
+        if isinstance(source, pd.DataFrame):
             return _to_table(frame_sheet(source, request), request, blank_labels)
+        if isinstance(source, np.ndarray):
+            return _to_table(_recordings_sheet(source, request, None), request, blank_labels)
         encoding = encoding or chosen("encoding", source)
         sheet = chosen("sheet", source) if sheet is None else str(sheet)
         return _to_table(_file_sheet(source, request, encoding, sheet), request, blank_labels)
@@ -92,10 +102,8 @@ def _file_sheet(
     """The first bytes tell the format, since exports often carry the wrong extension."""
     path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises)
     try:
-        if path.is_dir() or path.suffix.lower() == ".zip":
-            from latejoin_core.recordings.as_table import recordings_sheet
-
-            return recordings_sheet(source, request, encoding)
+        if path.is_dir() or path.suffix.lower() in _OF_RECORDINGS:
+            return _recordings_sheet(source, request, encoding)
         with path.open("rb") as file:
             stream: Any = file if file.seekable() else io.BufferedReader(io.BytesIO(file.read()))
             if stream.peek(5).startswith(b"PAR1\x15"):
@@ -106,12 +114,46 @@ def _file_sheet(
                 return workbook_sheet(stream, request, sheet)
             from latejoin_core.tables.delimited import delimited_sheet
 
+            if path.is_file() and _holds_samples(path, request, encoding):
+                return _recordings_sheet(source, request, encoding)
             return delimited_sheet(stream, request, encoding)
     except OSError as error:
         raise InputError(
             f"Cannot read {printable(os.fspath(path))}: {error.strerror or error}. "
             "Give the path of a CSV file, a workbook or a Parquet file."
         ) from error
+
+
+def _as_records(array: np.ndarray, features: Sequence[str]) -> pd.DataFrame | np.ndarray:
+    is_recorded, rows = Extraction.of(features), np.atleast_2d(array)
+    if rows.shape[1:] == (len(features),) and (array.ndim == 2 or not is_recorded):
+        return pd.DataFrame(rows, columns=list(features))
+    if not is_recorded:
+        raise InputError(
+            f"The array's shape is {array.shape}. Give it one column for each of the bundle's "
+            f"{len(features):,} features, in their order."
+        )
+    return array
+
+
+def _holds_samples(path: Path, request: Request, encoding: str | None) -> bool:
+    """Whether features of recordings are wanted, and a text file names none."""
+    from latejoin_core.tables.delimited import decoded
+
+    if not Extraction.of(request.features or ()):
+        return False
+    with path.open("rb") as stream, decoded(stream, request, encoding, 2**20) as text:
+        text.seek(0)
+        head = text.read(2**18).lower()
+    return not any(word in head for word in (" rms of ", " kurtosis"))
+
+
+def _recordings_sheet(
+    source: PathLike | np.ndarray, request: Request, encoding: str | None
+) -> Sheet:
+    from latejoin_core.recordings.as_table import recordings_sheet
+
+    return recordings_sheet(source, request, encoding)
 
 
 def _to_table(sheet: Sheet, request: Request, blank_labels: bool) -> Table:

@@ -25,9 +25,13 @@ def test_from_folders_of_synthetic_tones_to_predictions(cli, tmp_path):
     recipe = ["--window", "128", "--rate", "1000"]
     summary = json.loads(cli("features", "a", "--out", "a.csv", *recipe, "--json").out)
     assert (summary["recordings"], summary["records"], summary["rate"]) == (8, 16, 1000)
+    assert (summary["channels"], summary["rate_from"]) == (["channel 1"], "--rate")
+    assert (summary["clock"], summary["left_out"], summary["label_from"]) == (None, {}, "folder")
     pd.testing.assert_frame_equal(pd.read_csv("a.csv"), latejoin.features("a", 128, 1000))
     quick = ["--engine", "inprocess", "--set", "statistics-only=true"]
-    assert cli("federate", "a.csv", "b", *recipe, *quick).status == 0
+    federated = cli("federate", "a.csv", "b", *recipe, *quick, "--channels", "1")
+    assert federated.status == 0
+    assert "Read b. Channels: 'channel 1'. Rate: 1000 Hz, from --rate." in federated.err
     predictions = latejoin.load("base.bundle").predict("today")
     assert predictions.prediction.tolist() == ["high"] * 8 + ["low"] * 8
     assert "among the recordings" in cli("features", "a", "--out", "a/table.csv").err

@@ -119,3 +119,15 @@ def test_a_read_only_file_is_not_replaced(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "access", lambda asked, mode: asked != path)  # root may write anything
     with pytest.raises(InputError, match="is read-only"):
         check_outputs([path], [])
+
+
+def test_a_killed_runs_drafts_are_cleared_by_the_next_but_no_running_ones(tmp_path, python):
+    killed = (
+        "import os; from latejoin_core.files import replacing\nwith replacing('a'): os._exit(9)"
+    )
+    assert python(killed).status == 9
+    (left,) = tmp_path.glob("*.partial")
+    with replacing(tmp_path / "b") as running:
+        with replacing(tmp_path / "c"):
+            pass
+        assert (left.exists(), running.exists()) == (False, True)

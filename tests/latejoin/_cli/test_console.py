@@ -56,3 +56,13 @@ def test_a_terminal_shows_what_is_going_on_and_is_left_with_the_results(monkeypa
 def test_a_pipe_gets_results_and_warnings_alone(capsys):
     with_status_line(slow_command)()
     assert tuple(capsys.readouterr()) == ("the result\n", "warning: a site is away\n")
+
+
+@pytest.mark.parametrize("error", [MemoryError(), RuntimeError("can't allocate memory: 8 bytes")])
+def test_running_out_of_memory_is_a_message(cli, monkeypatch, tmp_path, error):
+    def fail(*arguments):
+        raise error
+
+    monkeypatch.setattr("latejoin_core.storage.bundle.load", fail)
+    done = cli("predict", "a.bundle", "a.csv")
+    assert (done.status, "ran out of memory" in done.err) == (2, True)

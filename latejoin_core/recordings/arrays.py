@@ -1,0 +1,165 @@
+"""Formats that hold named arrays: NumPy, MATLAB, HDF5 and TDMS."""
+
+import io
+import math
+import zipfile
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import PurePosixPath
+from typing import IO, Any
+
+import numpy as np
+
+from latejoin_core.errors import InputError
+from latejoin_core.names import printable, quoted
+from latejoin_core.recordings.clocks import stated_rate
+from latejoin_core.recordings.columns import UNCLOSED, Column, Recording, Source, strided
+from latejoin_core.recordings.folders import unpacked
+
+
+class _Stored:
+    """An array in a .npy file, read only as far as it is sliced, and as far as the file goes."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        is_first = np.lib.format.read_magic(stream) == (1, 0)
+        header = getattr(np.lib.format, f"read_array_header_{1 if is_first else 2}_0")
+        stated, is_fortran, self.dtype = header(stream)
+        self.stream, self.first = stream, stream.tell()
+        self.shape = tuple(size for size in stated if size != 1)[:: -1 if is_fortran else 1] or (1,)
+        self.row = math.prod(self.shape[1:]) * self.dtype.itemsize
+        present = (stream.seek(0, io.SEEK_END) - self.first) // max(self.row, 1)
+        if self.dtype.hasobject or (present < self.shape[0] < math.prod(self.shape[1:])):
+            raise ValueError("it holds Python objects" if self.dtype.hasobject else "it is cut off")
+        self.is_closed = 0 < self.shape[0] <= present or not present
+        if not 0 < self.shape[0] <= present:
+            self.shape = (present, *self.shape[1:])
+
+    def __getitem__(self, index: tuple[Any, ...]) -> np.ndarray:
+        strides = (self.row, self.dtype.itemsize)
+        (along,) = (axis for axis, one in enumerate(index) if isinstance(one, slice))
+        skipped = index[1 - along] * strides[1 - along] if len(index) > 1 else 0
+        return strided(self.stream, self.first + skipped, strides[along], self.dtype)(index[along])
+
+
+def read_numpy(source: Source) -> Recording:
+    if source.stream.peek(2).startswith(b"PK"):
+        archive = zipfile.ZipFile(source.stream)
+        arrays = {
+            member.filename[:-4]: _Stored(source.held.enter_context(unpacked(archive, member)))
+            for member in archive.infolist()
+            if member.filename.endswith(".npy")
+        }
+    else:
+        arrays = {"": _Stored(source.stream)}
+    recording = _recording(
+        ("" if name.startswith("arr_") else name, array) for name, array in arrays.items()
+    )
+    recording.warnings += {UNCLOSED for array in arrays.values() if not array.is_closed}
+    return recording
+
+
+def read_matlab(source: Source) -> Recording:
+    from scipy.io import loadmat
+
+    if source.stream.peek(10).startswith((b"MATLAB 7.3", b"\x89HDF")):
+        return read_hdf5(source)
+    return _recording(_variables(loadmat(source.stream, simplify_cells=True), source))
+
+
+def read_hdf5(source: Source) -> Recording:
+    _require("h5py", "hdf5", source)
+    import h5py
+
+    return _recording(_variables(source.held.enter_context(h5py.File(source.stream)), source))
+
+
+def read_tdms(source: Source) -> Recording:
+    _require("nptdms", "tdms", source)
+    from nptdms import TdmsFile
+
+    file = source.held.enter_context(TdmsFile.open(source.stream))
+    found = [one for group in file.groups() for one in group.channels() if len(one)]
+    is_distinct = len({one.name for one in found if one.dtype.kind in "fiub"}) == sum(
+        one.dtype.kind in "fiub" for one in found
+    )
+    is_closed, columns = not file.file_status.incomplete_final_segment, []
+    rates = [stated_rate(one.properties.items())[0] for one in found]
+    for one, rate in zip(found, rates, strict=True):
+        alike = (len(other) for other, its in zip(found, rates, strict=True) if its == rate)
+        name = one.name if is_distinct else f"{one.group_name} {one.name}"
+        length = len(one) if is_closed else min(alike)
+        columns.append(Column(name, length, one.__getitem__, rate=rate, unfit=_unfit(one.dtype)))
+    return Recording(columns, warnings=[UNCLOSED] * (not is_closed))
+
+
+def array_columns(name: str, array: Any) -> Iterator[Column]:
+    """Time runs along the longest axis. A matrix's columns go by their numbers."""
+    shape, dtype, along = array.shape, array.dtype, int(np.argmax(array.shape))
+    wide = [axis for axis, size in enumerate(shape) if size > 1 and axis != along]
+    is_complex = dtype.names == ("real", "imag")  # as MATLAB 7.3 stores it
+    if len(wide) > 1 or is_complex:
+        yield Column(name, unfit="complex" if is_complex else "three-dimensional")
+        return
+    rate = stated_rate(getattr(array, "attrs", {}).items())[0]
+
+    def column(at: int, field: str | None) -> Column:
+        def fetch(part: slice) -> np.ndarray:
+            place = (part if axis == along else at * (axis in wide) for axis in range(len(shape)))
+            values = array[tuple(place)]
+            return values[field] if field else values
+
+        unfit = _unfit(dtype[field] if field else dtype)
+        return Column(field or ("" if wide else name), shape[along], fetch, "", rate, unfit)
+
+    for at in range(shape[wide[0]] if wide else 1):
+        yield from (column(at, field) for field in dtype.names or [None])
+
+
+def _recording(variables: Iterable[tuple[str, Any]]) -> Recording:
+    columns, numbers = list[Column](), []
+    for name, array in variables:
+        if math.prod(array.shape) > 1:
+            columns += array_columns(name, array)
+        elif math.prod(array.shape) and array.dtype.kind in "fiu":
+            numbers.append((name, np.ravel(array[(slice(0, 1),) * len(array.shape)])[0]))
+    seen = Counter(column.name for column in columns)
+    columns = [replace(one, name="") if seen[one.name] > 1 else one for one in columns]
+    rate, name = stated_rate(numbers)
+    return Recording(columns, rate, f"the variable {quoted(name)}")
+
+
+def _variables(file: Mapping[str, Any], source: Source) -> Iterator[tuple[str, Any]]:
+    """A struct that is named after its file would give every file other channels."""
+    own = f"{PurePosixPath(source.name).stem}."
+    return ((name.removeprefix(own), array) for name, array in _leaves(file, ()))
+
+
+def _leaves(node: Any, path: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+    """The arrays and attributes within structs, cells and groups, named as in "rig.x.acc"."""
+    attributes = getattr(node, "attrs", {})
+    if isinstance(node, Mapping):
+        members = [*node.items(), *attributes.items()]
+    elif isinstance(node, list) or getattr(node, "dtype", None) == np.dtype(object):
+        cells = node if isinstance(node, list) else np.ravel(node[()])
+        is_linked = hasattr(node, "file") and node.dtype.metadata.get("ref")  # MATLAB 7.3's cells
+        members = [
+            (str(at), node.file[cell] if is_linked else cell) for at, cell in enumerate(cells, 1)
+        ]
+    else:
+        if not isinstance(node, str | bytes) and attributes.get("MATLAB_class") != b"char":
+            yield ".".join(path), node if hasattr(node, "shape") else np.asarray(node)
+        return
+    for name, member in members:
+        if not name.startswith(("__", "#", "MATLAB_")):
+            yield from _leaves(member, (*path, name))
+
+
+def _unfit(dtype: np.dtype) -> str:
+    return "" if dtype.kind in "fiub" else "complex" if dtype.kind == "c" else "not numeric"
+
+
+def _require(module: str, extra: str, source: Source) -> None:
+    if not find_spec(module):
+        raise InputError(f"{printable(source.name)} needs the {extra} extra: pip install {module}")

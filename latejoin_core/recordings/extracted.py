@@ -1,0 +1,119 @@
+"""The features of some recordings, and an account of how they were read."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from latejoin_core.names import listing, printable, quoted
+from latejoin_core.recordings.channels import EMPTY, PLAINLY_NO_SENSOR
+from latejoin_core.recordings.folders import label_of
+from latejoin_core.recordings.formulas import feature_names
+from latejoin_core.recordings.options import LABEL_SOURCES, Options
+from latejoin_core.recordings.records import Records
+
+_MOST_REMARKS = 20
+_NOT_CHOSEN = "not chosen"
+
+
+@dataclass(frozen=True)
+class Extracted:
+    files: dict[PurePosixPath, Records]
+    options: Options
+    problems: list[str]  # warnings about the files that were left out
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """The columns `file`, `label` if any file has one, and the features."""
+        read = self.files.values()
+        values = np.concatenate([one.values for one in read])
+        counts = [len(one.values) for one in read]
+        frame = pd.DataFrame(values, columns=feature_names(next(iter(read)).recipe), copy=False)
+        frame.insert(0, "file", np.repeat([*map(str, self.files)], counts))
+        source = self.options.label_from
+        if source and any(labels := [label_of(path, source) for path in self.files]):
+            frame.insert(1, "label", np.repeat(labels, counts))
+        return frame
+
+    @cached_property
+    def account(self) -> dict[str, Any]:
+        """What was read, under the keys of `latejoin features --json`."""
+        read = self.files.values()
+        recipe, timings = next(iter(read)).recipe, [one.timing for one in read]
+        sources = dict.fromkeys(one.rate_from or "--rate" for one in timings)
+        rate_from = "--rate" if self.options.rate else " or ".join([*sources][:3])
+        unused = {name: one.reasons[name] or _NOT_CHOSEN for one in read for name in one.unused}
+        return {
+            "channels": list(recipe.channels),
+            "window": recipe.window,
+            "rate": recipe.rate,
+            "rate_from": rate_from if recipe.rate else None,
+            "clock": next(filter(None, (one.clock for one in timings)), None),
+            "gaps": sum(len(one.gaps) for one in timings),
+            "left_out": {
+                name: why
+                for name, why in unused.items()
+                if why != EMPTY or not name.startswith("column ")
+            },
+            "label_from": self.options.label_from if "label" in self.frame else None,
+        }
+
+    @property
+    def sentences(self) -> list[str]:
+        """The account for a person."""
+        account, unknown = self.account, "unknown. Give it with --rate, or a clock with --time"
+        rate = account["rate"] and f"{account['rate']:.8g} Hz, from {account['rate_from']}"
+        clock = account["clock"] and quoted(account["clock"])
+        labels = listing(sorted({*self.frame.get("label", ())} - {""}))
+        labels += f", from {LABEL_SOURCES[account['label_from']]}" if account["label_from"] else ""
+        return [
+            f"Channels: {listing(account['channels'], 12)}.",
+            f"Rate: {rate or unknown}.",
+            f"Clock: {clock or 'no column of times'}.",
+            f"Left out: {_with_reasons(account['left_out']) or 'no column'}.",
+            f"Labels: {labels}.",
+        ]
+
+    def warnings(self, labelled: bool = True) -> list[str]:
+        """Those about the labels only if they are used."""
+        remarks = [
+            f"{printable(str(path))}: {remark}"
+            for path, records in self.files.items()
+            for remark in records.warnings
+        ]
+        if (more := len(remarks) - _MOST_REMARKS) > 0:
+            remarks[_MOST_REMARKS:] = [f"and {more:,} more remarks on files that were read."]
+        return [*self.problems, *self._doubts(labelled), *remarks]
+
+    def _doubts(self, labelled: bool) -> list[str]:
+        """About what was decided without the user."""
+        doubts, options, left_out = [], self.options, self.account["left_out"]
+        # A bundle's channel 1 may be another file's channel 2, which no name would show.
+        surprises = {
+            name: why
+            for name, why in left_out.items()
+            if why not in PLAINLY_NO_SENSOR
+            and (not options.recipe or (why == _NOT_CHOSEN and name.startswith("channel ")))
+        }
+        if surprises and not options.channels:
+            doubts.append(
+                f"not used as channels: {_with_reasons(surprises)}. Choose others with --channels."
+            )
+        folders = {path.parent for path in self.files if path.parent.name}
+        if labelled and options.label_from == "folder" and len({one.parent for one in folders}) > 1:
+            deepest = max(sorted(folders), key=lambda folder: len(folder.parts))
+            doubts.append(
+                f"the folders are nested, and {quoted(str(deepest))} gives the label "
+                f"{quoted(deepest.name)}. Choose the level with --label-from: 1 is the outermost."
+            )
+        return doubts
+
+
+def _with_reasons(columns: dict[str, str]) -> str:
+    return ", ".join(
+        f"{listing(name for name in columns if columns[name] == why)} ({why})"
+        for why in dict.fromkeys(columns.values())
+    )

@@ -1,0 +1,68 @@
+"""Power spectra and envelopes along the last axis. The ONNX export has its own two transforms."""
+
+from functools import singledispatch
+
+import numpy as np
+from scipy import fft
+
+SEGMENT = 256  # SciPy's default. A longer one tells more lines apart, and less of a short burst.
+TINY = 1e-300
+# The quietest band that is told apart, against the channel's power. Below lies rounding noise.
+_QUIETEST = 1e-12
+_SILENCE_DB = -300.0
+
+
+@singledispatch
+def squared_transform(samples: np.ndarray) -> np.ndarray:
+    lines = fft.rfft(samples)
+    return lines.real**2 + lines.imag**2
+
+
+@singledispatch
+def envelope(samples: np.ndarray) -> np.ndarray:
+    """The size of the analytic signal, as from `scipy.signal.hilbert`, in half the time."""
+    turned = fft.irfft(fft.rfft(samples) * -1j, samples.shape[-1])
+    return np.sqrt(samples * samples + turned * turned)
+
+
+def periodogram(centred: np.ndarray) -> np.ndarray:
+    """The power at each frequency under one Hann window, which all but hides both ends."""
+    length = centred.shape[-1]
+    hann, lines = np.hanning(length + 1)[:-1], np.arange(length // 2 + 1)
+    sides = np.where((lines == 0) | (2 * lines == length), 1, 2)
+    return squared_transform(centred * hann) * (sides / (length * (hann @ hann)))
+
+
+def welch(centred: np.ndarray, segment: int) -> np.ndarray:
+    """Welch's (1967) average of periodograms that overlap by half and reach from end to end.
+
+    Each is scaled to the power of the samples nearest to its middle. So every sample counts
+    alike, the first and last too, and the lines add up to the variance.
+    """
+    length = centred.shape[-1]
+    count = 1 + int(np.ceil(2 * (length - segment) / segment))
+    starts = np.linspace(0, length - segment, count).round().astype(np.int64)
+    places = starts[:, None] + np.arange(segment)
+    borders = np.r_[0, (starts[:-1] + starts[1:] + segment) // 2, length][:, None]
+    is_nearest = (borders[:-1] <= places) & (places < borders[1:])
+    segments = np.take(centred, places, axis=-1)
+    power, lines = total(segments * segments * (is_nearest / length)), periodogram(segments)
+    return np.sum(lines * ratio(power, total(lines)), axis=-2)
+
+
+def band_levels(power: np.ndarray, edges: np.ndarray, segment: int) -> np.ndarray:
+    """In dB. A line that straddles an edge is shared out."""
+    lines, bounds = np.arange(power.shape[-1]), edges * segment / 2
+    bounds = np.where(edges == 0, -np.inf, np.where(edges == 1, np.inf, bounds))
+    below = np.clip(bounds - lines[:, None] + 0.5, 0, 1)
+    levels = power @ (np.diff(below) + _QUIETEST)
+    return 10 / np.log(10) * np.log(np.maximum(levels, 10 ** (_SILENCE_DB / 10)))
+
+
+def total(values: np.ndarray) -> np.ndarray:
+    return np.sum(values, axis=-1, keepdims=True)
+
+
+def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """0 where there is nothing below."""
+    return above * (np.sign(below) / np.maximum(below, TINY))
