@@ -3,9 +3,7 @@
 import io
 import math
 import zipfile
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import PurePosixPath
 from typing import IO, Any
@@ -13,8 +11,8 @@ from typing import IO, Any
 import numpy as np
 
 from latejoin_core.errors import InputError
-from latejoin_core.names import printable, quoted
-from latejoin_core.recordings.clocks import stated_rate
+from latejoin_core.names import listing, printable
+from latejoin_core.recordings.clocks import STAMPS, stated_rate
 from latejoin_core.recordings.columns import UNCLOSED, Column, Recording, Source, strided
 from latejoin_core.recordings.folders import unpacked
 
@@ -81,20 +79,19 @@ def read_tdms(source: Source) -> Recording:
 
     file = source.held.enter_context(TdmsFile.open(source.stream))
     found = [one for group in file.groups() for one in group.channels() if len(one)]
-    is_distinct = len({one.name for one in found if one.dtype.kind in "fiub"}) == sum(
-        one.dtype.kind in "fiub" for one in found
-    )
+    names = [one.name for one in found if one.dtype.kind in "fiub"]
+    is_distinct = len(set(names)) == len(names)
     is_closed, columns = not file.file_status.incomplete_final_segment, []
     rates = [stated_rate(one.properties.items())[0] for one in found]
     for one, rate in zip(found, rates, strict=True):
         alike = (len(other) for other, its in zip(found, rates, strict=True) if its == rate)
         name = one.name if is_distinct else f"{one.group_name} {one.name}"
         length = len(one) if is_closed else min(alike)
-        columns.append(Column(name, length, one.__getitem__, rate=rate, unfit=_unfit(one.dtype)))
+        columns.append(_column(name, length, one.__getitem__, one.dtype, rate))
     return Recording(columns, warnings=[UNCLOSED] * (not is_closed))
 
 
-def array_columns(name: str, array: Any) -> Iterator[Column]:
+def array_columns(name: str, array: Any, rate: float | None = None) -> Iterator[Column]:
     """Time runs along the longest axis. A matrix's columns go by their numbers."""
     shape, dtype, along = array.shape, array.dtype, int(np.argmax(array.shape))
     wide = [axis for axis, size in enumerate(shape) if size > 1 and axis != along]
@@ -102,7 +99,7 @@ def array_columns(name: str, array: Any) -> Iterator[Column]:
     if len(wide) > 1 or is_complex:
         yield Column(name, unfit="complex" if is_complex else "three-dimensional")
         return
-    rate = stated_rate(getattr(array, "attrs", {}).items())[0]
+    rate = stated_rate(getattr(array, "attrs", {}).items())[0] or rate
 
     def column(at: int, field: str | None) -> Column:
         def fetch(part: slice) -> np.ndarray:
@@ -110,24 +107,32 @@ def array_columns(name: str, array: Any) -> Iterator[Column]:
             values = array[tuple(place)]
             return values[field] if field else values
 
-        unfit = _unfit(dtype[field] if field else dtype)
-        return Column(field or ("" if wide else name), shape[along], fetch, "", rate, unfit)
+        own = field or ("" if wide else name)
+        return _column(own, shape[along], fetch, dtype[field] if field else dtype, rate)
 
     for at in range(shape[wide[0]] if wide else 1):
         yield from (column(at, field) for field in dtype.names or [None])
 
 
 def _recording(variables: Iterable[tuple[str, Any]]) -> Recording:
-    columns, numbers = list[Column](), []
-    for name, array in variables:
-        if math.prod(array.shape) > 1:
-            columns += array_columns(name, array)
-        elif math.prod(array.shape) and array.dtype.kind in "fiu":
-            numbers.append((name, np.ravel(array[(slice(0, 1),) * len(array.shape)])[0]))
-    seen = Counter(column.name for column in columns)
-    columns = [replace(one, name="") if seen[one.name] > 1 else one for one in columns]
-    rate, name = stated_rate(numbers)
-    return Recording(columns, rate, f"the variable {quoted(name)}")
+    """Each array has the rate that is stated nearest to it: in its own struct, or further out."""
+    sized = [(name, array, math.prod(array.shape)) for name, array in variables]
+    numbers = [
+        (name, array[(slice(0, 1),) * len(array.shape)])
+        for name, array, size in sized
+        if size == 1 and array.dtype.kind in "fiu"
+    ]
+    numbers, columns = [one for one in numbers if stated_rate([one])[0]], list[Column]()
+    for name, array in ((name, array) for name, array, size in sized if size > 1):
+        shared = [len(_scopes(name) & _scopes(other)) for other, _ in numbers]
+        nearest = (one for one, depth in zip(numbers, shared, strict=True) if depth == max(shared))
+        columns += array_columns(name, array, stated_rate(nearest)[0])
+    used = [one[0] for one in numbers if stated_rate([one])[0] in {own.rate for own in columns}]
+    return Recording(columns, None, f"the variable {listing(used)}" if used else "an attribute")
+
+
+def _scopes(name: str) -> set[str]:
+    return {name[:at] for at, letter in enumerate(name) if letter == "."}
 
 
 def _variables(file: Mapping[str, Any], source: Source) -> Iterator[tuple[str, Any]]:
@@ -149,15 +154,16 @@ def _leaves(node: Any, path: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
         ]
     else:
         if not isinstance(node, str | bytes) and attributes.get("MATLAB_class") != b"char":
-            yield ".".join(path), node if hasattr(node, "shape") else np.asarray(node)
+            yield ".".join(path), node if hasattr(node, "attrs") else np.asarray(node)
         return
     for name, member in members:
         if not name.startswith(("__", "#", "MATLAB_")):
             yield from _leaves(member, (*path, name))
 
 
-def _unfit(dtype: np.dtype) -> str:
-    return "" if dtype.kind in "fiub" else "complex" if dtype.kind == "c" else "not numeric"
+def _column(name: str, length: int, fetch: Any, dtype: np.dtype, rate: float | None) -> Column:
+    unfit = "" if dtype.kind in "fiubM" else "complex" if dtype.kind == "c" else "not numeric"
+    return Column(name, length, fetch, STAMPS * (dtype.kind == "M"), rate, unfit)
 
 
 def _require(module: str, extra: str, source: Source) -> None:

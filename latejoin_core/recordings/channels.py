@@ -48,7 +48,9 @@ def assign_roles(columns: list[Column], options: Options) -> Roles:
         fit = fit or [one for one in columns if reasons[one.name] in IDLE]
         channels = {one.name: one for one in fit}
     if not channels:
-        raise InputError("has no channel of numbers.")
+        raise InputError(
+            f"has no channel of numbers{', only ' * bool(reasons)}{with_reasons(reasons)}."
+        )
     (length, _), *others = {(one.length, one.rate) for one in channels.values()}
     if others:
         raise InputError("has channels of different lengths or rates. Choose with --channels.")
@@ -58,6 +60,14 @@ def assign_roles(columns: list[Column], options: Options) -> Roles:
     spare = [one for one in columns if one.length == length and one not in channels.values()]
     clocks = [one for why in (TELLS_TIME, INDEX) for one in spare if reasons[one.name] == why]
     return Roles(channels, clocks, None if at is None else columns[at], choice, reasons)
+
+
+def with_reasons(columns: dict[str, str]) -> str:
+    """Such as "'hour' and 'minute' (standing still), 'packet' (counting)"."""
+    return ", ".join(
+        f"{listing(name for name in columns if columns[name] == why)} ({why})"
+        for why in dict.fromkeys(columns.values())
+    )
 
 
 def _judged(columns: list[Column], time_at: int | None) -> tuple[list[Column], dict[str, str]]:
@@ -78,7 +88,8 @@ def _judged(columns: list[Column], time_at: int | None) -> tuple[list[Column], d
             sensors += 1
             reason = _CHOSEN if at == time_at else _idleness(column)
             column = replace(column, name=column.name or f"channel {sensors}")
-        named.append(replace(column, name=column.name or f"column {at + 1}"))
+        is_named = column.name and column.name not in reasons
+        named.append(column if is_named else replace(column, name=f"column {at + 1}"))
         reasons[named[-1].name] = reason
     live = [(one.rate or 0, one.length) for one in named if not reasons[one.name]]
     for one in named if live else ():
@@ -98,7 +109,7 @@ def _idleness(column: Column) -> str:
         steps = np.diff(known := block[np.isfinite(block)])
         if not steps.any():
             continue
-        ticks = (steps == 0) | (steps == 1) | ((known[1:] <= 1) & np.isin(known[:-1], (12, 23, 59)))
+        ticks = (steps == 0) | (steps == 1) | ((known[1:] <= 1) & (known[:-1] == known.max()))
         if not ((ticks.all() and known.max() > 1) or is_even(block, jitter=0.3)):
             return ""
         reason = COUNTS

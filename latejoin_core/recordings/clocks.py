@@ -67,7 +67,11 @@ def roundest(rate: float, doubt: float = 0) -> float:
 def is_time(column: Column) -> bool:
     """Whether it is named like a clock, and runs forwards but for a rare reset."""
     name = feature_key(column.name.rpartition(".")[2])
-    return column.unit == STAMPS or bool(_TIME.fullmatch(name) and rises(column))
+    if column.unit == STAMPS:
+        return True
+    if name == "t" and 2 * np.count_nonzero(steps := _steps(next(column.blocks()))) < len(steps):
+        return False  # a temperature that creeps up
+    return bool(_TIME.fullmatch(name) and rises(column))
 
 
 def is_index(column: Column) -> bool:

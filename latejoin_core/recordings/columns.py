@@ -39,7 +39,10 @@ class Column:
     error: str = ""  # what is wrong in it, which matters only if it is chosen
 
     def read(self, span: Span) -> np.ndarray:
-        return np.asarray(self.fetch(slice(*span)), dtype=np.float64).ravel()
+        values = self.fetch(slice(*span))
+        if values.dtype.kind == "M":
+            values = (values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        return np.asarray(values, dtype=np.float64).ravel()
 
     def blocks(self) -> Iterator[np.ndarray]:
         return map(self.read, spans(0, self.length, BLOCK))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from latejoin_core.names import listing, printable, quoted
-from latejoin_core.recordings.channels import EMPTY, PLAINLY_NO_SENSOR
+from latejoin_core.recordings.channels import EMPTY, PLAINLY_NO_SENSOR, with_reasons
 from latejoin_core.recordings.folders import label_of
 from latejoin_core.recordings.formulas import feature_names
 from latejoin_core.recordings.options import LABEL_SOURCES, Options
@@ -64,7 +64,7 @@ class Extracted:
     @property
     def sentences(self) -> list[str]:
         """The account for a person."""
-        account, unknown = self.account, "unknown. Give it with --rate, or a clock with --time"
+        account, unknown = self.account, "unknown. Give it with --rate"
         rate = account["rate"] and f"{account['rate']:.8g} Hz, from {account['rate_from']}"
         clock = account["clock"] and quoted(account["clock"])
         labels = listing(sorted({*self.frame.get("label", ())} - {""}))
@@ -73,7 +73,7 @@ class Extracted:
             f"Channels: {listing(account['channels'], 12)}.",
             f"Rate: {rate or unknown}.",
             f"Clock: {clock or 'no column of times'}.",
-            f"Left out: {_with_reasons(account['left_out']) or 'no column'}.",
+            f"Left out: {with_reasons(account['left_out']) or 'no column'}.",
             f"Labels: {labels}.",
         ]
 
@@ -100,7 +100,7 @@ class Extracted:
         }
         if surprises and not options.channels:
             doubts.append(
-                f"not used as channels: {_with_reasons(surprises)}. Choose others with --channels."
+                f"not used as channels: {with_reasons(surprises)}. Choose others with --channels."
             )
         folders = {path.parent for path in self.files if path.parent.name}
         if labelled and options.label_from == "folder" and len({one.parent for one in folders}) > 1:
@@ -110,10 +110,3 @@ class Extracted:
                 f"{quoted(deepest.name)}. Choose the level with --label-from: 1 is the outermost."
             )
         return doubts
-
-
-def _with_reasons(columns: dict[str, str]) -> str:
-    return ", ".join(
-        f"{listing(name for name in columns if columns[name] == why)} ({why})"
-        for why in dict.fromkeys(columns.values())
-    )

@@ -51,6 +51,11 @@ def records_of(recording: Recording, options: Options) -> Records:
         raise InputError(f"has too many channels: {width:,}. A sample should be a row.")
     roles, warnings = assign_roles(recording.columns, options), recording.warnings
     timing = _timing(recording, roles)
+    if roles.time and not (timing.rate or options.rate or options.recipe):
+        warnings.append(
+            f"{quoted(roles.time.name)} gives no rate, for its unit is unknown or its times are "
+            "too coarse. Pass --rate, or add the unit to its name, as in 'time [ms]'."
+        )
     if options.rate and timing.rate and not timing.agrees(options.rate):
         raise InputError(
             f"has the rate {timing.rate:g} Hz, not {options.rate:g} Hz. If {timing.rate_from} is "
@@ -60,7 +65,9 @@ def records_of(recording: Recording, options: Options) -> Records:
     recipe = Extraction(names, options.window, options.rate or timing.rate, timing.choice)
     recipe = options.recipe or recipe
     if len(feature_names(recipe)) > limits.MAX_FEATURES:
-        raise InputError(f"has too many channels: {len(names):,}. Choose some with --channels.")
+        raise InputError(
+            f"has too many channels: {len(names):,}. Make each sample a row, or use --channels."
+        )
     own = {feature_key(name): column for name, column in roles.channels.items()}
     wanted = list(map(feature_key, recipe.channels))
     columns = [own[key] for key in wanted] if {*own} == {*wanted} else list(own.values())
@@ -126,6 +133,8 @@ def _timing(recording: Recording, roles: Roles) -> Timing:
                 f"{found.rate_from} gives {stated:g} Hz, which is used, but {best.rate_from} gives "
                 f"{best.rate:g} Hz. To use that, name the column with --time."
             )
+    for column in (one for one in roles.clocks if one.name == found.clock and one.error):
+        recording.warnings.append(f"the clock {quoted(column.name)} has {column.error}.")
     if not roles.time and roles.choice != NO_CLOCK:
         return found
     chosen = _by_column(roles.time, True, unclocked) if roles.time else Timing()

@@ -36,7 +36,9 @@ def read_wav(source: Source) -> Recording:
         length = (stated if is_closed else present) // frame
         return Column("", length, lambda part: _decoded(fetch(part), order, coding))
 
-    return Recording([*map(channel, range(channels))], rate, warnings=[UNCLOSED] * (not is_closed))
+    return Recording(
+        [*map(channel, range(channels))], float(rate), warnings=[UNCLOSED] * (not is_closed)
+    )
 
 
 def _decoded(samples: np.ndarray, order: str, coding: int) -> np.ndarray:

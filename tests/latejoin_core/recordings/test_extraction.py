@@ -129,6 +129,11 @@ FORMS = {
         ["a.b.x", "a.b.y"],
         None,
     ),
+    "dates.npz": (
+        written(lambda to: np.savez(to, **BY_NAME, at=np.arange(200).astype("datetime64[ms]"))),
+        NAMED,
+        1000,
+    ),
     "7.3.mat": (matlab_7_3(), ["rig.x", "rig.y"], 1000),
     "a.h5": (written(hdf5), NUMBERED, 1000),
     "scope.csv": (text(TIME, SAMPLES, header="x-axis,x,y\nsecond,Volt,Volt\n"), NAMED, 1000),
@@ -352,7 +357,7 @@ def test_the_parts_of_a_time_are_no_sensors_but_a_dead_sensor_is_one(folder):
 
 
 def test_a_column_that_is_not_chosen_causes_no_error_and_the_choice_is_remembered(folder):
-    words = ["12 mm", "oops", "inf", "1e99", *["1"] * 196]
+    words = ["12 mm", "oops", "inf", "1e99", *SAMPLES[4:, 0]]
     content = text(words, SAMPLES, TIME + (TIME >= 0.15), header="note,x,y,Uhr\n")
     path = folder({"a.csv": content})
     with pytest.raises(InputError, match=r"'12 mm', which is not a number.*--channels"):
@@ -472,3 +477,16 @@ def test_blocks_leave_no_seam(folder, name):
     assert (10 ** (whole.filter(regex="1 Welch dB") / 10)).sum(axis=1)[0] == pytest.approx(
         samples.var()
     )
+
+
+def test_each_struct_has_its_own_rate(folder):
+    structs = {"fast": {"x": SAMPLES[:, 0], "fs": 500}, "slow": {"x": SAMPLES[:50, 1], "fs": 100}}
+    path = folder({"a.mat": written(lambda to: savemat(to, structs))})
+    assert "fast.x rms of the recording at 500 Hz" in extract_folder(path, Options())[0]
+    chosen, _ = extract_folder(path, Options(channels=("slow.x",)))
+    assert "slow.x rms of the recording at 100 Hz" in chosen
+
+
+def test_a_temperature_that_creeps_up_is_no_clock(folder):
+    content = text((20 + 5 * TIME).round(1), SAMPLES[:, 0], header="T,x\n")
+    assert channels_of(extract_folder(folder({"a.csv": content}), Options())[0]) == ["T", "x"]
