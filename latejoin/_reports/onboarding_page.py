@@ -8,6 +8,7 @@ from latejoin._reports import pool_figures, pool_tables
 from latejoin._reports.commands import Files
 from latejoin._reports.figures import mark
 from latejoin._reports.page import in_two, write_page
+from latejoin._reports.signal_figures import signals_of
 from latejoin._reports.site_view import SiteView
 from latejoin_core.evaluation.scoring import Evaluation
 from latejoin_core.files import PathLike
@@ -54,6 +55,7 @@ def write_onboarding(
         site=SiteView.of(result, files.questions),
         undecided=[(group, pool_figures.UNDECIDED) for group in result.undecided[:MOST_CARDS]],
         result=result,
+        signals=signals_of(result, pool),
         model=model,
         has_moments=Gaussians in model.parts,
         held_out=HeldOutScores in model.parts,

@@ -7,6 +7,7 @@ import numpy as np
 
 from latejoin_core.files import PathLike
 from latejoin_core.names import printable
+from latejoin_core.recordings.excerpts import Excerpts
 from latejoin_core.recordings.extraction import extract_array, extract_folder
 from latejoin_core.recordings.options import Options, channel_list
 from latejoin_core.recordings.recipe import Extraction
@@ -34,12 +35,15 @@ def recordings_sheet(
             "gives its recordings no labels. Put each in a folder named after its condition, or "
             "pass --label-from name. If it holds a table, give that file itself."
         )
+    starts = np.concatenate([records.starts for records in extracted.files.values()])
     if window:
-        starts = np.concatenate([records.starts for records in extracted.files.values()])
         places = [f" [{start}:{start + window}]" for start in starts.tolist()]
         frame.insert(1, "window", frame["file"] + places)
     sheet = frame_sheet(frame, request)
     sheet.warnings += extracted.warnings(labelled=request.label is not None)
+    if request.features and not isinstance(source, np.ndarray):
+        path, files = Path(source).expanduser().absolute(), frame["file"].to_numpy()
+        sheet.excerpts = Excerpts(path, extracted.options, files, starts)
     return sheet
 
 

@@ -68,9 +68,7 @@ def records_of(recording: Recording, options: Options) -> Records:
         raise InputError(
             f"has too many channels: {len(names):,}. Make each sample a row, or use --channels."
         )
-    own = {feature_key(name): column for name, column in roles.channels.items()}
-    wanted = list(map(feature_key, recipe.channels))
-    columns = [own[key] for key in wanted] if {*own} == {*wanted} else list(own.values())
+    columns = channels_of(roles, recipe)
     readers = [bridged(column, warnings) for column in columns]
 
     def read(span: Span) -> np.ndarray:
@@ -98,6 +96,13 @@ def records_of(recording: Recording, options: Options) -> Records:
     used = {timing.clock, *(column.name for column in columns)}
     unused = [name for name in roles.reasons if name not in used]
     return Records(recipe, values, np.concatenate(starts), timing, roles.reasons, unused, warnings)
+
+
+def channels_of(roles: Roles, recipe: Extraction) -> list[Column]:
+    """In the recipe's order."""
+    own = {feature_key(name): column for name, column in roles.channels.items()}
+    wanted = list(map(feature_key, recipe.channels))
+    return [own[key] for key in wanted] if {*own} == {*wanted} else list(own.values())
 
 
 def in_order(channels: Iterable[str]) -> tuple[str, ...]:

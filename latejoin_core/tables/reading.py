@@ -188,4 +188,4 @@ def _to_table(sheet: Sheet, request: Request, blank_labels: bool) -> Table:
     doubts = identifier_warnings(table, list(map(sheet.columns.get, positions))) if infer else ()
     notes = (*sheet.warnings, *gap_warnings(table), *doubts)
     warnings = tuple(f"{printable(sheet.name)}: {note}" for note in notes)
-    return replace(table, warnings=warnings, unused=tuple(unused))
+    return replace(table, warnings=warnings, unused=tuple(unused), excerpts=sheet.excerpts)

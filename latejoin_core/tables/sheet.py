@@ -1,6 +1,7 @@
 """What every source hands over: named columns, before any has been given a role."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,9 @@ import pandas as pd
 from latejoin_core.errors import InputError
 from latejoin_core.names import printable, quoted
 from latejoin_core.tables.cells import cell_text
+
+if TYPE_CHECKING:
+    from latejoin_core.recordings.excerpts import Excerpts
 
 
 @dataclass(eq=False)
@@ -31,6 +35,7 @@ class Sheet:
     index: pd.Index | None = None
     marks: frozenset[str] = frozenset()
     usual_mark: str = "."
+    excerpts: "Excerpts | None" = None
 
     def keep(self, records: np.ndarray | slice) -> None:
         self.rows, self.numbers = self.rows[records], self.numbers[records]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,9 @@ from latejoin_core.names import feature_key, printable, quoted
 from latejoin_core.recordings.recipe import Extraction
 from latejoin_core.tables.cells import as_text
 from latejoin_core.tables.headers import find_columns
+
+if TYPE_CHECKING:
+    from latejoin_core.recordings.excerpts import Excerpts
 
 # A column that repeats itself more than this names a batch or a shift, not a record.
 _DISTINCT_SHARE = 0.9
@@ -29,6 +33,7 @@ class Table:
     rows: (records,) the row number that a person sees; for a DataFrame, the position from 1.
     unused: the columns of numbers that are no features only because they were not asked for.
     insisted: (records,) True where a person stands by the label, whatever speaks against it.
+    excerpts: the samples behind each of `rows`, if the source was recordings.
     """
 
     name: str
@@ -40,6 +45,7 @@ class Table:
     warnings: tuple[str, ...] = ()
     unused: tuple[str, ...] = ()
     insisted: np.ndarray | None = None
+    excerpts: Excerpts | None = None
 
     def __len__(self) -> int:
         return len(self.values)
