@@ -1,15 +1,19 @@
-"""Run both Flower apps on this machine, shut them down, and hand over to onboarding.
+"""Run both Flower apps, here or on a Ray cluster, shut them down, and hand over to onboarding.
 
 python simulation.py [--data welds|digits|FILE] [--label COL] [--late A,B] [--by HOW] [--out DIR]
 """
 
 import argparse
 import importlib.util
-import json
+import math
 import os
+import pickle
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from latejoin_core.errors import FederationError, InputError, LatejoinError
 from latejoin_core.evaluation.datasets import deal, open_dataset, roomy_shares
@@ -18,36 +22,43 @@ from latejoin_core.evaluation.scoring import evaluate
 from latejoin_core.names import printable
 from latejoin_core.session.federation import Federation, read_sites
 from latejoin_core.session.processes import supervising
-from latejoin_core.session.progress import Event
+from latejoin_core.session.progress import Event, StatusFile
 from latejoin_core.session.run_config import Run
 from latejoin_core.session.schedule import longest_round
 from latejoin_core.settings import Settings, split_list
 from latejoin_core.storage.bundle import Bundle, load
-from latejoin_core.tables import read_table
+from latejoin_core.tables import Table, read_table
+from server.cluster import able_nodes, check_installs, joining_environment
 from strategies.handover import handed_over
 
-RUNTIME_FLAG = "--ray-runtime"
+if TYPE_CHECKING:
+    from client.site import Site
+
+JOB = "job.pickle"  # in the child process's own folder, where nobody else may write
+RAY_AT_ONCE = 64  # requests beyond those being answered: Flower hands them out ten times a second
+
+
+def _sites(tables: dict[str, Table], settings: Settings, ledgers: Path | None) -> list["Site"]:
+    from client.opening import simulated_site
+
+    return [simulated_site(name, own, tables, settings, ledgers) for name, own in tables.items()]
 
 
 def simulate_in_process(federation: Federation) -> Bundle:
     from client.app import build_app
-    from client.opening import simulated_site
     from server.inprocess import InProcessGrid
     from server.session import Plan, run_session
 
     tables, settings = federation.mended_tables, federation.settings
-    sites = [
-        simulated_site(name, table, tables, settings, federation.ledgers)
-        for name, table in tables.items()
-    ]
+    sites = _sites(tables, settings, federation.ledgers)
     client = build_app(lambda context: sites[int(context.node_config["partition-id"])])
     checkpoint, resume = federation.checkpoint, federation.resume
     plan = Plan(settings, tuple(tables), None, checkpoint, resume, federation.strategy, at_once=1)
     return run_session(InProcessGrid(client, len(sites)), plan, federation.listener)
 
 
-def simulate_on_ray(federation: Federation) -> Bundle:
-    """Flower's simulation runtime, in a child process.
+def simulate_on_ray(federation: Federation, address: str | None = None) -> Bundle:
+    """Flower's simulation runtime, in a child process: on the cluster at `address`, or on its own.
 
     That gives Ray its own environment, and lets us end all of it whether or not it is stuck.
     """
@@ -56,68 +67,88 @@ def simulate_on_ray(federation: Federation) -> Bundle:
             "Ray is not installed, or does not support this machine. "
             "Use --engine inprocess, which gives the same bundle."
         )
-    settings = federation.settings
-    # Ray's sockets live in the scratch folder, and a socket's path has little more than 100 bytes.
-    parent = None if len(tempfile.gettempdir()) <= 16 else "/tmp"
-    with supervising(parent, grace=0) as supervisor:
-        folder = supervisor.scratch
-        paths, label = federation.write_tables(folder / "sites")
+    settings, tables = federation.settings, federation.mended_tables
+    environment = joining_environment(address) if address else {}
+    with supervising(_short_temporary_folder(), grace=0) as supervisor:
         run = Run(
-            bundle=str(folder / "base.bundle"),
+            bundle=str(supervisor.scratch / "base.bundle"),
             checkpoint=str(federation.checkpoint.resolve()) if federation.checkpoint else "",
             resume=federation.resume,
             status=str(supervisor.status.path),
-            strategy_file=handed_over(federation.strategy, folder),
-            sites=tuple(paths),
-            data=tuple(map(str, paths.values())),
-            label=label,
+            strategy_file=handed_over(federation.strategy, supervisor.scratch),
+            sites=tuple(tables),
             ledgers=str(federation.ledgers.resolve()) if federation.ledgers else "",
         )
-        (folder / "config.json").write_text(json.dumps(settings.as_config() | run.as_config()))
-        runtime = supervisor.start("ray", [Path(__file__).resolve(), RUNTIME_FLAG, folder])
-        patience = settings.start_timeout, settings.start_timeout + longest_round(settings)
+        with (supervisor.scratch / JOB).open("wb") as job:
+            pickle.dump((run, settings, tables, address, environment), job)
+        # Not as a script, whose folder Ray would put before each worker's own install.
+        runtime = supervisor.start("ray", ["-c", "import simulation; simulation.run_ray_job()"])
+        longest = longest_round(settings) * math.ceil(len(tables) / RAY_AT_ONCE)
+        patience = settings.start_timeout, settings.start_timeout + longest
         if cause := supervisor.follow([runtime], federation.listener, patience):
-            raise FederationError(
-                f"Ray {cause}. Use --engine inprocess, which gives the same bundle."
-            )
+            remedy = "Use --engine inprocess, which gives the same bundle."
+            remedy = "Check that this machine is a node of the cluster." if address else remedy
+            raise FederationError(f"Ray {cause}. {remedy}")
         return load(run.bundle)
 
 
-def _run_ray_runtime(folder: Path) -> None:
-    """The child process: the one use of `run_simulation`, which takes no run config of its own."""
-    from flwr.app import Context
-    from flwr.serverapp import Grid, ServerApp
-    from flwr.simulation import run_simulation
+def _short_temporary_folder() -> str | None:
+    """Ray's Unix sockets live in it, and such a socket's path has little more than 100 bytes."""
+    too_long = os.name == "posix" and len(tempfile.gettempdir()) > 16
+    return "/tmp" if too_long and os.access("/tmp", os.W_OK) else None
 
-    from client.app import build_app
-    from client.opening import open_site
-    from client.site import Site
-    from server.app import serve
 
-    config = json.loads((folder / "config.json").read_text())
-    server = ServerApp()
-
-    @server.main()
-    def _(grid: Grid, context: Context) -> None:
-        serve(grid, config)
-
-    def site_of(context: Context) -> Site:
-        node = context.node_config
-        return open_site(Context(context.run_id, context.node_id, node, context.state, config))
-
-    sites = len(split_list(config["sites"]))
-    ray = {"num_cpus": min(sites, os.cpu_count() or 1), "num_gpus": 0, "address": "local"}
-    backend = {
-        "init_args": {**ray, "_temp_dir": str(folder / "r")},
-        "client_resources": {"num_cpus": 1, "num_gpus": 0.0},
-    }
+def run_ray_job() -> None:
+    """The child process."""
+    with Path(JOB).open("rb") as job:
+        run, settings, tables, address, environment = pickle.load(job)
+    os.environ.update(environment)
     try:
-        run_simulation(server, build_app(site_of), sites, backend_config=backend)  # type: ignore[arg-type]
+        _run_flower(run, settings, tables, _start_ray(address, len(tables), settings.site_cpus))
+    except LatejoinError as error:
+        StatusFile(Path(run.status)).append(Event(exit_status=error.exit_status, error=str(error)))
     except BaseException as error:
         while error.__cause__:
             error = error.__cause__
         print(f"\n{error!r}", file=sys.stderr, flush=True)
         os._exit(1)  # the server's thread would go on waiting for nodes that will never answer
+
+
+def _start_ray(address: str | None, sites: int, site_cpus: float) -> int:
+    """Returns how many sites it can run at a time."""
+    import ray
+
+    if address:
+        ray.init(address, log_to_driver=False)
+        check_installs(able_nodes(site_cpus))
+    else:
+        cpus, folder = min(math.ceil(sites * site_cpus), os.cpu_count() or 1), Path.cwd() / "r"
+        ray.init("local", num_cpus=cpus, num_gpus=0, include_dashboard=False, _temp_dir=str(folder))
+    return sum(int(node["Resources"]["CPU"] / site_cpus) for node in able_nodes(site_cpus))
+
+
+def _run_flower(run: Run, settings: Settings, tables: dict[str, Table], places: int) -> None:
+    """The one use of `run_simulation`, which takes no run config and no backend of ours."""
+    from flwr.app import Context
+    from flwr.serverapp import Grid, ServerApp
+    from flwr.simulation import run_simulation
+
+    from client.app import app
+    from client.on_ray import TaskBackend
+    from server.app import serve
+    from strategies.flower_private import RayBackend, vce_api
+
+    server, threads = ServerApp(), min(2 * places, len(tables))  # no CPU waits for its next task
+
+    @server.main()
+    def _(grid: Grid, context: Context) -> None:
+        serve(grid, settings.as_config() | run.as_config(), threads + RAY_AT_ONCE)
+
+    sites = _sites(tables, settings, Path(run.ledgers) if run.ledgers else None)
+    backend = TaskBackend(sites, settings.site_cpus, threads)
+    vars(sys.modules[RayBackend.__module__])["RayBackend"] = lambda config: backend
+    vars(vce_api)["ThreadPoolExecutor"] = partial(ThreadPoolExecutor, threads)  # else 32 at most
+    run_simulation(server, app, len(sites))
 
 
 def main() -> None:
@@ -154,11 +185,8 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == [RUNTIME_FLAG]:
-        _run_ray_runtime(Path(sys.argv[2]))
-    else:
-        try:
-            main()
-        except LatejoinError as failure:
-            print(f"error: {printable(str(failure))}", file=sys.stderr)
-            sys.exit(failure.exit_status)
+    try:
+        main()
+    except LatejoinError as failure:
+        print(f"error: {printable(str(failure))}", file=sys.stderr)
+        sys.exit(failure.exit_status)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from logging import ERROR
+from pathlib import Path
 from typing import get_type_hints
 
 from flwr.app import Context, Error, Message
@@ -18,6 +19,7 @@ from client.site import RefusalError, Site
 from latejoin_core.errors import LatejoinError
 from latejoin_core.names import printable
 from latejoin_core.session.messages import Reply
+from latejoin_core.session.schedule import Exchange
 from latejoin_core.session.secure import UNSUMMED, KeysRequest, UnmaskRequest
 from strategies import wire
 
@@ -25,14 +27,26 @@ FAILED, NODE_UNAVAILABLE = 2, 5  # Flower's error codes
 WITH_MOMENTS = ("summaries", "trials")
 
 
-def build_app(site_of: Callable[[Context], Site] = open_site) -> ClientApp:
-    """`site_of` lets an engine supply tables that are already in memory."""
+def build_app(
+    site_of: Callable[[Context], Site] = open_site,
+    record: Callable[[Path, Exchange, Reply], None] = record_departure,
+) -> ClientApp:
+    """An engine may supply tables that are already in memory, and keep the ledgers elsewhere."""
     app, reader = ClientApp(), wire.Reader()
+
+    def answer(site: Site, message: Message) -> Message:
+        exchange = wire.read_exchange(message)
+        if exchange in site.away:
+            return Message(Error(NODE_UNAVAILABLE, "disconnected"), reply_to=message)
+        reply = _reply(site, exchange.step, message, reader)
+        if site.ledger:  # first, so that nothing leaves unlisted
+            record(site.ledger, exchange, reply)
+        return Message(wire.reply_content(reply), reply_to=message)
 
     @app.train()
     def train(message: Message, context: Context) -> Message:
         try:
-            return _answer(site_of(context), message, reader)
+            return answer(site_of(context), message)
         except Exception as error:
             if not is_deployed(context):
                 if not isinstance(error, LatejoinError):
@@ -46,16 +60,6 @@ def build_app(site_of: Callable[[Context], Site] = open_site) -> ClientApp:
             return Message(Error(FAILED, reason), reply_to=message)
 
     return app
-
-
-def _answer(site: Site, message: Message, reader: wire.Reader) -> Message:
-    exchange = wire.read_exchange(message)
-    if exchange in site.away:
-        return Message(Error(NODE_UNAVAILABLE, "disconnected"), reply_to=message)
-    reply = _reply(site, exchange.step, message, reader)
-    if site.ledger:  # first, so that nothing leaves unlisted
-        record_departure(site.ledger, exchange, reply)
-    return Message(wire.reply_content(reply), reply_to=message)
 
 
 def _reply(site: Site, step: str, message: Message, reader: wire.Reader) -> Reply:

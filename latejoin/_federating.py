@@ -1,7 +1,8 @@
 """`latejoin.federate`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
@@ -32,6 +33,7 @@ def federate(
     healthy: str | None = None,
     method: Literal["adaptive", "paper"] | None = None,
     engine: Engine = "ray",
+    ray_address: str | None = None,
     seed: int | None = None,
     ignore: Sequence[str] = (),
     relabel: Relabelling = (),
@@ -53,6 +55,7 @@ def federate(
         healthy: The class of records with no fault. The bundle keeps it.
         method: `adaptive` unless given here or in `config`.
         engine: What carries the messages. Each gives the same bundle.
+        ray_address: A running Ray cluster for the sites, as `HOST:PORT` or `auto`.
         seed: 0 unless given here or in `config`.
         ignore: Numeric columns that are not features.
         relabel: The federation's words for a site's labels, as `{"b": {"OK": "good"}}`.
@@ -96,7 +99,8 @@ def federate(
         strategy=own,
     )
     warn(federation.warnings)
-    bundle = run_federation(federation, engine, Path(metrics) if metrics else None, callback)
+    metrics = Path(metrics) if metrics else None
+    bundle = run_federation(federation, engine, metrics, callback, ray_address)
     if federation.checkpoint:
         federation.checkpoint.unlink(missing_ok=True)
     warn(bundle.warnings)
@@ -119,6 +123,7 @@ def run_federation(
     engine: str,
     metrics: Path | None = None,
     callback: Callback | None = None,
+    ray_address: str | None = None,
 ) -> Bundle:
     """The checkpoint is left for the caller to remove, once the bundle is safe."""
     require("flwr", *(() if federation.settings.statistics_only else ("torch",)))
@@ -127,11 +132,15 @@ def run_federation(
     refuse_shadows(*OURS)
     from simulation import simulate_in_process, simulate_on_ray
 
-    engines = {"ray": simulate_on_ray, "processes": _as_processes, "inprocess": simulate_in_process}
+    on_ray = partial(simulate_on_ray, address=ray_address)
+    engines: dict[str, Callable[[Federation], Bundle]]
+    engines = {"ray": on_ray, "processes": _as_processes, "inprocess": simulate_in_process}
     if engine not in engines:
         raise InputError(
             f"There is no engine {engine!r}. Choose from {', '.join(get_args(Engine))}."
         )
+    if ray_address and engine != "ray":
+        raise InputError(f"The engine {engine!r} runs on this machine. Leave out the Ray address.")
     recorder = Recorder(federation.listener, metrics, callback)
     bundle = engines[engine](federation.heard_by(recorder))
     vars(bundle)["metrics"] = metrics_frame(recorder.rounds)  # with the times that no file keeps

@@ -210,6 +210,9 @@ class Settings(Declared):
     slow: Words = _setting(
         "attendance", (), "Sites that miss a training round's deadline, as SITE:CHANCE"
     )
+    site_cpus: float = _setting(  # in no message or file, since it says nothing of the model
+        "attendance", 1.0, "CPUs that Ray gives a site while it answers", ge=0.01, exclude=True
+    )
 
     groups: int | None = _setting(
         "onboarding", None, "The number of new classes. Unset: the pool decides", ge=0

@@ -27,7 +27,7 @@ def main(grid: Grid, context: Context) -> None:
     serve(grid, context.run_config)
 
 
-def serve(grid: Grid, run_config: Mapping[str, object]) -> None:
+def serve(grid: Grid, run_config: Mapping[str, object], at_once: int = Plan.at_once) -> None:
     """Run a session. `flwr run` exits 0 whatever happens, so the outcome also goes to `status`."""
     status = StatusFile(Path(str(run_config["status"]))) if run_config.get("status") else None
 
@@ -42,7 +42,7 @@ def serve(grid: Grid, run_config: Mapping[str, object]) -> None:
         own_checkpoint = checkpoint_beside(bundle)
         checkpoint = Path(run.checkpoint) if run.checkpoint else own_checkpoint
         own = taken_over(Path(run.strategy_file)) if run.strategy_file else None
-        plan = Plan(settings, run.sites, bundle, checkpoint, run.resume, own)
+        plan = Plan(settings, run.sites, bundle, checkpoint, run.resume, own, at_once)
         recorder = Recorder(_log, Path(run.metrics) if run.metrics else None, _log_round)
         history = run_session(grid, plan, partial(report, listener=recorder)).history
         if flags := replay_flags(history.rounds):

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     )
     from flwr.proto.fab_pb2 import Fab
     from flwr.proto.runtime_pb2 import AcquireTaskRequest
+    from flwr.server.superlink.fleet.vce import vce_api
+    from flwr.server.superlink.fleet.vce.backend.raybackend import RayBackend
     from flwr.supercore.constant import TaskType
     from flwr.supercore.control import ControlHttpClient
     from flwr.supercore.heartbeat import HeartbeatSender, make_task_heartbeat_fn_http
@@ -47,6 +49,8 @@ HOMES = {
     ),
     "flwr.proto.fab_pb2": "Fab",
     "flwr.proto.runtime_pb2": "AcquireTaskRequest",
+    "flwr.server.superlink.fleet.vce": "vce_api",
+    "flwr.server.superlink.fleet.vce.backend.raybackend": "RayBackend",
     "flwr.supercore.constant": "TaskType",
     "flwr.supercore.control": "ControlHttpClient",
     "flwr.supercore.heartbeat": "HeartbeatSender make_task_heartbeat_fn_http",

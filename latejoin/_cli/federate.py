@@ -55,6 +55,10 @@ Validate = Annotated[
 Metrics = Annotated[
     Path | None, option("FILE.csv", "Each round's figures, as the rounds run.", EXPERIMENTS)
 ]
+RayAddress = Annotated[
+    str | None,
+    option("ADDRESS", "Run the sites on this Ray cluster: HOST:PORT or auto.", EXPERIMENTS),
+]
 Report = Annotated[
     Path | None,
     typer.Option(metavar="FILE.html", help="A page of accuracy, curves and who took part."),
@@ -70,6 +74,7 @@ def federate(
     healthy: options.Healthy = None,
     method: options.Method = None,
     engine: options.Engine = "ray",
+    ray_address: RayAddress = None,
     seed: options.Seed = None,
     ignore: options.Ignore = None,
     relabel: Annotated[
@@ -116,7 +121,7 @@ def federate(
     with console.progress("starting the sites") as listener:
         federation = Federation(tables, settings, checkpoint, resume, ledgers, listener)
         console.warn(federation.warnings)
-        bundle = run_federation(federation, engine, metrics)
+        bundle = run_federation(federation, engine, metrics, ray_address=ray_address)
     bundle.save(out)
     checkpoint.unlink(missing_ok=True)
     show_outcome(bundle, out, report, as_json)

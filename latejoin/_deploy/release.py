@@ -3,36 +3,22 @@
 The app holds no code. It names the installed ServerApp and ClientApp, and the hash of their source.
 """
 
-import hashlib
 import io
 import tomllib
 import zipfile
 from collections.abc import Mapping
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
 from latejoin_core.errors import FederationError
-from latejoin_core.session.processes import INSTALL_ROOT
+from latejoin_core.session.install import release_hash
 
-_PROTOCOL_PACKAGES = ("client", "latejoin_core", "server", "strategies")
 _ARCHIVE_MEMBERS = [".info/CONTENT", "pyproject.toml"]
 _DEFINITION_BYTES = 1 << 20
 
 RunConfig = Mapping[str, bool | int | float | str]
-
-
-@cache
-def release_hash(root: Path = INSTALL_ROOT) -> str:
-    """SHA-256 of the source that takes part in a session, whatever its line endings."""
-    digest = hashlib.sha256()
-    sources = (path for name in _PROTOCOL_PACKAGES for path in (root / name).rglob("*.py"))
-    for name in sorted(path.relative_to(root).as_posix() for path in sources):
-        source = (root / name).read_bytes().replace(b"\r\n", b"\n")
-        digest.update(name.encode() + b"\0" + hashlib.sha256(source).digest())
-    return digest.hexdigest()
 
 
 def write_app(folder: Path, run_config: RunConfig) -> None:

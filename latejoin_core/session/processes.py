@@ -187,6 +187,7 @@ def quiet_environment(home: Path) -> dict[str, str]:
         **NO_CALLS_HOME,
         "FLWR_HOME": str(home / "flower"),
         "HOME": str(home),
+        "USERPROFILE": str(home),  # the home folder on Windows
         "PATH": os.pathsep.join([scripts, os.environ.get("PATH", os.defpath)]),
         "PYTHONPATH": os.pathsep.join(str(Path(path).resolve()) for path in paths),
         "PYTHONUSERBASE": site.getuserbase(),

@@ -1,8 +1,9 @@
 import pytest
 from flwr.cli.build import build_fab_from_disk
 
-from latejoin._deploy.release import check_app, release_hash, write_app
+from latejoin._deploy.release import check_app, write_app
 from latejoin_core.errors import FederationError
+from latejoin_core.session.install import release_hash
 
 
 @pytest.fixture

@@ -1,0 +1,65 @@
+"""The backend of Flower's simulation runtime: each message is answered in a Ray task.
+
+Flower's own backend keeps a pool of actors, and goes on handing messages to a dead one. Ray runs a
+lost task again on another node. Tables, vaults and ledgers stay with the driver, the process that
+started the run, so a worker needs no disk and takes nothing with it when it dies.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import ray
+from flwr.app import Context, Error, Message, RecordDict
+
+from client.app import FAILED, build_app
+from client.ledger import record_departure
+from client.site import Site
+from client.vault import Vault
+from latejoin_core.errors import InputError
+
+# In a worker, which serves one run and one message at a time.
+_sites: dict[int, Site] = {}  # by node, with what they have computed
+_departures: list[Any] = []
+_app = build_app(lambda context: _sites[context.node_id], lambda *each: _departures.append(each))
+
+
+def _answer(
+    site: Site, vault: Vault, content: RecordDict, envelope: Message, context: Context
+) -> tuple[Message, Vault, list[Any]]:
+    site, envelope.content = _sites.setdefault(context.node_id, site), content
+    vars(site.vault).update(vars(vault))
+    _departures.clear()
+    return _app(envelope, context), site.vault, _departures
+
+
+class TaskBackend:
+    """It has the methods of Flower's `Backend`, whose threads call `process_message`."""
+
+    def __init__(self, sites: Sequence[Site], site_cpus: float, at_once: int) -> None:
+        self.num_workers = at_once
+        self._task = ray.remote(num_cpus=site_cpus, scheduling_strategy="SPREAD")(_answer)
+        self._sites, self._vaults = [*map(ray.put, sites)], [site.vault for site in sites]
+        self._shared: tuple[object, Any] = None, None  # a round's request is stored once for all
+
+    def process_message(self, message: Message, context: Context) -> tuple[Message, Context]:
+        place = int(context.node_config["partition-id"])
+        if (shared := self._shared)[0] is not message.content:
+            shared = self._shared = message.content, ray.put(message.content)
+        envelope = Message(content=RecordDict(), metadata=message.metadata)  # type: ignore[call-overload]
+        asked = self._task.remote(
+            self._sites[place], self._vaults[place], shared[1], envelope, context
+        )
+        reply, self._vaults[place], departures = ray.get(asked)
+        try:
+            for departure in departures:
+                record_departure(*departure)
+        except InputError as error:
+            reply = Message(Error(FAILED, str(error)), reply_to=message)
+        return reply, context
+
+    def build(self, app: object) -> None:
+        """Each worker imports the ClientApp for itself."""
+
+    def terminate(self) -> None:
+        """Leaves a cluster running, or stops the Ray that this process started."""
+        ray.shutdown()
