@@ -13,6 +13,7 @@ from latejoin_core.activity import doing
 from latejoin_core.errors import InputError, warn
 from latejoin_core.files import PathLike, check_outputs
 from latejoin_core.packages import require
+from latejoin_core.session.abridging import abridged
 from latejoin_core.session.federation import Federation, read_sites
 from latejoin_core.session.metrics import Callback, Recorder, metrics_frame
 from latejoin_core.session.site_table import Relabelling, with_healthy_relabelled
@@ -98,12 +99,12 @@ def federate(
         ledgers=Path(ledgers) if ledgers else None,
         strategy=own,
     )
-    warn(federation.warnings)
+    warn(abridged(federation.warnings, len(tables)))
     metrics = Path(metrics) if metrics else None
     bundle = run_federation(federation, engine, metrics, callback, ray_address)
     if federation.checkpoint:
         federation.checkpoint.unlink(missing_ok=True)
-    warn(bundle.warnings)
+    warn(abridged(bundle.warnings, len(tables)))
     return bundle
 
 

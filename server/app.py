@@ -12,6 +12,7 @@ from flwr.serverapp import Grid, ServerApp
 
 from latejoin_core.errors import FederationError, LatejoinError
 from latejoin_core.names import printable
+from latejoin_core.session.abridging import LONGEST_REPLAY
 from latejoin_core.session.attendance import replay_flags
 from latejoin_core.session.metrics import Recorder
 from latejoin_core.session.progress import Event, Listener, StatusFile
@@ -45,7 +46,7 @@ def serve(grid: Grid, run_config: Mapping[str, object], at_once: int = Plan.at_o
         plan = Plan(settings, run.sites, bundle, checkpoint, run.resume, own, at_once)
         recorder = Recorder(_log, Path(run.metrics) if run.metrics else None, _log_round)
         history = run_session(grid, plan, partial(report, listener=recorder)).history
-        if flags := replay_flags(history.rounds):
+        if 0 < len(flags := replay_flags(history.rounds)) <= LONGEST_REPLAY:
             log(INFO, "To replay this attendance: %s", printable(flags))
         own_checkpoint.unlink(missing_ok=True)
     except LatejoinError as error:

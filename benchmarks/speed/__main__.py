@@ -6,7 +6,7 @@ import tempfile
 from dataclasses import astuple
 from pathlib import Path
 
-from benchmarks.speed import late_site, plant_size, serving, sessions
+from benchmarks.speed import late_site, many_sites, plant_size, serving, sessions
 
 ROWS = {
     "conversation": late_site.small_pool,
@@ -15,7 +15,9 @@ ROWS = {
     "ray": sessions.on_ray,
     "table2b": sessions.table_2b,
     "processes": sessions.on_processes,
-    "sites": sessions.many_sites,
+    "sites": many_sites.same_records,
+    "thousand": many_sites.thousand_in_process,
+    "thousand-ray": many_sites.thousand_on_ray,
     "predict-small": serving.small_prediction,
     "predict-large": serving.large_prediction,
     "onboard": plant_size.large_pool,

@@ -1,6 +1,10 @@
-"""python -m benchmarks.speed.empty_app ROUNDS: a Flower app that imports torch and does nothing."""
+"""python -m benchmarks.speed.empty_app SITES…: a Flower app that imports torch and does nothing.
+
+Each argument is a round, and says how many sites it asks.
+"""
 
 import os
+import random
 import sys
 import time
 from typing import Any
@@ -10,7 +14,7 @@ from flwr.clientapp import ClientApp
 from flwr.serverapp import Grid, ServerApp
 from flwr.simulation import run_simulation
 
-SITES = 3
+ROUNDS = [int(each) for each in sys.argv[1:]]
 server, client = ServerApp(), ClientApp()
 
 
@@ -23,15 +27,16 @@ def answer(message: Message, context: Context) -> Message:
 
 @server.main()
 def ask(grid: Grid, context: Context) -> None:
-    while len(nodes := list(grid.get_node_ids())) < SITES:
+    while len(nodes := list(grid.get_node_ids())) < max(ROUNDS):
         time.sleep(0.05)
-    for _ in range(int(sys.argv[1])):
-        grid.send_and_receive([Message(RecordDict(), node, "train") for node in nodes])
+    for asked in ROUNDS:
+        sample = random.sample(nodes, asked)
+        grid.send_and_receive([Message(RecordDict(), node, "train") for node in sample])
 
 
 if __name__ == "__main__":
     backend: dict[str, Any] = {
-        "init_args": {"num_cpus": min(SITES, os.cpu_count() or 1), "address": "local"},
+        "init_args": {"num_cpus": min(max(ROUNDS), os.cpu_count() or 1), "address": "local"},
         "client_resources": {"num_cpus": 1, "num_gpus": 0.0},
     }
-    run_simulation(server, client, SITES, backend_config=backend)
+    run_simulation(server, client, max(ROUNDS), backend_config=backend)

@@ -9,7 +9,7 @@ import latejoin
 from benchmarks.speed import measuring
 from benchmarks.speed.measuring import Row, seconds_of, side_by_side
 from benchmarks.speed.plain_loop import plain_session
-from benchmarks.speed.synthetic import paper_sites, plant_sites
+from benchmarks.speed.synthetic import paper_sites
 from latejoin_core.evaluation.datasets import Shares, deal, welds
 from latejoin_core.session.schedule import schedule
 from latejoin_core.settings import Settings
@@ -33,11 +33,11 @@ def in_process(folder: Path) -> Iterator[Row]:
 
 
 def on_ray(folder: Path) -> Iterator[Row]:
-    sites, rounds = paper_sites(folder), len(schedule(Settings(method="paper")))
+    sites, rounds = paper_sites(folder), [3] * len(schedule(Settings(method="paper")))
     ours, empty = side_by_side(
         3,
         lambda: measuring.latejoin(folder, "federate", *sites, "--method", "paper").seconds,
-        lambda: measuring.python(folder, "-m", "benchmarks.speed.empty_app", rounds).seconds,
+        lambda: measuring.python(folder, "-m", "benchmarks.speed.empty_app", *rounds).seconds,
     )
     yield Row(
         "The same on Ray, whole process",
@@ -65,15 +65,4 @@ def on_processes(folder: Path) -> Iterator[Row]:
         f"{full:.0f} s; {'the same' if same else 'another'} bundle as in process",
         f"statistics only, {short:.0f} s",
         f"{full / short:.1f} times",
-    )
-
-
-def many_sites(folder: Path) -> Iterator[Row]:
-    sites = plant_sites(folder, 50, 60, 252)
-    ten, fifty = (measuring.latejoin(folder, "federate", *sites[:n]).seconds for n in (10, 50))
-    yield Row(
-        "50 sites on Ray",
-        f"{fifty:.0f} s",
-        f"10 sites, {ten:.0f} s",
-        f"{fifty / ten:.1f} times",
     )

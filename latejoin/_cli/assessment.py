@@ -9,7 +9,7 @@ def show_assessment(bundle: Bundle) -> None:
     estimates = Estimates(bundle)
     console.say()
     if estimates.held_out:
-        console.show_table(("Accuracy at", *HEADER), [*estimates.by_site, estimates.overall])
+        console.show_table(("Accuracy at", *HEADER), [*estimates.shown_sites, estimates.overall])
         console.say()
         console.show_table(("Accuracy on", *HEADER), estimates.by_class)
         console.say()

@@ -9,6 +9,8 @@ from latejoin._cli import console, options
 from latejoin._cli.options import option
 from latejoin_core.files import check_outputs
 from latejoin_core.names import counted
+from latejoin_core.session.abridging import LONGEST_REPLAY, Abridger
+from latejoin_core.session.progress import Event
 
 if TYPE_CHECKING:
     from latejoin_core.storage.bundle import Bundle
@@ -118,10 +120,19 @@ def federate(
     settings = Settings.parse(given)
     tables = read_sites(sites, label, ignore or (), relabel or ())
     settings = with_healthy_relabelled(settings, relabel or (), tables)
-    with console.progress("starting the sites") as listener:
+    abridger = Abridger(0 if as_json else len(tables))
+    with console.progress("starting the sites") as show:
+
+        def listener(event: Event) -> None:
+            if not event.warning or abridger.admits(event.warning):
+                show(event)
+
         federation = Federation(tables, settings, checkpoint, resume, ledgers, listener)
-        console.warn(federation.warnings)
-        bundle = run_federation(federation, engine, metrics, ray_address=ray_address)
+        console.warn(filter(abridger.admits, federation.warnings))
+        try:
+            bundle = run_federation(federation, engine, metrics, ray_address=ray_address)
+        finally:
+            console.warn(abridger.rest())
     bundle.save(out)
     checkpoint.unlink(missing_ok=True)
     show_outcome(bundle, out, report, as_json)
@@ -142,7 +153,9 @@ def show_outcome(bundle: "Bundle", out: Path, report: Path | None, as_json: bool
         return
     show_sites(bundle)
     show_assessment(bundle)
-    if replay:
+    if len(replay) > LONGEST_REPLAY:
+        console.say("The same seed repeats this attendance. --json gives the flags that replay it.")
+    elif replay:
         console.say(f"To replay this attendance, in place of dropout, slow and fraction: {replay}")
     classes = "1 class" if len(bundle.classes) == 1 else f"{len(bundle.classes)} classes"
     shape = f"{classes} and {counted(len(bundle.features), 'feature')}"

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from latejoin._cli import console, options
 from latejoin_core.names import listing, quoted
+from latejoin_core.session.abridging import abridged, shown_sites
 
 if TYPE_CHECKING:
     from latejoin_core.storage.bundle import Bundle
@@ -56,7 +57,7 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
         console.say("Family tree, from this bundle back to the federation's:")
         for line in family_tree(loaded):
             console.say(line)
-    for warning in history.warnings:
+    for warning in abridged(history.warnings, len(history.sites)):
         console.say(f"During the session: {warning}", "yellow")
 
 
@@ -118,6 +119,8 @@ def show_sites(bundle: "Bundle") -> None:
     from latejoin_core.session.schedule import schedule
 
     total = len(schedule(bundle.model.settings)) - 1  # `close` comes after the bundle is written
+    sites = bundle.history.sites
+    shown = shown_sites([*sites.items()], lambda each: sum(each[1].rounds.values()))
     console.show_table(
         ("Site", "Records", "Classes", "Rounds", "Allowed"),
         [
@@ -128,6 +131,8 @@ def show_sites(bundle: "Bundle") -> None:
                 f"{sum(site.rounds.values())} of {total}",
                 ", ".join(site.releases) or "the essentials only",
             )
-            for name, site in bundle.history.sites.items()
+            for name, site in shown
         ],
     )
+    if len(shown) < len(sites):
+        console.say(f"Of {len(sites):,} sites, these took part in the fewest rounds.")

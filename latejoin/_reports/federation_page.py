@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from operator import itemgetter
 
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, ListedColormap
@@ -14,6 +15,7 @@ from latejoin._reports.figures import Picture, picture, shortened
 from latejoin._reports.page import write_page
 from latejoin_core.evaluation.estimates import HEADER, Estimates
 from latejoin_core.files import PathLike
+from latejoin_core.session.abridging import abridged, shown_sites
 from latejoin_core.session.assessment import share
 from latejoin_core.session.attendance import replay_flags
 from latejoin_core.storage.bundle import Bundle
@@ -37,7 +39,7 @@ def write_federation(bundle: Bundle, path: PathLike) -> None:
     rounds = history.rounds
     names = sorted({*history.sites, *(site for each in rounds for site in each.away)})
     phases = {phase: [each for each in rounds if each.phase == phase] for phase in _LOSSES}
-    warnings = history.warnings[::-1]  # the latest are those about the labels and the final model
+    warnings = abridged(history.warnings[::-1], len(names))  # the latest are of the final model
     write_page(
         path,
         "federation.html",
@@ -53,7 +55,8 @@ def write_federation(bundle: Bundle, path: PathLike) -> None:
         losses={phase: _loss_picture(own) for phase, own in phases.items() if own},
         validation=_accuracy_picture(rounds),
         attendance=_attendance_picture(rounds, names) if rounds else None,
-        participants=[_participant(bundle, name) for name in names],
+        participants=shown_sites([_participant(bundle, name) for name in names], itemgetter(-1)),
+        invited=len(names),
         megabytes=sum(each.bytes_sent + each.bytes_received for each in rounds) / 1e6,
         replay=replay_flags(rounds),
     )
@@ -141,23 +144,22 @@ def _attendance_picture(rounds: Sequence[Round], sites: Sequence[str]) -> Pictur
 
     def draw(figure: Figure) -> None:
         axes, colours = figure.subplots(), ListedColormap(list(_ATTENDANCE.values()))
-        axes.pcolormesh(
-            grid,
-            cmap=colours,
-            vmin=0,
-            vmax=len(states) - 1,
-            ec="white",
-            lw=min(1, 60 / len(rounds)),
-        )
+        if len(sites) <= MOST_NAMED_SITES:
+            lines = {"ec": "white", "lw": min(1, 60 / len(rounds))}
+            axes.pcolormesh(grid, cmap=colours, vmin=0, vmax=len(states) - 1, **lines)  # type: ignore[arg-type]
+            axes.set_yticks(np.arange(len(sites)) + 0.5, list(map(shortened, sites)), size=9)
+            axes.invert_yaxis()
+        else:  # too many for a row each, so they are counted
+            for at, colour in enumerate(_ATTENDANCE.values()):
+                count, below = (grid == at).sum(axis=0), (grid < at).sum(axis=0)
+                axes.bar(np.arange(len(rounds)) + 0.5, count, 0.9, below, color=colour)
+            axes.set(ylabel="Sites", xlim=(0, len(rounds)), ylim=(0, len(sites)))
         starts = [at for at, each in enumerate(rounds) if each.round == 1]
         phases = [rounds[at].phase for at in starts]
         axes.set_xticks(np.add(starts, 0.5), phases, rotation=90 if len(rounds) > 8 else 0, size=9)
-        named = np.arange(0, len(sites), len(sites) // MOST_NAMED_SITES + 1)
-        axes.set_yticks(named + 0.5, [shortened(sites[at]) for at in named.tolist()], size=9)
-        axes.invert_yaxis()
         axes.spines[:].set_visible(False)
         keys = [Patch(color=_ATTENDANCE[states[at]], label=states[at]) for at in np.unique(grid)]
         figure.legend(handles=keys, loc="outside upper left", ncols=len(keys))
 
-    height = 1.3 + 0.22 * min(len(sites), MOST_NAMED_SITES)
+    height = 1.3 + 0.22 * (len(sites) if len(sites) <= MOST_NAMED_SITES else 10)
     return picture(draw, "Each site's attendance in each round", (10, height))

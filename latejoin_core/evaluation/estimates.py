@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from latejoin_core.models.network import Network
+from latejoin_core.session.abridging import shown_sites
 from latejoin_core.session.assessment import POOLED, accuracy, records_in, summed
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.storage.history import Confusion
@@ -41,6 +42,10 @@ class Estimates:
             for site, confusion in found.held_out.items()
             if site != POOLED
         ]
+
+    @property
+    def shown_sites(self) -> list[Row]:
+        return shown_sites(self.by_site, lambda row: (row[2], row[3] or 0))
 
     @property
     def by_class(self) -> list[Row]:
@@ -83,6 +88,8 @@ class Estimates:
             )
         else:
             notes.append("What a late site can expect is not known: no two sites share a class.")
+        if len(self.shown_sites) < (sites := len(self.by_site)):
+            notes.append(f"Of {sites:,} sites, the least accurate are listed. --json gives all.")
         if POOLED in history.assessment.held_out:
             notes.append(
                 "A secure session has no figures by site, and cannot check that the sites mean the "

@@ -1,6 +1,6 @@
 """python ray_cluster.py FOLDER: a head and a second node on loopback, until it is killed.
 
-A third node finds FOLDER's packages first. It has half a CPU, so most sessions pass it over.
+A third node finds FOLDER's packages first. It has one CPU, where the others have two.
 """
 
 import json
@@ -17,10 +17,10 @@ HURRY = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}
 
 os.environ["RAY_TMPDIR"] = str(Path.cwd())
 cluster = Cluster()
-nodes = [cluster.add_node(num_cpus=1, include_dashboard=False, _system_config=HURRY, **SMALL)]
-nodes.append(cluster.add_node(num_cpus=1, **SMALL))
+nodes = [cluster.add_node(num_cpus=2, include_dashboard=False, _system_config=HURRY, **SMALL)]
+nodes.append(cluster.add_node(num_cpus=2, **SMALL))
 os.environ["PYTHONPATH"] = os.pathsep.join([sys.argv[1], os.environ["PYTHONPATH"]])
-cluster.add_node(num_cpus=0.5, **SMALL)
+cluster.add_node(num_cpus=1, **SMALL)
 raylets = [node.all_processes["raylet"][0].process.pid for node in nodes]
 print("READY", json.dumps([cluster.address, *raylets]), flush=True)
 signal.pause()

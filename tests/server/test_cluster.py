@@ -44,7 +44,8 @@ def site_workers(raylet):
 @pytest.mark.skipif(not psutil.LINUX, reason="it reads the workers' memory maps")
 def test_a_cluster_runs_the_sites_outlives_a_node_and_names_a_wrong_one(stage, cluster, tmp_path):
     (address, head, second), busy = cluster, []
-    sites, options = list(stage.frames.values()), {"statistics_only": True, "secure": True}
+    sites = list(stage.frames.values())
+    options = {"statistics_only": True, "secure": True, "site_cpus": 2}
 
     def kill_the_second_node(row):
         if row["step"] == 2:
@@ -62,7 +63,7 @@ def test_a_cluster_runs_the_sites_outlives_a_node_and_names_a_wrong_one(stage, c
     wait_until(lambda: not site_workers(head), 30)
     assert not site_workers(head)
     with pytest.raises(latejoin.FederationError, match=r"node '127.0.0.1 .*numpy is 1.0, not"):
-        latejoin.federate(sites, ray_address=address, site_cpus=0.5)
+        latejoin.federate(sites, ray_address=address)
 
 
 @pytest.mark.parametrize("address", ["local", "head", "ray://127.0.0.1:1", "127.0.0.1:99999"])
