@@ -5,6 +5,7 @@ lost task again on another node. Tables, vaults and ledgers stay with the driver
 started the run, so a worker needs no disk and takes nothing with it when it dies.
 """
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -45,7 +46,8 @@ class TaskBackend:
         place = int(context.node_config["partition-id"])
         if (shared := self._shared)[0] is not message.content:
             shared = self._shared = message.content, ray.put(message.content)
-        envelope = Message(content=RecordDict(), metadata=message.metadata)  # type: ignore[call-overload]
+        envelope = copy.copy(message)  # a new Message would mark this one as undelivered
+        envelope.content = RecordDict()
         asked = self._task.remote(
             self._sites[place], self._vaults[place], shared[1], envelope, context
         )

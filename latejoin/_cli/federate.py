@@ -132,7 +132,7 @@ def federate(
         try:
             bundle = run_federation(federation, engine, metrics, ray_address=ray_address)
         finally:
-            console.warn(abridger.rest())
+            console.warn(abridger.rest().values())
     bundle.save(out)
     checkpoint.unlink(missing_ok=True)
     show_outcome(bundle, out, report, as_json)

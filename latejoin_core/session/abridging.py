@@ -25,20 +25,25 @@ class Abridger:
         self._kinds: dict[tuple[str, ...], list[str]] = {}
 
     def admits(self, warning: str) -> bool:
-        words = re.sub(r"'[^']*'|\(.*?\)|\S*\d\S*", " ", warning).split()
-        alike = self._kinds.setdefault(tuple(words[-4:]), [])
+        alike = self._kinds.setdefault(_kind(warning), [])
         alike.append(warning)
         return self._all or len(alike) <= SHOWN_WARNINGS
 
-    def rest(self) -> list[str]:
+    def rest(self) -> dict[tuple[str, ...], str]:
         """One line for each kind of which some were not admitted."""
-        return [
-            f"{alike[-1]} That is the last of {len(alike):,} such warnings; --json gives them all."
-            for alike in self._kinds.values()
+        return {
+            kind: f"{alike[-1]} There are {len(alike):,} such warnings, and --json gives them all."
+            for kind, alike in self._kinds.items()
             if len(alike) > SHOWN_WARNINGS and not self._all
-        ]
+        }
+
+
+def _kind(warning: str) -> tuple[str, ...]:
+    return tuple(re.sub(r"'[^']*'|\(.*?\)|\S*\d\S*", " ", warning).split()[-4:])
 
 
 def abridged(warnings: Iterable[str], sites: int) -> list[str]:
+    """With one line in place of each kind that is too frequent."""
     abridger = Abridger(sites)
-    return [*filter(abridger.admits, warnings), *abridger.rest()]
+    admitted, rest = [*filter(abridger.admits, warnings)], abridger.rest()
+    return [*rest.values(), *(each for each in admitted if _kind(each) not in rest)]
