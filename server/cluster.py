@@ -69,7 +69,8 @@ def check_installs(nodes: list[dict[str, Any]]) -> None:
         return ", ".join(f"{name} is {theirs.get(name)}, not {ours[name]}" for name in differing)
 
     places = (NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes)
-    asked = [ray.remote(num_cpus=0, scheduling_strategy=at)(fault).remote() for at in places]
+    task: Any = ray.remote(num_cpus=0)(fault)
+    asked = [task.options(scheduling_strategy=at).remote() for at in places]
     for node, answer in zip(nodes, asked, strict=True):
         with suppress(ray.exceptions.TaskUnschedulableError):  # the node has just left
             if found := ray.get(answer):

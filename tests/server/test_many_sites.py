@@ -1,14 +1,18 @@
 """What a session costs and says when the sites are many and small. The records are synthetic."""
 
+import json
 import weakref
 
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import latejoin
+from latejoin._cli import app
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.moments import class_moments
+from latejoin_core.session.abridging import abridged
 from server.inprocess import InProcessGrid
 from strategies import wire
 
@@ -65,3 +69,30 @@ def test_no_reply_is_held_while_the_others_come(monkeypatch):
 def test_the_limit_on_sites_is_named(sites, secure, limit):
     with pytest.raises(latejoin.InputError, match=limit):
         federate([rings(0)] * sites, secure=secure)
+
+
+@pytest.mark.slow
+def test_many_sites_are_summed_up_and_json_has_them_all(tmp_path):
+    for seed in range(40):
+        rings(seed, 3)[1:].to_csv(tmp_path / f"plant-{seed}.csv", index=False)
+    rings(99, 3).to_csv(tmp_path / "whole.csv", index=False)
+    flags = "--engine", "inprocess", "--set", "statistics-only=true", "--out", tmp_path / "b.bundle"
+    command = [*map(str, ("federate", *tmp_path.glob("*.csv"), *flags))]
+    said = CliRunner().invoke(app, [*command, "--report", str(tmp_path / "b.html")])
+    assert said.stderr.count("sets them aside") == 4 and "40 such warnings" in said.stderr
+    assert said.stdout.count("Of 41 sites") == 2 and len(said.stdout.splitlines()) < 50
+    page = (tmp_path / "b.html").read_text("utf-8")
+    assert "40 such warnings" in page and page.count("<tr>") < 30
+    shown = CliRunner().invoke(app, ["inspect", str(tmp_path / "b.bundle"), "--json"])
+    everything = json.loads(shown.stdout)
+    assert len(everything["accuracy"]["sites"]) == 41 and len(everything["warnings"]) >= 40
+
+
+def test_a_rare_warning_is_not_lost_among_frequent_ones():
+    away = [
+        f"{n} is missing from round {len(n)} of base ({n}). Go on, all of you." for n in "abcde"
+    ]
+    rare = "The class 'x' is left out of the model: no site that holds it took part in base."
+    assert abridged([*away, rare], 20) == [*away, rare]
+    summary, kept = abridged([*away, rare], 21)
+    assert "5 such warnings" in summary and kept == rare
