@@ -186,10 +186,10 @@ class Settings(Declared):
     )
     min_sites: int = _setting("disclosure", 3, "Sites that a secure sum must be over", ge=2)
     min_class_sites: int = _setting(
-        "disclosure", 1, "Sites that must hold a class for it to enter a secure session", ge=1
+        "disclosure", 1, "Sites that a class or column needs to enter a secure session", ge=1
     )
     withhold: Words = _setting(
-        "disclosure", (), "Releases kept back, as [SITE:]prototypes, fisher or moments"
+        "disclosure", (), "Releases kept back, as [SITE:]prototypes, fisher, moments or variation"
     )
 
     quorum: int | None = _setting(

@@ -26,7 +26,8 @@ Secure = Annotated[
     ),
 ]
 Withhold = Annotated[
-    list[str] | None, option("[SITE:]RELEASE", "Keep back prototypes, fisher or moments.", PRIVACY)
+    list[str] | None,
+    option("[SITE:]RELEASE", "Keep back prototypes, fisher, moments or variation.", PRIVACY),
 ]
 Ledgers = Annotated[Path | None, option("DIR", "Where each site lists what it sent.", PRIVACY)]
 Strategy = Annotated[

@@ -1,6 +1,5 @@
 """What docs/privacy.md admits can be learned, shown by learning it."""
 
-
 import numpy as np
 import pytest
 
