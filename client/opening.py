@@ -32,7 +32,8 @@ from latejoin_core.session.run_config import Run, read_run_config
 from latejoin_core.session.schedule import outages
 from latejoin_core.session.site_table import mended, relabelled, rules_by_site
 from latejoin_core.settings import Declared, Settings, Words, as_list
-from latejoin_core.tables import Table, read_table, table_stem
+from latejoin_core.tables import Table, read_table, table_options, table_stem
+from latejoin_core.tables.choices import CHOICES
 
 Releases = Annotated[tuple[Release, ...], BeforeValidator(as_list)]
 
@@ -46,6 +47,11 @@ class NodeConfig(Declared):
     ignore: Words = ()
     encoding: str = ""
     sheet: str = ""
+    window: str = ""  # this and the next four say how to read recordings
+    rate: str = ""
+    label_from: str = ""
+    channels: str = ""
+    time: str = ""
     relabel: Words = ()  # OLD=NEW
     release: Releases = ()
     min_class_records: int = Field(3, ge=1)
@@ -122,13 +128,8 @@ def deployed_site(node: NodeConfig) -> Site:
 
 @lru_cache(maxsize=1)  # a site's worker outlives a message; `version` notices a changed file
 def _read_site(node: NodeConfig, version: tuple[int, int]) -> Site:
-    table = read_table(
-        node.data,
-        label=node.label,
-        ignore=node.ignore,
-        encoding=node.encoding or None,
-        sheet=node.sheet or None,
-    )
+    with table_options(**{name: getattr(node, name) or None for name in CHOICES}):
+        table = read_table(node.data, label=node.label, ignore=node.ignore)
     return Site(
         node.name or table_stem(node.data),
         mended(relabelled(table, node.relabel), node.min_class_records),

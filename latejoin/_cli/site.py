@@ -120,7 +120,7 @@ def run(
     from latejoin._deploy.keys import fingerprint, public_half, read_certificate
     from latejoin._deploy.node import Connection
     from latejoin._deploy.site import serve_site
-    from latejoin_core.tables.choices import chosen
+    from latejoin_core.tables.choices import CHOICES, chosen
 
     ledger = ledger or key.with_suffix(".ledger.jsonl")
     sums = ledger.with_suffix(".sums")
@@ -133,8 +133,7 @@ def run(
             "label": label,
             "ignore": ignore,
             "relabel": relabel,
-            "encoding": chosen("encoding", data),
-            "sheet": chosen("sheet", data),
+            **{name.replace("_", "-"): chosen(name, data) for name in CHOICES},
             "release": ",".join(release or ()),
             "min-class-records": min_class_records,
             "secure-release": ",".join(secure_release or ()),

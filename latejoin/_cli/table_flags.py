@@ -30,7 +30,7 @@ _PANEL = "Reading files (write FILE=VALUE to choose for one file)"
 def with_table_flags(command: Callable[..., None]) -> Callable[..., None]:
     """The command with these flags, whose choices then hold for all the tables that it reads.
 
-    A command may declare `--time` itself, to give it a wider meaning.
+    A command may declare `--time` itself, and then passes it on itself.
     """
     signature = inspect.signature(command)
     added = [name for name in HELP if name != "time" or name not in signature.parameters]
@@ -44,7 +44,7 @@ def with_table_flags(command: Callable[..., None]) -> Callable[..., None]:
         _check_files(choices, arguments)
         token = audience.set(console.note)
         try:
-            with choosing(**choices, **{name: arguments[name] for name in HELP.keys() - added}):
+            with choosing(**choices):
                 command(**arguments)
         finally:
             audience.reset(token)

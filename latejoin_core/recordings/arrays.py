@@ -16,6 +16,9 @@ from latejoin_core.recordings.clocks import STAMPS, stated_rate
 from latejoin_core.recordings.columns import UNCLOSED, Column, Recording, Source, strided
 from latejoin_core.recordings.folders import unpacked
 
+_NARROW = [(columns,) for columns in range(2, 33)]
+_CHUNK_CACHE = 2**25  # bytes, so that a compressed chunk is not unpacked for every window
+
 
 class _Stored:
     """An array in a .npy file, read only as far as it is sliced, and as far as the file goes."""
@@ -70,7 +73,8 @@ def read_hdf5(source: Source) -> Recording:
     _require("h5py", "hdf5", source)
     import h5py
 
-    return _recording(_variables(source.held.enter_context(h5py.File(source.stream)), source))
+    file = source.held.enter_context(h5py.File(source.stream, rdcc_nbytes=_CHUNK_CACHE))
+    return _recording(_variables(file, source))
 
 
 def read_tdms(source: Source) -> Recording:
@@ -101,8 +105,12 @@ def array_columns(name: str, array: Any, rate: float | None = None) -> Iterator[
         return
     rate = stated_rate(getattr(array, "attrs", {}).items())[0] or rate
 
+    is_interleaved = hasattr(array, "attrs") and shape[1:] in _NARROW and not (along or dtype.names)
+
     def column(at: int, field: str | None) -> Column:
         def fetch(part: slice) -> np.ndarray:
+            if is_interleaved:  # HDF5 gives whole rows far faster than a part of each
+                return array[part][:, at]
             place = (part if axis == along else at * (axis in wide) for axis in range(len(shape)))
             values = array[tuple(place)]
             return values[field] if field else values

@@ -11,6 +11,8 @@ from latejoin_core.files import PathLike
 _Value: TypeAlias = str | float | Sequence[str | int]
 Choice: TypeAlias = _Value | Mapping[str, _Value] | None
 
+CHOICES = ("encoding", "sheet", "window", "rate", "label_from", "channels", "time")
+
 _choices: ContextVar[Mapping[str, Choice]] = ContextVar("choices")
 # Hears how recordings were read.
 audience: ContextVar[Callable[[str], None] | None] = ContextVar("audience", default=None)

@@ -7,16 +7,18 @@ import numpy as np
 import pandas as pd
 
 from latejoin_core.files import PathLike
-from latejoin_core.names import counted, healthy_class, label_key, printable, quoted
+from latejoin_core.names import counted, feature_key, healthy_class, label_key, printable, quoted
 from latejoin_core.predictor import Predictor
 from latejoin_core.storage.bundle import Bundle, as_bundle, predictions
 from latejoin_core.tables import Table, TableSource, read_table
+from latejoin_core.tables.choices import choosing
 from onboarding.monitoring.episodes import HEALTHY, Rule, episodes
 from onboarding.monitoring.explanation import SAMPLED, explanations
 from onboarding.monitoring.timeline import Timeline
 from onboarding.monitoring.times import when
 
 UNFAMILIAR = "unfamiliar"
+_ORDERS_OF_RECORDINGS = ("file", "folder", "row")
 _WORDS_FOR_HEALTHY = ("healthy", "normal", "good", "ok")
 
 
@@ -55,6 +57,7 @@ def monitor(
         bundle: A bundle or its path.
         table: Records, or a folder of recordings, of which each gets one verdict.
         time: The column of times. By default one called `time` or `timestamp`, or else the order.
+            For recordings: `file` if their names hold the time, or their own column of times.
         by: The column that names each record's machine.
         alarm: (k, n): an alarm is raised when k of the last n records are not healthy.
         healthy: The class or classes that raise no alarm. By default the bundle's.
@@ -64,7 +67,11 @@ def monitor(
     rule, opened = Rule.of(alarm), as_bundle(bundle)
     model = opened.model.with_settings(quantile=quantile)
     sound, notes = _healthy_classes(opened, healthy)
-    records = read_table(table, features=model.features)
+    clock = {"time": time} if time and feature_key(time) not in _ORDERS_OF_RECORDINGS else {}
+    with choosing(**clock):
+        records = read_table(table, features=model.features)
+    if clock and records.excerpts:  # it named the clock within each recording
+        time = None
     judged = _judged(model, records, sound)
     line = Timeline.of(records, judged.index.to_numpy(), time, by, dates)
     judged = judged.loc[line.records] if len(judged) < len(records) else judged.take(line.records)

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import latejoin
+from client.opening import NodeConfig, deployed_site
 from latejoin_core.recordings.formulas import extract, feature_names
 from latejoin_core.recordings.recipe import Extraction
 
@@ -113,3 +114,27 @@ def test_the_raw_model_on_real_signals(tmp_path, archive, window, rate, labels, 
     session = onnxruntime.InferenceSession(tmp_path / "raw.onnx")
     (prediction,) = session.run(["prediction"], {"signal": signal})
     assert list(prediction) == list(bundle.predict(table).prediction)
+
+
+def test_monitors_time_is_the_clock_within_recordings_or_their_names(bundle, cli):
+    Path("line").mkdir()
+    times = np.arange(192) / 1000 + (np.arange(192) >= 100)
+    samples = pd.DataFrame(np.vstack(tones(0.2, 64, 3)), columns=["x", "y"]).assign(Uhr=times)
+    for day in (1, 2):
+        samples.to_csv(f"line/2025030{day}_120000.csv", index=False)
+    bundle.save("b.bundle")
+    by_clock, by_name = (
+        cli("monitor", "b.bundle", "line", "--healthy", "low", "--time", time)
+        for time in ("Uhr", "file")
+    )
+    assert (by_clock.status, by_name.status) == (0, 0), by_name.err
+    assert "'Uhr' has 1 gap" in by_clock.err and "2025-03-02" in by_name.out
+
+
+def test_a_deployed_site_reads_recordings_as_its_operator_chose(tmp_path):
+    for label in ("low", "high"):
+        (tmp_path / "site" / label).mkdir(parents=True)
+        np.save(tmp_path / "site" / label / "a.npy", np.vstack(tones(0.2, 64, 5)))
+    choices = {"window": "64", "rate": "1000", "channels": "2", "label-from": "1"}
+    site = deployed_site(NodeConfig.parse({"data": str(tmp_path / "site"), **choices}))
+    assert site.table.features[0] == "channel 2 rms of 64 samples at 1000 Hz"
