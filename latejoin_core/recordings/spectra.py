@@ -1,6 +1,7 @@
 """Power spectra and envelopes along the last axis. The ONNX export has its own two transforms."""
 
 from functools import singledispatch
+from typing import Any
 
 import numpy as np
 from scipy import fft
@@ -13,13 +14,13 @@ _SILENCE_DB = -300.0
 
 
 @singledispatch
-def squared_transform(samples: np.ndarray) -> np.ndarray:
+def squared_transform(samples: Any) -> np.ndarray:
     lines = fft.rfft(samples)
     return lines.real**2 + lines.imag**2
 
 
 @singledispatch
-def envelope(samples: np.ndarray) -> np.ndarray:
+def envelope(samples: Any) -> np.ndarray:
     """The size of the analytic signal, as from `scipy.signal.hilbert`, in half the time."""
     turned = fft.irfft(fft.rfft(samples) * -1j, samples.shape[-1])
     return np.sqrt(samples * samples + turned * turned)

@@ -1,8 +1,8 @@
 """Telling totals and closing notes from the last records of a file."""
 
 import re
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from itertools import chain
 from typing import Any
 
@@ -16,6 +16,8 @@ from latejoin_core.tables.numbers import read_numbers
 from latejoin_core.tables.sheet import Sheet
 
 Captions = dict[int, tuple[str, bool]]  # by record: why it may be none, and whether that is sure
+# For each number in a row: those above it among so many first records, and itself.
+Numbers = Callable[[int, int], Iterator[tuple[np.ndarray, float]]]
 
 _TOTAL = r"((grand|sub)[ -]?)?(total[se]?|totaal|sum[as]?|(zwischen)?s[uo]mme|gesamt|合[计計])"
 _MEAN = r"(overall |grand )?(averages?|avg|means?)|mittelwert|durchschnitt|moyenne|promedio|平均"
@@ -42,11 +44,12 @@ def drop_footer(sheet: Sheet, request: Request) -> None:
     if request.features == ():
         return
     end, captions, label = len(sheet.rows), Captions(), request.label_column(sheet.headers)
+    numbers = _numbers_of(sheet)
     for record in range(end - 1, max(end - 1 - _LONGEST_FOOTER, 0), -1):
-        if (suspicion := _suspicion(sheet, record, label)) is None:
+        if (suspicion := _suspicion(sheet, numbers, record, label)) is None:
             break
         captions[record] = suspicion
-    captions = _with_means(sheet, end, captions)
+    captions = _with_means(numbers, end, captions)
     start = min((record for record, (_, sure) in captions.items() if sure), default=end)
     if start < end:
         rows = ", ".join(f"row {sheet.rows[at]} ({captions[at][0]})" for at in range(start, end))
@@ -63,12 +66,14 @@ def drop_footer(sheet: Sheet, request: Request) -> None:
         )
 
 
-def _suspicion(sheet: Sheet, record: int, label: int | None) -> tuple[str, bool] | None:
+def _suspicion(
+    sheet: Sheet, numbers: Numbers, record: int, label: int | None
+) -> tuple[str, bool] | None:
     """What suggests that a row is no record, and whether that is beyond doubt."""
     cells = {at: cell_text(column.iloc[record]).strip() for at, column in sheet.columns.items()}
     filled = sorted(at for at, cell in cells.items() if cell)
     words = [at for at in filled if not looks_numeric(cells[at]) and cells[at].lower() not in EMPTY]
-    if record >= _FEWEST_SUMMED and _is_sum(sheet, record):
+    if record >= _FEWEST_SUMMED and _is_sum(numbers, record):
         return quoted(cells[words[0]]) if words else "the sum of the rows above", True
     if not words:
         return None
@@ -87,22 +92,22 @@ def _suspicion(sheet: Sheet, record: int, label: int | None) -> tuple[str, bool]
         return quoted(text), True
     agree = [
         any(np.isclose(round(rule(above), digits), value) for rule in rules for digits in range(9))
-        for above, value in _columns(sheet, record, record)
+        for above, value in numbers(record, record)
     ]
     return quoted(text), 2 * sum(agree) > len(agree) or not agree
 
 
-def _with_means(sheet: Sheet, end: int, captions: Captions) -> Captions:
+def _with_means(numbers: Numbers, end: int, captions: Captions) -> Captions:
     """`captions`, and a closing run of statistics that holds the mean, in whatever language."""
     sure = min((record for record, (_, is_sure) in captions.items() if is_sure), default=end)
     rules = [rule for own in _STATISTICS.values() for rule in own]
     for start in range(max(sure - _MOST_STATISTICS, _FEWEST_SUMMED), sure):
         rows = range(start, min(start + _MOST_STATISTICS, end))
         means = [
-            record for record in rows if _chance(sheet, record, start, np.mean) < _RAREST_CHANCE
+            record for record in rows if _chance(numbers, record, start, np.mean) < _RAREST_CHANCE
         ]
         if means and all(
-            any(_chance(sheet, record, start, rule) < np.inf for rule in rules)
+            any(_chance(numbers, record, start, rule) < np.inf for rule in rules)
             for record in range(start, sure)
         ):
             found = {at: "the mean" if at in means else "a statistic" for at in range(start, sure)}
@@ -110,13 +115,13 @@ def _with_means(sheet: Sheet, end: int, captions: Captions) -> Captions:
     return captions
 
 
-def _chance(sheet: Sheet, record: int, records: int, rule: Any) -> float:
+def _chance(numbers: Numbers, record: int, records: int, rule: Any) -> float:
     """That a record would equal this statistic of the first `records`, as far as it is written.
 
     It is infinite if the row does not equal it.
     """
     chance = 1.0
-    for above, value in _columns(sheet, record, records):
+    for above, value in numbers(record, records):
         digits = next((digits for digits in range(9) if round(value, digits) == value), 9)
         step = max(10.0**-digits, 1e-9 * abs(value))
         if abs(rule(above) - value) > 0.501 * step:
@@ -125,21 +130,34 @@ def _chance(sheet: Sheet, record: int, records: int, rule: Any) -> float:
     return chance
 
 
-def _is_sum(sheet: Sheet, record: int) -> bool:
+def _is_sum(numbers: Numbers, record: int) -> bool:
     """Whether a row is the sum of those above, in at least two columns and against none."""
     sums = 0
-    for above, value in _columns(sheet, record, record):
+    for above, value in numbers(record, record):
         if not np.isclose(above.sum(), value, rtol=1e-4, atol=0):
             return False
         sums += int(np.count_nonzero(above) >= _FEWEST_SUMMED)
     return sums >= 2
 
 
-def _columns(sheet: Sheet, record: int, records: int) -> Iterator[tuple[np.ndarray, float]]:
-    """For each number in a row: those of the first `records` above it, and itself."""
-    texts = (text for text in sheet.columns.values() if looks_numeric(str(text.iloc[record])))
-    read = (one.values[min(one.marks or sheet.usual_mark)] for one in map(read_numbers, texts))
-    for values in chain(sheet.numbers.T, read):
-        above = values[:records][np.abs(values[:records]) <= MAX_MAGNITUDE]
-        if len(above) > 1 and np.isfinite(values[record]):
-            yield above, values[record]
+def _numbers_of(sheet: Sheet) -> Numbers:
+    """Each column is parsed once, and only if it is looked at."""
+
+    @cache
+    def column(at: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        if at in sheet.columns:
+            reading = read_numbers(sheet.columns[at])
+            values = reading.values[min(reading.marks or sheet.usual_mark)]
+        else:
+            values = sheet.numbers[:, sheet.numeric.index(at)]
+        known = np.flatnonzero(np.abs(values) <= MAX_MAGNITUDE)
+        return values, known, values[known]
+
+    def numbers(record: int, records: int) -> Iterator[tuple[np.ndarray, float]]:
+        texts = (at for at, text in sheet.columns.items() if looks_numeric(str(text.iloc[record])))
+        for values, known, readings in map(column, chain(sheet.numeric, texts)):
+            above = readings[: np.searchsorted(known, records)]
+            if len(above) > 1 and np.isfinite(values[record]):
+                yield above, values[record]
+
+    return numbers
