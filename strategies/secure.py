@@ -42,6 +42,10 @@ from strategies.summing import SummingStep, Totals
 
 Deliver = Callable[[Sequence[Message]], Iterable[Message]]
 
+RESUME = "Bring the sites back, then run again with --resume."
+AGREE = "If all the sites agree, have each delete its NAME.ledger.sums, and start afresh."
+RELAX = "Have the sites lower their min-sites or min-class-sites, and start afresh."
+
 
 @dataclass
 class SecureSession:
@@ -162,11 +166,17 @@ class _Attempt:
                 f"The {len(sites)} sites that answered are too few for their min-sites or "
                 "min-class-sites, and a smaller sum would not hide them."
             )
-        raise self._failure(cause, {site.name for site in sites} - unsuited)
+        here = {site.name for site in sites}
+        raise self._failure(cause, here - unsuited, by_policy=here >= roster.known and not before)
 
-    def _failure(self, cause: str, present: Collection[str]) -> FederationError:
-        missing = self._roster.absentees(present, self._faults)
-        return _failure(self._exchange, f"{cause} Missing: {missing}." if missing else cause)
+    def _failure(
+        self, cause: str, present: Collection[str], by_policy: bool = False
+    ) -> FederationError:
+        if missing := self._roster.absentees(present, self._faults):
+            cause += f" Missing: {missing}."
+        if UNFINISHED in missing:
+            return _failure(self._exchange, cause, AGREE)
+        return _failure(self._exchange, cause, RELAX if by_policy else RESUME)
 
     def _masked(self, cohort: dict[str, Deal], asked: dict[str, Senders]) -> dict[str, MaskedReply]:
         def examine(reply: MaskedReply) -> None:
@@ -227,10 +237,7 @@ class _Attempt:
         return sound
 
 
-def _failure(exchange: Exchange, cause: str) -> FederationError:
-    remedy = "Bring the sites back, then run again with --resume."
-    if UNFINISHED in cause:
-        remedy = "If all the sites agree, have each delete its NAME.ledger.sums, and start afresh."
+def _failure(exchange: Exchange, cause: str, remedy: str = RESUME) -> FederationError:
     return FederationError(f"There is no secure sum for {exchange}. {cause} {remedy}")
 
 

@@ -246,6 +246,12 @@ def test_a_site_that_is_gone_for_good_takes_a_fresh_start_that_all_agree_to(watc
     assert len(watched.run(**session).history.sites) == 3
 
 
+def test_policies_that_no_sum_can_meet_are_not_blamed_on_an_outage(watched, insisting):
+    with pytest.raises(FederationError, match=r"lower their min-sites .* start afresh"):
+        watched.run(min_sites=5, **STATISTICS, **insisting)
+    assert watched.run(min_sites=4, **STATISTICS, **insisting).classes == ["x", "y", "z"]
+
+
 def rebuilders(watched):
     """The fewest sites whose shares give back a secret of the latest sum."""
     last = watched.answered("unmask")[-1].exchange
