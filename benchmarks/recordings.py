@@ -61,12 +61,16 @@ def main(folder: Path) -> None:
         files, groups = list(ours.file.unique()), ours.file.str.extract(held_out)[0]
         tsfel_features(path, files[:1], window, rate)  # so that neither is timed importing
         for tool in ("latejoin", "TSFEL"):
-            start = time.process_time()
-            if tool == "TSFEL":
-                values = tsfel_features(path, files, window, rate)
-            else:
-                values = latejoin.features(path, window, rate, label_from=label_from).iloc[:, 2:]
-            cells = [name, f"{tool}, {values.shape[1]}", f"{time.process_time() - start:.1f} s"]
+            seconds = []
+            for _ in range(3):  # the quickest turn is the one that other work disturbed least
+                start = time.process_time()
+                if tool == "TSFEL":
+                    values = tsfel_features(path, files, window, rate)
+                else:
+                    table = latejoin.features(path, window, rate, label_from=label_from)
+                    values = table.iloc[:, 2:]
+                seconds.append(time.process_time() - start)
+            cells = [name, f"{tool}, {values.shape[1]}", f"{min(seconds):.2f} s"]
             for model in MODELS.values():
                 steps = make_pipeline(SimpleImputer(), StandardScaler(), model)
                 scores = cross_val_score(

@@ -109,6 +109,8 @@ def _idleness(column: Column) -> str:
         steps = np.diff(known := block[np.isfinite(block)])
         if not steps.any():
             continue
+        if 4 * np.count_nonzero(steps < 0) > len(steps):
+            return ""
         ticks = (steps == 0) | (steps == 1) | ((known[1:] <= 1) & (known[:-1] == known.max()))
         if not ((ticks.all() and known.max() > 1) or is_even(block, jitter=0.3)):
             return ""

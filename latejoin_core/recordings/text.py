@@ -128,6 +128,8 @@ def _unfit(parser: _Parser, length: int) -> str:
 
 def _has_decimal_commas(head: Rows, wanted: int, warnings: list[str]) -> bool:
     """One channel of 5,3 and 5,1 splits into two of whole numbers."""
+    if len(head[-1]) > 2 or "." in "".join(head[-1]):
+        return False
     lines = [",".join(row) for row in head if row]
     is_sample = [bool(re.fullmatch(r"-?\d+(,\d+(?i:e[+-]?\d+)?)?", line)) for line in lines]
     start = is_sample.index(True) if any(is_sample) else 0
