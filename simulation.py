@@ -10,8 +10,6 @@ import os
 import pickle
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,7 +33,7 @@ if TYPE_CHECKING:
     from client.site import Site
 
 JOB = "job.pickle"  # in the child process's own folder, where nobody else may write
-RAY_AT_ONCE = 64  # requests beyond those being answered: Flower hands them out ten times a second
+QUEUED = 16  # requests that wait on Ray, beyond those being answered
 
 
 def _sites(tables: dict[str, Table], settings: Settings, ledgers: Path | None) -> list["Site"]:
@@ -83,7 +81,7 @@ def simulate_on_ray(federation: Federation, address: str | None = None) -> Bundl
             pickle.dump((run, settings, tables, address, environment), job)
         # Not as a script, whose folder Ray would put before each worker's own install.
         runtime = supervisor.start("ray", ["-c", "import simulation; simulation.run_ray_job()"])
-        longest = longest_round(settings) * math.ceil(len(tables) / RAY_AT_ONCE)
+        longest = longest_round(settings) * math.ceil(len(tables) / QUEUED)
         patience = settings.start_timeout, settings.start_timeout + longest
         if cause := supervisor.follow([runtime], federation.listener, patience):
             remedy = "Use --engine inprocess, which gives the same bundle."
@@ -136,18 +134,15 @@ def _run_flower(run: Run, settings: Settings, tables: dict[str, Table], places: 
     from client.app import app
     from client.on_ray import TaskBackend
     from server.app import serve
-    from strategies.flower_private import RayBackend, vce_api
 
     server, threads = ServerApp(), min(2 * places, len(tables))  # no CPU waits for its next task
 
     @server.main()
     def _(grid: Grid, context: Context) -> None:
-        serve(grid, settings.as_config() | run.as_config(), threads + RAY_AT_ONCE)
+        serve(grid, settings.as_config() | run.as_config(), threads + QUEUED)
 
     sites = _sites(tables, settings, Path(run.ledgers) if run.ledgers else None)
-    backend = TaskBackend(sites, settings.site_cpus, threads)
-    vars(sys.modules[RayBackend.__module__])["RayBackend"] = lambda config: backend
-    vars(vce_api)["ThreadPoolExecutor"] = partial(ThreadPoolExecutor, threads)  # else 32 at most
+    TaskBackend(sites, settings.site_cpus, threads).install()
     run_simulation(server, app, len(sites))
 
 

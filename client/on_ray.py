@@ -6,7 +6,12 @@ started the run, so a worker needs no disk and takes nothing with it when it die
 """
 
 import copy
+import sys
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from queue import Queue
+from threading import Event
 from typing import Any
 
 import ray
@@ -17,6 +22,9 @@ from client.ledger import record_departure
 from client.site import Site
 from client.vault import Vault
 from latejoin_core.errors import InputError
+from strategies.flower_private import RayBackend, vce_api
+
+POLL_SECONDS = 0.01
 
 # In a worker, which serves one run and one message at a time.
 _sites: dict[int, Site] = {}  # by node, with what they have computed
@@ -33,6 +41,15 @@ def _answer(
     return _app(envelope, context), site.vault, _departures
 
 
+def _queue_requests(state: Any, queue: Queue[Message], nodes: object, stop: Event) -> None:
+    """Flower's own goes through every stored request for every node, and starves the server."""
+    while not stop.wait(POLL_SECONDS):
+        for stored in [*state.message_ins_store.values()]:
+            if not stored.metadata.delivered_at:
+                for request in state.get_message_ins(stored.metadata.dst_node_id, limit=1):
+                    queue.put(request)
+
+
 class TaskBackend:
     """It has the methods of Flower's `Backend`, whose threads call `process_message`."""
 
@@ -41,6 +58,12 @@ class TaskBackend:
         self._task = ray.remote(num_cpus=site_cpus, scheduling_strategy="SPREAD")(_answer)
         self._sites, self._vaults = [*map(ray.put, sites)], [site.vault for site in sites]
         self._shared: tuple[object, Any] = None, None  # a round's request is stored once for all
+
+    def install(self) -> None:
+        """Flower takes no backend as an argument, and by itself runs 32 threads at most."""
+        vars(sys.modules[RayBackend.__module__])["RayBackend"] = lambda config: self
+        vars(vce_api)["ThreadPoolExecutor"] = partial(ThreadPoolExecutor, self.num_workers)
+        vars(vce_api)["add_messages_to_queue"] = _queue_requests
 
     def process_message(self, message: Message, context: Context) -> tuple[Message, Context]:
         place = int(context.node_config["partition-id"])

@@ -40,7 +40,7 @@ def able_nodes(site_cpus: float) -> list[dict[str, Any]]:
     """Ray's description of each node that has the CPUs for a site."""
     import ray
 
-    alive = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+    alive = [node for node in ray.nodes() if node["Alive"]]
     if able := [node for node in alive if node["Resources"].get("CPU", 0) >= site_cpus]:
         return able
     most = max(node["Resources"].get("CPU", 0) for node in alive)

@@ -79,7 +79,7 @@ class Dispatcher:
             wait_until(moved_on, due - time.monotonic())
             if not replies:
                 moved_on()  # the last pull may have hung on a broken upload while others came
-                self._give_up(pending, replies)
+                self._give_up(pending, unsent, replies)
             lacking -= sum(not reply.has_error() for reply in replies)
             yield from replies
             replies.clear()
@@ -90,11 +90,15 @@ class Dispatcher:
         else:  # Flower takes no message for a node that has just been removed
             replies.append(_failure(request, "no reply"))
 
-    def _give_up(self, pending: dict[str, Message], replies: list[Message]) -> None:
+    def _give_up(
+        self, pending: dict[str, Message], unsent: deque[Message], replies: list[Message]
+    ) -> None:
+        """If requests are still unsent, all that were out have hung, and so would they."""
         self._overdue |= {request.metadata.dst_node_id for request in pending.values()}
         self._unanswered |= pending.keys()
-        replies += (_failure(request, self._too_late) for request in pending.values())
+        replies += (_failure(request, self._too_late) for request in [*pending.values(), *unsent])
         pending.clear()
+        unsent.clear()
 
     def _receive(self, reply: Message, pending: dict[str, Message], replies: list[Message]) -> None:
         request = pending.pop(reply.metadata.reply_to_message_id, None)

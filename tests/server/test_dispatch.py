@@ -1,4 +1,5 @@
 import pytest
+from flwr.app import Message, RecordDict
 
 from latejoin_core.errors import FederationError
 from server import dispatch
@@ -53,6 +54,14 @@ def test_sites_that_never_connect_are_named_when_the_wait_is_over(stage, clock):
     with pytest.raises(FederationError, match=r"Missing: site-b .*, site-c "):
         stage.run(grid=one_node, start_timeout=70)
     assert clock.now == pytest.approx(70)
+
+
+def test_an_engine_that_answers_nobody_costs_one_deadline_however_many_wait(clock):
+    grid = InProcessGrid(lambda message, context: None, 100)
+    requests = [Message(RecordDict(), node, "train") for node in grid.get_node_ids()]
+    replies = list(dispatch.Dispatcher(grid, 51, 50, at_once=8).deliver(requests))
+    assert [reply.error.reason for reply in replies] == ["no reply within 50 s"] * 100
+    assert clock.now == pytest.approx(50)
 
 
 def test_a_reply_from_another_node_is_dropped(stage):

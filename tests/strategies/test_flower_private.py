@@ -41,6 +41,13 @@ def test_flower_still_has_the_log_lines_and_waits_that_a_site_relies_on(file, ph
     assert phrase in source, f"{phrase!r} is now in: {files_with(re.escape(phrase)) or 'nowhere'}"
 
 
+@pytest.mark.parametrize(
+    "use", ["raybackend import RayBackend", "with ThreadPoolExecutor()", "=add_messages_to_queue,"]
+)
+def test_the_simulation_runtime_still_uses_what_our_backend_replaces(use):
+    assert use in Path(flower_private.vce_api.__file__).read_text("utf-8")
+
+
 def test_no_other_module_imports_a_private_name():
     strays = []
     for path in {*SOURCES, INSTALL_ROOT / "simulation.py"} - {Path(flower_private.__file__)}:
