@@ -12,6 +12,7 @@ from latejoin._shadowing import OURS, refuse_shadows
 from latejoin_core.activity import doing
 from latejoin_core.errors import InputError, warn
 from latejoin_core.files import PathLike, check_outputs
+from latejoin_core.limits import MAX_PROCESS_SITES
 from latejoin_core.packages import require
 from latejoin_core.session.abridging import abridged
 from latejoin_core.session.federation import Federation, read_sites
@@ -151,4 +152,8 @@ def run_federation(
 def _as_processes(federation: Federation) -> Bundle:
     from latejoin._deploy.local import federate_as_processes
 
+    if len(federation.tables) > MAX_PROCESS_SITES:
+        raise InputError(
+            f"The engine `processes` takes up to {MAX_PROCESS_SITES} sites. Use ray or inprocess."
+        )
     return federate_as_processes(federation)

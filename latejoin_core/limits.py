@@ -8,6 +8,7 @@ MAX_FEATURES = 4_096
 MAX_CLASSES = 256
 MAX_SITES = 1_000
 MAX_SECURE_SITES = 100  # each pair of sites agrees on a mask in each round
+MAX_PROCESS_SITES = 100  # on one machine, each with processes of its own
 MAX_BUNDLE_BYTES = 2**30
 
 # Features and identifiers together: the width of an Excel sheet.

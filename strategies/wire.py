@@ -3,7 +3,9 @@
 Each array is one of Flower's, named by its dotted path. The rest is JSON in a `ConfigRecord`.
 """
 
+import io
 import json
+from functools import lru_cache
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -26,7 +28,9 @@ def request_content(
     """`configured` holds the weights and options that a training strategy chose to send."""
     facts, arrays = take_apart(request)
     records = dict(configured or {})
-    context = {name: Array(arrays[name]) for name in arrays if name not in records.get(ARRAYS, ())}
+    context = {
+        name: _encoded(arrays[name]) for name in arrays if name not in records.get(ARRAYS, ())
+    }
     return RecordDict(records | {CONTEXT: ArrayRecord(context), FACTS: _facts(facts)})
 
 
@@ -42,7 +46,7 @@ def with_cohort(content: RecordDict, cohort: Cohort) -> RecordDict:
 
 def reply_content(reply: Reply) -> RecordDict:
     facts, arrays = take_apart(reply)
-    record = ArrayRecord({name: Array(array) for name, array in arrays.items()})
+    record = ArrayRecord({name: _encoded(array) for name, array in arrays.items()})
     content = RecordDict({ARRAYS: record, FACTS: _facts(facts)})
     if isinstance(reply, Update):
         content[METRICS] = MetricRecord({EXAMPLES: reply.examples})
@@ -103,14 +107,22 @@ def _facts(facts: object) -> ConfigRecord:
     return ConfigRecord({"json": json.dumps(facts)})
 
 
+@lru_cache(maxsize=256)
+def _header(dtype: str, shape: tuple[int, ...]) -> bytes:
+    """Of NumPy's format. Writing or parsing one takes longer than copying a small network."""
+    header, facts = io.BytesIO(), {"descr": np.dtype(dtype).str, "fortran_order": False}
+    np.lib.format.write_array_header_1_0(header, facts | {"shape": shape})
+    return header.getvalue()
+
+
+def _encoded(values: np.ndarray) -> Array:
+    dtype, shape = values.dtype.name, values.shape
+    data = _header(dtype, shape) + np.ascontiguousarray(values).data
+    return Array(dtype, shape, "numpy.ndarray", data)
+
+
 def _decoded(array: Array) -> np.ndarray:
-    if array.dtype == "uint64":  # masked sums: the largest arrays, and never written to
-        (words,) = array.shape
-        return np.frombuffer(array.data, "<u8", words, len(array.data) - 8 * words)
-    try:
-        values = array.numpy()
-    except Exception as error:  # NumPy has no one error for bytes that are not an array
-        raise ValueError(f"an array cannot be decoded ({error!r})") from None
-    honest = (values.dtype, values.shape) == (np.dtype(array.dtype), tuple(array.shape))
-    check(honest, "an array is not what it says it is")
-    return np.ascontiguousarray(values)
+    header = _header(array.dtype, tuple(array.shape))
+    check(array.data.startswith(header), "an array is not what it says it is")
+    values = np.frombuffer(array.data, array.dtype, offset=len(header)).reshape(array.shape)
+    return values if array.dtype == "uint64" else values.copy()  # masked sums are never written to
