@@ -56,7 +56,7 @@ class TaskBackend:
 
     def __init__(self, sites: Sequence[Site], site_cpus: float, at_once: int) -> None:
         self.num_workers = at_once
-        # Either a reference or spreading makes Ray lease a worker anew for each task.
+        # Spreading has Ray find a worker anew for each task, which one node can do without.
         strategy: Any = "SPREAD" if len(ray.nodes()) > 1 else "DEFAULT"
         self._task = ray.remote(num_cpus=site_cpus, scheduling_strategy=strategy)(_answer)
         self._sites = [ray.put(s) if s.table.values.nbytes > SMALL_BYTES else s for s in sites]
