@@ -25,7 +25,7 @@ from latejoin_core.errors import InputError
 from strategies.flower_private import RayBackend, vce_api
 
 POLL_SECONDS = 0.01
-SMALL_BYTES = 2**15  # a table up to this size travels with each of its tasks
+SMALL_BYTES = 2**15  # on one node, a table up to this size travels with each of its tasks
 
 # In a worker, which serves one run and one message at a time.
 _sites: dict[int, Site] = {}  # by node, with what they have computed
@@ -56,10 +56,11 @@ class TaskBackend:
 
     def __init__(self, sites: Sequence[Site], site_cpus: float, at_once: int) -> None:
         self.num_workers = at_once
-        # Spreading has Ray find a worker anew for each task, which one node can do without.
-        strategy: Any = "SPREAD" if len(ray.nodes()) > 1 else "DEFAULT"
-        self._task = ray.remote(num_cpus=site_cpus, scheduling_strategy=strategy)(_answer)
-        self._sites = [ray.put(s) if s.table.values.nbytes > SMALL_BYTES else s for s in sites]
+        self._task = ray.remote(num_cpus=site_cpus, scheduling_strategy="SPREAD")(_answer)
+        # Ray places a task anew only if it needs other stored objects. That takes time, but else a
+        # few sites would all stay on the node whose worker started first.
+        small = SMALL_BYTES if len(ray.nodes()) == 1 else 0
+        self._sites = [ray.put(s) if s.table.values.nbytes > small else s for s in sites]
         self._vaults = [site.vault for site in sites]
         self._shared: tuple[object, Any] = None, None  # a round's request is stored once for all
 
