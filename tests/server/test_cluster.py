@@ -34,7 +34,7 @@ def site_workers(raylet):
     found = []
     for process in raylet.children():
         with suppress(psutil.Error):
-            worker = process.name().startswith(("ray::IDLE", "ray::_answer"))
+            worker = "Agent" not in process.name()
             if worker and any("pandas" in each.path for each in process.memory_maps()):
                 found.append(process)
     return found
