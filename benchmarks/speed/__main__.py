@@ -6,7 +6,7 @@ import tempfile
 from dataclasses import astuple
 from pathlib import Path
 
-from benchmarks.speed import late_site, many_sites, plant_size, serving, sessions
+from benchmarks.speed import late_site, many_sites, monitoring, plant_size, serving, sessions
 
 ROWS = {
     "conversation": late_site.small_pool,
@@ -20,6 +20,7 @@ ROWS = {
     "thousand-ray": many_sites.thousand_on_ray,
     "predict-small": serving.small_prediction,
     "predict-large": serving.large_prediction,
+    "monitor": monitoring.long_log,
     "onboard": plant_size.large_pool,
     "million": plant_size.long_pool,
     "wide": plant_size.widest,

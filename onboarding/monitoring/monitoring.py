@@ -14,7 +14,7 @@ from latejoin_core.tables import Table, TableSource, read_table
 from latejoin_core.tables.choices import choosing
 from onboarding.monitoring.episodes import HEALTHY, Rule, episodes
 from onboarding.monitoring.explanation import SAMPLED, explanations
-from onboarding.monitoring.timeline import Timeline
+from onboarding.monitoring.timeline import Timeline, machines_of
 from onboarding.monitoring.times import when
 
 UNFAMILIAR = "unfamiliar"
@@ -72,14 +72,15 @@ def monitor(
         records = read_table(table, features=model.features)
     if clock and records.excerpts:  # it named the clock within each recording
         time = None
-    judged = _judged(model, records, sound)
-    line = Timeline.of(records, judged.index.to_numpy(), time, by, dates)
+    owners, owner_names = machines_of(records, by)
+    judged = _judged(model, records, sound, owners)
+    line = Timeline.of(records, judged.index.to_numpy(), owners[judged.index], time, dates)
     judged = judged.loc[line.records] if len(judged) < len(records) else judged.take(line.records)
     spells = episodes(judged.state.to_numpy(), line.machines, rule)
 
     verdicts = pd.DataFrame(
         {
-            "machine": pd.Categorical.from_codes(line.machines, line.names),
+            "machine": pd.Categorical.from_codes(line.machines, owner_names),
             "time": line.times,
             "condition": pd.Index([*model.classes, UNFAMILIAR])[judged.condition],
             "confirmed": judged.confirmed.to_numpy(),
@@ -111,7 +112,9 @@ def _healthy_classes(bundle: Bundle, given: object) -> tuple[list[int], list[str
     return likely[:1], [f"The bundle names no healthy class, so {outcome}. Name it with --healthy."]
 
 
-def _judged(model: Predictor, table: Table, healthy: list[int]) -> pd.DataFrame:
+def _judged(
+    model: Predictor, table: Table, healthy: list[int], machines: np.ndarray
+) -> pd.DataFrame:
     """A verdict on each record, or on each of several recordings, under its telling position."""
     predicted, unfamiliar = predictions(model, table), len(model.classes)
     codes, names = predicted.prediction.factorize()
@@ -125,8 +128,10 @@ def _judged(model: Predictor, table: Table, healthy: list[int]) -> pd.DataFrame:
             "novelty": predicted.novelty.to_numpy() / model.threshold,
         }
     )
-    recordings = table.recordings
-    if recordings.max() + 1 in (1, len(table)):
+    if (recordings := table.recordings).max() + 1 == len(table):
+        return judged
+    recordings = recordings + machines * len(table)  # two machines' files may share a name
+    if not recordings.any():
         return judged
     # Healthy if most windows are. Else the commonest other state, in its window of middle novelty.
     is_healthy = judged.state == HEALTHY

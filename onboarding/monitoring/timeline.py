@@ -21,19 +21,20 @@ class Timeline:
     """Sorted by machine, then by time."""
 
     records: np.ndarray  # positions in the table
-    machines: np.ndarray  # each one's place in `names`
+    machines: np.ndarray  # each one's number
     times: pd.Series  # dates or numbers; failing those, the rows' numbers or the files' names
-    names: list[str]
     warnings: list[str]
 
     @classmethod
     def of(
-        cls, table: Table, records: np.ndarray, time: str | None, by: str | None, dates: str | None
+        cls,
+        table: Table,
+        records: np.ndarray,
+        machines: np.ndarray,
+        time: str | None,
+        dates: str | None,
     ) -> "Timeline":
         columns, rows, notes = _columns(table), table.rows[records], list[str]()
-        machines, names = np.zeros(len(records), int), [""]
-        if by:
-            machines, names = _machines(_column(columns, by, "--by").iloc[records])
         order = np.argsort(machines, stable=True)
         if time := time or next((name for name in ("time", "timestamp") if name in columns), None):
             times = read_times(_column(columns, time, "--time").iloc[records], rows, dates, notes)
@@ -42,11 +43,14 @@ class Timeline:
             order = order[times.notna().to_numpy()[order]]
             each = np.split(order, np.flatnonzero(np.diff(machines[order])) + 1)
             order = np.concatenate([_in_order(own, times, notes) for own in each])
-            notes += _irregularities(times.iloc[order], machines[order], by)
+            notes += _irregularities(times.iloc[order], machines[order])
         else:
-            times = columns.get("file", columns["row"]).iloc[records]
+            places = (
+                columns[key].iloc[records] for key in ("file", "window", "row") if key in columns
+            )
+            times = next((place for place in places if place.is_unique), pd.Series(rows))
         times = times.iloc[order].reset_index(drop=True)
-        return cls(records[order], machines[order], times, names, list(dict.fromkeys(notes)))
+        return cls(records[order], machines[order], times, list(dict.fromkeys(notes)))
 
 
 def _columns(table: Table) -> dict[str, pd.Series]:
@@ -79,9 +83,11 @@ def _column(columns: dict[str, pd.Series], name: str, flag: str) -> pd.Series:
     return column.rename(name)
 
 
-def _machines(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Names match as labels do, so "Pump 3 " is "pump 3"."""
-    codes, written = pd.factorize(column, use_na_sentinel=False)
+def machines_of(table: Table, by: str | None) -> tuple[np.ndarray, list[str]]:
+    """Each record's number, and the names. They match as labels do, so "Pump 3 " is "pump 3"."""
+    if not by:
+        return np.zeros(len(table), int), [""]
+    codes, written = pd.factorize(_column(_columns(table), by, "--by"), use_na_sentinel=False)
     names = pd.Series([cell_text(one).strip() or "(no name)" for one in written])
     same, _ = pd.factorize(names.map(label_key))
     return same[codes], names.groupby(same).first().tolist()
@@ -107,7 +113,7 @@ def _in_order(own: np.ndarray, times: pd.Series, notes: list[str]) -> np.ndarray
     return own[np.argsort(values, stable=True)]
 
 
-def _irregularities(times: pd.Series, machines: np.ndarray, by: str | None) -> list[str]:
+def _irregularities(times: pd.Series, machines: np.ndarray) -> list[str]:
     steps = pd.Series(np.diff(times.values).astype(float)).where(np.diff(machines) == 0)
     gaps = steps[steps > GAP * steps.where(steps > 0).groupby(machines[1:]).transform("median")]
     notes = []
@@ -122,6 +128,6 @@ def _irregularities(times: pd.Series, machines: np.ndarray, by: str | None) -> l
             f"{counted(len(repeated), 'record')} with the same time as another, first at "
             f"{when(times.iloc[repeated[0]])}. They count in the order of their rows."
             + " If they are of several machines, name that column with --by."
-            * (not by)
+            * (not machines.any())
         )
     return notes

@@ -148,6 +148,13 @@ def test_each_recording_gets_one_verdict(tmp_path):
         4,
     )
     latejoin.report(result, tmp_path / "trend.html")
+    tables = [
+        latejoin.features(tmp_path / "line" / name, 256, 1000).assign(machine=name)
+        for name in ("fan", "pump")
+    ]
+    joined = latejoin.monitor(bundle, pd.concat(tables), by="machine")
+    assert joined.verdicts.condition.tolist() == result.verdicts.condition.tolist()
+    assert latejoin.monitor(bundle, tables[1][-5:]).alarms.records.item() >= 4
     dated = latejoin.monitor(bundle, tmp_path / "line" / "pump", time="file")
     assert dated.alarms.start.tolist() == [pd.Timestamp("2025-03-09 08:00")]
 
