@@ -22,12 +22,11 @@ def write_trend(result: Monitoring, path: PathLike, command: str) -> None:
     verdicts, alarms = result.verdicts, result.alarms
     # Files' names are placed by their order. Dates are drawn as their clock showed them.
     order = None if verdicts.time.dtype.kind in "Mfiu" else pd.Index(verdicts.time.unique())
-    is_dated = verdicts.time.dtype.kind == "M"
 
     def placed(times: pd.Series) -> np.ndarray:
-        if is_dated:
+        if times.dtype.kind == "M":
             return dates.date2num(times.dt.tz_localize(None).to_numpy())
-        return times.to_numpy(float) if order is None else order.get_indexer(times) + 1.0
+        return times.to_numpy(float) if order is None else order.get_indexer(times) * 1.0
 
     verdicts = verdicts.assign(at=placed(verdicts.time))
     alarms = alarms.assign(left=placed(alarms.start), right=placed(alarms.end))
@@ -41,7 +40,7 @@ def write_trend(result: Monitoring, path: PathLike, command: str) -> None:
         own, raised = (each[each.machine == one.machine] for each in (verdicts, alarms))
         seen = {*own.condition.value_counts().index[:CONDITIONS_DRAWN], *raised.condition}
         lanes = {name: colour for name, colour in colours.items() if name in seen}
-        draw = partial(_draw, own=own, alarms=raised, lanes=lanes, is_dated=is_dated)
+        draw = partial(_draw, own=own, alarms=raised, lanes=lanes)
         about = f"Conditions, alarms and novelty along time. Now: {one.state}."
         pictures.append((one, figures.picture(draw, about, (10.4, 2.1 + 0.27 * len(lanes)))))
     write_page(
@@ -58,9 +57,7 @@ def write_trend(result: Monitoring, path: PathLike, command: str) -> None:
     )
 
 
-def _draw(
-    figure: Figure, own: pd.DataFrame, alarms: pd.DataFrame, lanes: dict[str, str], is_dated: bool
-) -> None:
+def _draw(figure: Figure, own: pd.DataFrame, alarms: pd.DataFrame, lanes: dict[str, str]) -> None:
     """In bins of time, so that a million records draw as fast as a thousand and a gap is blank."""
     above, below = figure.subplots(2, sharex=True, height_ratios=(0.27 * len(lanes), 1.5))
     times = np.unique(own["at"])
@@ -73,6 +70,10 @@ def _draw(
         shares = (own.condition == name).groupby(bins).mean().reindex(every, fill_value=0)
         above.stairs(lane + 0.8 * shares, edges, baseline=lane, fill=True, color=colour, lw=0)
         mine = alarms[alarms.condition == name]
+        is_brief = mine.right - mine.left + step < 2 * width  # a frame would hide its colour
+        marked = np.unique(edges[np.searchsorted(edges, mine.left[is_brief]) - 1]) + width / 2
+        above.plot(marked, np.full(len(marked), lane + 0.8), "v", ms=3, color=figures.INK)
+        mine = mine[~is_brief]
         spans = zip(mine.left - step / 2, mine.right - mine.left + step, strict=True)
         above.broken_barh(list(spans), (lane, 0.8), facecolor="none", edgecolor=figures.INK, lw=1.1)
     above.set_yticks(np.arange(len(lanes)) + 0.4, map(figures.shortened, lanes))
@@ -91,6 +92,9 @@ def _draw(
     below.set(yscale="log", ylim=limits, ylabel="Novelty ÷ threshold")
     below.set_xlim(edges[0] - width / 2, edges[-1] + width / 2)
     figures.plain_log_ticks(below.yaxis)
-    if is_dated:
+    if own.time.dtype.kind == "M":
         below.xaxis.set_major_locator(locator := dates.AutoDateLocator())
         below.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+    elif own.time.dtype.kind not in "fiu":
+        named = own.iloc[:: -(-len(own) // 5)]
+        below.set_xticks(named["at"], named.time.astype(str).map(figures.shortened))

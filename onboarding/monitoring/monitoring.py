@@ -20,6 +20,7 @@ from onboarding.monitoring.times import when
 UNFAMILIAR = "unfamiliar"
 _ORDERS_OF_RECORDINGS = ("file", "folder", "row")
 _WORDS_FOR_HEALTHY = ("healthy", "normal", "good", "ok")
+_MANY = 20  # brief alarms of one machine: more than anybody would look into
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +37,9 @@ class Monitoring:
 
     @property
     def _unfamiliar_persists(self) -> bool:
+        """The sparser they are, the longer they must last."""
         unfamiliar = self.alarms[self.alarms.condition == UNFAMILIAR]
-        return bool((unfamiliar.records * unfamiliar.share >= self._rule.memory).any())
+        return bool((unfamiliar.records * unfamiliar.share**2 >= self._rule.memory).any())
 
 
 def monitor(
@@ -94,10 +96,17 @@ def monitor(
             f"An alarm takes {rule.k} records or recordings, and {short.sum():,} of "
             f"{counted(len(short), 'machine')} had fewer. Use --alarm 1/1 to judge each alone."
         )
+    if (brief := int((alarms.records <= rule.memory).sum())) > _MANY * len(machines):
+        notes.append(
+            f"{brief:,} alarms are brief, and may be chance. "
+            f"Try a longer rule, such as --alarm {3 * rule.k}/{3 * rule.n}."
+        )
     notes += [f"{printable(records.name)}: {note}" for note in line.warnings]
     warnings = [*opened.doubts, *records.warnings, *notes]
     names = [model.classes[place] for place in sound]
-    return Monitoring(alarms, machines, verdicts, _finding(alarms), warnings, rule, names)
+    return Monitoring(
+        alarms, machines, verdicts, _finding(alarms, line.times), warnings, rule, names
+    )
 
 
 def _healthy_classes(bundle: Bundle, given: object) -> tuple[list[int], list[str]]:
@@ -193,12 +202,13 @@ def _machines(verdicts: pd.DataFrame, alarms: pd.DataFrame, rule: Rule) -> pd.Da
     )
 
 
-def _finding(alarms: pd.DataFrame) -> str:
+def _finding(alarms: pd.DataFrame, times: pd.Series) -> str:
     now = alarms[alarms.open]
     if len(now) == 1:
         (one,) = now.itertuples()
         shown = "unfamiliar records" if one.condition == UNFAMILIAR else quoted(one.condition)
-        return f"{one.machine or 'The machine'} has shown {shown} since {when(one.start)}."
+        since = f"{times.name} " * (times.dtype.kind in "fiu") + when(one.start)
+        return f"{one.machine or 'The machine'} has shown {shown} since {since}."
     if len(now):
         return f"{len(now):,} machines have an open alarm."
     return f"No alarm is open, after {len(alarms):,} earlier." if len(alarms) else "No alarm."

@@ -45,10 +45,8 @@ class Timeline:
             order = np.concatenate([_in_order(own, times, notes) for own in each])
             notes += _irregularities(times.iloc[order], machines[order])
         else:
-            places = (
-                columns[key].iloc[records] for key in ("file", "window", "row") if key in columns
-            )
-            times = next((place for place in places if place.is_unique), pd.Series(rows))
+            places = (columns[key].iloc[records] for key in ("file", "window") if key in columns)
+            times = next((one for one in places if one.is_unique), columns["row"].iloc[records])
         times = times.iloc[order].reset_index(drop=True)
         return cls(records[order], machines[order], times, list(dict.fromkeys(notes)))
 
@@ -56,7 +54,7 @@ class Timeline:
 def _columns(table: Table) -> dict[str, pd.Series]:
     """What --time and --by can name."""
     carried = table.identifiers
-    columns = {"row": pd.Series(table.rows)}
+    columns = {"row": pd.Series(table.rows, name="row")}
     if "file" in carried:
         columns["folder"] = carried["file"].astype(str).str.replace(r"/?[^/]*$", "", regex=True)
     for level in map(carried.index.get_level_values, range(carried.index.nlevels)):
@@ -95,7 +93,7 @@ def machines_of(table: Table, by: str | None) -> tuple[np.ndarray, list[str]]:
 
 def _in_order(own: np.ndarray, times: pd.Series, notes: list[str]) -> np.ndarray:
     """One machine's records, sorted unless its clock goes back only as clocks do in autumn."""
-    values = times.values[own]
+    values = _plain(times.iloc[own])
     back = np.flatnonzero(values[1:] < values[:-1])
     if not len(back):
         return own
@@ -113,8 +111,13 @@ def _in_order(own: np.ndarray, times: pd.Series, notes: list[str]) -> np.ndarray
     return own[np.argsort(values, stable=True)]
 
 
+def _plain(times: pd.Series) -> np.ndarray:
+    is_zoned = isinstance(times.dtype, pd.DatetimeTZDtype)
+    return (times.dt.tz_convert(None) if is_zoned else times).to_numpy()
+
+
 def _irregularities(times: pd.Series, machines: np.ndarray) -> list[str]:
-    steps = pd.Series(np.diff(times.values).astype(float)).where(np.diff(machines) == 0)
+    steps = pd.Series(np.diff(_plain(times)).astype(float)).where(np.diff(machines) == 0)
     gaps = steps[steps > GAP * steps.where(steps > 0).groupby(machines[1:]).transform("median")]
     notes = []
     if len(gaps):

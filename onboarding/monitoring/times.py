@@ -18,6 +18,7 @@ _COMPACT_DATE = r"(19|20)\d\d[01]\d[0-3]\d(_?\d{4}(\d\d)?)?"
 # dateutil completes whatever it is given from today's date, so it gets only whole dates.
 _WHOLE_DATE = r"\d{4}[./-]\d\d?[./-]\d|.*[^\W\d]{3}.*\b\d{4}|\d\d?\W[^\W\d]{3,}\W\d\d"
 _OFFSET = r".*:\d\d\S*\s?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)"
+_ZONE = r" [A-Z]{1,2}[DES]T$"  # such as CET or EDT. These names are not unique, so it is local time
 _EPOCH_UNITS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -44,8 +45,10 @@ def read_times(
     if cells.empty:
         raise InputError(f"{quoted(str(column.name))} is empty. Name another column with --time.")
     first = cell_text(cells.iloc[0])
+    if re.search(_ZONE, first):
+        cells = cells.str.replace(_ZONE, "", regex=True)
     if column.dtype.kind == "M":
-        times = cells
+        times = pd.Series(pd.DatetimeIndex(cells), cells.index)
     elif re.fullmatch(_COMPACT_DATE, first):
         times = _dates(text_series(as_text(cells)).str.replace("_", "").set_axis(cells.index))
     elif column.dtype.kind in "fiu":
@@ -65,7 +68,7 @@ def read_times(
         )
         place = f"Row {rows[at]} of {quoted(str(column.name))}"
         raise InputError(f"{place} is {quoted(str(cells[at]))}, which is not a date. {remedy}")
-    return times.reindex(column.index)
+    return times.reindex(column.index).rename(column.name)
 
 
 def _numbers(cells: pd.Series) -> pd.Series:

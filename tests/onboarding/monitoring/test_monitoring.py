@@ -67,13 +67,21 @@ def test_shuffled_rows_of_several_machines_give_each_its_own_alarms(bundle, mont
     assert "--by" in latejoin.monitor(bundle, both).warnings[-1]
 
 
-def test_a_clock_that_goes_back_in_autumn_keeps_the_order(bundle):
+@pytest.mark.parametrize("pattern", ["%d.%m.%Y %H:%M", "%Y-%m-%d %H:%M %Z"])
+def test_a_clock_that_goes_back_in_autumn_keeps_the_order(bundle, pattern):
     table = pump(("good", 18), ("worn", 12), start="2025-10-25 22:00Z", step="10min")
-    table["time"] = table.time.dt.tz_convert("Europe/Berlin").dt.strftime("%d.%m.%Y %H:%M")
+    table["time"] = table.time.dt.tz_convert("Europe/Berlin").dt.strftime(pattern)
     result = latejoin.monitor(bundle, table)
     assert (result.alarms.records.tolist(), result.alarms.share.tolist()) == ([12], [1])
     (warning,) = result.warnings
     assert "clock goes back on Sun 2025-10-26" in warning
+
+
+@pytest.mark.parametrize("kind", ["datetime64[us, Europe/Berlin]", "timestamp[us][pyarrow]"])
+@pytest.mark.filterwarnings("error")
+def test_other_types_of_time(bundle, month, kind):
+    month["time"] = pd.Series(month.time.tolist(), dtype=kind)
+    assert latejoin.monitor(bundle, month).alarms.start.tolist() == month.time[[30, 75]].tolist()
 
 
 def test_gaps_and_missing_times_are_named(bundle, month):
@@ -92,8 +100,16 @@ def test_the_time_may_be_the_index_two_columns_or_absent(bundle, month):
     apart = month.assign(Date=month.time.dt.normalize(), time=month.time.dt.time)
     assert latejoin.monitor(bundle, apart, "date,time").alarms.start.tolist() == expected
     assert latejoin.monitor(bundle, month[FEATURES]).alarms.start.tolist() == [31, 76]
+    assert latejoin.monitor(bundle, month, "row").finding.endswith("since row 76.")
     with pytest.raises(latejoin.InputError, match=r"no column 'tme'.*'time'"):
         latejoin.monitor(bundle, month, "tme")
+
+
+def test_many_brief_alarms_suggest_a_longer_rule(bundle):
+    table = pump(*[("worn", 3), ("good", 12)] * 21)
+    (warning,) = latejoin.monitor(bundle, table).warnings
+    assert "21 alarms are brief" in warning and "--alarm 9/15" in warning
+    assert latejoin.monitor(bundle, table, alarm="9/15").alarms.empty
 
 
 def test_a_dead_logger_raises_an_alarm(bundle):
