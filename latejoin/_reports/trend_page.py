@@ -72,7 +72,7 @@ def _draw(figure: Figure, own: pd.DataFrame, alarms: pd.DataFrame, lanes: dict[s
         mine = alarms[alarms.condition == name]
         is_brief = mine.right - mine.left + step < 2 * width  # a frame would hide its colour
         marked = np.unique(edges[np.searchsorted(edges, mine.left[is_brief]) - 1]) + width / 2
-        above.plot(marked, np.full(len(marked), lane + 0.8), "v", ms=3, color=figures.INK)
+        above.plot(marked, np.full(len(marked), lane + 0.4), "v", ms=3, color=figures.INK)
         mine = mine[~is_brief]
         spans = zip(mine.left - step / 2, mine.right - mine.left + step, strict=True)
         above.broken_barh(list(spans), (lane, 0.8), facecolor="none", edgecolor=figures.INK, lw=1.1)

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import latejoin
+from onboarding.monitoring import monitoring
 
 LEVELS = {"good": (10, 50, 3), "worn": (18, 50, 3), "loose": (10, 42, 3), "odd": (10, 50, 30)}
 FEATURES = ["vibration", "flow", "noise"]
@@ -110,6 +111,12 @@ def test_many_brief_alarms_suggest_a_longer_rule(bundle):
     (warning,) = latejoin.monitor(bundle, table).warnings
     assert "21 alarms are brief" in warning and "--alarm 9/15" in warning
     assert latejoin.monitor(bundle, table, alarm="9/15").alarms.empty
+
+
+def test_only_a_known_condition_can_be_confirmed(bundle, month, monkeypatch):
+    plain = monitoring.predictions
+    monkeypatch.setattr(monitoring, "predictions", lambda *of: plain(*of).assign(confirmed=True))
+    assert latejoin.monitor(bundle, month).alarms.confirmed.tolist() == [False, True]
 
 
 def test_a_dead_logger_raises_an_alarm(bundle):
