@@ -11,6 +11,7 @@ from latejoin_core.models.parts import Parts
 from latejoin_core.models.scaling import Scaler
 from latejoin_core.names import feature_key, healthy_class, label_key, listing, twin_warnings
 from latejoin_core.packing import check
+from latejoin_core.recordings.recipe import with_common_spectra
 from latejoin_core.session.messages import Introduction, SchemaReply
 from latejoin_core.session.senders import Senders, moment_senders
 from strategies.catalogue import idle_settings
@@ -29,12 +30,18 @@ class SchemaStep(Step[SchemaReply]):
         check(0 < distinct == len(reply.features) <= MAX_FEATURES, "its features are not usable")
 
     def combine(self, replies: list[SchemaReply]) -> SessionState:
-        features = commonest_features([reply.features for reply in replies])
+        offers = with_common_spectra(given := [reply.features for reply in replies])
+        if offers != given:
+            self.roster.warn(
+                "The model goes without a kind of spectrum that some sites' tables lack. To use "
+                "it, run `latejoin features` again at those sites."
+            )
+        features = commonest_features(offers)
         classes = one_spelling_each(name for reply in replies for name in reply.site.records)
         for twins in twin_warnings(classes):
             self.roster.warn(f"{twins} Or pass --relabel SITE:OLD=NEW.")
-        for reply in replies:
-            self._report_differences(reply, features, classes)
+        for reply, offer in zip(replies, offers, strict=True):
+            self._report_differences(reply.site, offer, features, classes)
         sites = [reply.site for reply in replies]
         if self.state.settings.secure:
             self.roster.keys |= {reply.site.name: reply.key for reply in replies if reply.key}
@@ -96,9 +103,11 @@ class SchemaStep(Step[SchemaReply]):
         everyone = len(replies) == self.roster.size  # one who is late may yet bring the moments
         return without_moments(state, self.roster) if wanted and everyone and not covered else state
 
-    def _report_differences(self, reply: SchemaReply, features: Names, classes: Names) -> None:
-        site, agreed = reply.site, set(map(feature_key, features))
-        if extra := [name for name in reply.features if feature_key(name) not in agreed]:
+    def _report_differences(
+        self, site: Introduction, offer: Names, features: Names, classes: Names
+    ) -> None:
+        agreed = set(map(feature_key, features))
+        if extra := [name for name in offer if feature_key(name) not in agreed]:
             self.roster.warn(f"{site.name} has columns that most sites lack: {listing(extra)}.")
         described, left_out = set(map(label_key, classes)), self.roster.log.left_out
         if unused := [name for name in site.scarce if label_key(name) in described]:

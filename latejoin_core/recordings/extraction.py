@@ -152,7 +152,9 @@ def _agreed(
     else:
         channels = first.channels
     time = next(filter(None, (one.recipe.time for one in kept.values())), None)
-    return Extraction(channels, options.window, rate, time), kept
+    welch = all(one.recipe.welch for one in kept.values())
+    periodogram = all(one.recipe.periodogram for one in kept.values())
+    return Extraction(channels, options.window, rate, time, welch, periodogram), kept
 
 
 def _offered(records: Records) -> list[str]:

@@ -5,14 +5,14 @@ The ONNX export traces this very code, so it keeps to the few NumPy functions th
 """
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from latejoin_core.recordings import spectra
-from latejoin_core.recordings.columns import Span, spans
+from latejoin_core.recordings.columns import BLOCK, Span, spans
 from latejoin_core.recordings.recipe import Extraction
 from latejoin_core.recordings.spectra import band_levels, ratio, total
 
@@ -21,36 +21,39 @@ BAND_EDGES = np.array([0, 1, 2, 4, 8, 12, 16, 24, 32, 40, 48, 56, 64]) / 64
 # The envelope's bands end lower, since impacts repeat far more slowly than they ring.
 ENVELOPE_EDGES = np.array([0, 1, 4, 16, 64]) / 256
 PROFILE_PARTS = 4
-# A long record's spectrum and envelope are taken in blocks of this many samples.
-_BLOCK = 2**17
+# A record of more samples than this, over all its channels, is taken in blocks if it can be.
+MOST_HELD = 2**22
 
 Reader = Callable[[Span], np.ndarray]  # gives (records, channels, the samples of that span)
 
 
 def feature_names(recipe: Extraction) -> list[str]:
-    """In the order of `extract`."""
+    """In the order of `extract`. Welch's come last, so that the released ones keep their places."""
     unit, half = ("Hz", recipe.rate / 2) if recipe.rate else ("per 1000 samples", 500)
-    welch = "Welch " * recipe.welch
+    of_spectrum = [f"mean frequency {unit}", f"frequency spread {unit}", "spectral entropy"]
 
-    def bands(kind: str, edges: np.ndarray) -> Iterator[str]:
+    def bands(edges: np.ndarray) -> Iterator[str]:
         for low, high in pairwise(edges * half):
-            yield f"{kind} {float(f'{low:.4g}'):g}-{float(f'{high:.4g}'):g} {unit}"
+            yield f"dB at {float(f'{low:.4g}'):g}-{float(f'{high:.4g}'):g} {unit}"
 
     own = [
         *(f"rms of {recipe.span}", "mean", "standard deviation", "peak to peak"),
         *("skewness", "kurtosis", "crest factor"),
-        *(f"{welch}mean frequency {unit}", f"{welch}frequency spread {unit}"),
-        f"{welch}spectral entropy",
-        *bands(f"{welch}dB at", BAND_EDGES),
+        *([*of_spectrum, *bands(BAND_EDGES)] if recipe.periodogram else ()),
         *("envelope variation", "envelope skewness"),
-        *bands(f"envelope {welch}dB at", ENVELOPE_EDGES),
+        *(f"envelope {band}" for band in bands(ENVELOPE_EDGES) if recipe.periodogram),
         *(f"mean in part {part + 1} of {PROFILE_PARTS}" for part in range(PROFILE_PARTS)),
         *(f"deviation in part {part + 1} of {PROFILE_PARTS}" for part in range(PROFILE_PARTS)),
     ]
+    welch = [f"Welch {name}" for name in (*of_spectrum, *bands(BAND_EDGES))]
+    welch += [f"envelope Welch {band}" for band in bands(ENVELOPE_EDGES)]
     channels = recipe.channels
-    names = [f"{channel} {name}" for channel in channels for name in own]
     pairs = zip(channels, _partners(len(channels)), strict=False)
-    return names + [f"{channel} correlation with {channels[at]}" for channel, at in pairs]
+    return [
+        *(f"{channel} {name}" for channel in channels for name in own),
+        *(f"{channel} correlation with {channels[at]}" for channel, at in pairs),
+        *(f"{channel} {name}" for channel in channels for name in welch if recipe.welch),
+    ]
 
 
 def extract(windows: np.ndarray, recipe: Extraction) -> np.ndarray:
@@ -60,12 +63,10 @@ def extract(windows: np.ndarray, recipe: Extraction) -> np.ndarray:
 
 def extract_by_block(read: Reader, length: int, recipe: Extraction) -> np.ndarray:
     """Each `_average` is one pass. The caches spare a record of one block from repeating work."""
-    read, blocks = lru_cache(1)(read), spans(0, length, _BLOCK if recipe.welch else length)
-    segment = min(spectra.SEGMENT, length // 2) if recipe.welch else length
+    is_whole = recipe.periodogram or length * len(recipe.channels) <= MOST_HELD
+    read, blocks = lru_cache(1)(read), spans(0, length, length if is_whole else BLOCK)
+    segment = min(spectra.SEGMENT, length // 2)
     partners = _partners(len(recipe.channels))
-
-    def spectrum(centred: np.ndarray) -> np.ndarray:
-        return spectra.welch(centred, segment) if recipe.welch else spectra.periodogram(centred)
 
     highest = reduce(np.maximum, (np.max(read(one), axis=-1, keepdims=True) for one in blocks))
     lowest = reduce(np.minimum, (np.min(read(one), axis=-1, keepdims=True) for one in blocks))
@@ -78,33 +79,50 @@ def extract_by_block(read: Reader, length: int, recipe: Extraction) -> np.ndarra
     def shape(span: Span) -> list[np.ndarray]:
         own = scores(span)
         squares, others = own * own, np.take(own, np.resize(partners, own.shape[1]), axis=1)
-        products = (squares * own, squares * squares, own * others, envelope(span))
-        return [*map(_mean, products), spectrum(own)]
+        return [*map(_mean, (squares * own, squares * squares, own * others, envelope(span)))]
 
     def modulation(span: Span) -> list[np.ndarray]:
         swing = envelope(span) - level
         squares = swing * swing
-        return [_mean(squares), _mean(squares * swing), spectrum(swing)]
+        return [_mean(squares), _mean(squares * swing)]
 
-    skewness, kurtosis, correlations, level, power = _average(shape, blocks)
-    swing_variance, swing_cubes, swing_power = _average(modulation, blocks)
+    def spectral(spectrum: Callable[[np.ndarray], np.ndarray], size: int) -> list[np.ndarray]:
+        """The signal's features, and last the envelope's."""
+        power, swing_power = _average(
+            lambda span: [spectrum(scores(span)), spectrum(envelope(span) - level)], blocks
+        )
+        return [
+            *_spectral_shape(power, np.fft.rfftfreq(size, 1 / (recipe.rate or 1000))),
+            band_levels(power * (deviation * deviation), BAND_EDGES, size),
+            band_levels(swing_power, ENVELOPE_EDGES, size),
+        ]
+
+    skewness, kurtosis, correlations, level = _average(shape, blocks)
+    swing_variance, swing_cubes = _average(modulation, blocks)
+    released = spectral(spectra.periodogram, length) if recipe.periodogram else []
     sizes = [(length + part) // PROFILE_PARTS for part in reversed(range(PROFILE_PARTS))]
     borders = np.cumsum([0, *sizes]).tolist()
-    parts = [_moments(read, spans(start, stop, _BLOCK)) for start, stop in pairwise(borders)]
+    parts = [_moments(read, spans(start, stop, BLOCK)) for start, stop in pairwise(borders)]
     columns = [
         *(np.sqrt(mean * mean + deviation * deviation), mean, deviation, highest - lowest),
         *(skewness, kurtosis, ratio(np.maximum(highest - mean, mean - lowest), deviation)),
-        *_spectral_shape(power, np.fft.rfftfreq(segment, 1 / (recipe.rate or 1000))),
-        band_levels(power * (deviation * deviation), BAND_EDGES, segment),
+        *released[:-1],
         ratio(np.sqrt(swing_variance), level),
         ratio(swing_cubes, swing_variance * np.sqrt(swing_variance)),
-        band_levels(swing_power, ENVELOPE_EDGES, segment),
+        *released[-1:],
         *(part_mean for part_mean, _ in parts),
         *(part_deviation for _, part_deviation in parts),
     ]
+    rows = [_by_channel(columns), _by_channel([correlations])[..., : len(partners)]]
+    if recipe.welch:
+        rows.append(_by_channel(spectral(partial(spectra.welch, segment=segment), segment)))
+    return np.concatenate(rows, axis=-1)
+
+
+def _by_channel(columns: list[np.ndarray]) -> np.ndarray:
+    """Several of (records, channels, features) as one row for each record."""
     own = np.concatenate(columns, axis=-1)
-    rows = [np.reshape(one, (-1, one.shape[1] * one.shape[2])) for one in (own, correlations)]
-    return np.concatenate([rows[0], rows[1][..., : len(partners)]], axis=-1)
+    return np.reshape(own, (-1, own.shape[1] * own.shape[2]))
 
 
 def _spectral_shape(power: np.ndarray, frequencies: np.ndarray) -> list[np.ndarray]:

@@ -12,7 +12,10 @@ from latejoin_core.names import listing
 _RMS = re.compile(
     r"(.+) rms of (?:(\d+) samples|the recording)(?: at ([\d.e+-]+) Hz)?(?: timed by (.+))?"
 )
-_PERIODOGRAM = re.compile(r"(?<!Welch) (dB at \d|mean frequency|frequency spread|spectral entropy)")
+_SPECTRAL = re.compile(
+    r"( Welch)? (dB at [\d.e+-]+|mean frequency|frequency spread|spectral entropy)"
+    r"( Hz| per 1000 samples)?$"
+)
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,8 @@ class Extraction:
     window: int | None = None  # samples in a record; None for the whole recording
     rate: float | None = None  # samples a second, if known
     time: str | None = None  # the user's choice of a clock, where another would be found without it
-    welch: bool = True  # release 0.2.0 took one periodogram, and its bundles still get that
+    welch: bool = True  # whether it has Welch's spectra, which release 0.2.0 lacked
+    periodogram: bool = True  # whether it has that release's, for which a record is held whole
 
     @classmethod
     def of(cls, features: Collection[str]) -> "Extraction | None":
@@ -30,12 +34,14 @@ class Extraction:
         if not found:
             return None
         _, window, rate, time = found[0].groups()
+        spectra = set(map(spectrum_behind, features))
         return cls(
             tuple(match[1] for match in found),
             int(window) if window else None,
             float(rate) if rate else None,
             time,
-            welch=not any(map(_PERIODOGRAM.search, features)),
+            welch="welch" in spectra,
+            periodogram="periodogram" in spectra,
         )
 
     @property
@@ -47,3 +53,18 @@ class Extraction:
 
     def __str__(self) -> str:
         return f"features of {self.span}, from {listing(self.channels)}"
+
+
+def spectrum_behind(feature: str) -> str | None:
+    """Either "welch" or "periodogram", if the feature is a spectral one."""
+    found = _SPECTRAL.search(feature)
+    return ("welch" if found[1] else "periodogram") if found else None
+
+
+def with_common_spectra(offers: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    """Each site's features, less a kind of spectrum that another site's recordings did not give."""
+    kinds = [set(map(spectrum_behind, offer)) for offer in offers if Extraction.of(offer)]
+    if all(kind == kinds[0] for kind in kinds):
+        return offers
+    common = set.intersection(*kinds)
+    return [tuple(one for one in offer if spectrum_behind(one) in common) for offer in offers]

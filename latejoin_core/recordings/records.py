@@ -12,13 +12,19 @@ from latejoin_core.names import counted, feature_key, quoted, row_listing
 from latejoin_core.recordings.channels import Roles, assign_roles
 from latejoin_core.recordings.clocks import RATE_TOLERANCE, read_clock
 from latejoin_core.recordings.columns import BLOCK, Column, Recording, Span
-from latejoin_core.recordings.formulas import Reader, extract, extract_by_block, feature_names
+from latejoin_core.recordings.formulas import (
+    MOST_HELD,
+    Reader,
+    extract,
+    extract_by_block,
+    feature_names,
+)
 from latejoin_core.recordings.options import NO_CLOCK, SHORTEST_WINDOW, Options
 from latejoin_core.recordings.recipe import Extraction
 from latejoin_core.recordings.samples import bridged
 
 _SAMPLES_AT_ONCE = 2**15  # of all channels: few enough to stay in the processor's cache
-_BYTES_PER_SAMPLE = 130  # of a record that is taken whole, as release 0.2.0's formulas take it
+_BYTES_PER_SAMPLE = 130  # of a record that is taken whole, as a periodogram takes it
 
 
 @dataclass(frozen=True)
@@ -62,8 +68,16 @@ def records_of(recording: Recording, options: Options) -> Records:
             "wrong about that, pass --time none."
         )
     names = in_order(roles.channels)
-    recipe = Extraction(names, options.window, options.rate or timing.rate, timing.choice)
-    recipe = options.recipe or recipe
+    length = next(iter(roles.channels.values())).length
+    recipe = options.recipe or Extraction(
+        names,
+        options.window,
+        options.rate or timing.rate,
+        timing.choice,
+        periodogram=(options.window or length) * len(names) <= MOST_HELD,
+    )
+    if not options.recipe and len(feature_names(recipe)) > limits.MAX_FEATURES:
+        recipe = replace(recipe, welch=False)  # release 0.2.0 took this many channels
     if len(feature_names(recipe)) > limits.MAX_FEATURES:
         raise InputError(
             f"has too many channels: {len(names):,}. Make each sample a row, or use --channels."
@@ -74,7 +88,7 @@ def records_of(recording: Recording, options: Options) -> Records:
     def read(span: Span) -> np.ndarray:
         return np.array([[reader(span) for reader in readers]])
 
-    length, window = columns[0].length, recipe.window
+    window = recipe.window
     stretches = list(pairwise([0, *(timing.gaps if window else ()), length]))
     longest, needed = int(np.diff(stretches).max()), window or SHORTEST_WINDOW
     if longest < needed:
@@ -88,7 +102,7 @@ def records_of(recording: Recording, options: Options) -> Records:
         count = counted(len(timing.gaps), "gap")
         warnings.append(f"{quoted(timing.clock or '')} has {count}, after {places}. {outcome}")
     size = window or length
-    if not recipe.welch:
+    if recipe.periodogram and size * len(columns) > MOST_HELD:
         limits.check_memory("it", _BYTES_PER_SAMPLE * size * len(columns))
     starts = [np.arange(start, stop - size + 1, size) for start, stop in stretches]
     limits.check_records("it", sum(map(len, starts)))

@@ -13,6 +13,7 @@ from latejoin_core.errors import InputError
 from latejoin_core.evaluation.datasets import site_names
 from latejoin_core.limits import check_sites
 from latejoin_core.names import feature_key, listing
+from latejoin_core.recordings.recipe import with_common_spectra
 from latejoin_core.schema import VARIATION
 from latejoin_core.session.attendance import slow_sites
 from latejoin_core.session.messages import RELEASES, Release
@@ -134,9 +135,10 @@ def withholds(settings: Settings, site: str, release: str) -> bool:
 
 
 def _check_same_features(tables: Sequence[Table]) -> None:
-    everywhere = {feature_key(name): (name, table) for table in tables for name in table.features}
-    for table in tables:
-        own = set(map(feature_key, table.features))
+    offers = [*zip(tables, with_common_spectra([one.features for one in tables]), strict=True)]
+    everywhere = {feature_key(name): (name, table) for table, offer in offers for name in offer}
+    for table, offer in offers:
+        own = set(map(feature_key, offer))
         if missing := [found for key, found in everywhere.items() if key not in own]:
             raise InputError(
                 f"{table.name} has no numeric column {listing(name for name, _ in missing)}, "

@@ -7,6 +7,7 @@ import numpy as np
 from latejoin_core.limits import MAX_MAGNITUDE, check_features
 from latejoin_core.names import counted, listing, quoted
 from latejoin_core.recordings.recipe import Extraction
+from latejoin_core.recordings.released import at_released_rate
 from latejoin_core.tables.cells import as_text, cell_text, matching
 from latejoin_core.tables.headers import Request
 from latejoin_core.tables.numbers import OTHER_MARK, Reading, read_numbers
@@ -68,7 +69,8 @@ def read_features(sheet: Sheet, request: Request) -> tuple[list[int], np.ndarray
             "the cell if it marks a failed reading, use a larger unit, or --ignore an identifier."
         )
         raise sheet.error(record, positions[feature], problem)
-    return positions, values
+    _, factors = at_released_rate(sheet.headers, request.features or ())
+    return positions, values if factors is None else values * factors
 
 
 def _note_text(sheet: Sheet, at: int, reading: Reading) -> None:

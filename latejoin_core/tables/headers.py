@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from latejoin_core.errors import InputError
 from latejoin_core.names import feature_key, listing, printable, quoted
-from latejoin_core.recordings.recipe import Extraction
+from latejoin_core.recordings.recipe import Extraction, spectrum_behind
+from latejoin_core.recordings.released import at_released_rate
 
 # What pandas calls a column that it found without a name, or an index that it stored.
 _PLACEHOLDER = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
@@ -57,7 +58,8 @@ class Request:
         label = self.label_column(headers)
         if self.features is None:
             return self.open_columns(headers)
-        positions = find_columns(self.name, headers, self.features, "feature")
+        named, _ = at_released_rate(headers, self.features)
+        positions = find_columns(self.name, named, self.features, "feature")
         if label is not None and label in positions:
             raise self.refusal(
                 f"has {quoted(headers[label])} as a feature of the model, so it cannot be the "
@@ -94,11 +96,11 @@ def find_columns(name: str, headers: Sequence[str], wanted: Sequence[str], role:
         garbled = "" if found.isascii() else ", or name the file's encoding with --encoding"
         remedy = f"If {quoted(found)} is {quoted(missing[0])}, rename it{garbled}."
     ours, theirs = Extraction.of(wanted), Extraction.of(headers)
-    if ours and theirs and ours.welch != theirs.welch:
-        whose = "the bundle's" if theirs.welch else "its"
+    if ours and theirs and {*map(spectrum_behind, missing)} - {*map(spectrum_behind, headers)}:
+        lacking = "Welch's spectra" if theirs.periodogram else "the spectra of whole records"
         raise InputError(
-            f"{printable(name)} has other spectra than the bundle: {whose} are those of latejoin "
-            "0.2.0. Give the recordings themselves in place of this table."
+            f"{printable(name)} lacks {lacking}, which the bundle has. Give the recordings "
+            "themselves in place of this table."
         )
     if ours and theirs and ours.span != theirs.span:
         raise InputError(

@@ -15,7 +15,7 @@ from latejoin_core.errors import InputError
 from latejoin_core.files import PathLike
 from latejoin_core.limits import check_records
 from latejoin_core.names import feature_key, listing, printable
-from latejoin_core.recordings.recipe import Extraction
+from latejoin_core.recordings.recipe import Extraction, spectrum_behind
 from latejoin_core.tables.cautions import gap_warnings, identifier_warnings
 from latejoin_core.tables.cells import as_text, matching, text_series
 from latejoin_core.tables.choices import chosen
@@ -167,7 +167,7 @@ def _to_table(sheet: Sheet, request: Request, blank_labels: bool) -> Table:
         sheet.warnings.append(f"there is no column {listing(absent)} to ignore.")
     positions, values = read_features(sheet, request)
     carried, unused, open_columns = {}, [], set(request.open_columns(sheet.headers))
-    for at in sorted({*sheet.columns} - {label, *positions}):
+    for at in sorted({*sheet.columns} - {label, *positions, *_other_spectra(sheet, request)}):
         name, column = sheet.headers[at], sheet.columns[at]
         if not name and matching(as_text(column), r"\s*").all():
             continue
@@ -189,3 +189,11 @@ def _to_table(sheet: Sheet, request: Request, blank_labels: bool) -> Table:
     notes = (*sheet.warnings, *gap_warnings(table), *doubts)
     warnings = tuple(f"{printable(sheet.name)}: {note}" for note in notes)
     return replace(table, warnings=warnings, unused=tuple(unused), excerpts=sheet.excerpts)
+
+
+def _other_spectra(sheet: Sheet, request: Request) -> list[int]:
+    """Columns of a kind of spectrum that the bundle was trained without. They name no record."""
+    if not request.features or not Extraction.of(request.features):
+        return []
+    wanted = {None, *map(spectrum_behind, request.features)}
+    return [at for at in sheet.columns if spectrum_behind(sheet.headers[at]) not in wanted]

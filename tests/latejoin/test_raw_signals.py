@@ -58,11 +58,11 @@ def test_one_file_and_an_array_give_what_a_folder_gives(bundle, cli):
 
 
 def test_a_table_of_other_spectra_is_refused_with_a_remedy_that_works():
-    released = trained(Extraction(("channel 1", "channel 2"), 64, 1000, welch=False))
+    todays = trained(Extraction(("channel 1", "channel 2"), 64, 1000))
     samples = np.vstack(tones(2.0, 64, 2))
     with pytest.raises(latejoin.InputError, match="Give the recordings themselves"):
-        released.predict(latejoin.features(samples, 64, 1000))
-    assert released.predict(samples).prediction.tolist() == ["high", "high"]
+        todays.predict(latejoin.features(samples, 64, 1000).filter(regex="^(?!.*Welch)"))
+    assert todays.predict(samples).prediction.tolist() == ["high", "high"]
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@ import io
 import shutil
 import struct
 import zipfile
+from functools import partial
 
 import h5py
 import numpy as np
@@ -12,7 +13,7 @@ from scipy.io import savemat, wavfile
 from latejoin_core import limits
 from latejoin_core.errors import InputError
 from latejoin_core.recordings import extraction
-from latejoin_core.recordings.formulas import extract
+from latejoin_core.recordings.formulas import MOST_HELD, extract
 from latejoin_core.recordings.options import Options
 from latejoin_core.recordings.recipe import Extraction
 from latejoin_core.tables import read_table, table_options, write_csv
@@ -477,6 +478,21 @@ def test_blocks_leave_no_seam(folder, name):
     assert (10 ** (whole.filter(regex="1 Welch dB") / 10)).sum(axis=1)[0] == pytest.approx(
         samples.var()
     )
+
+
+@pytest.mark.slow
+def test_a_record_too_long_to_hold_has_only_welchs_spectra(folder):
+    samples = np.random.default_rng(0).integers(-999, 999, MOST_HELD + 1, dtype=np.int16)
+    files = {
+        name: written(partial(np.save, arr=samples[:length]))
+        for name, length in (("long.npy", None), ("short.npy", 1000))
+    }
+    table, (warning,) = extract_folder(folder(files), Options())
+    assert "only Welch's spectra" in warning
+    assert Extraction.of(table.columns) == Extraction(("channel 1",), periodogram=False)
+    assert table["channel 1 mean in part 1 of 4"][0] == pytest.approx(samples[: 2**20 + 1].mean())
+    powers = (10 ** (table.filter(regex="1 Welch dB") / 10)).sum(axis=1)
+    assert powers.tolist() == pytest.approx([samples.var(), samples[:1000].var()])
 
 
 def test_each_struct_has_its_own_rate(folder):

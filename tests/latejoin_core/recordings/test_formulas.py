@@ -70,7 +70,7 @@ def test_dead_and_short_channels_give_finite_numbers(samples):
 def test_the_names_spell_out_the_recipe(window, rate, time, welch):
     recipe = Extraction(("x", "motor rms", "z"), window, rate, time, welch)
     names = feature_names(recipe)
-    assert (Extraction.of(names), len(set(names))) == (recipe, 111)
+    assert (Extraction.of(names), len(set(names))) == (recipe, 168 if welch else 111)
 
 
 def burst(start, length=6400, background=0.01):
