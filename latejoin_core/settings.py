@@ -97,14 +97,6 @@ def _setting(group: str, default: object, description: str, **limits: Any) -> An
     return Field(default, description=description, json_schema_extra={"group": group}, **limits)
 
 
-def _known_method(name: str) -> str:
-    from latejoin_core.methods import METHODS
-
-    if name not in METHODS:
-        raise ValueError(f"should be {' or '.join(map(repr, METHODS))}")
-    return name
-
-
 def _known_strategy(name: str) -> str:
     if name.lower() in STRATEGIES:
         return name.lower()
@@ -120,7 +112,7 @@ warnings.filterwarnings("ignore", 'Field name "validate" in "Settings"')
 class Settings(Declared):
     """docs/settings.md says which defaults are the paper's."""
 
-    method: Annotated[str, AfterValidator(_known_method)] = _setting(
+    method: str = _setting(  # `method_of` refuses a name that no method has
         "session", "adaptive", "How records are screened, grouped and classified"
     )
     statistics_only: bool = _setting(

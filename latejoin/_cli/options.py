@@ -65,7 +65,8 @@ def gather_settings(
     config: Path | None, assignments: Sequence[str] | None, **flags: object
 ) -> dict[str, object]:
     """Flags override `--set`, which overrides the file."""
-    from latejoin_core.settings import read_config
+    from latejoin_core.methods import method_of
+    from latejoin_core.settings import Settings, read_config
 
     values = read_config(config)
     for assignment in assignments or ():
@@ -74,4 +75,6 @@ def gather_settings(
             raise InputError(f"--set takes NAME=VALUE, but got {assignment!r}.")
         values[name.strip()] = value.strip()
     given = {name: value for name, value in flags.items() if value is not None}
-    return {name.replace("-", "_"): value for name, value in values.items()} | given
+    values = {name.replace("-", "_"): value for name, value in values.items()} | given
+    method_of(Settings.parse({"method": values.get("method")}))  # before any work is done
+    return values

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from latejoin_core.errors import InputError
+from latejoin_core.methods import method_of
 from latejoin_core.session.run_config import Run, read_run_config
 from latejoin_core.settings import Settings, as_text, dashed
 
@@ -34,7 +35,7 @@ def test_flwr_run_offers_every_setting_at_its_default():
 )
 def test_a_bad_setting_is_named_with_its_rule(values, message):
     with pytest.raises(InputError, match=re.escape(message)):
-        Settings.parse(values)
+        method_of(Settings.parse(values))
 
 
 def test_the_settings_page_is_the_declaration():
