@@ -118,7 +118,8 @@ def _mixed(values: np.ndarray, same: np.ndarray, column: int) -> bool:
     )
     points = np.delete(values[np.concatenate([inside, outside])], column, axis=1)
     points = np.nan_to_num(points - np.nan_to_num(points).mean(axis=0))
-    points /= np.maximum(points.std(axis=0), np.finfo(float).tiny)
+    points = points[:, np.ptp(points, axis=0) > 0]  # centring leaves a constant a rounding error
+    points /= points.std(axis=0)
     distances = squared_distances(points[: len(inside)], points)
     np.fill_diagonal(distances, np.inf)
     mixed = np.mean(distances.argmin(axis=1) >= len(inside))

@@ -42,3 +42,12 @@ def test_any_other_repeated_value_is_still_stuck(column, value):
     pool.loc[20:50, column] = value
     (warning,) = cleaned(read_table(pool), federated(0.0, leaking=40).model).warnings
     assert f"column '{column}'" in warning and "stuck" in warning
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("setting", [0.1, 0.7, 4.2])
+def test_a_constant_column_hides_no_stuck_sensor(setting):
+    pool = plant(1, 0.0, leaking=90).assign(setting=setting)
+    pool.loc[20:50, "a"] = 21.37
+    (warning,) = cleaned(read_table(pool)).warnings
+    assert "column 'a'" in warning and "stuck" in warning
