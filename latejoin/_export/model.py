@@ -24,7 +24,9 @@ def onnx_model(bundle: Bundle, precision: type, numbers_only: bool) -> ModelProt
     inputs = [_declared("features", precision, len(model.features))]
     constants = [numpy_helper.from_array(array, name) for name, array in graph.constants.items()]
     exported = helper.make_model(
-        helper.make_graph(list(map(_node, graph.nodes)), "latejoin", inputs, outputs, constants),
+        helper.make_graph(
+            list(map(onnx_node, graph.nodes)), "latejoin", inputs, outputs, constants
+        ),
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name="latejoin",
@@ -66,7 +68,7 @@ def _results(
     }
 
 
-def _node(node: Node) -> NodeProto:
+def onnx_node(node: Node) -> NodeProto:
     attributes = {name: _attribute(value) for name, value in node.attributes.items()}
     return helper.make_node(node.operator, node.inputs, node.outputs, **attributes)
 
@@ -86,7 +88,7 @@ def _attribute(value: object) -> Any:
 
     inputs = typed(value.inputs, TensorProto.INT64, TensorProto.BOOL)
     outputs = typed(value.outputs, TensorProto.BOOL)
-    return helper.make_graph(list(map(_node, value.nodes)), "step", inputs, outputs)
+    return helper.make_graph(list(map(onnx_node, value.nodes)), "step", inputs, outputs)
 
 
 def _declared(name: str, dtype: type, *columns: int) -> ValueInfoProto:

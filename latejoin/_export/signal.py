@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from onnx import ModelProto, helper, numpy_helper
 
-from latejoin._export.model import _node
+from latejoin._export.model import onnx_node
 from latejoin_core.models.graph import Graph, Value
 from latejoin_core.recordings import spectra
 from latejoin_core.recordings.formulas import extract, feature_names
@@ -76,7 +76,7 @@ def with_signal_input(model: ModelProto, recipe: Extraction, features: list[str]
     values = extract(np.transpose(samples, (0, 2, 1)), recipe)
     wanted: Any = np.take(values, [places[name] for name in features], axis=1)
     wanted.value.cast(helper.tensor_dtype_to_np_dtype(kind)).named(declared.name)
-    nodes = [*map(_node, graph.nodes), *model.graph.node]
+    nodes = [*map(onnx_node, graph.nodes), *model.graph.node]
     model.graph.ClearField("node")
     model.graph.node.extend(nodes)
     present = {constant.name for constant in model.graph.initializer}

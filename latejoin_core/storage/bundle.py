@@ -91,8 +91,13 @@ class Bundle:
                 return change.action == "onboard"
         return False
 
-    def predict(self, table: TableSource, *, quantile: float | None = None) -> pd.DataFrame:
+    def predict(
+        self, table: TableSource | np.ndarray, *, quantile: float | None = None
+    ) -> pd.DataFrame:
         """Classify and screen each record.
+
+        `table` is a path, a DataFrame, or an array with a column for each of `features`. A bundle
+        that was trained on recordings also takes an array of samples × channels.
 
         The result has the table's index and its identifier columns, then `prediction`,
         `confidence`, `novelty`, `unfamiliar` and `filled` (the count of empty cells). A mostly
