@@ -177,10 +177,14 @@ class Site:
         return values if len(rows) == len(values) else values[rows]
 
     def _values(self, schema: Schema) -> np.ndarray:
-        if not self.introduction.records:
+        """A column with too few filled cells counts as empty, for its mean is nearly a cell."""
+        own, table = self.introduction, self.table
+        if not own.records:
             raise InputError(f"{self.name} has too few distinct records of every class.")
-        same = self.table.features == schema.features
-        return self.table.values if same else self.table.with_features(schema.features).values
+        if sparse := set(table.features).intersection(*(own.gaps.get(n, ()) for n in own.records)):
+            emptied = np.where(np.isin(table.features, [*sparse]), np.nan, table.values)
+            table = replace(table, values=emptied)
+        return table.with_features(schema.features).values
 
     def records(self, schema: Schema) -> Records:
         """Records of a scarce class take part in nothing.

@@ -43,6 +43,15 @@ def test_a_column_that_three_sites_fill_is_hidden_until_one_of_them_is_lost(watc
     assert bundle.history.sites["site-a"].rounds == {"schema": 1}
 
 
+@pytest.mark.parametrize("secure", [False, True])
+def test_a_nearly_empty_column_counts_as_empty_in_every_reply(watched, assert_same, secure):
+    """Left out of scaling alone, its one cell would be the difference of two totals."""
+    empty(watched, "d")
+    bundle = watched.run(method="paper", secure=secure)
+    watched.stage.frames["site-d"].loc[0, "f0"] += 1
+    assert_same(bundle, watched.run(method="paper", secure=secure))
+
+
 def test_holding_back_every_column_is_refused(watched):
     empty(watched, "bc", columns=["f0", "f1", "f2"])
     empty(watched, "ad", columns=["f3", "f4", "f5"])
