@@ -29,9 +29,12 @@ app = typer.Typer(
 
 RELEASES = {  # what each reveals, and what it buys
     "prototypes": ("each class's mean activation", "--memory global and dual at a late site"),
-    "fisher": ("how much each weight matters here", "--memory ewc at a late site"),
+    "fisher": (
+        "how much each weight matters, which can show a badly fitted record",
+        "--memory ewc at a late site",
+    ),
     "moments": (
-        "each class's average measurements, and their scatter",
+        "each class's mean and scatter, which can show the records of a very small site",
         "the adaptive method's accuracy, and personalization",
     ),
 }

@@ -65,7 +65,7 @@ class Fisher:
         check(fits and (self.diagonal.parameters >= 0).all(), "the Fisher information is unsound")
 
     def disclosure(self) -> dict[str, str]:
-        return {"fisher": "how much each weight matters to the known classes"}
+        return {"fisher": "how much each weight matters, which can show a badly fitted record"}
 
     def marginal(self, marginal: Marginal) -> "Fisher":
         (weight, bias), *rest = self.diagonal.layers

@@ -75,6 +75,8 @@ def test_a_total_depends_on_the_pooled_records_alone_or_says_why_not(watched, me
     deal(watched, [12, 27, 60, 81])
     second = totals(watched, requests)
     assert len(first) > 20
+    if method == "adaptive":
+        assert {"summaries: histograms", "trials: moments.products"} <= first.keys()
     for name, (precision, total) in first.items():
         ours, theirs = precision.decode(total), precision.decode(second[name][1])
         if re.fullmatch(EXACT, name):

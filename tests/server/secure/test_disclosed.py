@@ -2,15 +2,18 @@
 
 import numpy as np
 import pytest
+from scipy.optimize import linprog
 
 import latejoin
 from client.opening import NodeConfig, deployed_site
 from latejoin_core.errors import FederationError
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.moments import class_moments
+from latejoin_core.models.network import Network
 from latejoin_core.models.site_variation import SiteVariation
+from latejoin_core.models.summaries import Fisher
 from latejoin_core.packing import take_apart
-from latejoin_core.session.messages import SchemaReply
+from latejoin_core.session.messages import SchemaReply, SummariesReply
 from strategies import wire
 
 pytestmark = pytest.mark.filterwarnings("ignore::latejoin.LatejoinWarning")
@@ -38,6 +41,72 @@ def test_the_moments_of_fewer_records_than_features_confirm_a_guessed_record():
     unused = np.linalg.eigh(moments.scatter)[1][:, :15]
     outside = np.linalg.norm((records - moments.means) @ unused, axis=1)
     assert outside[:6].max() < 1e-9 < 1 < outside[6]
+
+
+def plain_summaries(watched, **session):
+    """The model of a plain session, and the releases of site-a as the coordinator gets them."""
+    model = watched.run(secure=False, **session).model
+    sent = next(each for each in watched.seen if each.exchange.step == "summaries")
+    return model, wire.read(SummariesReply, sent.reply)
+
+
+def sparsest_records(moments, layer):
+    """A record's activations are often zero and never negative: a corner of the moments' span."""
+    products = moments.scatter + (moments.counts[:, None] * moments.means).T @ moments.means
+    sizes, axes = np.linalg.eigh(products)
+    span = (axes * np.sqrt(np.abs(sizes)))[:, -moments.counts.sum() :]
+    for row in span[:60]:
+        slack = np.full(len(span), 1e-6)
+        mix = linprog(span.sum(axis=0), -span, slack, row[None], [1], bounds=(None, None)).x
+        if mix is not None:
+            point = span @ mix / np.linalg.norm(mix)
+            on = point > 1e-3
+            yield np.linalg.lstsq(layer.weight[:, on].T, point[on] - layer.bias[on])[0]
+
+
+def nearest(guesses, records):
+    """For each record, the largest error of the best guess."""
+    return np.abs(guesses[:, None] - records).max(axis=2).min(axis=0)
+
+
+def test_the_moments_of_a_small_site_give_its_records_back_in_a_plain_session(watched):
+    watched.stage.frames["site-a"] = watched.stage.frames["site-a"].iloc[::4]
+    model, reply = plain_summaries(watched, widths=(150, 5))
+    guesses = np.array([*sparsest_records(reply.moments[1], model.parts[Network].layers[0])])
+    errors = nearest(guesses, model.scaler.transform(values(watched, "site-a")))
+    assert len(errors) == 9 and sum(errors < 0.01) >= 5
+
+
+def test_the_moments_of_a_small_federation_give_records_back_from_a_secure_bundle(watched):
+    frames = watched.stage.frames
+    del frames["site-d"]
+    frames |= {name: frame.iloc[:24:4] for name, frame in frames.items()}
+    model = watched.run(widths=(150, 5), method="paper").model
+    pooled = model.parts[Gaussians].spaces[1].moments
+    guesses = np.array([*sparsest_records(pooled, model.parts[Network].layers[0])])
+    records = np.vstack([values(watched, name) for name in frames])
+    errors = nearest(guesses, model.scaler.transform(records))
+    assert len(errors) == 18 and sum(errors < 0.01) >= 2
+
+
+def test_a_cell_that_is_alone_in_its_class_follows_from_plain_moments(watched):
+    watched.stage.frames["site-a"].loc[1:11, "f0"] = np.nan
+    model, reply = plain_summaries(watched, **STATISTICS)
+    found = model.scaler.restore(12 * reply.moments[0].means[0])
+    assert found[0] == pytest.approx(values(watched, "site-a")[0, 0])
+
+
+@pytest.mark.slow
+def test_fisher_gives_a_mislabelled_record_but_for_its_signs_in_a_secure_bundle(watched):
+    for frame in watched.stage.frames.values():
+        frame[["f3", "f4", "f5"]] += 8 * np.repeat(np.eye(3), 12, axis=0)  # easy to tell apart
+    watched.stage.frames["site-a"].loc[0, "label"] = "y"
+    model = watched.run(widths=(150, 40), base_rounds=5).model
+    weight, bias = model.parts[Fisher].diagonal.layers[0]
+    guesses = np.sqrt(weight[:, bias > 0] / bias[bias > 0]).T
+    record = model.scaler.transform(values(watched, "site-a")[:1])
+    assert nearest(guesses, np.abs(record)) < 0.05
+    assert "record" in model.disclosure()["fisher"]
 
 
 def test_a_class_of_one_site_has_that_sites_mean_in_the_bundle(watched):
@@ -91,7 +160,7 @@ def test_a_site_under_flowers_own_commands_keeps_its_keys_in_the_users_cache(
     watched.stage.frames["site-a"].to_csv(tmp_path / "a.csv", index=False)
     site = deployed_site(NodeConfig(data=str(tmp_path / "a.csv")))
     assert site.vault.secrets.path.parent == tmp_path / ".cache" / "latejoin"
-    assert site.policy.releases == site.policy.secure_releases == ()
+    assert site.policy.releases == site.policy.secure_releases == () and site.ledger is None
 
 
 @pytest.mark.slow

@@ -164,6 +164,7 @@ def test_moments_in_the_units_are_not_summed_without_a_site_that_was_in_the_othe
         watched.stage.frames[name] = frame.loc[frame.index.repeat(2)]
     bundle = watched.run(striking("trials", "mask", "lost"), **STATISTICS)
     watched.audit()
+    assert not bundle.model.parts[Gaussians].units
     assert any("'moments' is not summed in round 2" in warning for warning in bundle.warnings)
 
 
