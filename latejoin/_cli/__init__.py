@@ -36,19 +36,25 @@ from latejoin_core import __version__
 from latejoin_core.errors import LatejoinError, LatejoinWarning
 from latejoin_core.packages import explaining_absence
 
-ESTABLISHED = "The established sites, to train together"
 COMMANDS = {
-    "Anyone, to begin": (demo.demo, features.features),
-    ESTABLISHED: (federate.federate,),
-    "A late site, offline": (onboard.onboard, rename.rename, personalize.personalize),
-    "Whoever looks after the bundles": (
+    "The common path": (
+        demo.demo,
+        federate.federate,
+        onboard.onboard,
+        predict.predict,
+        monitor.monitor,
         inspect.inspect,
-        evaluate.evaluate,
-        audit.audit,
         merge.merge,
     ),
-    "Whoever runs the model": (predict.predict, monitor.monitor, export.export),
-    "A researcher": (split.split, reproduce.reproduce, settings.settings),
+    "Other work on tables and bundles": (
+        features.features,
+        evaluate.evaluate,
+        rename.rename,
+        personalize.personalize,
+        audit.audit,
+        export.export,
+    ),
+    "Experiments": (split.split, reproduce.reproduce, settings.settings),
 }
 READ_TABLES = {"demo", "federate", "onboard", "predict", "personalize", "audit", "evaluate"}
 READ_TABLES |= {"monitor", "reproduce", "split"}
@@ -66,7 +72,7 @@ for panel, commands in COMMANDS.items():
         flagged = with_table_flags(command) if reads else command
         app.command(rich_help_panel=panel)(with_status_line(flagged))
 for group in (coordinator.app, site.app):
-    app.add_typer(group, rich_help_panel=ESTABLISHED)
+    app.add_typer(group, rich_help_panel="Sites on separate machines")
 
 
 def _show_version(asked: bool) -> None:

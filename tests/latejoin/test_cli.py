@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -103,6 +104,12 @@ def commands_under(group, *path):
             yield from commands_under(command, *path, name)
         else:
             yield (*path, name), command
+
+
+def test_the_help_begins_with_the_common_path(cli):
+    listed = re.findall(r"(?m)^. ([a-z]+)  ", cli("--help").out)
+    assert listed[:7] == ["demo", "federate", "onboard", "predict", "monitor", "inspect", "merge"]
+    assert len(listed) == 18
 
 
 def test_version_and_an_example_in_every_help(cli):
