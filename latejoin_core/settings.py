@@ -116,7 +116,7 @@ class Settings(Declared):
         "session", "adaptive", "How records are screened, grouped and classified"
     )
     statistics_only: bool = _setting(
-        "session", False, "Train no network or experts: six exchanges, for slow links"
+        "session", False, "Train no network or experts, so that a session takes just six rounds"
     )
     secure: bool = _setting(
         "session", False, "Mask the sites' replies, so that the server sees only their sums"
@@ -126,12 +126,12 @@ class Settings(Declared):
         "session", "pooled", "Standardize with the federation's statistics, or each site's own"
     )
     widths: Widths = _setting(
-        "session", (150, 90, 40), "Hidden widths of the network; φ is the first", min_length=1
+        "session", (150, 90, 40), "Widths of the network's hidden layers", min_length=1
     )
     base_rounds: int = _setting("session", 20, "Federated rounds of the network", ge=1)
     base_epochs: int = _setting("session", 1, "Local epochs in each of those rounds", ge=1)
     batch_size: int | None = _setting(
-        "session", None, "Records a step. Unset: 4, which `adaptive` raises for large tables", ge=1
+        "session", None, "Records in a step. Unset: 4, which `adaptive` may raise", ge=1
     )
     learning_rate: float = _setting("session", 1e-3, "Adam's step size", gt=0, le=1)
     expert_hidden: int = _setting("session", 64, "Hidden width of each expert", ge=1)
@@ -210,7 +210,7 @@ class Settings(Declared):
         "onboarding", None, "The number of new classes. Unset: the pool decides", ge=0
     )
     memory: str | None = _setting(
-        "onboarding", None, "How the network remembers old classes. Unset: the best allowed"
+        "onboarding", None, "How a retrained network remembers old classes. Unset: the best allowed"
     )
     classifier: str | None = _setting(
         "onboarding",
@@ -218,7 +218,7 @@ class Settings(Declared):
         "What decides: network or centres. Unset: the network if `memory` is set",
     )
     false_alarm: float = _setting(
-        "onboarding", 0.03, "Most chance that a familiar pool opens a class", ge=0.001, le=0.5
+        "onboarding", 0.03, "Largest chance of a new class in a familiar pool", ge=0.001, le=0.5
     )
     min_group_records: int = _setting("onboarding", 5, "Records that a new class needs", ge=3)
     components: int = _setting("onboarding", 4, "Principal components for DBSCAN", ge=1)
@@ -226,7 +226,7 @@ class Settings(Declared):
     radius_percentile: float = _setting(
         "onboarding", 60.0, "Percentile of neighbour distances taken as the radius", gt=0, le=100
     )
-    adaptation_rounds: int = _setting("onboarding", 20, "Epochs that expand the network", ge=1)
+    adaptation_rounds: int = _setting("onboarding", 20, "Epochs of retraining the network", ge=1)
     prototype_weight: float = _setting("onboarding", 1.0, "Weight of the prototypes' loss", ge=0)
     retain: int = _setting(
         "onboarding", 3, "Records of each old class the joining site may rehearse; 0 forbids", ge=0
