@@ -96,10 +96,9 @@ def _squared_transform(samples: Any) -> Any:
         squares = np.sum(lines * lines, axis=-1)
     else:
         kept = length // height // 2 + 1
-        turns = _turns_of_rows(length, height)[..., :kept]
-        lines = _down_columns(samples, height, height) @ _as_real(turns)
+        lines = _Grid(height, length // height, height, kept).forwards(samples)
         lines = lines * lines
-        squares = np.transpose(lines[..., :kept] + lines[..., kept:], (1, 2, 0))
+        squares = np.transpose(lines[..., :kept] + lines[..., kept:], (0, 2, 1))
     shape = (-1, *outer[1:], math.prod(squares.shape[1:]))
     return np.reshape(squares, shape)[..., : length // 2 + 1]
 
@@ -109,18 +108,16 @@ def _envelope(samples: Any) -> Any:
     """The Hilbert transform turns each line by a quarter, and transforms back."""
     *outer, length = samples.shape
     lines = np.arange(length)
-    quarters = -1j * np.sign(lines) * np.sign(length - 2 * lines) / length
+    signs = np.sign(lines) * np.sign(length - 2 * lines) / length
     if (height := _height(length)) is None:  # going back is going forwards with the conjugates
         spectrum = _onnx_transform(np.reshape(samples, (-1, length, 1)))
-        turned = _onnx_transform(spectrum * (quarters.imag[:, None] * [1, -1]))[..., 1:]
-    else:  # the other rows mirror these, and all that happens within a row is one matrix
-        rows = np.arange(height // 2 + 1)
-        turns = _turns_of_rows(length, height)[rows]
-        within = turns * quarters.reshape(-1, height).T[rows, None] @ turns.conj().swapaxes(1, 2)
-        within *= np.where(2 * rows % height, 2, 1)[:, None, None]
-        grid = np.transpose(_down_columns(samples, height, len(rows)) @ _as_real(within), (1, 0, 2))
-        grid = np.reshape(grid, (-1, 2 * len(rows), length // height))
-        turned = _turns_of_columns(height, len(rows)).T @ grid
+        turned = _onnx_transform(spectrum * (signs[:, None] * [-1, 1]))[..., 1:]
+    else:
+        rows, width = height // 2 + 1, length // height  # the other rows mirror these
+        mirrored = np.where(2 * np.arange(rows) % height, 2, 1)[:, None]
+        weights = np.tile(signs.reshape(width, height).T[:rows] * mirrored, 2)
+        grid = _Grid(height, width, rows, width)
+        turned = grid.back(grid.forwards(samples, -1j) * weights)
     turned = np.reshape(turned, (-1, *outer[1:], length))
     return np.sqrt(samples * samples + turned * turned)
 
@@ -132,26 +129,36 @@ def _height(length: int) -> int | None:
     As products of matrices, onnxruntime does that several times as fast as its own `DFT`.
     """
     heights = [height for height in range(1, length + 1) if length % height == 0]
-    size, height = min((height**2 + length**2 // height, height) for height in heights)
+    size, height = min((height**2 + (2 * length // height) ** 2, height) for height in heights)
     return height if size <= _LARGEST_MATRICES else None
 
 
-def _down_columns(samples: Any, height: int, rows: int) -> Any:
-    """(rows, transforms, a row's real parts and then its imaginary ones)."""
-    width = samples.shape[-1] // height
-    grid = _turns_of_columns(height, rows) @ np.reshape(samples, (-1, height, width))
-    return np.transpose(np.reshape(grid, (-1, rows, 2 * width)), (1, 0, 2))
+class _Grid:
+    """A Fourier transform's three steps, as far as so many rows and columns of its lines."""
+
+    def __init__(self, height: int, width: int, rows: int, columns: int) -> None:
+        down = np.fft.fft(np.eye(height))[:rows]
+        self.down = np.stack([down.real, down.imag], axis=1).reshape(-1, height)
+        self.angles = 2 * np.pi * np.outer(range(rows), range(width)) / (height * width)
+        self.along = np.fft.fft(np.eye(width))[:, :columns]
+
+    def forwards(self, samples: Any, factor: complex = 1) -> Any:
+        """(transforms, rows, real parts and then imaginary ones). Lines run down the columns."""
+        height, (rows, width) = self.down.shape[1], self.angles.shape
+        grid = _rotated(self.down @ np.reshape(samples, (-1, height, width)), -self.angles)
+        return np.reshape(grid, (-1, rows, 2 * width)) @ _as_real(factor * self.along)
+
+    def back(self, lines: Any) -> Any:
+        rows, width = self.angles.shape
+        grid = _rotated(lines @ _as_real(self.along).T, self.angles)
+        return self.down.T @ np.reshape(grid, (-1, 2 * rows, width))
 
 
-def _turns_of_columns(height: int, rows: int) -> np.ndarray:
-    turns = np.fft.fft(np.eye(height))[:rows]
-    return np.stack([turns.real, turns.imag], axis=1).reshape(-1, height)
-
-
-def _turns_of_rows(length: int, height: int) -> np.ndarray:
-    """(row, column, line within the row)."""
-    lines = np.arange(length).reshape(-1, height).T[:, None]
-    return np.exp(-2j * np.pi * (np.arange(length // height)[:, None] * lines % length) / length)
+def _rotated(grid: Any, angles: np.ndarray) -> Any:
+    """Complex numbers, each turned by its angle."""
+    parts = np.reshape(grid, (-1, len(angles), 2, angles.shape[1]))
+    cosines, sines = np.cos(angles)[:, None] * [[1], [1]], np.sin(angles)[:, None] * [[-1], [1]]
+    return parts * cosines + np.take(parts, [1, 0], axis=2) * sines
 
 
 def _as_real(matrices: np.ndarray) -> np.ndarray:

@@ -46,7 +46,10 @@ def welch(centred: np.ndarray, segment: int) -> np.ndarray:
     places = starts[:, None] + np.arange(segment)
     borders = np.r_[0, (starts[:-1] + starts[1:] + segment) // 2, length][:, None]
     is_nearest = (borders[:-1] <= places) & (places < borders[1:])
-    segments = np.take(centred, places, axis=-1)
+    run = int(np.gcd.reduce([*starts, segment]))  # whole runs are copied faster than samples
+    runs = np.reshape(centred, (-1, centred.shape[1], length // run, run))
+    segments = np.take(runs, places[:, ::run] // run, axis=2)
+    segments = np.reshape(segments, (-1, centred.shape[1], count, segment))
     power, lines = total(segments * segments * (is_nearest / length)), periodogram(segments)
     return np.sum(lines * ratio(power, total(lines)), axis=-2)
 
