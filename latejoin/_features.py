@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from latejoin_core.errors import InputError, warn
 from latejoin_core.files import PathLike
-from latejoin_core.recordings.extraction import extract_array, extract_folder
+from latejoin_core.recordings.extraction import extract_recordings
 from latejoin_core.recordings.options import Options, channel_list
 from latejoin_core.tables.choices import chosen
 
@@ -47,9 +46,6 @@ def features(
     clock = chosen("time", place) if time is None else str(time)
     names, encoding = tuple(map(str, channels)), chosen("encoding", place)
     options = Options(window, rate, str(label_from), encoding, names, clock)
-    if isinstance(folder, np.ndarray):
-        extracted = extract_array(folder, options)
-    else:
-        extracted = extract_folder(Path(folder).expanduser(), options)
+    extracted = extract_recordings(folder, options)
     warn(extracted.warnings())
     return extracted.frame.drop(columns=["file"] * isinstance(folder, np.ndarray))

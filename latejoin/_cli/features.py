@@ -42,7 +42,7 @@ def features(
 
     Example: `latejoin features recordings/ --window 2048 --rate 51200 --out plant-a.csv`
     """
-    from latejoin_core.recordings.extraction import extract_folder
+    from latejoin_core.recordings.extraction import extract_recordings
     from latejoin_core.recordings.options import Options, channel_list
     from latejoin_core.tables import write_csv
 
@@ -50,8 +50,7 @@ def features(
     if out.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{out} would lie among the recordings. Choose a place outside {folder}.")
     choices = Options(window, rate, label_from, encoding, channel_list(channels), time)
-    with console.progress("recordings") as listener:
-        extracted = extract_folder(folder.expanduser(), choices, listener)
+    extracted = extract_recordings(folder, choices)
     table, warnings, files = extracted.frame, extracted.warnings(), len(extracted.files)
     console.warn(warnings)
     write_csv(table, out)

@@ -1,10 +1,9 @@
 """The line on which a terminal shows what a command is doing. A pipe gets nothing of it."""
 
-import functools
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from latejoin_core.activity import watching
 from latejoin_core.names import printable
@@ -14,17 +13,6 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 _bar: "Progress | None" = None
-
-
-def with_status_line(command: Callable[..., None]) -> Callable[..., None]:
-    """The command with a line from its start, imports included, to its first result."""
-
-    @functools.wraps(command)
-    def shown(**arguments: Any) -> None:
-        with showing("starting"):
-            command(**arguments)
-
-    return shown
 
 
 @contextmanager
@@ -40,6 +28,10 @@ def showing(what: str) -> Iterator[None]:
     finally:
         if outermost:
             clear()
+
+
+# For a command: the line shows from its start, imports included, to its first result.
+with_status_line = showing("starting")
 
 
 def update(what: str, share: float | None = None) -> None:

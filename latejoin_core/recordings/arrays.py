@@ -136,7 +136,7 @@ def _recording(variables: Iterable[tuple[str, Any]]) -> Recording:
         nearest = (one for one, depth in zip(numbers, shared, strict=True) if depth == max(shared))
         columns += array_columns(name, array, stated_rate(nearest)[0])
     used = [one[0] for one in numbers if stated_rate([one])[0] in {own.rate for own in columns}]
-    return Recording(columns, None, f"the variable {listing(used)}" if used else "an attribute")
+    return Recording(columns, f"the variable {listing(used)}" if used else "an attribute")
 
 
 def _scopes(name: str) -> set[str]:

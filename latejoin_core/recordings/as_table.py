@@ -8,7 +8,7 @@ import numpy as np
 from latejoin_core.files import PathLike
 from latejoin_core.names import printable
 from latejoin_core.recordings.excerpts import Excerpts
-from latejoin_core.recordings.extraction import extract_array, extract_folder
+from latejoin_core.recordings.extraction import extract_recordings
 from latejoin_core.recordings.options import Options, channel_list
 from latejoin_core.recordings.recipe import Extraction
 from latejoin_core.tables.choices import audience, chosen
@@ -17,14 +17,10 @@ from latejoin_core.tables.headers import Request
 from latejoin_core.tables.sheet import Sheet
 
 
-def recordings_sheet(
-    source: PathLike | np.ndarray, request: Request, encoding: str | None
-) -> Sheet:
+def recordings_sheet(source: PathLike | np.ndarray, request: Request) -> Sheet:
     """Extract as the wanted features say or, if any will do, as the user chose."""
-    if isinstance(source, np.ndarray):
-        extracted = extract_array(source, _options("", request, encoding))
-    else:
-        extracted = extract_folder(Path(source).expanduser(), _options(source, request, encoding))
+    options = _options("" if isinstance(source, np.ndarray) else source, request)
+    extracted = extract_recordings(source, options)
     frame, window = extracted.frame, extracted.account["window"]
     if not request.features and (tell := audience.get()):
         tell(f"Read {request.name}. {' '.join(extracted.sentences)}")
@@ -47,7 +43,7 @@ def recordings_sheet(
     return sheet
 
 
-def _options(source: PathLike, request: Request, encoding: str | None) -> Options:
+def _options(source: PathLike, request: Request) -> Options:
     window, rate = (_number(request, name, chosen(name, source)) for name in ("window", "rate"))
     window = int(window) if window and window.is_integer() else window
     recipe = Extraction.of(request.features or ())
@@ -63,7 +59,7 @@ def _options(source: PathLike, request: Request, encoding: str | None) -> Option
         window, rate = recipe.window, recipe.rate
     label_from, channels = chosen("label_from", source) or "folder", chosen("channels", source)
     time = chosen("time", source)
-    return Options(window, rate, label_from, encoding, channel_list(channels), time, recipe)
+    return Options(window, rate, label_from, request.encoding, channel_list(channels), time, recipe)
 
 
 def _number(request: Request, name: str, text: str | None) -> Any:

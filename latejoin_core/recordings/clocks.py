@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from latejoin_core.names import feature_key
+from latejoin_core.names import feature_key, quoted
 from latejoin_core.recordings.columns import BLOCK, Column, spans
 
 RATE_NAME = r"(?:sampl\w*[ _]?(?:rate|freq\w*)|abtast(?:rate|frequenz)|rate|fs|sr)"
@@ -18,8 +18,8 @@ SECONDS = dict.fromkeys(("s", "sec", "second", "seconds"), 1.0)
 SECONDS |= {"ms": 1e-3, "msec": 1e-3, "millis": 1e-3, "us": 1e-6, "μs": 1e-6, "micros": 1e-6}
 SECONDS |= {"ns": 1e-9, "min": 60, "minutes": 60, "h": 3600, "hours": 3600}
 STAMPS = "dates"  # the unit of a column of dates and times, which is read as seconds
-RATE_TOLERANCE = 0.005  # release 0.2.0 kept three digits of a rate
 
+_RATE_TOLERANCE = 0.005  # release 0.2.0 kept three digits of a rate
 _TIME = re.compile(
     r"(.*[\W_])?((time|zeit|temps|tiempo)(stamp)?s?|elapsed|seconds|millis|micros)([\W_].*)?"
     rf"|(t|ts|x[_-](value|axis)|second)([\W_]+({'|'.join(SECONDS)})\W*|\s*[\[(].*)?"
@@ -30,13 +30,17 @@ _VAGUEST = 0.05  # times that leave the rate more in doubt than this give none
 
 
 @dataclass(frozen=True)
-class Clock:
-    """What a column of times tells. `gaps` are the samples that follow one."""
+class Timing:
+    rate: float | None = None
+    rate_from: str | None = None
+    clock: str | None = None  # the column
+    doubt: float = 0  # as a share of the rate
+    gaps: tuple[int, ...] = ()  # the samples that follow one
+    choice: str | None = None  # the user's, if it made a difference
 
-    rate: float | None
-    unit: str
-    doubt: float  # as a share of the rate
-    gaps: list[int]
+    def agrees(self, rate: float | None) -> bool:
+        tolerance = max(_RATE_TOLERANCE, 2 * self.doubt) * (rate or 0)
+        return abs((self.rate or 0) - (rate or 0)) <= tolerance
 
 
 def stated_rate(numbers: Iterable[tuple[str, Any]]) -> tuple[float | None, str]:
@@ -86,12 +90,12 @@ def is_even(values: np.ndarray, jitter: float = 0.05) -> bool:
     return np.mean(abs(steps - np.median(steps)) <= jitter * np.median(steps)) >= 0.9
 
 
-def read_clock(column: Column, is_chosen: bool) -> Clock:
+def read_clock(column: Column, is_chosen: bool) -> Timing:
     """The first block gives the step. A gap is a step back, or one beyond the clock's jitter."""
     times = next(column.blocks())
     steps = _steps(times)
     if not (steps > 0).any():
-        return Clock(None, "", 0, [])
+        return Timing(clock=column.name)
     tick = np.quantile(steps[steps > 0], 0.5, method="lower")
     slowest = np.quantile(steps[(steps > 0) & (steps < 3 * tick)], 0.98, method="lower")
     longest, gaps = tick + max(tick / 2, 2 * (slowest - tick)), list[int]()
@@ -108,8 +112,11 @@ def read_clock(column: Column, is_chosen: bool) -> Clock:
     if np.ptp(errors) > 1.5 * np.ptp(strides):  # the errors add up, as a program's pauses do
         doubt = max(doubt, 3 * strides.std() * np.sqrt(len(strides)) / elapsed[-1])
     unit = _unit(column, np.nanmax(times), step) if is_chosen or is_time(column) else ""
-    rate = roundest(1 / (step * SECONDS[unit]), doubt) if unit and doubt < _VAGUEST else None
-    return Clock(rate, unit, doubt if rate else 0, gaps)
+    if not (unit and doubt < _VAGUEST):
+        return Timing(clock=column.name, gaps=tuple(gaps))
+    rate = roundest(1 / (step * SECONDS[unit]), doubt)
+    source = f"the column {quoted(column.name)} (in {unit})"
+    return Timing(rate, source, column.name, doubt, tuple(gaps))
 
 
 def _unit(column: Column, latest: float, step: float) -> str:

@@ -34,7 +34,7 @@ class Column:
     length: int = 0
     fetch: Callable[[slice], Any] = np.empty(0).__getitem__
     unit: str = ""
-    rate: float | None = None  # if the file states one for this column
+    rate: float | None = None  # if the file states one
     unfit: str = ""  # why it is no channel, such as "text"
     error: str = ""  # what is wrong in it, which matters only if it is chosen
 
@@ -51,8 +51,7 @@ class Column:
 @dataclass
 class Recording:
     columns: list[Column]
-    rate: float | None = None
-    stated_in: str = "the file's header"  # where that rate, or a column's, stands
+    stated_in: str = "the file's header"  # where the columns' rates stand
     warnings: list[str] = field(default_factory=list)
 
 

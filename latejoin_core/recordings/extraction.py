@@ -11,7 +11,9 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from latejoin_core import limits
+from latejoin_core.activity import doing
 from latejoin_core.errors import InputError
+from latejoin_core.files import PathLike
 from latejoin_core.names import counted, feature_key, listing, printable
 from latejoin_core.recordings.arrays import array_columns
 from latejoin_core.recordings.channels import IDLE
@@ -22,13 +24,18 @@ from latejoin_core.recordings.formats import READERS, is_recording, opened
 from latejoin_core.recordings.options import Options
 from latejoin_core.recordings.recipe import Extraction
 from latejoin_core.recordings.records import Records, in_order, records_of
-from latejoin_core.session.progress import Event, Listener, ignore
 
 _MOST_WORKERS = 8
 _MOST_RATES = 20  # that stand for election
 
 
-def extract_folder(source: Path, options: Options, listener: Listener = ignore) -> Extracted:
+def extract_recordings(source: PathLike | np.ndarray, options: Options) -> Extracted:
+    if isinstance(source, np.ndarray):
+        return _of_array(source, options)
+    return _of_files(Path(source).expanduser(), options)
+
+
+def _of_files(source: Path, options: Options) -> Extracted:
     """Each file is read as it comes. One that differs from the common recipe is read again."""
     with files_in(source, options.encoding) as everything:
         files = [file for file in everything if is_recording(file) or source.name == str(file.path)]
@@ -36,11 +43,11 @@ def extract_folder(source: Path, options: Options, listener: Listener = ignore) 
             kinds = listing(READERS, len(READERS))
             raise InputError(f"{printable(str(source))} holds no recording. They end in {kinds}.")
         problems = list[str]()
-        read = _read_all(files, options, problems, listener)
+        read = _read_all(files, options, problems)
         if read and not options.recipe:
             recipe, read = _agreed(read, options, problems)
             again = [file for file in read if read[file].recipe != recipe]
-            reread = _read_all(again, replace(options, recipe=recipe), problems, listener)
+            reread = _read_all(again, replace(options, recipe=recipe), problems)
             read = {file: reread.get(file, read[file]) for file in read}
             read = {file: records for file, records in read.items() if records.recipe == recipe}
     if not read:
@@ -53,7 +60,7 @@ def extract_folder(source: Path, options: Options, listener: Listener = ignore) 
     return Extracted({file.path: one for file, one in read.items()}, options, warnings)
 
 
-def extract_array(array: np.ndarray, options: Options) -> Extracted:
+def _of_array(array: np.ndarray, options: Options) -> Extracted:
     """Samples × channels, or records × samples × channels. Every column is a channel."""
     if not 1 <= array.ndim <= 3 or not array.size or array.dtype.kind not in "fiub":
         raise InputError("An array of samples holds real numbers: samples × channels.")
@@ -80,15 +87,13 @@ def extract_array(array: np.ndarray, options: Options) -> Extracted:
     return Extracted(read, replace(options, label_from=None), [])
 
 
-def _read_all(
-    files: list[File], options: Options, problems: list[str], listener: Listener
-) -> dict[File, Records]:
+def _read_all(files: list[File], options: Options, problems: list[str]) -> dict[File, Records]:
     """Threads do, since Arrow and NumPy release the interpreter. Each holds a block or two."""
     pool, read, count = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_WORKERS)), {}, 0
     try:
         results = (pool.map if len(files) > 1 else map)(partial(_read, options=options), files)
         for done, (file, result) in enumerate(zip(files, results, strict=True), start=1):
-            listener(Event("recordings", done, len(files)))
+            doing(f"recordings, {done:,} of {len(files):,}", done / len(files))
             if isinstance(result, str):
                 problems.append(result)
             else:

@@ -7,9 +7,8 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path, PurePosixPath
 
 from latejoin_core import limits
@@ -44,36 +43,35 @@ def label_of(path: PurePosixPath, source: str) -> str:
 @contextmanager
 def files_in(source: Path, encoding: str | None) -> Iterator[list[File]]:
     """All but the hidden files, in the same order on every machine, with 2 before 10."""
-    if source.is_file() and source.suffix.lower() != ".zip":
-        yield [File(PurePosixPath(source.name), partial(_opened, source))]
-        return
-    try:
-        archive = None if source.is_dir() else _archive(source, encoding)
-    except (OSError, zipfile.BadZipFile, UnicodeError, LookupError) as error:
-        raise InputError(
-            f"Cannot read {printable(str(source))}: {getattr(error, 'strerror', None) or error}. "
-            "Give a recording, a folder of them, or a zip archive of one."
-        ) from error
-    if archive is None:
-        yield _listed(
-            File(PurePosixPath(path.relative_to(source).as_posix()), partial(_opened, path))
-            for path in _walk(source, ())
-        )
-        return
-    with archive:
-        members = (member for member in archive.infolist() if not member.is_dir())
-        yield _listed(
-            File(PurePosixPath(one.filename.replace("\\", "/")), partial(unpacked, archive, one))
-            for one in members
-        )
+    if source.is_dir():
+        yield _listed(_file(path, source) for path in _walk(source, ()))
+    elif source.is_file() and source.suffix.lower() != ".zip":
+        yield [_file(source, source.parent)]
+    else:
+        with _archive(source, encoding) as archive:
+            yield _listed(_member(archive, one) for one in archive.infolist() if not one.is_dir())
+
+
+def _file(path: Path, folder: Path) -> File:
+    return File(PurePosixPath(path.relative_to(folder).as_posix()), lambda: path.open("rb"))
+
+
+def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> File:
+    path = PurePosixPath(member.filename.replace("\\", "/"))
+    return File(path, lambda: unpacked(archive, member))
 
 
 def _archive(source: Path, encoding: str | None) -> zipfile.ZipFile:
     """macOS writes names in UTF-8 without saying so, and Windows in the machine's code page."""
     try:
-        return zipfile.ZipFile(source, metadata_encoding="utf-8")
-    except UnicodeError:
+        with suppress(UnicodeError):
+            return zipfile.ZipFile(source, metadata_encoding="utf-8")
         return zipfile.ZipFile(source, metadata_encoding=encoding)
+    except (OSError, zipfile.BadZipFile, UnicodeError, LookupError) as error:
+        raise InputError(
+            f"Cannot read {printable(str(source))}: {getattr(error, 'strerror', None) or error}. "
+            "Give a recording, a folder of them, or a zip archive of one."
+        ) from error
 
 
 def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
@@ -96,10 +94,6 @@ def _listed(files: Iterator[File]) -> list[File]:
         return re.sub(r"\d+", lambda number: number[0].zfill(20), str(file.path)), str(file.path)
 
     return sorted((file for file in files if not is_hidden(file)), key=padded)
-
-
-def _opened(path: Path) -> io.BufferedReader:
-    return path.open("rb")
 
 
 def unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> io.BufferedReader:

@@ -27,7 +27,8 @@ MOST_HELD = 2**22
 Reader = Callable[[Span], np.ndarray]  # gives (records, channels, the samples of that span)
 
 
-def feature_names(recipe: Extraction) -> list[str]:
+@lru_cache(16)
+def feature_names(recipe: Extraction) -> tuple[str, ...]:
     """In the order of `extract`. Welch's come last, so that the released ones keep their places."""
     unit, half = ("Hz", recipe.rate / 2) if recipe.rate else ("per 1000 samples", 500)
     of_spectrum = [f"mean frequency {unit}", f"frequency spread {unit}", "spectral entropy"]
@@ -49,11 +50,11 @@ def feature_names(recipe: Extraction) -> list[str]:
     welch += [f"envelope Welch {band}" for band in bands(ENVELOPE_EDGES)]
     channels = recipe.channels
     pairs = zip(channels, _partners(len(channels)), strict=False)
-    return [
+    return (
         *(f"{channel} {name}" for channel in channels for name in own),
         *(f"{channel} correlation with {channels[at]}" for channel, at in pairs),
         *(f"{channel} {name}" for channel in channels for name in welch if recipe.welch),
-    ]
+    )
 
 
 def extract(windows: np.ndarray, recipe: Extraction) -> np.ndarray:

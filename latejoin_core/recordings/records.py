@@ -10,7 +10,7 @@ from latejoin_core import limits
 from latejoin_core.errors import InputError
 from latejoin_core.names import counted, feature_key, quoted, row_listing
 from latejoin_core.recordings.channels import Roles, assign_roles
-from latejoin_core.recordings.clocks import RATE_TOLERANCE, read_clock
+from latejoin_core.recordings.clocks import Timing, read_clock
 from latejoin_core.recordings.columns import BLOCK, Column, Recording, Span
 from latejoin_core.recordings.formulas import (
     MOST_HELD,
@@ -25,20 +25,6 @@ from latejoin_core.recordings.samples import bridged
 
 _SAMPLES_AT_ONCE = 2**15  # of all channels: few enough to stay in the processor's cache
 _BYTES_PER_SAMPLE = 130  # of a record that is taken whole, as a periodogram takes it
-
-
-@dataclass(frozen=True)
-class Timing:
-    rate: float | None = None
-    rate_from: str | None = None
-    clock: str | None = None  # the column
-    doubt: float = 0
-    gaps: tuple[int, ...] = ()  # the samples that follow one
-    choice: str | None = None  # the user's, if it made a difference
-
-    def agrees(self, rate: float | None) -> bool:
-        tolerance = max(RATE_TOLERANCE, 2 * self.doubt) * (rate or 0)
-        return abs((self.rate or 0) - (rate or 0)) <= tolerance
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,9 +128,9 @@ def _rows(read: Reader, starts: np.ndarray, size: int, recipe: Extraction) -> It
 
 def _timing(recording: Recording, roles: Roles) -> Timing:
     """The user's clock comes first, then a rate that the file states, then a column of times."""
-    stated = next(iter(roles.channels.values())).rate or recording.rate
+    stated = next(iter(roles.channels.values())).rate
     found = unclocked = Timing(stated, recording.stated_in) if stated else Timing()
-    if clocks := [_by_column(one, False, Timing()) for one in roles.clocks]:
+    if clocks := [read_clock(one, False) for one in roles.clocks]:
         best = min(clocks, key=lambda one: (not one.rate, round(one.doubt, 3)))
         found = replace(unclocked, clock=best.clock, gaps=best.gaps) if stated else best
         if stated and best.rate and not best.agrees(stated) and not roles.choice:
@@ -156,14 +142,8 @@ def _timing(recording: Recording, roles: Roles) -> Timing:
         recording.warnings.append(f"the clock {quoted(column.name)} has {column.error}.")
     if not roles.time and roles.choice != NO_CLOCK:
         return found
-    chosen = _by_column(roles.time, True, unclocked) if roles.time else Timing()
+    chosen = read_clock(roles.time, True) if roles.time else Timing()
+    if roles.time and not chosen.rate:
+        chosen = replace(unclocked, clock=chosen.clock, gaps=chosen.gaps)
     is_same = chosen.clock == found.clock and chosen.agrees(found.rate)
     return found if is_same else replace(chosen, choice=roles.choice)
-
-
-def _by_column(column: Column, is_chosen: bool, otherwise: Timing) -> Timing:
-    clock = read_clock(column, is_chosen)
-    if clock.rate:
-        source = f"the column {quoted(column.name)} (in {clock.unit})"
-        otherwise = Timing(clock.rate, source, doubt=clock.doubt)
-    return replace(otherwise, clock=column.name, gaps=tuple(clock.gaps))

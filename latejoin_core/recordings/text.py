@@ -79,10 +79,10 @@ class _Parser:
 
 
 def read_text(source: Source) -> Recording:
-    request = Request(source.name, None, None, (), False, is_waveform=True)
+    request = Request(source.name, encoding=source.encoding, is_waveform=True)
     numbers = source.held.enter_context(SpooledTemporaryFile(IN_MEMORY))  # noqa: SIM115
     size = source.stream.seek(0, io.SEEK_END)
-    with decoded(source.stream, request, source.encoding, IN_MEMORY) as text:
+    with decoded(source.stream, request, IN_MEMORY) as text:
         lines, separator = head_of(text, request)
         head, warnings = list(split(lines, separator)), list[str]()
         if separator == "," and _has_decimal_commas(head, source.wanted, warnings):
@@ -100,7 +100,7 @@ def read_text(source: Source) -> Recording:
             last_rows = np.r_[last_rows, rows][-_LONGEST_FOOTER:]
             has_word = np.any([words for _, words in parsed], axis=0)
             suspects = np.r_[suspects, has_word][-_LONGEST_FOOTER:]
-        warnings += encoding_doubts(text, source.encoding, filter(None, preamble.names))
+        warnings += encoding_doubts(text, request, filter(None, preamble.names))
     # A logger that is still running leaves its last row short.
     suspects[-1:] |= any(body.short.get(row, np.inf) < preamble.needed for row in last_rows[-1:])
     footer = last_rows[np.logical_and.accumulate(suspects[::-1])[::-1]]
@@ -112,12 +112,13 @@ def read_text(source: Source) -> Recording:
     for at, (name, parser) in enumerate(zip(preamble.names, parsers, strict=True)):
         fetch = strided(numbers, 8 * at, 8 * width, np.float64)
         unit = STAMPS if parser.kind == STAMPS else preamble.units.get(at, "")
-        column = Column(name, length - len(footer), fetch, unit, unfit=_unfit(parser, length))
+        unfit = _unfit(parser, length)
+        column = Column(name, length - len(footer), fetch, unit, preamble.rate, unfit)
         if parser.word and parser.word[0] not in footer:
             row, cell = parser.word
             column = replace(column, error=f"{quoted(cell)}, which is not a number, in row {row}")
         columns.append(column)
-    return Recording(columns, preamble.rate, preamble.stated_in, [*preamble.warnings, *warnings])
+    return Recording(columns, preamble.stated_in, [*preamble.warnings, *warnings])
 
 
 def _unfit(parser: _Parser, length: int) -> str:

@@ -20,7 +20,7 @@ def read_wav(source: Source) -> Recording:
     order = ">" if magic.startswith(b"RIFX") else "<"
     while (chunk := struct.unpack(f"{order}4sI", stream.read(8)))[0] != b"data":
         chunks[chunk[0]] = stream.read(chunk[1] + chunk[1] % 2)
-    coding, channels, rate, _, frame = struct.unpack_from(f"{order}HHIIH", chunks[b"fmt "])
+    coding, channels, hertz, _, frame = struct.unpack_from(f"{order}HHIIH", chunks[b"fmt "])
     if coding == _EXTENSIBLE:
         (coding,) = struct.unpack_from(f"{order}I", chunks[b"fmt "], 24)
     if coding not in (_WHOLE, _FLOAT):
@@ -30,15 +30,13 @@ def read_wav(source: Source) -> Recording:
     present = stream.seek(0, io.SEEK_END) - first
     stream.seek(first + min(stated, present))
     is_closed = stated <= present and _CHUNK_OR_END.match(stream.read(5))
+    length, rate = (stated if is_closed else present) // frame, float(hertz)
 
     def channel(at: int) -> Column:
         fetch = strided(stream, first + at * width, frame, f"V{width}")
-        length = (stated if is_closed else present) // frame
-        return Column("", length, lambda part: _decoded(fetch(part), order, coding))
+        return Column("", length, lambda part: _decoded(fetch(part), order, coding), rate=rate)
 
-    return Recording(
-        [*map(channel, range(channels))], float(rate), warnings=[UNCLOSED] * (not is_closed)
-    )
+    return Recording([*map(channel, range(channels))], warnings=[UNCLOSED] * (not is_closed))
 
 
 def _decoded(samples: np.ndarray, order: str, coding: int) -> np.ndarray:

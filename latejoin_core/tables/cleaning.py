@@ -9,9 +9,8 @@ from latejoin_core.activity import doing
 from latejoin_core.models.bad_cells import Fault, bad_cells
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.stuck import stuck_columns
-from latejoin_core.names import counted, printable, quoted
+from latejoin_core.names import counted, printable, quoted, row_listing
 from latejoin_core.schema import Fitted
-from latejoin_core.tables.cautions import row_listing
 from latejoin_core.tables.table import Table
 
 MOST_WARNINGS = 20  # one for each column and fault; the rest are counted

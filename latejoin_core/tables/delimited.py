@@ -40,21 +40,22 @@ _PLAIN = re.compile(rf"(?=\D*\d)(?:(?:(?!0\d+\n)-?\d++[.,]?\d*+(?:[eE][+-]?\d+)?
 _SURELY_DECIMAL = re.compile(r"(?:\b0|\d{4})[.,]|\d[.,](?!\d{3}\n)")
 
 
-def delimited_sheet(stream: io.BufferedReader, request: Request, encoding: str | None) -> Sheet:
+def delimited_sheet(stream: io.BufferedReader, request: Request) -> Sheet:
     size = stream.seek(0, io.SEEK_END)
-    with decoded(stream, request, encoding) as text:
+    with decoded(stream, request) as text:
         sheet = _read(text, stream, size, request)
         kinds = (as_text(column)[:1000].unique().to_pylist() for column in sheet.columns.values())
         cells = chain(sheet.headers, chain.from_iterable(kinds))
-        sheet.warnings += encoding_doubts(text, encoding, cells)
+        sheet.warnings += encoding_doubts(text, request, cells)
     return sheet
 
 
 @contextmanager
 def decoded(
-    stream: io.BufferedReader, request: Request, encoding: str | None, most: int = _EXAMINED_BYTES
+    stream: io.BufferedReader, request: Request, most: int = _EXAMINED_BYTES
 ) -> Iterator[io.TextIOWrapper]:
     """The text. Its first `most` bytes tell the encoding. A fault in it becomes a message."""
+    encoding = request.encoding
     try:
         "a".encode(encoding or "utf-8")
     except (LookupError, ValueError) as error:
@@ -79,8 +80,8 @@ def decoded(
         raise request.refusal(f"cannot be split into cells: {error}.") from error
 
 
-def encoding_doubts(text: io.TextIOWrapper, chosen: str | None, cells: Iterable[str]) -> list[str]:
-    if chosen or text.encoding.lower().startswith("utf-8"):
+def encoding_doubts(text: io.TextIOWrapper, request: Request, cells: Iterable[str]) -> list[str]:
+    if request.encoding or text.encoding.lower().startswith("utf-8"):
         return []
     cells = list(cells)
     shown = listing([cell for cell in cells if not cell.isascii()] or cells, 3)

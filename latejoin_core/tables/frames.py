@@ -11,7 +11,7 @@ from latejoin_core.names import printable
 from latejoin_core.tables.headers import Request, tidy_headers
 from latejoin_core.tables.sheet import Sheet
 
-_CELLS_AT_ONCE = 2**21
+_CELLS_AT_ONCE = 2**21  # few enough that their copies stay small
 
 
 def frame_sheet(frame: pd.DataFrame, request: Request) -> Sheet:
@@ -22,18 +22,13 @@ def frame_sheet(frame: pd.DataFrame, request: Request) -> Sheet:
     numeric = [at for at in request.candidates(headers) if types[at].kind in "fiub"]
     limits.check_features(request.name, len(numeric))
     numbers = np.empty((len(frame), len(numeric)))
-    for part in _parts(len(frame), len(numeric)):
-        cells = frame.iloc[part].take(numeric, axis=1)
-        numbers[part] = cells.to_numpy(dtype=np.float64, na_value=np.nan)
+    step = _CELLS_AT_ONCE // max(len(numeric), 1)
+    for start in range(0, len(frame), step):
+        cells = frame.iloc[start : start + step].take(numeric, axis=1)
+        numbers[start : start + step] = cells.to_numpy(dtype=np.float64, na_value=np.nan)
     columns = {at: frame.iloc[:, at] for at in sorted(set(range(len(headers))) - set(numeric))}
     rows = np.arange(len(frame)) + 1
     return Sheet(request.name, headers, rows, numbers, numeric, columns, index=frame.index)
-
-
-def _parts(records: int, width: int) -> list[slice]:
-    """Few enough cells at a time that their copies stay small."""
-    step = _CELLS_AT_ONCE // max(width, 1)
-    return [slice(start, start + step) for start in range(0, records, step)]
 
 
 def parquet_sheet(stream: BinaryIO, request: Request) -> Sheet:

@@ -27,10 +27,11 @@ class Request:
     """The arguments of `read_table`. With `features` None they are inferred."""
 
     name: str
-    label: str | None
-    features: tuple[str, ...] | None
-    ignore: tuple[str, ...]
-    optional_label: bool
+    label: str | None = None
+    features: tuple[str, ...] | None = None
+    ignore: tuple[str, ...] = ()
+    optional_label: bool = False
+    encoding: str | None = None
     is_waveform: bool = False  # its rows are samples, of which there may be any number
 
     def refusal(self, problem: str) -> InputError:

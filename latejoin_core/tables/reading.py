@@ -46,8 +46,6 @@ def read_table(
     blank_labels: bool = False,
     optional_label: bool = False,
     name: str | None = None,
-    encoding: str | None = None,
-    sheet: str | int | None = None,
 ) -> Table:
     """Read a file, a DataFrame or recordings, or raise an `InputError` that says what is wrong.
 
@@ -60,30 +58,23 @@ def read_table(
     blank_labels: keep records without a label, in place of dropping them with a warning.
     optional_label: a table without that column has no labels, and is no error.
     name: what messages call the table. By default, the file's name.
-    encoding, sheet: as for `table_options`, whose choices hold where these are not given.
     """
     if isinstance(source, np.ndarray) and features is not None:
         source = _as_records(source, features)
-    if not isinstance(source, str | os.PathLike | pd.DataFrame | np.ndarray) or (
-        isinstance(source, np.ndarray) and features is None
-    ):
+    elif not isinstance(source, str | os.PathLike | pd.DataFrame):
         raise InputError(f"A table is a path or a DataFrame, not {type(source).__name__}.")
+    path = source if isinstance(source, str | os.PathLike) else None
     request = Request(
-        name or (Path(source).name if isinstance(source, str | os.PathLike) else "the table"),
+        name or ("the table" if path is None else Path(path).name),
         None if label is None else str(label),
         None if features is None else tuple(features),
         (ignore,) if isinstance(ignore, str) else tuple(map(str, ignore)),
         optional_label,
+        chosen("encoding", path or ""),
     )
     doing(f"reading {request.name}")
     try:
-        if isinstance(source, pd.DataFrame):
-            return _to_table(frame_sheet(source, request), request, blank_labels)
-        if isinstance(source, np.ndarray):
-            return _to_table(_recordings_sheet(source, request, None), request, blank_labels)
-        encoding = encoding or chosen("encoding", source)
-        sheet = chosen("sheet", source) if sheet is None else str(sheet)
-        return _to_table(_file_sheet(source, request, encoding, sheet), request, blank_labels)
+        return _to_table(_sheet(source, request), request, blank_labels)
     except UnicodeError as error:
         problem = "holds text that is not valid Unicode. Read it again with its file's encoding."
         raise request.refusal(problem) from error
@@ -96,14 +87,16 @@ def table_stem(path: PathLike) -> str:
     return stem.stem if is_packed else stem.name
 
 
-def _file_sheet(
-    source: PathLike, request: Request, encoding: str | None, sheet: str | None
-) -> Sheet:
-    """The first bytes tell the format, since exports often carry the wrong extension."""
+def _sheet(source: TableSource | np.ndarray, request: Request) -> Sheet:
+    """A file's first bytes tell its format, since exports often carry the wrong extension."""
+    if isinstance(source, pd.DataFrame):
+        return frame_sheet(source, request)
+    if isinstance(source, np.ndarray):
+        return _recordings_sheet(source, request)
     path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises)
     try:
         if path.is_dir() or path.suffix.lower() in _OF_RECORDINGS:
-            return _recordings_sheet(source, request, encoding)
+            return _recordings_sheet(source, request)
         with path.open("rb") as file:
             stream: Any = file if file.seekable() else io.BufferedReader(io.BytesIO(file.read()))
             if stream.peek(5).startswith(b"PAR1\x15"):
@@ -111,12 +104,12 @@ def _file_sheet(
             if stream.peek(4).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
                 from latejoin_core.tables.workbook import workbook_sheet
 
-                return workbook_sheet(stream, request, sheet)
+                return workbook_sheet(stream, request, chosen("sheet", source))
             from latejoin_core.tables.delimited import delimited_sheet
 
-            if path.is_file() and _holds_samples(path, request, encoding):
-                return _recordings_sheet(source, request, encoding)
-            return delimited_sheet(stream, request, encoding)
+            if path.is_file() and _holds_samples(path, request):
+                return _recordings_sheet(source, request)
+            return delimited_sheet(stream, request)
     except OSError as error:
         raise InputError(
             f"Cannot read {printable(os.fspath(path))}: {error.strerror or error}. "
@@ -136,24 +129,22 @@ def _as_records(array: np.ndarray, features: Sequence[str]) -> pd.DataFrame | np
     return array
 
 
-def _holds_samples(path: Path, request: Request, encoding: str | None) -> bool:
+def _holds_samples(path: Path, request: Request) -> bool:
     """Whether features of recordings are wanted, and a text file names none."""
     from latejoin_core.tables.delimited import decoded
 
     if not Extraction.of(request.features or ()):
         return False
-    with path.open("rb") as stream, decoded(stream, request, encoding, 2**20) as text:
+    with path.open("rb") as stream, decoded(stream, request, 2**20) as text:
         text.seek(0)
         head = text.read(2**18).lower()
     return not any(word in head for word in (" rms of ", " kurtosis"))
 
 
-def _recordings_sheet(
-    source: PathLike | np.ndarray, request: Request, encoding: str | None
-) -> Sheet:
+def _recordings_sheet(source: PathLike | np.ndarray, request: Request) -> Sheet:
     from latejoin_core.recordings.as_table import recordings_sheet
 
-    return recordings_sheet(source, request, encoding)
+    return recordings_sheet(source, request)
 
 
 def _to_table(sheet: Sheet, request: Request, blank_labels: bool) -> Table:

@@ -24,7 +24,7 @@ NUMBERED, NAMED = ["channel 1", "channel 2"], ["x", "y"]
 
 
 def extract_folder(path, options):
-    extracted = extraction.extract_folder(path, options)
+    extracted = extraction.extract_recordings(path, options)
     return extracted.frame, extracted.warnings()
 
 

@@ -135,6 +135,6 @@ def test_a_released_bundle_gets_the_features_that_it_was_trained_on():
     released = pd.read_csv(Path(__file__).parents[2] / "compatibility" / "features-0.2.0.csv")
     recipe, at = Extraction.of(released.columns), np.arange(602)
     samples = np.array([np.sin(at**1.5), 3 + np.cos(at) * at / 100, 0 * at])
-    assert feature_names(recipe) == list(released)
+    assert feature_names(recipe) == tuple(released)
     values = extract(samples.reshape(3, 2, 301).swapaxes(0, 1), recipe)
     np.testing.assert_allclose(values, released, rtol=1e-7, atol=1e-9)

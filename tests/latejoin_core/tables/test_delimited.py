@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from latejoin_core.errors import InputError
-from latejoin_core.tables import read_table
+from latejoin_core.tables import read_table, table_options
 
 HEADER = "part,force,Größe,state\n"
 BODY = "W1,1234.5,-0.25,worn\nW2,987,3,good\nW3,20.125,1500,good\nW4,7,0.5,worn\n"
@@ -217,17 +217,19 @@ def test_another_code_page_is_never_garbled_in_silence(saved, encoding, words):
     except InputError as error:
         said = str(error)
     assert "--encoding" in said
-    table = read_table(path, label="state", encoding=encoding)
+    with table_options(encoding=encoding):
+        table = read_table(path, label="state")
     assert [*table.features, *set(table.labels)] == words
 
 
 def test_an_encoding_can_be_chosen(saved):
     path = saved(CLEAN.encode("cp850"))
-    table = read_table(path, encoding="cp850")
+    with table_options(encoding="cp850"):
+        table = read_table(path)
     assert (table.features, table.warnings) == (FEATURES, ())
     for encoding, message in [("utf-8", "not valid utf-8"), ("x", "no encoding 'x'")]:
-        with pytest.raises(InputError, match=message):
-            read_table(path, encoding=encoding)
+        with pytest.raises(InputError, match=message), table_options(encoding=encoding):
+            read_table(path)
 
 
 @pytest.mark.parametrize("name", ["Max", "Min", "SD", "Count"])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from latejoin_core.errors import InputError
-from latejoin_core.tables import read_table
+from latejoin_core.tables import read_table, table_options
 
 INPUTS = Path(__file__).parents[4] / "shared" / "inputs"
 FEATURES = ["force", "current", "temperature", "vibration"]
@@ -41,7 +41,8 @@ def test_a_doubt_is_voiced(name, warning):
 
 
 def test_labels_come_as_written():
-    polish = read_table(INPUTS / "b-cp1250.csv", label="label", encoding="cp1250")
+    with table_options(encoding="cp1250"):
+        polish = read_table(INPUTS / "b-cp1250.csv", label="label")
     assert "zużyta końcówka" in polish.labels
     tables = [read_table(INPUTS / f"codes-{site}.csv", label="label") for site in "ab"]
     assert {label for table in tables for label in table.labels} == {"1.1", "1.10", "2.1"}

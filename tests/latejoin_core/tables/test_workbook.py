@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 from latejoin_core.errors import InputError
-from latejoin_core.tables import read_table
+from latejoin_core.tables import read_table, table_options
 
 ROWS = [
     ["part", "day", "force", 50, "state"],
@@ -101,9 +101,11 @@ def test_empty_cut_off_and_foreign_archives(workbook, saved, tmp_path):
 @pytest.mark.parametrize("sheet", ["april", 2, "2"])
 def test_a_sheet_can_be_chosen_even_if_hidden(workbook, sheet):
     path = workbook(March=ROWS, April=ROWS[:2], hidden=["April"])
-    assert len(read_table(path, sheet=sheet)) == 1
-    with pytest.raises(InputError, match=r"no sheet 'May'\. Its sheets are 'March' and 'April'"):
-        read_table(path, sheet="May")
+    with table_options(sheet=sheet):
+        assert len(read_table(path)) == 1
+    message = r"no sheet 'May'\. Its sheets are 'March' and 'April'"
+    with pytest.raises(InputError, match=message), table_options(sheet="May"):
+        read_table(path)
 
 
 @pytest.mark.parametrize("name", ["plant.xls", "plant.ods"])
