@@ -57,15 +57,15 @@ def reproduce(
         settings=options.gather_settings(config, assignments),
     )
 
-    from latejoin._study.report import compile_report, write_report
+    from latejoin._study.report import write_report
     from latejoin._study.runner import run_study
     from latejoin._study.tables import SCALINGS, shown
 
     console.note(f"Data: {study.data.title}. Late classes: {', '.join(study.data.late)}.")
     with console.progress("dealing the records") as listener:
         results = run_study(study, workers or min(cpu_count(), MOST_WORKERS), listener)
-        report = compile_report(study, results)
-        page, *files = write_report(study, report, data)
+        report = write_report(study, results, data)
+    page, *files = report.paths
     console.warn(report.warnings)
     if as_json:
         console.show_json(
@@ -75,21 +75,21 @@ def reproduce(
                 "late": study.data.late,
                 "seeds": study.seeds,
                 "experiments": study.experiments,
-                "claims": report.claims.to_dict("records"),
+                "claims": [verdict._asdict() for verdict in report.verdicts],
                 "page": str(page.resolve()),
                 "files": [str(path.resolve()) for path in files],
                 "warnings": report.warnings,
             }
         )
         return
-    for first, *_ in report.tables.values():
+    for first in (own[0] for own in report.exhibits.values() if not own[0].picture):
         text = shown(first.frame).iloc[:, :COLUMNS_SHOWN]
         console.say(first.title, "bold")
         console.show_table(text.columns.tolist(), text.to_numpy().tolist())
         console.say()
     for verdict in report.verdicts:
         where = SCALINGS[verdict.scaling]
-        console.say(f"{verdict.claim.statement}: {verdict.word} with {where}.", "bold")
+        console.say(f"{verdict.claim}: {verdict.verdict} with {where}.", "bold")
         console.say(f"  {verdict.evidence}")
     if study.data.synthetic:
         console.say("These records are synthetic: the figures say nothing about real data.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -25,16 +26,12 @@ class Claim:
     test: Callable[[Results, str], Finding]
 
 
-@dataclass(frozen=True)
-class Verdict:
-    claim: Claim
+class Verdict(NamedTuple):
+    claim: str
     scaling: str
-    holds: bool
+    verdict: str  # "holds" or "does not hold"
     evidence: str
-
-    @property
-    def word(self) -> str:
-        return "holds" if self.holds else "does not hold"
+    rule: str
 
 
 def _means(results: Results, kind: str, scaling: str, options: Sequence[str]) -> pd.DataFrame:
@@ -86,9 +83,8 @@ def _experts_beat_confidence(results: Results, scaling: str) -> Finding:
         f"ROC-AUC: experts {experts.mean():.3f}, softmax {softmax.mean():.3f}, energy "
         f"{energy.mean():.3f}. Ahead of both on {ahead} of {len(experts)} seeds."
     )
-    return experts.mean() > max(softmax.mean(), energy.mean()) and 2 * ahead > len(
-        experts
-    ), evidence
+    holds = experts.mean() > max(softmax.mean(), energy.mean()) and 2 * ahead > len(experts)
+    return holds, evidence
 
 
 def _small_budget_is_enough(results: Results, scaling: str) -> Finding:
@@ -146,5 +142,6 @@ def verdicts(
     for claim in CLAIMS:
         for scaling in scalings if set(claim.needs) <= set(experiments) else ():
             holds, evidence = claim.test(results, scaling)
-            found.append(Verdict(claim, scaling, bool(holds), evidence))
+            word = "holds" if holds else "does not hold"
+            found.append(Verdict(claim.statement, scaling, word, evidence, claim.rule))
     return found

@@ -1,7 +1,6 @@
 """Figure A1, the sweeps, and figure A2, the budget grid."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -10,35 +9,26 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
-from latejoin._reports.figures import INK, VERMILION, Picture, mark, picture
+from latejoin._reports.figures import INK, VERMILION, mark, picture
 from latejoin._study.expanders import ADAPTIVE, REFERENCES, REPLAY
 from latejoin._study.results import Job, Results
-from latejoin._study.tables import NAMES, SCALINGS, file_stem
+from latejoin._study.tables import NAMES, Exhibit
 
 PANELS = {"old": "(a) Old classes", "new": "(b) New classes", "balance": "(c) Harmonic mean"}
 
 
-@dataclass(frozen=True)
-class Illustration:
-    name: str  # of its files
-    title: str
-    caption: str
-    picture: Picture
-    frame: pd.DataFrame  # the values drawn
-
-
 def illustrations(
     results: Results, experiments: Sequence[str], scalings: Sequence[str]
-) -> dict[str, list[Illustration]]:
+) -> dict[str, list[Exhibit]]:
     makers = {"sweeps": _figure_a1, "budget": _figure_a2}
     return {
-        name: [make(results, scaling) for scaling in scalings]
+        name: [make(results, scaling).under(scaling) for scaling in scalings]
         for name, make in makers.items()
         if name in experiments
     }
 
 
-def _figure_a1(results: Results, scaling: str) -> Illustration:
+def _figure_a1(results: Results, scaling: str) -> Exhibit:
     beside = [job for job in results.jobs("verified", scaling) if job.option in (*REPLAY, ADAPTIVE)]
     jobs = [*(job for name in REFERENCES for job in results.sweep(scaling, name)), *beside]
     frame = pd.DataFrame([_point(results, job) for job in jobs]).astype({"weight": float})
@@ -64,13 +54,9 @@ def _figure_a1(results: Results, scaling: str) -> Illustration:
         "Each curve follows one reference as its weight rises, averaged as in table 2(a). A ring "
         "marks the highest harmonic mean of old and new accuracy."
     )
-    return Illustration(
-        file_stem("figure-a1", scaling),
-        f"Figure A1: LwF and EWC at every weight, {SCALINGS[scaling]}",
-        caption,
-        picture(draw, "Old against new accuracy along the LwF and EWC sweeps", (10, 3.7)),
-        frame,
-    )
+    drawn = picture(draw, "Old against new accuracy along the LwF and EWC sweeps", (10, 3.7))
+    title = "Figure A1: LwF and EWC at every weight"
+    return Exhibit("figure-a1", title, caption, frame, picture=drawn)
 
 
 def _point(results: Results, job: Job) -> dict[str, object]:
@@ -91,7 +77,7 @@ def _ring(axes: Axes, x: float, y: float) -> None:
     axes.plot(x, y, "o", markersize=11, markerfacecolor="none", markeredgecolor=INK)
 
 
-def _figure_a2(results: Results, scaling: str) -> Illustration:
+def _figure_a2(results: Results, scaling: str) -> Exhibit:
     grid = results.budget(scaling)
 
     def draw(figure: Figure) -> None:
@@ -101,14 +87,13 @@ def _figure_a2(results: Results, scaling: str) -> Illustration:
             axes.set(title=title, xlabel="n: labelled records of each late class")
         panels[0].set_ylabel("b: retained records of each old class")
 
-    return Illustration(
-        file_stem("figure-a2", scaling),
-        f"Figure A2: the joining site's budget under Local, {SCALINGS[scaling]}",
+    caption = (
         "All late classes arrive at once. Old-class accuracy is the mean over all four sites. "
-        "The outline marks n ≥ 3 with b ≥ 1.",
-        picture(draw, "Heat maps of accuracy over the budgets n and b", (10, 3.6)),
-        grid.reset_index(),
+        "The outline marks n ≥ 3 with b ≥ 1."
     )
+    drawn = picture(draw, "Heat maps of accuracy over the budgets n and b", (10, 3.6))
+    title = "Figure A2: the joining site's budget under Local"
+    return Exhibit("figure-a2", title, caption, grid.reset_index(), picture=drawn)
 
 
 def _draw_heat_map(axes: Axes, cells: pd.DataFrame) -> None:

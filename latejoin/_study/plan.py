@@ -1,7 +1,7 @@
 """The jobs of each experiment. Some depend on results, so a plan is asked until it adds none."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from latejoin._study.design import Study
@@ -19,7 +19,11 @@ LOWEST_WEIGHT, HIGHEST_WEIGHT = 1e-4, 1e17  # soon after that, Adam's squared gr
 PAST_THE_PEAK = 100  # these curves have long flat stretches, so one step down proves no peak
 WIDEST_STEP = 6  # between the best weight and its neighbours
 STAGE_SCALING = "pooled"  # so that no stage is blamed for a scaler that the pool has skewed
-STAGE_MEASURES = {"screening": "auroc", "grouping": "matched", "verified": "balance"}
+STAGES = {  # by the kind of job: the alternatives, and the measure that ranks them
+    "screening": (tuple(SCREENS), "auroc"),
+    "grouping": (GROUPINGS, "matched"),
+    "verified": ((*CONFIGURATIONS, *OTHER_EXPANDERS), "balance"),
+}
 
 Plan = Callable[[Study, Results], list[Job]]
 
@@ -64,33 +68,22 @@ def open_end(results: Results, sweep: list[Job]) -> Job | None:
     return sweep[-1] if sweep[-1].weight < PAST_THE_PEAK * results.best(sweep).weight else None
 
 
-def stage_jobs() -> dict[str, list[Job]]:
-    options = {
-        "screening": tuple(SCREENS),
-        "grouping": GROUPINGS,
-        "verified": (*CONFIGURATIONS, *OTHER_EXPANDERS),
-    }
-    return {kind: [Job(kind, STAGE_SCALING, name) for name in options[kind]] for kind in options}
+def stage_jobs(kind: str) -> list[Job]:
+    return [Job(kind, STAGE_SCALING, option) for option in STAGES[kind][0]]
 
 
-def strongest_chain(results: Results) -> tuple[str, ...]:
-    stages = stage_jobs().items()
-    return tuple(results.best(jobs, STAGE_MEASURES[kind]).option for kind, jobs in stages)
-
-
-def _chains(strongest: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-    """The paper's, then one stage swapped at a time, then all three."""
-    yield PAPER_CHAIN
-    for place, option in enumerate(strongest):
-        yield (*PAPER_CHAIN[:place], option, *PAPER_CHAIN[place + 1 :])
-    yield strongest
+def strongest(results: Results, kind: str) -> str:
+    return results.best(stage_jobs(kind), STAGES[kind][1]).option
 
 
 def _stages(study: Study, results: Results) -> list[Job]:
-    alone = [job for jobs in stage_jobs().values() for job in jobs]
-    if not all((job, study.seeds[0]) in results.rows for job in alone):
+    """Each stage alone. Then the paper's chain, one stage swapped at a time, and all three."""
+    alone = [job for kind in STAGES for job in stage_jobs(kind)]
+    if not all(job in results.runs for job in alone):
         return alone
-    chains = dict.fromkeys(map(LINK.join, _chains(strongest_chain(results))))
+    best = tuple(strongest(results, kind) for kind in STAGES)
+    swaps = [(*PAPER_CHAIN[:at], option, *PAPER_CHAIN[at + 1 :]) for at, option in enumerate(best)]
+    chains = dict.fromkeys(map(LINK.join, [PAPER_CHAIN, *swaps, best]))
     whole = Job("autonomous", STAGE_SCALING, "adaptive")
     return [*(Job("chain", STAGE_SCALING, chain) for chain in chains), whole]
 

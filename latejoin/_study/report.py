@@ -11,10 +11,10 @@ from latejoin._study.claims import Verdict, verdicts
 from latejoin._study.design import PAGE, Study
 from latejoin._study.expanders import REFERENCES
 from latejoin._study.experiments import EVERY_SUBSET_UP_TO
-from latejoin._study.figures import Illustration, illustrations
+from latejoin._study.figures import illustrations
 from latejoin._study.plan import open_end
-from latejoin._study.results import Job, Results
-from latejoin._study.tables import NAMES, SCALINGS, Summary, shown, summaries
+from latejoin._study.results import Results
+from latejoin._study.tables import NAMES, SCALINGS, Exhibit, shown, summaries
 from latejoin_core.files import PathLike, check_outputs, replacing, together
 from latejoin_core.names import counted
 from latejoin_core.settings import as_text, dashed
@@ -24,43 +24,27 @@ from latejoin_core.tables import write_csv
 @dataclass(frozen=True)
 class Report:
     verdicts: list[Verdict]
-    tables: dict[str, list[Summary]]  # by experiment
-    figures: dict[str, list[Illustration]]
-    measurements: dict[str, pd.DataFrame]  # every row of each kind of job
+    exhibits: dict[str, list[Exhibit]]  # by experiment
     warnings: list[str]
-
-    @property
-    def claims(self) -> pd.DataFrame:
-        rows = [
-            (found.claim.statement, found.scaling, found.word, found.evidence, found.claim.rule)
-            for found in self.verdicts
-        ]
-        return pd.DataFrame(rows, columns=["claim", "scaling", "verdict", "evidence", "rule"])
+    paths: list[Path]  # the page comes first
 
 
-def compile_report(study: Study, results: Results) -> Report:
-    chosen = (results, study.experiments, study.scalings)
-    kinds = dict.fromkeys(job.kind for job, _ in results.rows)
-    return Report(
-        verdicts(*chosen),
-        summaries(results, study.experiments),
-        illustrations(*chosen),
-        {kind: results.frame(results.jobs(kind)) for kind in kinds},
-        [*study.warnings, *_doubts(study, results)],
-    )
-
-
-def write_report(study: Study, report: Report, source: PathLike) -> list[Path]:
-    """Write everything, unless that would overwrite `source`. The page is listed first."""
-    figures = [figure for own in report.figures.values() for figure in own]
-    frames = {"claims": report.claims} if report.verdicts else {}
-    frames |= {table.name: table.frame for own in report.tables.values() for table in own}
-    frames |= {figure.name: figure.frame for figure in figures}
-    frames |= {f"measurements/{kind}": frame for kind, frame in report.measurements.items()}
+def write_report(study: Study, results: Results, source: PathLike) -> Report:
+    """Write everything, unless that would overwrite `source`."""
+    found = verdicts(results, study.experiments, study.scalings)
+    exhibits = summaries(results, study.experiments)
+    exhibits |= illustrations(results, study.experiments, study.scalings)
+    every = [each for own in exhibits.values() for each in own]
+    frames = {"claims": pd.DataFrame(found)} if found else {}
+    frames |= {each.name: each.frame for each in every}
+    for kind in dict.fromkeys(job.kind for job in results.runs):
+        frames[f"measurements/{kind}"] = results.frame(results.jobs(kind))
     sheets = {study.folder / f"{name}.csv": frame for name, frame in frames.items()}
-    drawings = {study.folder / f"{figure.name}.svg": figure.picture for figure in figures}
-    paths = [study.folder / PAGE, *sheets, *drawings]
-    check_outputs(paths, [source])
+    drawings = {study.folder / f"{each.name}.svg": each.picture for each in every if each.picture}
+    warnings = [*study.warnings, *_doubts(study, results)]
+    report = Report(found, exhibits, warnings, [study.folder / PAGE, *sheets, *drawings])
+    check_outputs(report.paths, [source])
+    changed = [f"{dashed(name)} = {as_text(value)}" for name, value in study.overrides.items()]
     with together():
         for path, frame in sheets.items():
             write_csv(frame, path)
@@ -68,28 +52,25 @@ def write_report(study: Study, report: Report, source: PathLike) -> list[Path]:
             with replacing(path) as draft:
                 draft.write_bytes(base64.b64decode(drawing.source.partition(",")[2]))
         write_page(
-            paths[0],
+            study.folder / PAGE,
             "reproduce.html",
             study=study,
             report=report,
             shown=shown,
             scalings=SCALINGS,
-            changed=[
-                f"{dashed(name)} = {as_text(value)}" for name, value in study.overrides.items()
-            ],
+            changed=changed,
             synthetic=study.data.synthetic,
-            warnings=report.warnings,
+            warnings=warnings,
         )
-    return paths
+    return report
 
 
 def _doubts(study: Study, results: Results) -> list[str]:
     doubts = []
     if len(study.seeds) == 1:
         doubts.append("One seed gives no deviation, and a verdict may turn on a single record.")
-    if len(study.data.late) > EVERY_SUBSET_UP_TO and results.jobs("verified") + results.jobs(
-        "sweeps"
-    ):
+    over_subsets = results.jobs("verified") + results.jobs("sweeps")
+    if over_subsets and len(study.data.late) > EVERY_SUBSET_UP_TO:
         doubts.append(
             "The late classes have too many subsets to try, so a sample of them was used."
         )
@@ -108,13 +89,9 @@ def _doubts(study: Study, results: Results) -> list[str]:
 
 
 def _unmatched_seeds(study: Study, results: Results) -> str:
-    missed = {
-        scaling: int((results.by_seed(Job("autonomous", scaling, "dual"))["one_to_one"] == 0).sum())
-        for scaling in study.scalings
-        if "autonomous" in study.experiments
-    }
+    jobs = [job for job in results.jobs("autonomous") if job.option == "dual"]
     return " and ".join(
-        f"{count} of {counted(len(study.seeds), 'seed')} with {SCALINGS[scaling]}"
-        for scaling, count in missed.items()
-        if count
+        f"{missed} of {counted(len(study.seeds), 'seed')} with {SCALINGS[job.scaling]}"
+        for job in jobs
+        if (missed := sum(~results.runs[job]["one_to_one"]))
     )

@@ -1,6 +1,6 @@
 """Jobs, and what they measured."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -26,33 +26,28 @@ class Job:
 @dataclass
 class Results:
     seeds: tuple[int, ...]
-    rows: dict[tuple[Job, int], list[Row]] = field(default_factory=dict)
-    _means: dict[Job, pd.Series] = field(default_factory=dict, repr=False)
+    runs: dict[Job, pd.DataFrame] = field(default_factory=dict)  # in the order of the plan
+
+    def add(self, job: Job, by_seed: Iterable[list[Row]]) -> None:
+        about = {"scaling": job.scaling, "option": job.option, "weight": job.weight}
+        pairs = zip(self.seeds, by_seed, strict=True)
+        rows = [about | {"seed": seed} | row for seed, own in pairs for row in own]
+        self.runs[job] = pd.DataFrame(rows).fillna(float("nan")).infer_objects()
 
     def jobs(self, kind: str, scaling: str | None = None) -> list[Job]:
-        """In the order in which they were planned."""
-        planned = dict.fromkeys(job for job, _ in self.rows if job.kind == kind)
-        return [job for job in planned if scaling in (None, job.scaling)]
+        return [job for job in self.runs if job.kind == kind and scaling in (None, job.scaling)]
 
     def frame(self, jobs: Sequence[Job]) -> pd.DataFrame:
         """Every row of these jobs, beside what it was measured on."""
-        rows = [
-            {"scaling": job.scaling, "option": job.option, "weight": job.weight, "seed": seed} | row
-            for job in jobs
-            for seed in self.seeds
-            for row in self.rows[job, seed]
-        ]
-        frame = pd.DataFrame(rows).fillna(float("nan")).infer_objects()
+        frame = pd.concat([self.runs[job] for job in jobs], ignore_index=True)
         return frame if frame["weight"].any() else frame.drop(columns="weight")
 
     def by_seed(self, job: Job) -> pd.DataFrame:
         """One row for each seed: the mean over its arrival patterns, if it has several."""
-        return self.frame([job]).groupby("seed", sort=False).mean(numeric_only=True)
+        return self.runs[job].groupby("seed", sort=False).mean(numeric_only=True)
 
     def mean(self, job: Job) -> pd.Series:
-        if job not in self._means:
-            self._means[job] = with_balance(self.by_seed(job).mean())
-        return self._means[job]
+        return with_balance(self.by_seed(job).mean())
 
     def sweep(self, scaling: str, reference: str) -> list[Job]:
         """The jobs of one sweep, by rising weight."""

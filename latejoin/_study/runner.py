@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from joblib import Parallel, delayed
@@ -28,7 +29,7 @@ MEASURES: dict[str, Callable[..., list[Row]]] = {
     "chain": stages.chain,
 }
 
-Task = tuple[Callable[..., None], Trial, object]
+Task = Callable[[], None]
 
 
 def run_study(study: Study, workers: int, listener: Listener = ignore) -> Results:
@@ -38,30 +39,25 @@ def run_study(study: Study, workers: int, listener: Listener = ignore) -> Result
         def perform(phase: str, tasks: Sequence[Task]) -> None:
             if tasks:
                 listener(Event(phase, 1, len(tasks)))
-                finished = parallel(delayed(_on_one_thread)(*task) for task in tasks)
-                for count, _ in enumerate(finished, start=1):
+                for count, _ in enumerate(parallel(map(delayed(_on_one_thread), tasks)), start=1):
                     listener(Event(phase, count + 1, len(tasks)))
 
         for experiment in study.experiments:
-            while jobs := _unfinished(PLANS[experiment](study, results), results):
-                pairs = [(job, trial.scaled(job.scaling)) for job in jobs for trial in trials]
-                missing = [(job, trial) for job, trial in pairs if _kept(trial, job) is None]
+            plan = PLANS[experiment]
+            while jobs := [job for job in plan(study, results) if job not in results.runs]:
+                missing = [(t, job) for job in jobs for t in trials if not _kept(t, job)]
                 perform("federating", _federations(missing))
-                perform(experiment, [(_measure, trial, job) for job, trial in missing])
-                for job, trial in pairs:
-                    results.rows[job, trial.settings.seed] = _kept(trial, job) or []
+                perform(experiment, [partial(_measure, trial, job) for trial, job in missing])
+                for job in jobs:
+                    results.add(job, (_kept(trial, job) for trial in trials))
     return results
 
 
-def _unfinished(jobs: list[Job], results: Results) -> list[Job]:
-    return [job for job in jobs if (job, results.seeds[0]) not in results.rows]
-
-
-def _federations(pairs: Sequence[tuple[Job, Trial]]) -> list[Task]:
+def _federations(pairs: Sequence[tuple[Trial, Job]]) -> list[Task]:
     """The sessions that these jobs start from, and that have not been run."""
     sessions = {
-        trial.bundle_path(method): (Trial.federate, trial, method)
-        for job, trial in pairs
+        trial.bundle_path(method): partial(trial.federate, method)
+        for trial, job in ((trial.scaled(job.scaling), job) for trial, job in pairs)
         for method in map(method_of, job.option.split(stages.LINK))
     }
     return [task for path, task in sessions.items() if not _is_whole(path)]
@@ -74,15 +70,15 @@ def _is_whole(bundle: Path) -> bool:
         return False
 
 
-def _on_one_thread(work: Callable[..., None], trial: Trial, argument: object) -> None:
+def _on_one_thread(task: Task) -> None:
     """So that sums keep their order, and no figure depends on the number of workers."""
     with threadpool_limits(1):
-        work(trial, argument)
+        task()
 
 
 def _measure(trial: Trial, job: Job) -> None:
     weight = (job.weight,) if job.weight else ()
-    rows = MEASURES[job.kind](trial, job.option, *weight)
+    rows = MEASURES[job.kind](trial.scaled(job.scaling), job.option, *weight)
     with replacing(_path(trial, job)) as draft:
         draft.write_text(json.dumps(rows), encoding="utf-8")
 
@@ -91,8 +87,8 @@ def _path(trial: Trial, job: Job) -> Path:
     return trial.folder / f"{job.name}.json"
 
 
-def _kept(trial: Trial, job: Job) -> list[Row] | None:
+def _kept(trial: Trial, job: Job) -> list[Row]:
     try:
         return json.loads(_path(trial, job).read_text(encoding="utf-8"))
     except (OSError, ValueError):
-        return None
+        return []

@@ -1,13 +1,14 @@
 """The study's tables. A figure is a mean over the seeds, beside its sample deviation."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from latejoin._reports.figures import Picture
 from latejoin._reports.page import cell
 from latejoin._study.expanders import ADAPTIVE, CONFIGURATIONS, REFERENCES
-from latejoin._study.plan import STAGE_SCALING, stage_jobs, strongest_chain
+from latejoin._study.plan import STAGE_SCALING, stage_jobs, strongest
 from latejoin._study.results import Job, Results
 from latejoin._study.screens import COMPARED_SCREENS
 from latejoin._study.stages import LINK
@@ -40,6 +41,8 @@ ACCURACIES = {
     "new": "New",
     "forgetting": "Forgetting",
 }
+# Under pooled scaling every site reads the test records alike.
+POOLED_ACCURACIES = {name: title for name, title in ACCURACIES.items() if name != "joining"}
 SCREENING = {
     "auroc": "ROC-AUC",
     "precision": "Average precision",
@@ -54,12 +57,19 @@ Cells = dict[str, object]
 
 
 @dataclass(frozen=True)
-class Summary:
-    name: str  # of its file
+class Exhibit:
+    """A table, or a figure with the values that it draws."""
+
+    name: str  # of its files
     title: str
     caption: str
     frame: pd.DataFrame
-    words: int = 1  # how many columns come before the figures
+    words: int = 1  # how many columns come before the numbers
+    picture: Picture | None = None
+
+    def under(self, scaling: str) -> "Exhibit":
+        name = self.name if scaling == "site" else f"{self.name}-{scaling}"
+        return replace(self, name=name, title=f"{self.title}, {SCALINGS[scaling]}")
 
 
 def shown(frame: pd.DataFrame) -> pd.DataFrame:
@@ -71,25 +81,25 @@ def shown(frame: pd.DataFrame) -> pd.DataFrame:
     return text
 
 
-def summaries(results: Results, experiments: Sequence[str]) -> dict[str, list[Summary]]:
+def summaries(results: Results, experiments: Sequence[str]) -> dict[str, list[Exhibit]]:
     """The tables of each experiment. Those under pooled scaling belong to `scaling`."""
     makers = {
         "verified": (_table_2a,),
         "autonomous": (_table_2b, _table_a2),
         "screening": (_table_a1,),
     }
-    chosen = {name: makers[name] for name in experiments if name in makers}
-    found = {name: [make(results, "site") for make in chosen[name]] for name in chosen}
+    chosen = [name for name in experiments if name in makers]
+    found = {
+        name: [make(results, "site").under("site") for make in makers[name]] for name in chosen
+    }
     if "scaling" in experiments and chosen:
-        pooled = [make(results, "pooled") for name in chosen for make in chosen[name]]
-        found["scaling"] = [_both_scalings(results, list(chosen)), *pooled]
+        pooled = [
+            make(results, "pooled").under("pooled") for name in chosen for make in makers[name]
+        ]
+        found["scaling"] = [_both_scalings(results, chosen), *pooled]
     if "stages" in experiments:
         found["stages"] = [_chains(results), *_stages_alone(results)]
     return found
-
-
-def file_stem(name: str, scaling: str) -> str:
-    return name if scaling == "site" else f"{name}-{scaling}"
 
 
 def _figures(results: Results, job: Job, columns: Mapping[str, str]) -> Cells:
@@ -118,19 +128,18 @@ def _configurations(
             yield {"Configuration": name} | _figures(results, best, ACCURACIES), best
 
 
-def _table_2a(results: Results, scaling: str) -> Summary:
+def _table_2a(results: Results, scaling: str) -> Exhibit:
     rows = list(_configurations(results, "verified", scaling))
-    patterns = len(results.rows[Job("verified", scaling, ADAPTIVE), results.seeds[0]])
+    patterns = len(results.runs[Job("verified", scaling, ADAPTIVE)]) // len(results.seeds)
     caption = f"Each seed is first averaged over {patterns} subsets of the late classes."
     if swept := [job for _, job in rows if job and job.weight]:
         weights = " and ".join(f"{job.weight:g} for {NAMES[job.option]}" for job in swept)
         caption += f" The best weights, {weights}, were picked on the test records."
-    title = f"Table 2(a): verified labels, {SCALINGS[scaling]}"
     frame = pd.DataFrame([cells for cells, _ in rows])
-    return Summary(file_stem("table-2a", scaling), title, caption, frame)
+    return Exhibit("table-2a", "Table 2(a): verified labels", caption, frame)
 
 
-def _table_2b(results: Results, scaling: str) -> Summary:
+def _table_2b(results: Results, scaling: str) -> Exhibit:
     rows = [
         cells | (_naming(results, job) if job else {})
         for cells, job in _configurations(results, "autonomous", scaling)
@@ -139,42 +148,35 @@ def _table_2b(results: Results, scaling: str) -> Summary:
         "A group counts as the condition that most of its members have. Where that match is not "
         "one to one, a split condition costs nothing; “named one to one” makes it cost."
     )
-    title = f"Table 2(b): no labels, {SCALINGS[scaling]}"
-    return Summary(file_stem("table-2b", scaling), title, caption, pd.DataFrame(rows))
+    return Exhibit("table-2b", "Table 2(b): no labels", caption, pd.DataFrame(rows))
 
 
 def _naming(results: Results, job: Job) -> Cells:
-    return _figures(results, job, ONE_TO_ONE) | _matches(results, job)
+    matched = f"{results.runs[job]['one_to_one'].sum()} of {len(results.seeds)}"
+    return _figures(results, job, ONE_TO_ONE) | {"Seeds matched one to one": matched}
 
 
-def _matches(results: Results, job: Job) -> Cells:
-    matched = int(results.by_seed(job)["one_to_one"].sum())
-    return {"Seeds matched one to one": f"{matched} of {len(results.seeds)}"}
-
-
-def _table_a2(results: Results, scaling: str) -> Summary:
+def _table_a2(results: Results, scaling: str) -> Exhibit:
     runs = results.frame([Job("autonomous", scaling, option) for option in ("dual", ADAPTIVE)])
     frame = runs[list(GROUPING)].rename(columns=GROUPING)
     frame.insert(0, "Method", runs["option"].replace("dual", "paper"))
     frame.insert(1, "Seed", runs["seed"].astype(str))
     frame["One to one"] = runs["one_to_one"].map({True: "yes", False: "no"})
     caption = "The index is taken over the records in a group. Unassigned records train nothing."
-    title = f"Table A2: grouping, {SCALINGS[scaling]}"
-    return Summary(file_stem("table-a2", scaling), title, caption, frame, words=2)
+    return Exhibit("table-a2", "Table A2: grouping", caption, frame, words=2)
 
 
-def _table_a1(results: Results, scaling: str) -> Summary:
+def _table_a1(results: Results, scaling: str) -> Exhibit:
     jobs = [Job("screening", scaling, screen) for screen in COMPARED_SCREENS]
     rows = [{"Score": NAMES[job.option]} | _figures(results, job, SCREENING) for job in jobs]
     caption = (
         "On the joining site's pool. Equal acceptance is each score's 0.9 quantile on the pool's "
         "familiar records. τ is the threshold that the established sites set beforehand."
     )
-    title = f"Section 6.1 and table A1: screening, {SCALINGS[scaling]}"
-    return Summary(file_stem("table-a1", scaling), title, caption, pd.DataFrame(rows))
+    return Exhibit("table-a1", "Section 6.1 and table A1: screening", caption, pd.DataFrame(rows))
 
 
-def _both_scalings(results: Results, kinds: Sequence[str]) -> Summary:
+def _both_scalings(results: Results, kinds: Sequence[str]) -> Exhibit:
     measures = {
         "verified": {"base": "Base session", "old": "Verified, old", "new": "Verified, new"},
         "autonomous": {"old": "No labels, old", "new": "No labels, new"},
@@ -191,10 +193,10 @@ def _both_scalings(results: Results, kinds: Sequence[str]) -> Summary:
                     row |= _figures(results, job, {measure: f"{method}, {name}"})
             rows.append(row)
     caption = "The same splits under both. The paper's method is the experts, DBSCAN and Dual."
-    return Summary("scaling", "Per-site against pooled scaling", caption, pd.DataFrame(rows))
+    return Exhibit("scaling", "Per-site against pooled scaling", caption, pd.DataFrame(rows))
 
 
-def _stages_alone(results: Results) -> Iterator[Summary]:
+def _stages_alone(results: Results) -> Iterator[Exhibit]:
     about = {
         "screening": ("Screening", SCREENING, "The strongest has the highest ROC-AUC."),
         "grouping": (
@@ -206,38 +208,34 @@ def _stages_alone(results: Results) -> Iterator[Summary]:
         ),
         "verified": (
             "Expansion",
-            ACCURACIES,
+            POOLED_ACCURACIES,
             "Each is given verified labels, as in table 2(a). The strongest has the highest "
             "harmonic mean of old and new accuracy.",
         ),
     }
-    for (kind, jobs), strongest in zip(stage_jobs().items(), strongest_chain(results), strict=True):
-        stage, columns, caption = about[kind]
-        columns = {name: title for name, title in columns.items() if name != "joining"}
+    for kind, (stage, columns, caption) in about.items():
+        jobs = stage_jobs(kind)
         rows = [{stage: NAMES[job.option]} | _figures(results, job, columns) for job in jobs]
-        title = f"{stage} alone. Strongest: {NAMES[strongest]}"
-        yield Summary(f"stage-{stage.lower()}", title, caption, pd.DataFrame(rows))
+        title = f"{stage} alone. Strongest: {NAMES[strongest(results, kind)]}"
+        yield Exhibit(f"stage-{stage.lower()}", title, caption, pd.DataFrame(rows))
 
 
-def _chains(results: Results) -> Summary:
-    columns = {name: title for name, title in ACCURACIES.items() if name != "joining"}
+def _chains(results: Results) -> Exhibit:
+    jobs = {
+        " → ".join(NAMES[name] for name in job.option.split(LINK)): job
+        for job in results.jobs("chain")
+    }
+    jobs["adaptive as a whole"] = Job("autonomous", STAGE_SCALING, ADAPTIVE)
     rows = [
         {"Screening, grouping, expansion": name}
-        | _figures(results, job, columns)
+        | _figures(results, job, POOLED_ACCURACIES)
         | _naming(results, job)
-        for name, job in (
-            *((_chain_name(job), job) for job in results.jobs("chain")),
-            ("adaptive as a whole", Job("autonomous", STAGE_SCALING, ADAPTIVE)),
-        )
+        for name, job in jobs.items()
     ]
     caption = (
         "The paper's chain, then each stage swapped for its strongest, then all three. The "
         "strongest were picked on these same seeds, which flatters them."
     )
-    return Summary(
+    return Exhibit(
         "stage-chains", "The stages chained, with no labels", caption, pd.DataFrame(rows)
     )
-
-
-def _chain_name(job: Job) -> str:
-    return " → ".join(NAMES[option] for option in job.option.split(LINK))

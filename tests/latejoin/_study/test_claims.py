@@ -45,26 +45,27 @@ PUBLISHED = {  # old and new accuracy, or ROC-AUC
     ],
 )
 def test_each_claim_fails_exactly_when_its_own_figures_do(spoiled, failing):
-    results = Results((7,))
+    results, rows = Results((7,)), {}
     for (kind, option), (old, new) in (PUBLISHED | spoiled).items():
         row = {"old": old, "joining": old, "new": new, "forgetting": 0.939 - old, "auroc": old}
         if isinstance(kind, int):
             job, row = Job("budget", "site", "local"), row | {"labelled": kind, "retained": option}
         else:
             job = Job(kind, "site", option, float(kind == "sweeps"))
-        results.rows.setdefault((job, 7), []).append(row)
+        rows.setdefault(job, []).append(row)
+        results.add(job, [rows[job]])
     found = verdicts(results, EXPERIMENTS, ["site"])
     assert len(found) == 5
-    assert [place for place, verdict in enumerate(found) if not verdict.holds] == failing
+    assert [place for place, each in enumerate(found) if each.verdict != "holds"] == failing
     assert len(verdicts(results, ["verified"], ["site"])) == 1
 
 
 def swept(curve):
     """LwF's sweep, were its harmonic mean this function of the weight's logarithm."""
     study, results = SimpleNamespace(scalings=("site",)), Results((7,))
-    while jobs := [job for job in PLANS["sweeps"](study, results) if (job, 7) not in results.rows]:
+    while jobs := [job for job in PLANS["sweeps"](study, results) if job not in results.runs]:
         for job in jobs:
-            results.rows[job, 7] = [dict.fromkeys(("old", "new"), curve(math.log10(job.weight)))]
+            results.add(job, [[dict.fromkeys(("old", "new"), curve(math.log10(job.weight)))]])
     sweep = results.sweep("site", "lwf")
     return results.best(sweep).weight, open_end(results, sweep)
 
@@ -82,9 +83,8 @@ def test_a_sweep_crosses_a_short_plateau_and_owns_up_if_it_never_peaks():
 def test_arrivals_are_averaged_within_a_seed_before_the_sample_deviation():
     results = Results((1, 2))
     for job in PLANS["verified"](SimpleNamespace(scalings=("site",)), results):
-        for seed, values in {1: (0.0, 0.4), 2: (0.5, 0.7)}.items():
-            measures = ("base", "old", "joining", "new", "forgetting")
-            results.rows[job, seed] = [dict.fromkeys(measures, value) for value in values]
+        measures, seeds = ("base", "old", "joining", "new", "forgetting"), ((0.0, 0.4), (0.5, 0.7))
+        results.add(job, [[dict.fromkeys(measures, value) for value in own] for own in seeds])
     table = shown(summaries(results, ["verified"])["verified"][0].frame).set_index("Configuration")
     assert table.loc["Dual", "New"] == "0.400 ± 0.283"
     assert table.loc["Base session", "New"] == "–"
