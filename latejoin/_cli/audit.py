@@ -1,7 +1,7 @@
 """`latejoin audit`."""
 
 import json
-from dataclasses import asdict, astuple, replace
+from dataclasses import astuple, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -111,13 +111,9 @@ def _summary(result: "Audit") -> dict[str, object]:
     return vars(result) | {
         "before": result.before.digest,
         "after": result.after.digest,
-        "accuracy_before": result.accuracy_before and asdict(result.accuracy_before),
-        "accuracy_after": result.accuracy_after and asdict(result.accuracy_after),
-        "groups": [asdict(group) for group in result.groups],
         "by_class": plain(result.by_class, "index"),
         "transfers": plain(result.transfers),
         "flips": plain(result.flips.head(FLIPS_IN_JSON)),
-        "sweep": [asdict(point) for point in result.sweep],
     }
 
 
@@ -135,22 +131,12 @@ def _show(result: "Audit") -> None:
         )
     for name, label in result.matched.items():
         console.say(f"{name} is counted as {label}.")
-    width = 4 if result.harmed is None else None
-    header = (
-        "Support",
-        "Classes",
-        "Records",
-        "Changed",
-        "Harmed",
-        "Helped",
-        "Harm",
-        "At most (95%)",
-    )
+    header = ["Support", "Classes", "Records", "Changed"]
+    if result.harmed is not None:
+        header += ["Harmed", "Helped", "Harm", "At most (95%)"]
+    rows = [(one.name, len(one.classes), *astuple(one)[2 : len(header)]) for one in result.groups]
     console.say()
-    console.show_table(
-        header[:width],
-        [(one.name, len(one.classes), *astuple(one)[2:])[:width] for one in result.groups],
-    )
+    console.show_table(header, rows)
     if result.changed:
         _show_changes(result)
     if result.sweep:

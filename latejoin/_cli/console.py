@@ -9,6 +9,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from latejoin._cli import status_line
@@ -89,7 +90,7 @@ def fail(message: str) -> None:
 
 def show_json(summary: object) -> None:
     status_line.clear()
-    print(json.dumps(summary, indent=2, allow_nan=False))
+    print(json.dumps(summary, indent=2, allow_nan=False, default=asdict))
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -39,17 +39,17 @@ def split(
 
     Example: `latejoin split welds.csv --label condition --sites 5 --by dirichlet:0.1 --out sites`
     """
-    from latejoin_core.evaluation.datasets import late_classes, whole_dataset
+    from latejoin_core.evaluation.datasets import open_dataset, whole_dataset
     from latejoin_core.evaluation.partitions import partition, with_late_classes
     from latejoin_core.settings import Settings, split_list
     from latejoin_core.tables import write_csv
 
-    seed, data = Settings.parse({"seed": seed}).seed, whole_dataset(table, label)
+    seed = Settings.parse({"seed": seed}).seed
+    data = open_dataset(table, label, split_list(late)) if late else whole_dataset(table, label)
     label, established, kept = data.label, data.table, {}
     if late:
-        arriving = late_classes(data, split_list(late))
         established, kept["pool"], kept["test"] = with_late_classes(
-            established, label, arriving, seed
+            established, label, data.late, seed
         )
     shared = partition(established, label, by, sites, seed)
     columns = next(iter(shared.values())).columns

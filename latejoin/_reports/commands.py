@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from latejoin_core.names import command_line
@@ -42,18 +42,7 @@ class Files:
     def answering(self) -> str:
         """The next run, once the question sheet is filled in."""
         sheet = self.questions or Path("questions.csv")
-        following = Files(
-            self.base,
-            self.pool,
-            self.out,
-            None,
-            None,
-            _numbered(sheet),
-            (sheet,),
-            self.share,
-            self.options,
-        )
-        return following.command()
+        return replace(self, questions=_numbered(sheet), answers=(sheet,)).command()
 
     def following(self, unnamed: Iterable[str]) -> dict[str, str]:
         commands = {

@@ -1,7 +1,6 @@
 """The report of a federated session: how good its model is, how it trained, and who took part."""
 
 from collections.abc import Sequence
-from functools import partial
 from operator import itemgetter
 
 import numpy as np
@@ -39,6 +38,8 @@ def write_federation(bundle: Bundle, path: PathLike) -> None:
     rounds = history.rounds
     names = sorted({*history.sites, *(site for each in rounds for site in each.away)})
     phases = {phase: [each for each in rounds if each.phase == phase] for phase in _LOSSES}
+    tested = [each for each in rounds if each.phase == "base" or each.accuracy is not None]
+    validated = any(each.accuracy is not None for each in rounds)
     warnings = abridged(history.warnings[::-1], len(names))  # the latest are of the final model
     write_page(
         path,
@@ -52,8 +53,8 @@ def write_federation(bundle: Bundle, path: PathLike) -> None:
         cut_short=len(estimates.held_out) > MOST_CLASSES,
         held_out=_confusion_picture(estimates.held_out),
         others_alone=_confusion_picture(estimates.others_alone),
-        losses={phase: _loss_picture(own) for phase, own in phases.items() if own},
-        validation=_accuracy_picture(rounds),
+        losses={phase: _curve(own, "loss", _LOSSES[phase]) for phase, own in phases.items() if own},
+        validation=_curve(tested, "accuracy", "Accuracy") if validated else None,
         attendance=_attendance_picture(rounds, names) if rounds else None,
         participants=shown_sites([_participant(bundle, name) for name in names], itemgetter(-1)),
         invited=len(names),
@@ -81,14 +82,8 @@ def _confusion_picture(confusion: Confusion) -> Picture | None:
         right = np.eye(len(names), dtype=bool)
         for colour, hidden in ((figures.VERMILION, right), (figures.BLUE, ~right)):
             shades = LinearSegmentedColormap.from_list("", ["white", colour])
-            axes.pcolormesh(
-                places,
-                places,
-                np.ma.array(shares, mask=hidden),
-                cmap=shades,
-                vmin=0,
-                vmax=1,
-            )
+            cells = np.ma.array(shares, mask=hidden)
+            axes.pcolormesh(places, places, cells, cmap=shades, vmin=0, vmax=1)
         size = min(10, 120 / len(names))
         for true, said in np.argwhere(shares).tolist():
             ink = "white" if shares[true, said] > 0.6 else figures.INK
@@ -105,35 +100,23 @@ def _confusion_picture(confusion: Confusion) -> Picture | None:
     )
 
 
-def _curve(
-    figure: Figure, rounds: Sequence[Round], values: Sequence[float | None], label: str
-) -> None:
+def _curve(rounds: Sequence[Round], measure: str, label: str) -> Picture:
     """A round reads the model that the rounds before it trained."""
-    axes, heights = figure.subplots(), np.array(values, dtype=float)
-    axes.plot(heights)
+    heights = np.array([getattr(each, measure) for each in rounds], dtype=float)
     short = np.flatnonzero([bool({*each.away.values()} - {"not sampled"}) for each in rounds])
-    if len(short):
-        marks = {"marker": "x", "color": figures.VERMILION, "label": "a site was away"}
-        axes.scatter(short, heights[short], s=24, zorder=3, **marks)  # type: ignore[arg-type]
-        figure.legend(loc="outside upper right")
-    axes.set(xlabel="Rounds trained", ylabel=label, ylim=(0, None))
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.grid(axis="y")
 
+    def draw(figure: Figure) -> None:
+        axes = figure.subplots()
+        axes.plot(heights)
+        if len(short):
+            marks = {"marker": "x", "color": figures.VERMILION, "label": "a site was away"}
+            axes.scatter(short, heights[short], s=24, zorder=3, **marks)  # type: ignore[arg-type]
+            figure.legend(loc="outside upper right")
+        axes.set(xlabel="Rounds trained", ylabel=label, ylim=(0, None))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.grid(axis="y")
 
-def _loss_picture(rounds: Sequence[Round]) -> Picture:
-    label, losses = _LOSSES[rounds[0].phase], [each.loss for each in rounds]
-    return picture(partial(_curve, rounds=rounds, values=losses, label=label), f"{label} by round")
-
-
-def _accuracy_picture(rounds: Sequence[Round]) -> Picture | None:
-    tested = [each for each in rounds if each.phase == "base" or each.accuracy is not None]
-    values = [each.accuracy for each in tested]
-    if all(value is None for value in values):
-        return None
-    return picture(
-        partial(_curve, rounds=tested, values=values, label="Accuracy"), "Accuracy by round"
-    )
+    return picture(draw, f"{label} by round")
 
 
 def _attendance_picture(rounds: Sequence[Round], sites: Sequence[str]) -> Picture:

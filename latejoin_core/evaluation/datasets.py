@@ -72,12 +72,8 @@ def whole_dataset(source: str, label: str = "label", ignore: Sequence[str] = ())
 def open_dataset(
     source: str, label: str = "label", late: Sequence[str] = (), ignore: Sequence[str] = ()
 ) -> Dataset:
+    """With late classes as the table spells them: those named, the set's own, or the last third."""
     data = whole_dataset(source, label, ignore)
-    return replace(data, late=late_classes(data, late))
-
-
-def late_classes(data: Dataset, late: Sequence[str]) -> tuple[str, ...]:
-    """As the table spells them. Unless named, they are the set's own, or the last third."""
     classes = {label_key(name): name for name in sorted(set(data.table[data.label]))}
     if unknown := [name for name in late if label_key(name) not in classes]:
         raise InputError(
@@ -91,7 +87,7 @@ def late_classes(data: Dataset, late: Sequence[str]) -> tuple[str, ...]:
             f"{data.title} has {len(classes)} classes, of which {len(chosen)} would arrive late. "
             "At least two must stay with the established sites."
         )
-    return chosen
+    return replace(data, late=chosen)
 
 
 def recordings_of(table: pd.DataFrame, label: str) -> np.ndarray:

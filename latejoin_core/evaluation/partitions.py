@@ -37,11 +37,10 @@ def partition(
         return _by_column(table, _column(table, name, label), sites)
     names, recordings = site_names(sites or DEFAULT_SITES), recordings_of(table, label)
     labels = pd.factorize(table[label], sort=True)[0]
-    classes = labels[np.unique(recordings, return_index=True)[1]]
     random = stream(seed, "partition")
     for _ in range(MOST_DRAWS):
         shares = _shares(by, labels.max() + 1, len(names), random)
-        owners = _dealt(classes, shares, random)[recordings]
+        owners = _dealt(labels, recordings, shares, random)
         counts = np.zeros(shares.shape, dtype=np.int64)
         np.add.at(counts, (labels, owners), 1)
         if counts.max(axis=0).min() >= FEWEST_OF_A_CLASS:
@@ -82,14 +81,17 @@ def _positive(kind: Callable[[str], N], text: str) -> N | None:
         return None
 
 
-def _dealt(classes: np.ndarray, shares: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """The hand that each item goes to. A random offset spreads the odd ones over the hands."""
+def _dealt(
+    labels: np.ndarray, recordings: np.ndarray, shares: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
+    """Each record's hand, by whole recordings. A random offset spreads the odd ones over hands."""
+    classes = labels[np.unique(recordings, return_index=True)[1]]
     hands = np.zeros(len(classes), dtype=np.intp)
     for label, own in enumerate(shares):
         items = random.permutation(np.flatnonzero(classes == label))
         places = (np.arange(len(items)) + random.random()) / max(len(items), 1)
         hands[items] = np.searchsorted(np.cumsum(own)[:-1] / own.sum(), places, side="right")
-    return hands
+    return hands[recordings]
 
 
 def _column(table: pd.DataFrame, name: str, label: str) -> str:
@@ -127,13 +129,10 @@ def with_late_classes(
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     """The records for the established sites, for a late site's pool, and for a test."""
     recordings, (labels, names) = recordings_of(table, label), pd.factorize(table[label], sort=True)
-    old, new = (
-        (1 - POOL_SHARE - TEST_SHARE, POOL_SHARE, TEST_SHARE),
-        (0, 1 - TEST_SHARE, TEST_SHARE),
-    )
+    old = 1 - POOL_SHARE - TEST_SHARE, POOL_SHARE, TEST_SHARE
+    new = 0, 1 - TEST_SHARE, TEST_SHARE
     shares = np.array([new if name in late else old for name in names])
-    classes, random = labels[np.unique(recordings, return_index=True)[1]], stream(seed, "late")
-    hands = _dealt(classes, shares, random)[recordings]
+    hands = _dealt(labels, recordings, shares, stream(seed, "late"))
     return table[hands == 0], table[hands == 1], table[hands == 2]
 
 

@@ -103,19 +103,9 @@ def add(total: np.ndarray, other: np.ndarray) -> None:
 
 
 def subtract(total: np.ndarray, other: np.ndarray) -> None:
-    """In place."""
-    if len(total) == 1:
-        total -= other
-    else:
-        add(total, _negated(other))
-
-
-def _negated(encoded: np.ndarray) -> np.ndarray:
-    negated, carry = ~encoded, np.ones(encoded.shape[1], dtype=bool)
-    for word in negated:
-        word += carry
-        carry &= word == 0
-    return negated
+    """In place. In two's complement, a − b = ~(~a + b)."""
+    add(np.invert(total, out=total), other)
+    np.invert(total, out=total)
 
 
 def runs(numbers: int) -> list[slice]:

@@ -112,10 +112,8 @@ def _call_roll(
     now: np.ndarray,
 ) -> _Roll:
     """A discovered class with no name shares its number with the label that suits it best."""
-    early, late = (
-        np.array(path.names(before.classes), dtype=object),
-        np.array(after.classes, object),
-    )
+    early = np.array(path.names(before.classes), dtype=object)
+    late = np.array(after.classes, dtype=object)
     found = np.isin(before.classes, before.history.unnamed)
     if path.rivals:
         early[found] += " (before)"
@@ -147,28 +145,23 @@ def _accuracy(correct: np.ndarray, tally: Tally) -> Accuracy:
     return Accuracy(float(correct.sum() / tally.records.sum()), balanced(correct, tally.records))
 
 
+def _totals(tally: Tally, classes: np.ndarray | slice = slice(None)) -> list[int]:
+    """The records of these classes, and how many of them changed, were harmed and were helped."""
+    counts = tally.records, tally.changed, tally.harmed, tally.helped
+    return [int(each[classes].sum()) for each in counts]
+
+
 def _groups(roll: _Roll, tally: Tally) -> tuple[SupportGroup, ...]:
-    groups, labelled = [], roll.truth is not None
-    for name in GROUPS:
-        members = roll.groups == name
-        records, changed, harmed, helped = (
-            int(counts[members].sum())
-            for counts in (tally.records, tally.changed, tally.harmed, tally.helped)
-        )
-        if members.any():
-            groups.append(
-                SupportGroup(
-                    name,
-                    tuple(roll.names[members]),
-                    records,
-                    changed,
-                    harmed if labelled else None,
-                    helped if labelled else None,
-                    harmed / records if labelled and records else None,
-                    upper_bound(harmed, records) if labelled and records else None,
-                )
-            )
-    return tuple(groups)
+    return tuple(_group(name, roll, tally) for name in GROUPS if name in roll.groups)
+
+
+def _group(name: str, roll: _Roll, tally: Tally) -> SupportGroup:
+    classes = tuple(roll.names[roll.groups == name])
+    records, changed, harmed, helped = _totals(tally, roll.groups == name)
+    if roll.truth is None:
+        return SupportGroup(name, classes, records, changed, None, None, None, None)
+    harm, bound = (harmed / records, upper_bound(harmed, records)) if records else (None, None)
+    return SupportGroup(name, classes, records, changed, harmed, helped, harm, bound)
 
 
 def _by_class(
@@ -229,9 +222,7 @@ def _transfers(flips: pd.DataFrame, labelled: bool) -> pd.DataFrame:
 
 
 def _finding(tally: Tally, labelled: bool) -> str:
-    records, changed, harmed, helped = (
-        int(counts.sum()) for counts in (tally.records, tally.changed, tally.harmed, tally.helped)
-    )
+    records, changed, harmed, helped = _totals(tally)
     if not changed:
         return f"No decision changed in {counted(records, 'record')}."
     opening = f"{changed:,} of {counted(records, 'decision')} changed"
