@@ -27,10 +27,10 @@ if TYPE_CHECKING:
     from latejoin_core.tables import table_options
     from onboarding.audit.result import Audit
     from onboarding.discovery.groups import Group
-    from onboarding.joining import Onboarding
     from onboarding.merging.merging import Merge
     from onboarding.monitoring.monitoring import monitor
     from onboarding.personal.personalization import Personalization
+    from onboarding.result import Onboarding
     from onboarding.review.renaming import rename
 
 __all__ = [
@@ -68,7 +68,7 @@ _HOMES = {
     "Classifier": "latejoin._classifier",
     "Group": "onboarding.discovery.groups",
     "Merge": "onboarding.merging.merging",
-    "Onboarding": "onboarding.joining",
+    "Onboarding": "onboarding.result",
     "Personalization": "onboarding.personal.personalization",
     "audit": "latejoin._personalizing",
     "export": "latejoin._export",

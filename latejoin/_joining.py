@@ -6,7 +6,7 @@ from latejoin_core.files import PathLike
 from latejoin_core.storage.bundle import Bundle, as_bundle
 from latejoin_core.tables import TableSource
 from onboarding.arrival import read_site
-from onboarding.joining import Onboarding
+from onboarding.result import Onboarding
 
 
 def onboard(

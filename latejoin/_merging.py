@@ -12,7 +12,10 @@ from onboarding.merging.merging import Merge, merge_bundles
 
 
 def merge(
-    bundles: Iterable[Bundle | PathLike], match: str = "name", base: Bundle | PathLike | None = None
+    bundles: Iterable[Bundle | PathLike],
+    match: str = "name",
+    base: Bundle | PathLike | None = None,
+    site: Bundle | PathLike | None = None,
 ) -> Merge:
     """Bring late sites' discoveries together in one bundle. It needs no records.
 
@@ -21,11 +24,14 @@ def merge(
         match: `name` joins the classes that people named alike. `similar` also joins those that
             the statistics cannot tell apart.
         base: Their last common parent. Only bundles of format 1 need it.
+        site: Your own site's bundle. It counts as one of the bundles, and what the site has
+            confirmed stays over the merged fleet. Without it, the result is fitted to no site.
     """
     if isinstance(bundles, Bundle | str | os.PathLike):
         raise InputError("The bundles are a list, such as ['a.bundle', 'b.bundle'].")
     parents = [_parent(each, f"bundle {number}") for number, each in enumerate(bundles, start=1)]
-    return merge_bundles(parents, match, None if base is None else _parent(base, "the base"))
+    elder = None if base is None else _parent(base, "the base")
+    return merge_bundles(parents, match, elder, None if site is None else _parent(site, "the site"))
 
 
 def _parent(source: Bundle | PathLike, name: str) -> Parent:

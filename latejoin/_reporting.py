@@ -11,8 +11,8 @@ from latejoin_core.errors import InputError
 from latejoin_core.files import PathLike, check_outputs
 from latejoin_core.storage.bundle import Bundle
 from onboarding.audit.result import Audit
-from onboarding.joining import Onboarding
 from onboarding.monitoring.monitoring import Monitoring
+from onboarding.result import Onboarding
 
 
 def report(result: Bundle | Onboarding | Audit | Monitoring, path: PathLike) -> None:

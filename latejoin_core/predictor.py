@@ -2,27 +2,31 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from latejoin_core.models.calibration import HeldOutScores, ScoreQuantiles
 from latejoin_core.models.centres import Gaussians
+from latejoin_core.models.gaussian import Gaussian
 from latejoin_core.models.graph import Value
+from latejoin_core.models.healthy import HealthyScores
+from latejoin_core.models.layer import Layer
 from latejoin_core.models.missing import Imputer
 from latejoin_core.models.network import chunks, softmax
 from latejoin_core.models.parts import Classifier, Members, Screen
+from latejoin_core.models.site import Site
 from latejoin_core.packing import check
 from latejoin_core.schema import Fitted
 
 
-@dataclass(frozen=True)
-class Verdicts:
+class Verdicts(NamedTuple):
     """For each record, all of shape (records,)."""
 
     classes: np.ndarray
     confidence: np.ndarray
     novelty: np.ndarray
+    confirmed: np.ndarray  # familiar, and of a class that a label has verified at this site
 
 
 @dataclass(frozen=True)
@@ -51,28 +55,99 @@ class Predictor(Fitted):
     def screen(self) -> Screen:
         return cast(Screen, self.parts.named[self.screen_kind])
 
-    @property
+    @cached_property
     def threshold(self) -> float:
         """τ: a record whose novelty is higher is unfamiliar."""
         return self.parts[ScoreQuantiles].at(self.settings.quantile)
 
+    @cached_property
+    def site(self) -> Site:
+        return self.parts.get(Site) or Site()
+
+    @cached_property
+    def fleet(self) -> "Predictor":
+        """What lies beneath the site's layer, with no favour to the healthy class."""
+        if not (self.healthy or Site in self.parts):
+            return self
+        return replace(self.with_healthy(None), parts=self.parts.without(Site, HealthyScores))
+
+    @cached_property
+    def layer(self) -> Layer | None:
+        """None unless the centres screen, and some look of this site's has a say."""
+        if self.site.personal or not (self.site.visits and isinstance(self.screen, Gaussians)):
+            return None
+        layer = Layer(self.site, self.parts, self.healthy_place)
+        return layer if len(layer.speaking) else None
+
+    @cached_property
+    def confirmed(self) -> np.ndarray:
+        """(classes,) whether a label has verified each at this site."""
+        return np.isin(np.arange(len(self.classes)), self.site.confirmed)
+
+    @cached_property
+    def _favour(self) -> tuple[np.ndarray, np.ndarray]:
+        """By class: what is added to its logit, and what multiplies its records' novelty."""
+        bias, scale = np.zeros(len(self.classes)), np.ones(len(self.classes))
+        place, level = self.healthy_place, (1 + self.settings.quantile) / 2
+        if place is None:
+            return bias, scale
+        quantiles, held_out = self.parts[ScoreQuantiles], self.parts.get(HeldOutScores)
+        moved = self.layer if self.layer and self.layer.differs else None
+        measured = (self.site.healthy, None if moved else self.parts.get(HealthyScores))
+        own = next((each for each in measured if each and each.place == place), None)
+        if moved:
+            limit = moved.novelty_at(level)
+        elif own and own.novelty:
+            limit = own.novelty.at(level) * quantiles.at(0.5)
+        elif held_out and place in held_out.classes:
+            limit = held_out.regrouped([[place]], self.parts).quantiles(level).at(level)
+        else:
+            limit = quantiles.at(level)
+        bias[place] = max(own.leads.at(level), 0) if own else 0
+        scale[place] = self.threshold / max(limit, 1e-30)
+        return bias, scale
+
+    @property
+    def _deciding_layer(self) -> Layer | None:
+        return self.layer if isinstance(self.classifier, Gaussians) else None
+
     def logits(self, inputs: np.ndarray) -> np.ndarray:
-        return self.classifier.logits(inputs)
+        return (self._deciding_layer or self.classifier).logits(inputs) + self._favour[0]
 
     def novelty(self, inputs: np.ndarray) -> np.ndarray:
-        return self.screen.novelty(inputs)
+        if not (self.layer or self.healthy):
+            return self.screen.novelty(inputs)
+        return self.judge_inputs(inputs).novelty
+
+    def class_scores(self, inputs: np.ndarray) -> np.ndarray:
+        """How badly each class fits, (records, classes). A record's lowest is its novelty."""
+        if layer := self.layer:
+            scores = np.exp(-layer.logits(inputs) / layer.fleet.inverse_temperature)
+        else:
+            scores = np.maximum(self.screen.class_scores(inputs), 1e-30)
+        return scores * (self.novelty(inputs) / scores.min(axis=1))[:, None]
+
+    @property
+    def metric(self) -> Gaussian | None:
+        """Every centre in the inputs' space, under the covariance that suits this site."""
+        centres = self.parts.get(Gaussians)
+        return self.layer.all_centres if self.layer else centres.spaces[0] if centres else None
 
     @cached_property
     def _imputer(self) -> Imputer | None:
         """Without moments, an empty cell can only be given the federation's mean."""
-        centres = self.parts.get(Gaussians)
-        return Imputer(centres.spaces[0]) if centres else None
+        return Imputer(self.metric) if self.metric else None
+
+    @property
+    def _owners(self) -> np.ndarray:
+        """The class of each of the imputer's centres."""
+        return self.layer.owners if self.layer else np.arange(len(self.classes))
 
     def inputs(self, values: np.ndarray) -> np.ndarray:
         """Raw records as scaled inputs. An empty cell gets the value that suits its record best."""
         inputs, empty = self.scaler.transform(values), np.isnan(values)
         gappy = np.flatnonzero(empty.any(axis=1))
-        if self._imputer and len(gappy):
+        if len(gappy) and self._imputer:
             for rows in (gappy[part] for part in chunks(len(gappy))):
                 inputs[rows] = self._imputer.completions(inputs[rows], empty[rows]).likeliest
         return inputs
@@ -81,16 +156,21 @@ class Predictor(Fitted):
         """The scaled inputs and the logits of raw records, with empty cells marginalized."""
         inputs, empty = self.inputs(values), np.isnan(values)
         logits, gappy = self.logits(inputs), empty.any(axis=1)
-        if self._imputer and gappy.any() and isinstance(self.classifier, Gaussians):
+        if gappy.any() and self._imputer and isinstance(self.classifier, Gaussians):
             completions = self._imputer.completions(inputs[gappy], empty[gappy])
-            logits[gappy] = completions.logits(self.logits)
+            own = completions.logits(self.logits, self._owners)
+            logits[gappy] = self.layer.by_class(own) if self.layer else own
         return inputs, logits
+
+    def _traced_logits(self, inputs: Value) -> Value:
+        logits = (self._deciding_layer or self.classifier).traced_logits(inputs)
+        return logits + self._favour[0] if self.healthy else logits
 
     def traced_scores(self, values: Value, completing: bool = True) -> tuple[Value, Value]:
         """The same as nodes of a graph. Complete records pay nothing for the others."""
         inputs, classes = self.scaler.traced(values), len(self.classes)
         if not (completing and self._imputer):
-            return inputs, self.classifier.traced_logits(inputs)
+            return inputs, self._traced_logits(inputs)
         empty = values.then("IsNaN").cast(np.float64)
         counts = empty.then("ReduceSum", [1], keepdims=0)
         gappy = counts.then("Greater", 0.0).then("NonZero").then("Transpose")
@@ -98,24 +178,44 @@ class Predictor(Fitted):
             inputs.then("GatherND", gappy), empty.then("GatherND", gappy)
         )
         inputs = inputs.with_rows(gappy, likeliest)
-        logits = self.classifier.traced_logits(inputs)
+        logits = self._traced_logits(inputs)
         if isinstance(self.classifier, Gaussians):
-            every = self.classifier.traced_logits(completions.then("Flatten", axis=2))
-            own = every.then("Reshape", [-1, classes, classes]) * np.eye(classes)
-            logits = logits.with_rows(gappy, own.then("ReduceSum", [2], keepdims=0))
+            every = self._traced_logits(completions.then("Flatten", axis=2))
+            own = every.then("Reshape", [-1, len(self._owners), classes])
+            own = (own * np.eye(classes)[self._owners]).then("ReduceSum", [2], keepdims=0)
+            logits = logits.with_rows(gappy, self.layer.traced_by_class(own) if self.layer else own)
         return inputs, logits
+
+    def traced_screened(self, inputs: Value, classes: Value) -> tuple[Value, Value]:
+        """Novelty, and whether a label stands behind the class; both (records,), as `classes`."""
+        confirmed = classes.indexing(self.confirmed.astype(np.float64))
+        if self.layer:
+            novelty, vouched = self.layer.traced_screened(inputs)
+            confirmed *= vouched.then("Squeeze", [1])
+        else:
+            novelty = self.screen.traced_novelty(inputs)
+        novelty = novelty.then("Squeeze", [1])
+        if self.healthy:
+            novelty *= classes.indexing(self._favour[1])
+        return novelty, confirmed.then("Greater", 0.0)
 
     def judge(self, values: np.ndarray) -> Verdicts:
         """Classify and screen raw records, in memory that does not grow with the features."""
-        count = len(values)
-        verdicts = Verdicts(np.empty(count, dtype=np.intp), np.empty(count), np.empty(count))
-        for rows in chunks(count):
-            inputs, logits = self.scores(values[rows])
-            probabilities = softmax(logits)
-            verdicts.classes[rows] = probabilities.argmax(axis=1)
-            verdicts.confidence[rows] = probabilities.max(axis=1)
-            verdicts.novelty[rows] = self.novelty(inputs)
-        return verdicts
+        return _joined([self._judged(*self.scores(values[rows])) for rows in chunks(len(values))])
+
+    def judge_inputs(self, inputs: np.ndarray) -> Verdicts:
+        parts = (inputs[rows] for rows in chunks(len(inputs)))
+        return _joined([self._judged(part, self.logits(part)) for part in parts])
+
+    def _judged(self, inputs: np.ndarray, logits: np.ndarray) -> Verdicts:
+        probabilities = softmax(logits)
+        classes = probabilities.argmax(axis=1)
+        novelty, vouched = (
+            self.layer.screened(inputs) if self.layer else (self.screen.novelty(inputs), True)
+        )
+        novelty = novelty * self._favour[1][classes]
+        confirmed = self.confirmed[classes] & vouched & (novelty <= self.threshold)
+        return Verdicts(classes, probabilities.max(axis=1).astype(np.float64), novelty, confirmed)
 
     def deciding_by(self, kind: type[Classifier]) -> "Predictor":
         return replace(self, classifier_kind=kind.kind)
@@ -136,3 +236,9 @@ class Predictor(Fitted):
             "scaling": "each feature's mean and deviation",
             **{name: text for part in self.parts for name, text in part.disclosure().items()},
         }
+
+
+def _joined(parts: list[Verdicts]) -> Verdicts:
+    if len(parts) == 1:
+        return parts[0]
+    return Verdicts(*map(np.concatenate, zip(*parts, strict=True)))

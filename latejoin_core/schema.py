@@ -9,8 +9,10 @@ from pydantic import PlainValidator, ValidationInfo
 from latejoin_core.limits import MAX_CLASSES, MAX_FEATURES
 from latejoin_core.methods import Method, method_of
 from latejoin_core.models.calibration import ScoreQuantiles
+from latejoin_core.models.healthy import HealthyScores
 from latejoin_core.models.parts import Members, Part, Parts, firsts
 from latejoin_core.models.scaling import Scaler
+from latejoin_core.models.site import Site
 from latejoin_core.packing import Array, check, check_shape, put_together
 from latejoin_core.settings import Settings
 from latejoin_core.training.recipe import Recipe
@@ -49,6 +51,10 @@ class Schema:
         """The class of records with no fault, if one was named and the model has it."""
         return self.settings.healthy if self.settings.healthy in self.classes else None
 
+    @property
+    def healthy_place(self) -> int | None:
+        return None if self.healthy is None else self.classes.index(self.healthy)
+
     def with_healthy(self, name: str | None) -> Self:
         return replace(self, settings=self.settings.model_copy(update={"healthy": name}))
 
@@ -58,6 +64,8 @@ class Schema:
         return VARIATION in self.settings.withhold
 
     def with_settings(self, **settings: object) -> Self:
+        if all(value is None for value in settings.values()):
+            return self  # with all that it has worked out
         return replace(self, settings=self.settings.updated(settings))
 
 
@@ -66,7 +74,8 @@ def _read_parts(facts: object, info: ValidationInfo) -> Parts:
     named = facts.get("named") if isinstance(facts, dict) else None
     if not isinstance(named, dict) or "settings" not in info.data:
         raise ValueError("the parts cannot be read")
-    kinds = method_of(info.data["settings"]).kinds | {ScoreQuantiles.kind: ScoreQuantiles}
+    common: tuple[type[Part], ...] = (ScoreQuantiles, HealthyScores, Site)
+    kinds = method_of(info.data["settings"]).kinds | {each.kind: each for each in common}
     check(named.keys() <= kinds.keys(), "it has a part that its method does not know")
     arrays = info.context or {}
     return Parts().adding(*(put_together(kinds[kind], named[kind], arrays) for kind in named))

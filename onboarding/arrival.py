@@ -13,12 +13,12 @@ from latejoin_core.names import command_line, feature_key, healthy_class, listin
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.tables import MissingColumns, Table, TableSource, read_table
 from latejoin_core.tables.cleaning import cleaned
-from onboarding.joining import Onboarding
-from onboarding.merging.pools import onboard_pool
+from onboarding.joining import onboard_table
+from onboarding.result import Onboarding
 from onboarding.review.answers import Answers, vetted
 from onboarding.review.questions import read_answers
 from onboarding.review.sheet import own_columns
-from onboarding.sensors import lost_sensors, without_sensors
+from onboarding.sensors import without_sensors
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Arrival:
             brought = [] if self.pool.labels is None else filter(None, self.pool.labels)
             healthy = healthy_class(str(named), [*brought, *self.base.classes])
             settings = {**settings, "healthy": healthy}
-        return onboard_pool(self.base, self.pool, self.reference, settings)
+        return onboard_table(self.base, self.pool, self.reference, settings)
 
 
 def read_site(
@@ -90,7 +90,11 @@ def _with_offer(error: MissingColumns, base: Bundle) -> InputError:
 
 def _unused_warning(base: Bundle, pool: Table) -> list[str]:
     naming = pool.naming_column()
-    expected = [*lost_sensors(base), *own_columns(pool), "" if naming is None else str(naming.name)]
+    expected = [
+        *base.history.without,
+        *own_columns(pool),
+        "" if naming is None else str(naming.name),
+    ]
     keys = set(map(feature_key, expected))
     if not (unused := [name for name in pool.unused if feature_key(name) not in keys]):
         return []

@@ -1,11 +1,9 @@
-"""Onboarding a late site: screen its pool, group what is unfamiliar, and expand the model."""
+"""Onboarding a late site: count its pool once, examine it, build the model, and say what to ask."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 from pydantic import JsonValue
 
 from latejoin_core.activity import doing
@@ -16,141 +14,108 @@ from latejoin_core.models.network import Network
 from latejoin_core.models.parts import Classifier
 from latejoin_core.predictor import Predictor
 from latejoin_core.settings import Settings, dashed
-from latejoin_core.storage.bundle import Bundle
+from latejoin_core.storage.bundle import Bundle, with_healthy_scores
+from latejoin_core.storage.provenance import Provenance
 from latejoin_core.tables import Table
-from onboarding.discovery.groups import Group, describe_group
-from onboarding.expansion.alignment import align
-from onboarding.expansion.deferred import network_holder
+from onboarding.discovery.outcome import UNASSIGNED
+from onboarding.examining import examine
+from onboarding.expansion.deferred import asks_for_network, network_holder, with_network
+from onboarding.expansion.forgetting import forgetting
 from onboarding.expansion.memory import Memory, choose_memory, training_rows
-from onboarding.findings import Findings, examine
+from onboarding.fleet.summarizing import Contribution
 from onboarding.methods import onboarder_of
+from onboarding.repeats import Start, start_of
+from onboarding.result import Onboarding
+from onboarding.review.asking import choose_questions
 from onboarding.review.evidence import Evidence
-from onboarding.review.sheet import forgotten_labels, review_sheet
+from onboarding.review.finding import finding_of
+from onboarding.review.logbook import unsupported_warnings, with_pool_recorded
+from onboarding.review.sheet import forgotten_labels
+from onboarding.review.trust import Trust, trust_in
+from onboarding.review.words import in_merged_names, named_by_labels
+from onboarding.site.building import with_own_healthy, with_site
+from onboarding.site.inherited import site_of
 
-HANDED_ON = {"quantile", "healthy"}
+HANDED_ON = {"quantile", "healthy"}  # a site's seed and retention policy must not bind the next
 SITE_SETTINGS = (
     *("seed", "quantile", "healthy", "batch_size", "learning_rate", "min_class_records"),
     *Settings.named("onboarding"),
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Onboarding:
-    """What a late site found. With no group, `bundle` has the classes that it had."""
-
-    bundle: Bundle
-    finding: str  # in plain words
-    groups: list[Group]
-    warnings: list[str]
-    _evidence: Evidence = field(repr=False)
-    memory: str | None  # how the network learns the groups: now if it decides, or else on request
-    undecided: list[Group] = field(default_factory=list)  # neither opened nor matched
-    questions: list[int] = field(default_factory=list)  # pool positions, the most useful first
-
-    @property
-    def _in_doubt(self) -> bool:
-        """Whether this run left something that only labels can settle."""
-        changes = self.bundle.history.changes
-        return bool(self.undecided or (changes and changes[-1].details.get("doubts")))
-
-    @cached_property
-    def assignments(self) -> pd.DataFrame:
-        """Each record's group, scores and features. Fill in some of `label`, and onboard it."""
-        return review_sheet(self._evidence)
-
-
 def onboard_table(
     base: Bundle, pool: Table, reference: Table | None = None, settings: Mapping[str, object] = {}
 ) -> Onboarding:
     """`pool` has the bundle's features. Its labels replace discovery, or steer it if partial."""
-    model = _with_site_settings(base.model, settings)
-    onboarder = onboarder_of(model)
-    configuration, classifier = onboarder.memory(model), _chosen_classifier(model)
+    chosen, pool = _site_settings(base.model.settings, settings), in_merged_names(base, pool)
     usable = pool.take(pool.usable)
     if not len(usable):
         raise InputError(f"{pool.name} has no usable record. Check that its cells are filled.")
-    if model.settings.scaling == "site":
-        model = replace(model, scaler=model.scaler.refitted(usable.values))
+    start = start_of(base, usable, reference, chosen.groups)
+    parent, renamings = named_by_labels(start.bundle, usable)
+    parent = with_network(parent) if asks_for_network(chosen) else parent
+    model = _site_model(parent, chosen, usable)
+    onboarder, classifier = onboarder_of(model), _chosen_classifier(model)
+    configuration = onboarder.memory(model)
 
-    findings = examine(model, pool, reference, base.aligned)
-    evidence, found = findings.evidence, findings.found
-    unchanged = Onboarding(
-        base,
-        findings.summary,
-        _new_groups(findings, usable),
-        [*pool.warnings, *forgotten_labels(pool), *findings.warnings],
-        evidence,
-        None,
-        _undecided_groups(evidence, usable),
-        [int(evidence.rows[question.record]) for question in evidence.questions],
-    )
-    # This site's seed and retention policy are its own, and must not bind the next site.
-    handed_on = base.model.settings.updated(model.settings.model_dump(include=HANDED_ON))
-    moved = handed_on.model_dump() != base.model.settings.model_dump()
-    switched = model.settings.classifier not in (None, model.classifier_kind)
-    if not (
-        evidence.groups
-        or evidence.aligned
-        or unchanged.undecided
-        or findings.doubts
-        or moved
-        or switched
-    ):
-        return unchanged
-
-    waiting = replace(network_holder(base), settings=model.settings)
-    memory = (configuration or choose_memory(waiting)) if evidence.groups else None
-    grown = (
-        _grown(findings) if evidence.groups else evidence.model if evidence.aligned else base.model
-    )
-    if classifier and (evidence.groups or switched):
+    evidence = examine(model, pool, reference, start)
+    grown, sources = _learned(parent, start, evidence)
+    if classifier and (evidence.groups or chosen.classifier):
         grown = grown.deciding_by(classifier)
-    bundle = base.changed(
-        replace(grown, settings=handed_on),
-        "onboard",
-        unchanged.finding,
-        added=evidence.groups,
-        unnamed=tuple(name for name in evidence.groups if name not in found.names),
-        details=_details(findings, memory, trained=bool(configuration)),
-        site_private=evidence.aligned or _reveals_a_record(findings),
+    handed_on = parent.model.settings.updated(chosen.model_dump(include=HANDED_ON))
+    grown = with_healthy_scores(
+        replace(grown, settings=handed_on), parent.history, sources.origin.classes
     )
-    return replace(unchanged, bundle=bundle, memory=memory.name if memory else None)
+    if grown.healthy and not start.counted:
+        healthy = evidence.records.told & (evidence.records.labels == grown.healthy_place)
+        grown = with_own_healthy(grown, evidence.records.inputs[healthy])
+
+    doing("choosing questions")
+    said, told = grown.judge_inputs(evidence.inputs), evidence.given >= 0
+    questions = choose_questions(grown, evidence.inputs, said, told, evidence.verdicts)
+    trust = trust_in(evidence, said, reference, start)
+    doubts = forgetting(evidence.model, grown)
+    evidence = replace(evidence, questions=tuple(questions), doubts=[*evidence.doubts, *doubts])
+    finding = finding_of(evidence, start, grown, said, sources)
+    waiting = replace(network_holder(parent), settings=chosen)
+    memory = (configuration or choose_memory(waiting)) if evidence.groups else None
+
+    bundle = parent
+    if _changes(parent, start, evidence, grown):
+        names = evidence.groups
+        history = parent.changed(
+            grown,
+            "onboard",
+            finding,
+            added=names,
+            unnamed=tuple(name for name in names if name not in evidence.found.names),
+            details=_details(evidence, memory, trust, trained=bool(configuration)),
+            site_private=evidence.visited or evidence.aligned or _reveals_a_record(evidence),
+        ).history
+        history = with_pool_recorded(history, evidence, start.blank.fingerprint, trust)
+        bundle = Bundle(grown, history, sources)
+    warnings = [*pool.warnings, *forgotten_labels(pool), *renamings, *evidence.warnings, *doubts]
+    warnings += [*start.warnings, *unsupported_warnings(bundle.history)]
+    return Onboarding.of(bundle, finding, warnings, evidence, memory, trust)
 
 
-def _new_groups(findings: Findings, usable: Table) -> list[Group]:
-    evidence = findings.evidence
-    named = zip(evidence.groups, findings.found.stability, strict=True)
-    return [
-        _described(evidence, usable, np.flatnonzero(evidence.labels == label), name, stability)
-        for label, (name, stability) in enumerate(named, len(evidence.model.classes))
-    ]
+def _site_settings(shared: Settings, given: Mapping[str, object]) -> Settings:
+    chosen = shared.updated(given)
+    for name, value in chosen:
+        if name not in SITE_SETTINGS and value != getattr(shared, name):
+            raise InputError(
+                f"The setting {dashed(name)} was fixed by the federation. Leave it out."
+            )
+    return chosen
 
 
-def _undecided_groups(evidence: Evidence, usable: Table) -> list[Group]:
-    undecided = [each for each in evidence.verdicts if each.kind == "undecided"]
-    return [
-        _described(evidence, usable, each.members, f"undecided-{number}", None)
-        for number, each in enumerate(undecided, 1)
-    ]
-
-
-def _described(
-    evidence: Evidence, usable: Table, members: np.ndarray, name: str, stability: float | None
-) -> Group:
-    model, inputs, labels = evidence.model, evidence.inputs, evidence.labels
-    return describe_group(model, usable, inputs, labels, members, name, stability)
-
-
-def _grown(findings: Findings) -> Predictor:
-    model, names, found = findings.unaligned, findings.evidence.groups, findings.found
-    if len(model.classes) + len(names) > MAX_CLASSES:
-        raise InputError(
-            f"{len(names)} new classes would take the model past its limit of {MAX_CLASSES}. "
-            "Check the label column, or onboard fewer conditions."
-        )
-    doing("adding the new conditions")
-    grown = onboarder_of(model).expand(model, findings.inputs, found.labels, names)
-    return align(model, grown, findings.inputs, found.labels, found.shift) if found.shift else grown
+def _site_model(bundle: Bundle, settings: Settings, pool: Table) -> Predictor:
+    model = replace(bundle.model, settings=settings)
+    if bundle.history.former_fit:
+        model = onboarder_of(model).restated(model, site_of(bundle), bundle.sources)
+    if settings.scaling == "site":
+        model = replace(model, scaler=model.scaler.refitted(pool.values))
+    return model
 
 
 def _chosen_classifier(model: Predictor) -> type[Classifier] | None:
@@ -162,41 +127,63 @@ def _chosen_classifier(model: Predictor) -> type[Classifier] | None:
     return held.get(name or "")
 
 
-def _details(findings: Findings, memory: Memory | None, trained: bool) -> dict[str, JsonValue]:
-    """What the bundle's history keeps of this onboarding."""
-    evidence = findings.evidence
+def _learned(parent: Bundle, start: Start, evidence: Evidence) -> tuple[Predictor, Provenance]:
+    """Without a label, a class that nobody has named takes in no further records."""
+    model, names, labels = evidence.model, evidence.groups, evidence.labels
+    known, federated = len(model.classes), parent.sources.federated
+    if known + len(names) > MAX_CLASSES:
+        raise InputError(
+            f"{len(names)} new classes would take the model past its limit of {MAX_CLASSES}. "
+            "Check the label column, or onboard fewer conditions."
+        )
+    unnamed = np.flatnonzero(np.isin(model.classes, parent.history.unnamed))
+    left_out = (start.repeats & (labels < known)) | np.isin(labels, unnamed)
+    labels = np.where(left_out, UNASSIGNED, labels)
+    if start.counted or not (
+        names or evidence.visited or evidence.aligned or (labels >= federated).any()
+    ):
+        return with_site(model, evidence.site), parent.sources
+    doing("adding what the pool shows")
+    offset = evidence.offset
+    pool = Contribution(
+        start.blank, evidence.inputs, labels, start.hashes, names, offset, model.settings
+    )
+    return onboarder_of(model).learn(model, evidence.site, parent.sources, pool)
+
+
+def _changes(parent: Bundle, start: Start, evidence: Evidence, grown: Predictor) -> bool:
+    """A pool that the bundle has had before leaves it as it is, unless something else is asked."""
+    before = parent.model
+    met = start.counted or start.blank.fingerprint in (p.fingerprint for p in parent.history.pools)
+    settings = [(m.settings.model_dump(), m.classifier_kind) for m in (before, grown)]
+    learned = evidence.groups or evidence.visited or (evidence.aligned and not start.counted)
+    relabelled = start.blank.guidance and not start.counted
+    return bool(not met or learned or relabelled or settings[0] != settings[1])
+
+
+def _details(
+    evidence: Evidence, memory: Memory | None, trust: Trust, trained: bool
+) -> dict[str, JsonValue]:
+    """What `inspect --json` and `audit` show of this onboarding."""
     model, labels = evidence.model, evidence.labels
     classes = model.classes + evidence.groups
-    support = np.bincount(
-        np.append(labels[labels >= 0], findings.reference), minlength=len(classes)
-    )
+    support = np.bincount(np.append(labels[labels >= 0], evidence.references), None, len(classes))
     return {
         "memory": memory.name if memory else None,
         "records": len(evidence.pool),
         "support": dict(zip(classes, support.tolist(), strict=True)),
-        "rehearsed": len(training_rows(model, memory, findings.found.labels)[1]) if trained else 0,
+        "rehearsed": len(training_rows(model, memory, labels)[1]) if trained else 0,
         "settings": {name: getattr(model.settings, name) for name in SITE_SETTINGS},
         "aligned": evidence.aligned,
-        "settles": findings.settled,
-        "doubts": list(findings.doubts),
+        "settles": trust.settles and not evidence.doubts,
+        "doubts": list(evidence.doubts),
     }
 
 
-def _reveals_a_record(findings: Findings) -> bool:
+def _reveals_a_record(evidence: Evidence) -> bool:
     """Whether some new class has so few distinct records that its mean is as good as one."""
-    model, found = findings.unaligned, findings.found
-    known, least = len(model.classes), model.settings.min_class_records
+    known, least = len(evidence.model.classes), evidence.model.settings.min_class_records
     return not all(
-        has_distinct(findings.inputs, np.flatnonzero(found.labels == label), least)
-        for label in range(known, known + len(found.names))
+        has_distinct(evidence.inputs, np.flatnonzero(evidence.labels == label), least)
+        for label in range(known, known + len(evidence.groups))
     )
-
-
-def _with_site_settings(model: Predictor, settings: Mapping[str, object]) -> Predictor:
-    changed = replace(model, settings=model.settings.updated(settings))
-    for name, value in changed.settings:
-        if name not in SITE_SETTINGS and value != getattr(model.settings, name):
-            raise InputError(
-                f"The setting {dashed(name)} was fixed by the federation. Leave it out."
-            )
-    return changed

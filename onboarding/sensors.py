@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from pydantic import JsonValue
 
 from latejoin_core.errors import InputError
 from latejoin_core.models.calibration import HeldOutScores, ScoreQuantiles
@@ -15,6 +16,7 @@ from latejoin_core.names import counted, feature_key, listing
 from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
 from latejoin_core.storage.bundle import Bundle
+from latejoin_core.storage.history import Doubt
 
 DRAWS = 1000  # made-up records, which fix the ratio of two median scores to about a percent
 DRAWS_PER_FEATURE = 10  # for a made-up scatter; beyond that its own noise no longer matters
@@ -23,7 +25,7 @@ DRAWS_PER_FEATURE = 10  # for a made-up scatter; beyond that its own noise no lo
 def without_sensors(base: Bundle, lost: Sequence[str]) -> Bundle:
     """A child that neither reads nor needs these features."""
     places = {feature_key(name): place for place, name in enumerate(base.features)}
-    gone = set(map(feature_key, lost_sensors(base)))
+    gone = set(map(feature_key, base.history.without))
     if unknown := [name for name in lost if feature_key(name) not in places.keys() | gone]:
         raise InputError(
             f"Cannot do without {listing(unknown)}: the bundle has no such feature. "
@@ -38,7 +40,7 @@ def without_sensors(base: Bundle, lost: Sequence[str]) -> Bundle:
     marginal = _marginal(model, np.delete(np.arange(len(places)), dropped))
     narrow, doubts = narrowed(model, marginal), []
     if Gaussians in model.parts:
-        narrow = _rescaled(narrow, _score_ratio(model, marginal))
+        narrow = _rescaled(narrow, _score_ratio(model.fleet, marginal))
     else:
         doubts.append(
             f"The bundle has no moments, so {listing(names)} could only be held at the "
@@ -46,15 +48,14 @@ def without_sensors(base: Bundle, lost: Sequence[str]) -> Bundle:
             "`latejoin evaluate`, or federate again with --ignore for those columns."
         )
     summary = f"Left out {counted(len(names), 'feature')}: {listing(names)}."
-    return base.changed(
-        narrow, "narrow", summary, details={"without": [*names], "doubts": [*doubts]}
+    details: dict[str, JsonValue] = {"without": [*names], "doubts": [*doubts]}
+    history = replace(
+        base.changed(narrow, "narrow", summary, details=details).history,
+        without=(*base.history.without, *names),
+        doubts=(*base.history.doubts, *map(Doubt, doubts)),
+        former_fit=None,
     )
-
-
-def lost_sensors(bundle: Bundle) -> list[str]:
-    """The federation's features that the bundle already does without."""
-    lists = (change.details.get("without") for change in bundle.history.changes)
-    return [str(name) for names in lists if isinstance(names, list) for name in names]
+    return Bundle(narrow, history)
 
 
 def narrowed(model: Predictor, marginal: Marginal) -> Predictor:

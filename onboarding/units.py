@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.gaussian import T_DEGREES_OF_FREEDOM, Gaussian
 from latejoin_core.models.missing import Imputer
 from latejoin_core.models.moments import Moments
@@ -85,8 +84,8 @@ def unit_warnings(model: Predictor, values: np.ndarray) -> list[str]:
 
 def _space(model: Predictor) -> Gaussian:
     """Without moments, all that is known is each feature's own mean and deviation."""
-    if centres := model.parts.get(Gaussians):
-        return centres.spaces[0]
+    if model.metric:
+        return model.metric
     width = len(model.features)
     return Gaussian.shrunk(Moments(np.ones(2, dtype=int), np.zeros((2, width)), np.eye(width), 1))
 

@@ -24,7 +24,7 @@ from latejoin_core.session.schedule import (
     schedule,
 )
 from latejoin_core.settings import Settings
-from latejoin_core.storage.bundle import Bundle
+from latejoin_core.storage.bundle import Bundle, with_healthy_scores
 from server.checkpoint import Checkpoint, check_same_data, note_sums, open_checkpoint
 from server.dispatch import Dispatcher, registered_names, wait_for_nodes, wait_until
 from strategies import wire
@@ -75,7 +75,8 @@ def run_session(grid: Grid, plan: Plan, listener: Listener = ignore) -> Bundle:
 
     for warning in () if settings.secure else disagreements(roster.log.decisions):
         roster.warn(warning)
-    bundle = Bundle(state.finished(), roster.log.history())
+    model, history = state.finished(), roster.log.history()
+    bundle = Bundle(with_healthy_scores(model, history, model.classes), history)
     if plan.bundle:  # before the sites leave, so that a failure to write can still be resumed
         bundle.save(plan.bundle)
     rounds.run(exchange, SessionState.initial(state.settings))

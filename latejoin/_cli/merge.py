@@ -31,16 +31,23 @@ def merge(
         Path | None,
         typer.Option(metavar="FILE", help="Their last common parent, for bundles of format 1."),
     ] = None,
+    site: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Your own site's bundle. It is merged too, and keeps what the site has confirmed.",
+        ),
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Bring late sites' discoveries together in one bundle. It needs no records.
 
-    Example: `latejoin merge plant-c.bundle plant-d.bundle --out fleet.bundle`
+    Example: `latejoin merge fleet.bundle --site site.bundle --out site-2.bundle`
     """
     from latejoin import _merging
 
-    check_outputs([out], [*bundles, base])
-    result = _merging.merge(bundles, match, base)
+    check_outputs([out], [*bundles, base, site])
+    result = _merging.merge(bundles, match, base, site)
     result.bundle.save(out)
     console.warn(result.warnings)
     if as_json:

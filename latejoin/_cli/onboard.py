@@ -16,7 +16,7 @@ from latejoin_core.names import command_line, counted
 
 if TYPE_CHECKING:
     from onboarding.discovery.groups import Group
-    from onboarding.joining import Onboarding
+    from onboarding.result import Onboarding
 
 KNOWLEDGE, FURTHER = "What you know of the site", "Further choices"
 FEATURES_SHOWN = 3

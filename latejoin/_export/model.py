@@ -51,20 +51,22 @@ def _results(
     inputs, logits = model.traced_scores(values, completing=not numbers_only)
     # OpenCV has Softmax in single precision only.
     probabilities = (logits.cast(np.float32) if numbers_only else logits).then("Softmax", axis=1)
-    novelty = model.screen.traced_novelty(inputs).then("Squeeze", [1])
     filled = values.then("IsNaN").cast(np.int64).row_sums().then("Squeeze", [1])
     # Completing a record takes a loop, which small runtimes lack. Without it, no class is given.
     unusable = filled.then("Greater", 0 if numbers_only else len(model.features) // 2)
     best = probabilities.cast(np.float32).then("ArgMax", axis=1, keepdims=0)
     index = unusable.where(-1, best)
+    novelty, confirmed = model.traced_screened(inputs, best)
+    unfamiliar = novelty.then("Greater", model.threshold).then("Or", unusable)
     names = np.array([*model.classes, ""], dtype=object)
     return {
         **({} if numbers_only else {"prediction": (index.indexing(names), object)}),
         "probabilities": (probabilities.cast(precision), precision),
         "novelty": (novelty.cast(precision), precision),
-        "unfamiliar": (novelty.then("Greater", model.threshold).then("Or", unusable), np.bool_),
+        "unfamiliar": (unfamiliar, np.bool_),
         "class_index": (index, np.int64),
         "filled": (filled, np.int64),
+        "confirmed": (confirmed.then("And", unfamiliar.then("Not")), np.bool_),
     }
 
 

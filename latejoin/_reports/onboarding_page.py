@@ -15,7 +15,7 @@ from latejoin_core.files import PathLike
 from latejoin_core.models.calibration import HeldOutScores
 from latejoin_core.models.centres import Gaussians
 from onboarding.discovery.outcome import UNASSIGNED
-from onboarding.joining import Onboarding
+from onboarding.result import Onboarding
 
 MOST_CARDS = 12
 

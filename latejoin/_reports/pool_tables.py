@@ -59,7 +59,7 @@ def reasons(evidence: Evidence, groups: list[Group]) -> Reasons:
     placed: dict[int, tuple[str, Mark | None]] = {}
     for group, own, shape in list(zip(groups, typical, marks, strict=True))[:MOST_GROUPS]:
         # A group between two classes has members nearer to either. Those shown agree with its card.
-        best = model.screen.class_scores(evidence.inputs[own]).argmin(axis=1)
+        best = model.class_scores(evidence.inputs[own]).argmin(axis=1)
         agreeing = own[best == model.classes.index(group.nearest)]
         placed |= dict.fromkeys(agreeing[: 2 if len(groups) <= 4 else 1], (group.name, shape))
     others = np.argsort(-novelty, kind="stable")
@@ -69,7 +69,7 @@ def reasons(evidence: Evidence, groups: list[Group]) -> Reasons:
     for at in (*others[flagged][:OF_EACH_KIND], *middle[:2]):
         placed[at] = evidence.name(labels[at]), None if labels[at] == UNASSIGNED else KNOWN
     rows = np.array(list(placed), dtype=np.intp)
-    scores = model.screen.class_scores(evidence.inputs[rows]) / threshold
+    scores = model.class_scores(evidence.inputs[rows]) / threshold
     best_rank = scores.argsort(axis=1).argsort(axis=1).min(axis=0, initial=known)
     columns = max(MOST_COLUMNS, np.count_nonzero(best_rank == 0))
     shown = np.sort(np.argsort(best_rank, kind="stable")[:columns])

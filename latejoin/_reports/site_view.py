@@ -8,7 +8,7 @@ from latejoin._reports.page import percent
 from latejoin_core.files import PathLike
 from latejoin_core.names import counted
 from onboarding.discovery.outcome import Verdict
-from onboarding.joining import Onboarding
+from onboarding.result import Onboarding
 from onboarding.review.evidence import Evidence
 from onboarding.review.questions import guess
 

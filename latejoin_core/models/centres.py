@@ -136,16 +136,26 @@ class Gaussians:
         for sources, targets in in_pairs(members):
             for source, target in zip(sources.tolist(), targets.tolist(), strict=True):
                 moments = [each.merging(source, target) for each in moments]
-        return self.with_moments([each.keeping(firsts(members)) for each in moments])
-
-    def with_means(self, means: Sequence[np.ndarray]) -> "Gaussians":
-        """Other class means, one array for each space, under the same metrics."""
-        pairs = zip(self.spaces, means, strict=True)
-        return replace(self, spaces=tuple(space.with_means(moved) for space, moved in pairs))
+        kept = firsts(members)
+        spaces = (
+            replace(
+                space,
+                moments=own.keeping(kept),
+                widening=None if space.widening is None else space.widening[kept],
+            )
+            for space, own in zip(self.spaces, moments, strict=True)
+        )
+        return replace(self, spaces=tuple(spaces))
 
     def with_moments(self, moments: Sequence[Moments]) -> "Gaussians":
-        pairs = zip(self.spaces, moments, strict=True)
-        return replace(self, spaces=tuple(replace(space, moments=new) for space, new in pairs))
+        """A class that is added is not widened."""
+
+        def changed(space: Gaussian, new: Moments) -> Gaussian:
+            if (widening := space.widening) is not None:
+                widening = np.append(widening, np.ones(len(new.counts) - len(widening)))
+            return replace(space, moments=new, widening=widening)
+
+        return replace(self, spaces=tuple(map(changed, self.spaces, moments)))
 
     def with_units(
         self, units: RandomUnits, space: Gaussian, weight: float, sites: tuple[str, ...]

@@ -37,6 +37,11 @@ def squared_distances(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return np.maximum(distances, 0, out=distances)
 
 
+def traced_squared_distances(points: Value, centres: np.ndarray) -> Value:
+    squares = points @ (-2 * centres.T) + (points * points).row_sums() + (centres**2).sum(1)
+    return squares.then("Max", 0.0)
+
+
 def span_of(centres: np.ndarray) -> np.ndarray:
     """Orthonormal directions in which the centres differ, (width, fewer than the centres)."""
     _, lengths, axes = np.linalg.svd(centres - centres.mean(axis=0), full_matrices=False)
@@ -69,6 +74,7 @@ class Gaussian:
     moments: Moments
     ridge: Array  # (width,)
     factors: Array  # (width, factors) for T²; there may be none
+    widening: Array | None = None  # (classes,) divides the squared distances to a doubtful centre
 
     def __post_init__(self) -> None:
         check_shape("ridge", self.ridge, len(self.moments.scatter))
@@ -76,6 +82,9 @@ class Gaussian:
         check((self.ridge > 0).all(), "the ridge is not positive")
         check(len(self.moments.counts) > 0, "there is no centre")
         check((self.moments.counts > 0).all(), "a centre has no records")
+        if self.widening is not None:
+            check_shape("widening", self.widening, len(self.moments.counts))
+            check((self.widening > 0).all(), "a widening is not positive")
 
     @classmethod
     def shrunk(cls, moments: Moments, shrinkage: float = UNTUNED_SHRINKAGE) -> "Gaussian":
@@ -110,7 +119,8 @@ class Gaussian:
     @property
     def predictive_factor(self) -> np.ndarray:
         """n / (n + 1): a centre from few records is itself in doubt, which widens its class."""
-        return self.moments.counts / (self.moments.counts + 1)
+        factor = self.moments.counts / (self.moments.counts + 1)
+        return factor if self.widening is None else factor / self.widening
 
     @property
     def span_weight(self) -> float:
@@ -143,14 +153,13 @@ class Gaussian:
         return novelty_from(distances, subspace_terms)[:, None] * np.maximum(misfits / nearest, 1)
 
     def traced_distances(self, points: Value, centres: np.ndarray) -> Value:
-        squares = points @ (-2 * centres.T) + (points * points).row_sums() + (centres**2).sum(1)
-        return squares.then("Max", 0.0) * self.predictive_factor
+        return traced_squared_distances(points, centres) * self.predictive_factor
 
     def traced_novelty(self, points: Value) -> Value:
         whitened = points @ self.whitening.matrix
         distances = self.traced_distances(whitened, self.centres)
         # TopK would be shorter, but an empty batch crashes it in onnxruntime up to 1.23.
-        nearest = distances.cast(np.float32).then("ArgMin", axis=1)
+        nearest = distances.least_places()
         misfit = distances.then("GatherElements", nearest, axis=1) + T_DEGREES_OF_FREEDOM
         others = nearest.then("Equal", np.arange(len(self.centres))).where(np.inf, distances)
         if self.span.size:
@@ -167,13 +176,20 @@ class Gaussian:
 
     def marginal(self, kept: np.ndarray) -> "Gaussian":
         """The marginal distribution of the coordinates at these places."""
-        narrow = Gaussian(self.moments.marginal(kept), self.ridge[kept], self.factors[kept])
+        moments = self.moments.marginal(kept)
+        narrow = Gaussian(moments, self.ridge[kept], self.factors[kept], self.widening)
         return narrow.screening() if self.factors.size else narrow
 
-    def with_means(self, means: np.ndarray, counts: np.ndarray | None = None) -> "Gaussian":
-        """Other centres under the same metric. `counts` are the records that each is worth."""
+    def with_means(
+        self,
+        means: np.ndarray,
+        counts: np.ndarray | None = None,
+        widening: np.ndarray | None = None,
+    ) -> "Gaussian":
+        """Other centres under the same metric."""
         counts = self.moments.counts if counts is None else counts
-        moved = replace(self, moments=replace(self.moments, means=means, counts=counts))
+        moments = replace(self.moments, means=means, counts=counts)
+        moved = replace(self, moments=moments, widening=widening)
         vars(moved)["whitening"] = self.whitening  # the scatter is the same, so factor it once
         return moved
 

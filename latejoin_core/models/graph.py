@@ -87,6 +87,10 @@ class Value:
         """(records, 1)."""
         return self.then("ReduceSum", [1])
 
+    def least_places(self) -> "Value":
+        """Of each row's least cell, (records, 1)."""
+        return self.cast(np.float32).then("ArgMin", axis=1)
+
     def with_rows(self, rows: "Value", values: "Value") -> "Value":
         """A copy in which these rows, of shape (rows, 1), hold other values."""
         return self.then("ScatterND", rows, values)

@@ -42,13 +42,14 @@ class Completions:
     def likeliest(self) -> np.ndarray:
         return self.filled_by(self.distances.argmin(axis=1))
 
-    def logits(self, logits_of: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        """Each class is judged on its own completion.
+    def logits(
+        self, logits_of: Callable[[np.ndarray], np.ndarray], owners: np.ndarray
+    ) -> np.ndarray:
+        """(records, centres): the class that owns each centre, judged on that one's completion.
 
         Classes that only the empty cells would have told apart then come out equally likely.
         """
-        classes = range(self.distances.shape[1])
-        return np.transpose([logits_of(self.filled_by(label))[:, label] for label in classes])
+        return np.transpose([logits_of(self.filled_by(at))[:, c] for at, c in enumerate(owners)])
 
 
 @dataclass(frozen=True)

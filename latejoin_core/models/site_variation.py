@@ -10,6 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.gaussian import squared_distances
 from latejoin_core.models.moments import Moments
 from latejoin_core.models.parts import Marginal, Members, Parts
@@ -21,6 +22,10 @@ DIFFERENCE_LEVEL = 0.001  # how often sites that are dealt from one table are ta
 NEGLIGIBLE_SHARE = 0.1  # of the variance within a site; many records make any trifle significant
 # A few sites show only a few of the directions in which the next one may move.
 BETWEEN_SHRINKAGE = 0.3
+WITHIN_SHRINKAGE = 0.03  # of a covariance within one site, toward its diagonal
+# Two samples of one condition at like sites seldom lie further apart than this many times the
+# expected squared distance. Real classes have tails too heavy for a quantile of the F distribution.
+SAMPLING_LIMIT = 2.5
 
 
 @dataclass(frozen=True)
@@ -136,3 +141,9 @@ class SiteVariation:
             "site variation": "the directions in which class means differ between sites. They give "
             "the offset of a site that stands out, even from a secure session"
         }
+
+
+def within_covariance(parts: Parts) -> np.ndarray:
+    """Of a record about its class's mean at one site. Like sites are sites of zero variation."""
+    variation = parts.get(SiteVariation)
+    return variation.within if variation else parts[Gaussians].spaces[0].moments.covariance

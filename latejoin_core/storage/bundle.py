@@ -1,5 +1,6 @@
 """The one file that a federation leaves behind."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,8 @@ from pydantic import JsonValue
 from latejoin_core.activity import doing
 from latejoin_core.errors import warn
 from latejoin_core.files import PathLike, replacing
+from latejoin_core.models.healthy import HealthyScores
+from latejoin_core.models.site import Site
 from latejoin_core.packing import check
 from latejoin_core.predictor import Predictor
 from latejoin_core.session.metrics import metrics_frame
@@ -69,27 +72,7 @@ class Bundle:
     @property
     def doubts(self) -> list[str]:
         """What its makers doubted and nobody has settled since, such as a drift."""
-        standing: dict[str, str] = {}  # each with the action that raised it
-        for change in self.history.changes:
-            if change.action in GATHERING:  # it restates those of its parents
-                standing = {}
-            if change.details.get("settles"):
-                standing = {
-                    text: action for text, action in standing.items() if action != "onboard"
-                }
-            raised = change.details.get("doubts")
-            standing |= (
-                {str(text): change.action for text in raised} if isinstance(raised, list) else {}
-            )
-        return list(standing)
-
-    @property
-    def aligned(self) -> bool:
-        """Whether onboarding has moved it to one site since it was last built from its sources."""
-        for change in reversed(self.history.changes):
-            if change.details.get("aligned") or change.action in (*GATHERING, "retract"):
-                return change.action == "onboard"
-        return False
+        return [doubt.text for doubt in self.history.doubts]
 
     def predict(
         self, table: TableSource | np.ndarray, *, quantile: float | None = None
@@ -100,8 +83,9 @@ class Bundle:
         that was trained on recordings also takes an array of samples × channels.
 
         The result has the table's index and its identifier columns, then `prediction`,
-        `confidence`, `novelty`, `unfamiliar` and `filled` (the count of empty cells). A mostly
-        empty record gets an empty prediction and counts as unfamiliar. `quantile` is the share of
+        `confidence`, `novelty`, `unfamiliar`, `filled` (the count of empty cells) and `confirmed`
+        (a label has verified that class at this site). A mostly empty record gets an empty
+        prediction and counts as unfamiliar. `quantile` is the share of
         familiar records meant to pass the screen.
         """
         records = read_table(table, features=self.model.features)
@@ -130,7 +114,8 @@ class Bundle:
     def sources(self) -> Provenance:
         """What it is made of. A bundle that does not say is its own origin."""
         added, private = len(self.history.added), self.history.site_private
-        return self.provenance or Provenance.starting_at(self.digest, self.model, added, private)
+        origin = replace(self.model, parts=self.model.parts.without(Site))
+        return self.provenance or Provenance.starting_at(self.digest, origin, added, private)
 
     def changed(
         self,
@@ -160,6 +145,19 @@ class Bundle:
         return Bundle(model, history, self.sources if alike else None)
 
 
+def with_healthy_scores(model: Predictor, history: History, names: Sequence[str]) -> Predictor:
+    """With what the federation measured of the healthy class. `names` are its own classes."""
+    parts, place = model.parts.without(HealthyScores), model.healthy_place
+    if place is not None and place < len(names):
+        misnamed, records = history.assessment.misnamed(names[place])
+        parts = parts.adding(HealthyScores.binormal(place, misnamed, records) if records else None)
+    return (
+        replace(model, parts=parts)
+        if parts.named.keys() | model.parts.named.keys() >= {HealthyScores.kind}
+        else model
+    )
+
+
 def load(path: PathLike) -> Bundle:
     """Open a bundle. Raises BundleError if it is damaged, foreign, oversized or too new."""
     doing(f"opening {Path(path).name}")
@@ -184,6 +182,7 @@ def predictions(model: Predictor, table: Table) -> pd.DataFrame:
         "novelty": np.where(usable, verdicts.novelty, np.nan),
         "unfamiliar": (verdicts.novelty > model.threshold) | ~usable,
         "filled": table.filled,
+        "confirmed": verdicts.confirmed & usable,
     }
     return beside_identifiers(table, results)
 

@@ -40,6 +40,12 @@ class Assessment:
     held_out: dict[str, Confusion] = field(default_factory=dict)
     others_alone: dict[str, Confusion] = field(default_factory=dict)  # of classes that they hold
 
+    def misnamed(self, name: str) -> tuple[int, int]:
+        """How many held-out records of this class got another name, and of how many."""
+        rows = [confusion.get(name, {}) for confusion in self.held_out.values()]
+        records = sum(sum(row.values()) for row in rows)
+        return records - sum(row.get(name, 0) for row in rows), records
+
 
 @dataclass(frozen=True)
 class Change:
@@ -49,6 +55,35 @@ class Change:
     parent: str  # the digest of the bundle that it started from
     summary: str
     details: dict[str, JsonValue] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A warning that stays with a bundle."""
+
+    text: str
+    of_site: bool = False  # labels from this site can settle it
+
+
+@dataclass(frozen=True)
+class PoolRecord:
+    """One pool that the site took in. It stays out of a bundle that is shared."""
+
+    fingerprint: str
+    name: str
+    period: tuple[str, str] | None  # its first and its last day
+    records: int
+    answers: int
+    right: int  # the answers that the model would have guessed without them
+    added: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class FormerFit:
+    """How a release before the site's layer moved this bundle's centres."""
+
+    personalized: bool
+    labelled: bool
 
 
 @dataclass(frozen=True)
@@ -62,3 +97,10 @@ class History:
     site_private: bool = False  # it holds a mean that is as good as a record
     rounds: tuple[Round, ...] = ()
     assessment: Assessment = field(default_factory=Assessment)
+    doubts: tuple[Doubt, ...] = ()
+    without: tuple[str, ...] = ()  # the federation's features that the bundle does without
+    pools: tuple[PoolRecord, ...] = ()
+    unsupported: dict[str, int] = field(
+        default_factory=dict
+    )  # unnamed class → later pools, all without it
+    former_fit: FormerFit | None = None

@@ -130,6 +130,11 @@ class Provenance:
         return {key: place for place, own in enumerate(self.members) for key in own}
 
     @property
+    def holds_a_record(self) -> bool:
+        """Whether some mean in it is of so few records that it is as good as one."""
+        return self.private or any(one.private for pool in self.pools for one in pool.classes)
+
+    @property
     def inherited(self) -> Predictor:
         """The origin, less any of its classes that were since joined or dropped."""
         places = {key: place for place, key in enumerate(self.origin_keys)}

@@ -1,5 +1,6 @@
 """Discovery with the known classes in place: test the pool, search a sample, assign the rest."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from latejoin_core.models.experts import Experts
 from latejoin_core.models.gaussian import Gaussian
 from latejoin_core.models.network import represent
 from latejoin_core.predictor import Predictor
+from latejoin_core.randomness import stream
 from onboarding.discovery import islands
 from onboarding.discovery.assignment import assign, largest_first, plain_members
 from onboarding.discovery.excess import (
@@ -30,14 +32,25 @@ from onboarding.expansion.stand_ins import stand_in_gaussian
 FORCED = "The groups were asked for. The pool alone is no evidence of anything new."
 
 
-class _CandidateRule(NamedTuple):
-    """How far the order of the novelty scores can be relied on."""
+def _among_centres(model: Predictor, inputs: np.ndarray) -> tuple[Gaussian, np.ndarray]:
+    return model.parts[Gaussians].spaces[0], inputs
 
+
+def _among_stand_ins(model: Predictor, inputs: np.ndarray) -> tuple[Gaussian, np.ndarray]:
+    return stand_in_gaussian(model, inputs), represent(model.parts[Experts].encoder, inputs)
+
+
+class Variant(NamedTuple):
+    """What the search works with, and how far the order of the novelty scores can be relied on."""
+
+    space: Callable[[Predictor, np.ndarray], tuple[Gaussian, np.ndarray]]  # classes and records
+    exact: bool  # whether those classes are the federation's own moments
     stands_out: float  # standard errors
     candidate_counts: tuple[float, ...]  # times the estimated number of novel records
 
 
-_DISTANCES, _EXPERTS = _CandidateRule(3.0, (1.0, 1.5)), _CandidateRule(1.5, (1.5, 2.5))
+BY_CENTRES = Variant(_among_centres, True, 3.0, (1.0, 1.5))
+BY_EXPERTS = Variant(_among_stand_ins, False, 1.5, (1.5, 2.5))
 
 
 @dataclass(frozen=True)
@@ -50,15 +63,11 @@ class _Screened:
     excess: Excess
 
 
-def discover_adaptively(
-    model: Predictor,
-    inputs: np.ndarray,
-    given: Discovery,
-    copies: np.ndarray,
-    random: np.random.Generator,
+def discover_in_place(
+    model: Predictor, inputs: np.ndarray, given: Discovery, copies: np.ndarray, rule: Variant
 ) -> Discovery:
     """`given` holds an engineer's labels, if any. `copies` marks a stuck sensor's records."""
-    count = model.settings.groups
+    count, random = model.settings.groups, stream(model.settings.seed, "discover")
     settings, known, named = model.settings, len(model.classes), len(given.names)
     novelty, nearest = model.novelty(inputs), model.logits(inputs).argmax(axis=1)
     flagged, blank = novelty > model.threshold, given.labels < 0
@@ -73,7 +82,7 @@ def discover_adaptively(
         return as_labelled("no group was asked for")
     if distinct < least:
         return as_labelled(f"{unfamiliar}, and a group takes {least}")
-    screened = _screen(model, novelty, nearest, np.flatnonzero(~copies), random)
+    screened = _screen(model, novelty, nearest, np.flatnonzero(~copies), rule, random)
     significant = screened.excess.p_value <= settings.false_alarm
     only_named = count == named if count else not significant
     formless, rare = f"the {unfamiliar} form no group", []
@@ -85,8 +94,7 @@ def discover_adaptively(
         if not (rare := islands.candidate_counts(int(distinct))):
             return as_labelled(formless)
 
-    gaussian, points = _space(model, inputs)
-    rule = _DISTANCES if Gaussians in model.parts else _EXPERTS
+    gaussian, points = rule.space(model, inputs)
     sample, axes = _sample(gaussian, points, screened, given, least, rule, random)
     candidate_counts = rare or _candidate_counts(sample, screened.excess, rule, count)
     found = search(sample, candidate_counts, count, only_named and not rare)
@@ -104,7 +112,7 @@ def discover_adaptively(
             own = members & ~copies
             if common or not islands.is_island(points, axes, sample.centres, nearest, own):
                 assigned[members] = nearest[members]
-    if Gaussians not in model.parts:
+    if not rule.exact:
         plain = plain_members(assigned, screened.expected.p_values(novelty), known + named, least)
         plain |= is_known(assigned, known)  # the network knows those better
         assigned[plain] = nearest[plain]
@@ -121,24 +129,17 @@ def _screen(
     novelty: np.ndarray,
     nearest: np.ndarray,
     rows: np.ndarray,
+    rule: Variant,
     random: np.random.Generator,
 ) -> _Screened:
     rows = rows[np.argsort(-novelty[rows], kind="stable")]
     held_out = model.parts[HeldOutScores]
-    if Gaussians in model.parts:
+    if rule.exact:
         expected = expectation(held_out, novelty[rows], nearest[rows])
     else:  # an expert's score is already scaled to its class, and held-out records are scarce
         expected = Expectation.of(held_out)
     excess = measure_excess(expected, novelty[rows], model.settings.min_group_records, random)
     return _Screened(rows, novelty[rows], expected, excess)
-
-
-def _space(model: Predictor, inputs: np.ndarray) -> tuple[Gaussian, np.ndarray]:
-    """The known classes, and the records as points among them."""
-    if centres := model.parts.get(Gaussians):
-        return centres.spaces[0], inputs
-    encoder = model.parts[Experts].encoder
-    return stand_in_gaussian(model, inputs), represent(encoder, inputs)
 
 
 def _sample(
@@ -147,7 +148,7 @@ def _sample(
     screened: _Screened,
     given: Discovery,
     least: int,
-    rule: _CandidateRule,
+    rule: Variant,
     random: np.random.Generator,
 ) -> tuple[Sample, np.ndarray]:
     """What the search sees, and the matrix that takes points to its coordinates."""
@@ -173,7 +174,7 @@ def _sample(
 
 
 def _candidate_counts(
-    sample: Sample, excess: Excess, rule: _CandidateRule, count: int | None
+    sample: Sample, excess: Excess, rule: Variant, count: int | None
 ) -> list[int]:
     """Novel records overlap the familiar ones' tail, so a generous guess is tried as well."""
     guess = max(sample.novel, sample.least * max(count or 0, 1))

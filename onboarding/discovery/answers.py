@@ -11,7 +11,7 @@ from latejoin_core.models.moments import class_moments, extend_moments
 from latejoin_core.models.network import softmax
 from latejoin_core.predictor import Predictor
 from onboarding.discovery.matching import WRONG_ANSWERS
-from onboarding.discovery.outcome import UNASSIGNED, Discovery, Dispute, Shift, without_groups
+from onboarding.discovery.outcome import UNASSIGNED, Discovery, Dispute, without_groups
 
 
 def heed_labels(
@@ -30,10 +30,8 @@ def heed_labels(
     found = replace(found, labels=labels, disputes=tuple(disputes))
     if not claims:
         return found
-    seen = np.isin(np.arange(known), list(claims.values()))
-    shift = Shift(seen, np.zeros((known, inputs.shape[1])))
     reason = "the labels show that what looked new is known"
-    return without_groups(replace(found, shift=shift, reason=reason), known, claims)
+    return without_groups(replace(found, reason=reason), known, claims)
 
 
 def _disputes(

@@ -4,13 +4,13 @@ import numpy as np
 
 from latejoin_core.models.network import chunks
 from onboarding.discovery.outcome import UNASSIGNED, Discovery
-from onboarding.discovery.search import Found
+from onboarding.discovery.search import Cut
 
 STRAY = 3.0  # times the distance within which nine tenths of a group lie
 
 
 def assign(
-    found: Found, points: np.ndarray, axes: np.ndarray, sampled: np.ndarray, blank: np.ndarray
+    found: Cut, points: np.ndarray, axes: np.ndarray, sampled: np.ndarray, blank: np.ndarray
 ) -> np.ndarray:
     """A label for every record. One that is wildly far from its group gets none."""
     partition, axes = found.partition, axes @ found.partition.sample.whitening

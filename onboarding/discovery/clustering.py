@@ -14,12 +14,12 @@ from latejoin_core.models.gaussian import mean_log_distances, squared_distances
 from latejoin_core.models.leave_one_out import LeftOut
 from latejoin_core.models.moments import class_means
 from latejoin_core.models.network import chunks
+from latejoin_core.models.site_variation import WITHIN_SHRINKAGE
 from latejoin_core.models.symmetric import add_products, root_of
 from latejoin_core.models.whitening import Whitening
 from onboarding.discovery.partition import BALANCE, DISTINCT, REFINEMENTS, gap, silhouette_widths
 from onboarding.discovery.sampling import MOST_DIMENSIONS
 
-WITHIN_SHRINKAGE = 0.03  # of a covariance within one site, toward its diagonal
 PRIOR_SHARE = 0.25  # the weight of the first metric against the residuals of a clustering
 # Of a wide table's principal axes. With as many as records, a covariance that is fitted to the pool
 # makes any division of it look alike.

@@ -11,21 +11,19 @@ import numpy as np
 from latejoin_core.models.calibration import HeldOutScores, ScoreQuantiles
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.gaussian import squared_distances
-from latejoin_core.models.site_variation import SiteVariation
+from latejoin_core.models.site_variation import SiteVariation, within_covariance
 from latejoin_core.models.symmetric import floored_diagonal
 from latejoin_core.names import counted
 from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
-from onboarding.discovery.outcome import Discovery, is_known
+from onboarding.discovery.outcome import Discovery, Sign, is_known
 from onboarding.discovery.partition import REFINEMENTS
 from onboarding.discovery.sampling import stuck_copies
-from onboarding.expansion.alignment import covariances
 
 FEWEST_JUDGED = 10  # familiar records are all above their median once in a thousand pools
 FEWEST_TYPICAL = 0.04  # a share of the pool; half of familiar records are typical
 MOSTLY = 0.8  # four in five: wherever a sign needs a clear majority, not a bare one
 MOST_JUDGED = 5000  # records; they fix a share to under a point
-LABELLED_SIGN = "Few of the records labelled as known conditions look typical of them"
 ASK = "To tell, answer the questions (--questions, then --answers)"
 OR_REFER = ", or give labelled records of known conditions with --reference"
 
@@ -55,22 +53,17 @@ class SiteDistance:
             f"This site's groups lie {self.deviations:.1f} standard deviations from the known "
             "conditions that they are nearest to"
         )
-        if self.usual is None:
-            return f"{reading}. It differs from the federation."
-        than = "further" if round(self.deviations, 1) > round(self.usual, 1) else "no further"
-        return f"{reading}: {than} than the established sites, which differ by {self.usual:.1f}."
+        return f"{reading}."
 
 
 def site_distance(
-    model: Predictor, inputs: np.ndarray, found: Discovery, sign: str
+    model: Predictor, inputs: np.ndarray, found: Discovery, sign: Sign | None
 ) -> SiteDistance:
-    """`model` is the one from before any alignment.
-
-    At a shifted site every group counts that no label calls new: those that matched are the ones
+    """At a shifted site every group counts that no label calls new: those that matched are the ones
     that moved least.
     """
     variation, known = model.parts.get(SiteVariation), len(model.classes)
-    usual, shifted = variation.spread if variation else None, bool(sign or variation or found.shift)
+    usual, shifted = variation.spread if variation else None, bool(sign or variation or model.layer)
     groups = [
         each
         for each in found.verdicts(known)
@@ -80,7 +73,7 @@ def site_distance(
     if Gaussians not in model.parts or not groups:
         return SiteDistance(None, usual, shifted)
     moments, squares = model.parts[Gaussians].spaces[0].moments, []
-    variances = floored_diagonal(covariances(model)[0])
+    variances = floored_diagonal(within_covariance(model.parts))
     sizes = [len(each.members) for each in groups]
     for each, size in zip(groups, sizes, strict=True):
         excess = np.mean(
@@ -118,12 +111,12 @@ def displaced_as_a_whole(model: Predictor, inputs: np.ndarray, novelty: np.ndarr
 
 def sign_of_shift(
     model: Predictor, inputs: np.ndarray, given: np.ndarray, rows: np.ndarray | None = None
-) -> str:
-    """In words, or empty if `rows` show none. Conditions that labels name as new are no sign."""
+) -> Sign | None:
+    """None if `rows` show none. Conditions that labels name as new are no sign."""
     rows = np.flatnonzero(~stuck_copies(inputs)) if rows is None else rows
     rows = stream(model.settings.seed, "drift").permutation(rows[given[rows] < len(model.classes)])
     if len(rows) < FEWEST_JUDGED:
-        return ""
+        return None
     sample, vouched = inputs[rows[:MOST_JUDGED]], inputs[rows[given[rows] >= 0][:MOST_JUDGED]]
     novelty = model.novelty(sample)
     typical = typical_share(model, novelty)
@@ -133,46 +126,42 @@ def sign_of_shift(
         len(vouched) >= FEWEST_JUDGED
         and max(typical, typical_share(model, model.novelty(vouched))) < 1 / 4
     ):
-        return LABELLED_SIGN
+        return Sign.LABELLED
     if typical < FEWEST_TYPICAL:
-        return "Almost none of this pool's records look like typical ones from the federation"
-    if displaced_as_a_whole(model, sample, novelty):
-        return "One offset seems to displace all of this pool's records from the federation's"
-    return ""
+        return Sign.ATYPICAL
+    return Sign.OFFSET if displaced_as_a_whole(model, sample, novelty) else None
 
 
 def drift_doubt(
-    model: Predictor, sign: str, given: np.ndarray, found: Discovery, inputs: np.ndarray
-) -> str:
-    """What drift may have done to this result. Empty if labels, or the pool, leave no doubt."""
-    verdicts = found.verdicts(len(model.classes))
-    unconfirmed = [each for each in verdicts if each.label not in given[each.members]]
-    undecided = sum(each.kind == "undecided" for each in verdicts)
-    opened = any(each.kind == "new" for each in unconfirmed)
-    vouched = is_known(given, len(model.classes)).any()
-    ask = f"{ASK}." if vouched else f"{ASK}{OR_REFER}."
-    if found.matched and found.shift:
-        guessed = any(each.kind == "known" for each in unconfirmed)
-        if not (undecided or (sign and guessed) or (opened and not found.shift.seen.all())):
-            return ""
-        return (
-            f"{sign or 'The sites of this federation differ'}, as with sensor drift or another "
-            f"machine. The verdicts on {counted(len(unconfirmed), 'group')} rest on no label, and "
-            f"may mistake a known condition for a new one, or the reverse. {ask}"
-        )
-    if found.shift or not (sign or (SiteVariation in model.parts and (undecided or opened))):
-        return ""
-    if not (found.names or undecided) and np.mean(model.novelty(inputs) > model.threshold) <= 0.5:
-        return ""
-    if sign == LABELLED_SIGN:
-        return (
-            f"{sign}. Sensor drift or another calibration may explain that, and the model may "
-            "then misread this site. Give some of those records with --reference to align it."
-        )
-    if found.names and not (opened or undecided):
-        return ""
-    return (
-        f"{sign or 'No known condition was recognized'}. Sensor drift or another calibration may "
-        f"explain {'the groups' if found.names or undecided else 'that'}; so may a pool that holds "
+    model: Predictor, sign: Sign | None, given: np.ndarray, found: Discovery, inputs: np.ndarray
+) -> list[str]:
+    """What drift may have done to this result, if anything. `model` is fitted to the site."""
+    verdicts, vouched = found.verdicts(len(model.classes)), is_known(given, len(model.classes))
+    unconfirmed = [each.kind for each in verdicts if each.label not in given[each.members]]
+    guessed = any(each.kind == "undecided" for each in verdicts) or "new" in unconfirmed
+    ask = f"{ASK}." if vouched.any() else f"{ASK}{OR_REFER}."
+    if found.matched and model.layer:
+        if not (guessed or (sign and "known" in unconfirmed)):
+            return []
+        return [
+            f"{sign.value if sign else 'The sites of this federation differ'}, as with sensor "
+            f"drift or another machine. The verdicts on {counted(len(unconfirmed), 'group')} rest "
+            f"on no label, and may mistake a known condition for a new one, or the reverse. {ask}"
+        ]
+    if not (sign or (SiteVariation in model.parts and guessed)):
+        return []
+    if (
+        not guessed
+        and np.mean(model.novelty(inputs[given < len(model.classes)]) > model.threshold) <= 0.5
+    ):
+        return []
+    if sign is Sign.LABELLED and not guessed:
+        return [
+            f"{sign.value}. Sensor drift or another calibration may explain that, and the model "
+            "may then misread this site. Give some of those records with --reference to align it."
+        ]
+    return [
+        f"{sign.value if sign else 'No known condition was recognized'}. Sensor drift or another "
+        f"calibration may explain {'the groups' if guessed else 'that'}; so may a pool that holds "
         f"only new conditions. {ask}"
-    )
+    ]

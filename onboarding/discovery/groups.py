@@ -46,7 +46,7 @@ def describe_group(
     own = inputs[members]
     centre = np.median(own, axis=0)
     shown = typical_records(inputs, members)
-    nearest = int(model.screen.class_scores(inputs[shown]).mean(axis=0).argmin())
+    nearest = int(model.class_scores(inputs[shown]).mean(axis=0).argmin())
     others = inputs[labels == nearest]
     if len(others) >= 3:
         compared_with = f"this pool's {model.classes[nearest]} records"

@@ -11,8 +11,6 @@ holds many new conditions, so groups compete for both. The offset and the typica
 estimated along with the matches, each time from the other groups alone.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
@@ -27,21 +25,15 @@ WRONG_ANSWERS = 0.05  # the share of an engineer's labels that is taken to be wr
 LARGEST_LOG_ODDS = 25.0  # keeps sums of odds exact enough to subtract from
 
 
-@dataclass(frozen=True)
-class Matching:
-    probabilities: np.ndarray  # (groups, labels); what a row lacks of 1 is for an unnamed condition
-    offset: np.ndarray  # (width,) of the site
-    cost: float  # of the best one-to-one matching, which compares starts
-
-
 def answer_odds(labels: int) -> float:
     """The log odds that one answer gives its label, even if another group has it too."""
     return float(np.log((1 - WRONG_ANSWERS) / WRONG_ANSWERS * labels / SECOND_GROUP))
 
 
-def match(pair: Comparison, votes: np.ndarray, expected: float | None) -> Matching:
-    """The likelier of two fixed points: from no offset, and from that of the means.
+def match(pair: Comparison, votes: np.ndarray, expected: float | None) -> np.ndarray:
+    """(groups, labels) probabilities. What a row lacks of 1 is for a condition with no name.
 
+    They are the likelier of two fixed points: from no offset, and from that of the means.
     `votes` counts each group's labels: known classes first, then the new ones that have names.
     `expected` is the log of a typical match among the established sites, each left out in turn.
     """
@@ -52,10 +44,13 @@ def match(pair: Comparison, votes: np.ndarray, expected: float | None) -> Matchi
     prior = float(spacing if expected is None else min(spacing, expected))
     starts = (np.zeros(means.shape[1]), means.mean(axis=0) - centres.mean(axis=0))
     tried = [_settled(pair, votes, prior, start) for start in starts]
-    return min(tried, key=lambda each: each.cost)
+    return min(tried, key=lambda each: each[1])[0]
 
 
-def _settled(pair: Comparison, votes: np.ndarray, prior: float, start: np.ndarray) -> Matching:
+def _settled(
+    pair: Comparison, votes: np.ndarray, prior: float, start: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """The probabilities, and the cost of the best one-to-one matching, which compares starts."""
     means, centres = pair.means, pair.centres
     known, answers = len(centres), answer_odds(votes.shape[1]) * votes
     unnamed = np.where(votes[:, known:] > 0, 0, -np.inf)  # only a label gives a group a new name
@@ -76,9 +71,8 @@ def _settled(pair: Comparison, votes: np.ndarray, prior: float, start: np.ndarra
         weights, own = shares.sum(axis=1), (shares * logs).sum(axis=1)
         typical = (own.sum() - own + prior) / (weights.sum() - weights + 1)
         displacements = means - shares @ centres / np.maximum(weights, 1e-12)[:, None]
-        offset, offsets = common_offset(displacements, weights)
-        logs = pair.log_distances(offsets)
-    return Matching(probabilities, offset, float(logs[linear_sum_assignment(logs)].mean()))
+        logs = pair.log_distances(common_offset(displacements, weights)[1])
+    return probabilities, float(logs[linear_sum_assignment(logs)].mean())
 
 
 def _least_other(values: np.ndarray) -> np.ndarray:

@@ -10,34 +10,32 @@ from latejoin_core.models.gaussian import Gaussian, squared_distances
 from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
 from onboarding.discovery.drift import MOST_JUDGED
-from onboarding.discovery.outcome import Discovery
+from onboarding.discovery.outcome import Discovery, Sign
 
 DISPLACED = 2.5  # times the squared distance that sampling explains; chosen on real sites
 # Of a record's own squared distance. In a large pool, classes that overlap lean apart by as much.
 LEAST_SAMPLING = 0.1
 FEWEST_RECORDS = 3  # of a class, to show a scatter beside its mean
-MOST_LEAN = "Most known conditions in this pool lie off their centres"
-NONE_IN_PLACE = "No known condition is in its place, and the pool's groups lie close to known ones"
 
 
 def sign_of_mild_shift(
     model: Predictor, inputs: np.ndarray, found: Discovery, rows: np.ndarray
-) -> str:
-    """In words, or empty if `rows` show none, or no unnamed group would open.
+) -> Sign | None:
+    """None if `rows` show none, or no unnamed group would open.
 
     A new condition that passes for a known one displaces that class alone, so it takes two.
     """
     known = len(model.classes)
     opened = [label for label, name in enumerate(found.names, known) if name is None]
-    if not opened or Gaussians not in model.parts:
-        return ""
+    if not opened:
+        return None
     space, random = model.parts[Gaussians].spaces[0], stream(model.settings.seed, "drift")
     rest = random.permutation(rows[found.labels[rows] < known])[:MOST_JUDGED]
     displaced = _displaced(space, inputs[rest] @ space.whitening)
     if sum(displaced) > max(len(displaced) / 2, 1):
-        return MOST_LEAN
+        return Sign.LEANING
     means = np.array([inputs[found.labels == label].mean(axis=0) for label in opened])
-    return NONE_IN_PLACE if all(displaced) and np.mean(_close(space, means)) > 0.5 else ""
+    return Sign.DISPLACED if all(displaced) and np.mean(_close(space, means)) > 0.5 else None
 
 
 def _displaced(space: Gaussian, points: np.ndarray) -> list[bool]:

@@ -1,6 +1,7 @@
 """What screening and grouping, or an engineer's labels, say about each record of a pool."""
 
 from dataclasses import dataclass, replace
+from enum import Enum
 from typing import Literal
 
 import numpy as np
@@ -32,12 +33,14 @@ class Dispute:
     overruled: bool  # the label was not used
 
 
-@dataclass(frozen=True, eq=False)
-class Shift:
-    """How the known classes are to follow this site."""
+class Sign(Enum):
+    """Of a shift, at a site of a federation whose own sites are alike."""
 
-    seen: np.ndarray  # (classes,) whether a class moves to its records here
-    offsets: np.ndarray  # (classes, features) by which each of the others moves, in scaled inputs
+    LABELLED = "Few of the records labelled as known conditions look typical of them"
+    ATYPICAL = "Almost none of this pool's records look like typical ones from the federation"
+    OFFSET = "One offset seems to displace all of this pool's records from the federation's"
+    LEANING = "Most known conditions in this pool lie off their centres"
+    DISPLACED = "No known condition is in its place, and the pool's groups lie close to known ones"
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,7 @@ class Discovery:
     warnings: tuple[str, ...] = ()
     matched: tuple[Verdict, ...] = ()  # if empty, `labels` say all
     disputes: tuple[Dispute, ...] = ()
-    shift: Shift | None = None  # None: the known classes stay where they are
-    sign: str = ""  # of a shift, if only the search could show it
+    sign: Sign | None = None  # if only the search could show it
 
     def verdicts(self, known: int) -> tuple[Verdict, ...]:
         """On every group, given the number of known classes."""

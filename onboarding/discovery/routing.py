@@ -2,23 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
 from latejoin_core.errors import InputError
-from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.site_variation import SiteVariation
 from latejoin_core.names import counted
 from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
-from onboarding.discovery.adaptive import discover_adaptively
+from onboarding.discovery.adaptive import BY_CENTRES, BY_EXPERTS, discover_in_place
 from onboarding.discovery.answers import heed_labels
 from onboarding.discovery.drift import sign_of_shift
 from onboarding.discovery.mild_shift import sign_of_mild_shift
 from onboarding.discovery.outcome import UNASSIGNED, Discovery, Verdict, is_known, left_undecided
 from onboarding.discovery.sampling import stuck_copies
-from onboarding.discovery.shifted import discover_shifted, follow_labels
+from onboarding.discovery.shifted import discover_shifted
 
 SITE_SCALING = (
     "The pool was scaled by its own statistics, which new conditions skew, so known conditions "
@@ -26,35 +25,45 @@ SITE_SCALING = (
 )
 
 
-def discover(model: Predictor, inputs: np.ndarray, given: Discovery) -> Discovery:
-    """`given` holds an engineer's labels, if any."""
-    settings, blank = model.settings, given.labels < 0
-    copies = stuck_copies(inputs) & blank if blank.any() else blank
+def discover_by_experts(model: Predictor, inputs: np.ndarray, given: Discovery) -> Discovery:
+    """`given` holds an engineer's labels, if any. With no centres, a site cannot be matched."""
+    if (copies := _copies(model, inputs, given)) is None:
+        return given
+    return _warned(model, discover_in_place(model, inputs, given, copies, BY_EXPERTS), copies)
+
+
+def discover_by_centres(model: Predictor, inputs: np.ndarray, given: Discovery) -> Discovery:
+    if (copies := _copies(model, inputs, given)) is None:
+        return given
+
+    @cache
+    def in_place() -> Discovery:
+        found = discover_in_place(model, inputs, given, copies, BY_CENTRES)
+        return heed_labels(model, inputs, given.labels, found)
+
     rows = np.flatnonzero(~copies)
-    shifted = Gaussians in model.parts and bool(
-        SiteVariation in model.parts or sign_of_shift(model, inputs, given.labels, rows)
-    )
-    if settings.groups is None and not blank.any():
-        return follow_labels(model, inputs, given) if shifted else given
-    free, least = int(np.sum(blank & ~copies)), settings.min_group_records
-    _check_count(settings.groups, len(given.names), free, least)
-    in_place = cache(partial(_in_place, model, inputs, given, copies))  # either route may need it
-    if shifted and len(rows) >= least:
+    shifted = SiteVariation in model.parts or sign_of_shift(model, inputs, given.labels, rows)
+    if shifted and len(rows) >= model.settings.min_group_records:
         found = _at_a_shifted_site(model, inputs, given, rows, in_place)
-    else:
-        found = in_place()
-        if sign := sign_of_mild_shift(model, inputs, found, rows):
-            found = replace(_at_a_shifted_site(model, inputs, given, rows, in_place), sign=sign)
-    warnings = _stuck_warning(copies) + ((SITE_SCALING,) if settings.scaling == "site" else ())
-    return replace(found, warnings=warnings + found.warnings)
+    elif sign := sign_of_mild_shift(model, inputs, found := in_place(), rows):
+        found = replace(_at_a_shifted_site(model, inputs, given, rows, in_place), sign=sign)
+    return _warned(model, found, copies)
 
 
-def _in_place(
-    model: Predictor, inputs: np.ndarray, given: Discovery, copies: np.ndarray
-) -> Discovery:
-    random = stream(model.settings.seed, "discover")
-    found = discover_adaptively(model, inputs, given, copies, random)
-    return heed_labels(model, inputs, given.labels, found) if Gaussians in model.parts else found
+def _copies(model: Predictor, inputs: np.ndarray, given: Discovery) -> np.ndarray | None:
+    """Marks a stuck sensor's records. None if the labels leave nothing to search for."""
+    settings, blank = model.settings, given.labels < 0
+    if settings.groups is None and not blank.any():
+        return None
+    copies = stuck_copies(inputs) & blank
+    free = int(np.sum(blank & ~copies))
+    _check_count(settings.groups, len(given.names), free, settings.min_group_records)
+    return copies
+
+
+def _warned(model: Predictor, found: Discovery, copies: np.ndarray) -> Discovery:
+    scaling = (SITE_SCALING,) if model.settings.scaling == "site" else ()
+    return replace(found, warnings=_stuck_warning(copies) + scaling + found.warnings)
 
 
 def _at_a_shifted_site(

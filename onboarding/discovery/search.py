@@ -13,7 +13,7 @@ MOST_BRANCHES = 64  # bounds the time spent on a pool that keeps dividing
 
 
 @dataclass(frozen=True)
-class Found:
+class Cut:
     """A partition, and the proposal that led to it."""
 
     partition: Partition
@@ -50,7 +50,7 @@ def groups_of(partition: Partition) -> np.ndarray:
 
 def search(
     sample: Sample, candidate_counts: list[int], count: int | None, only_named: bool
-) -> Found | None:
+) -> Cut | None:
     """The sound partition of best silhouette that has a group, or `count` of them.
 
     `candidate_counts` are guesses at how many of the most novel records are new. With
@@ -61,7 +61,7 @@ def search(
         for candidate_count in candidate_counts
         for view in VIEWS
     ]
-    best: Found | None = None
+    best: Cut | None = None
     tried: set[bytes] = set()
     branches, last = 1, max(count or 0, sample.named, 2) + PATIENCE
     while branches <= last:
@@ -72,7 +72,7 @@ def search(
             tried.add(labels.tobytes())
             for partition in _refined(sample, labels, count):
                 if best is None or _standing(partition) > _standing(best.partition):
-                    best = Found(partition, tree, branches, only_named, count)
+                    best = Cut(partition, tree, branches, only_named, count)
         if best and count is None:
             last = max(last, min(best.partition.groups + PATIENCE, MOST_BRANCHES))
         branches += 1

@@ -1,6 +1,6 @@
 """Discovery at a site where the known conditions have moved: group the pool, then judge groups."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
@@ -9,18 +9,16 @@ from latejoin_core.errors import InputError
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.moments import class_means, class_moments
 from latejoin_core.models.network import softmax
-from latejoin_core.models.site_variation import Comparison, SiteVariation, common_offset
+from latejoin_core.models.site_variation import Comparison, SiteVariation, within_covariance
 from latejoin_core.predictor import Predictor
 from onboarding.discovery.assignment import strays
 from onboarding.discovery.clustering import Clustering, clusterings, local_axes
 from onboarding.discovery.islands import is_island
 from onboarding.discovery.matching import WRONG_ANSWERS, match
-from onboarding.discovery.outcome import UNASSIGNED, Discovery, Dispute, Shift, Verdict
+from onboarding.discovery.outcome import UNASSIGNED, Discovery, Dispute, Verdict
 from onboarding.discovery.partition import ISOLATED, gap
-from onboarding.discovery.reassigning import reassigned
 from onboarding.discovery.sampling import EVEN_DRAWS, HEAD, anchors
 from onboarding.discovery.stability import stability
-from onboarding.expansion.alignment import covariances
 
 RIVAL_SILHOUETTE = 0.02  # a clustering that falls this far short of the best weighs 1/e as much
 MOST_RIVALS = 4  # more would only cost time
@@ -34,18 +32,6 @@ class _Grouped:
     rivals: list[Clustering]  # of those records, the chosen one first
 
 
-def follow_labels(model: Predictor, inputs: np.ndarray, given: Discovery) -> Discovery:
-    """Every record is labelled, so the known classes have only to move."""
-    centres = model.parts[Gaussians].spaces[0].moments.means
-    seen = np.isin(np.arange(len(centres)), given.labels)
-    if not seen.any():
-        return given
-    displacements = class_means(inputs, given.labels, len(centres) + len(given.names))
-    offset, _ = common_offset(displacements[: len(centres)] - centres, seen.astype(float))
-    offsets = np.broadcast_to(offset, centres.shape)
-    return replace(given, shift=Shift(seen, offsets))
-
-
 def discover_shifted(
     model: Predictor,
     inputs: np.ndarray,
@@ -56,12 +42,11 @@ def discover_shifted(
     """Of the records in `rows`; the others stay unassigned."""
     known, count = len(model.classes), model.settings.groups
     grouped = _grouped(model, inputs, given.labels, rows, random)
-    probabilities, offset = _matched(model, inputs, given, grouped)
+    probabilities = _matched(model, inputs, given, grouped)
     targets = _targets(probabilities, grouped.labels[given.labels < 0], known, count)
     labels = np.append(targets, UNASSIGNED)[grouped.labels]
-    disputes = _disputes(given.labels, grouped.labels, probabilities, targets, known)
+    disputes = _disputes(given.labels, grouped.labels, probabilities, targets)
     labels = np.where(given.labels >= 0, given.labels, labels)
-    labels[[each.record for each in disputes if each.overruled]] = UNASSIGNED
 
     verdicts = []
     for group, target in enumerate(targets.tolist()):
@@ -75,22 +60,16 @@ def discover_shifted(
                 Verdict("known" if target < known else "new", members, target, probability)
             )
 
-    seen = np.isin(np.arange(known), labels)
     added = max(targets.max() + 1 - known, len(given.names))
     stable = _stabilities(grouped.rivals[0], targets - known, added, model, random)
-    offsets = _expected_offsets(model, inputs, verdicts, probabilities, offset)
-    follows = seen.any() or (added and (targets == UNASSIGNED).any())
-    found = Discovery(
+    return Discovery(
         labels,
         given.names + (None,) * (added - len(given.names)),
         stable,
         "every group matches a known one" if (targets >= 0).all() else "none is clearly new",
         matched=tuple(verdicts),
         disputes=disputes,
-        shift=Shift(seen, offsets) if follows else None,
     )
-    # With more records than a sample takes, the groups need no help from the federation's centres.
-    return reassigned(model, inputs, given.labels, found) if len(rows) <= 2 * EVEN_DRAWS else found
 
 
 def _grouped(
@@ -103,7 +82,7 @@ def _grouped(
     least, count = model.settings.min_group_records, model.settings.groups or 0
     drawn = random.permutation(rows)[: 2 * EVEN_DRAWS]
     sampled = np.union1d(drawn, np.flatnonzero(anchors(given, random)))
-    axes = local_axes(covariances(model)[0], inputs[sampled], least + 1)
+    axes = local_axes(within_covariance(model.parts), inputs[sampled], least + 1)
     rivals = clusterings(inputs[sampled] @ axes, given[sampled], len(model.classes), least, count)
     if not rivals:
         raise InputError(f"The pool does not divide into {count} groups. Ask for fewer.")
@@ -165,50 +144,28 @@ def _rare_groups(
 
 def _matched(
     model: Predictor, inputs: np.ndarray, given: Discovery, grouped: _Grouped
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each group's probability of each label, and the site's offset in scaled inputs.
-
-    Both are averaged over the clusterings that are about as good as the best. A group that holds
-    labels is judged as it stands: they have already shaped it.
+) -> np.ndarray:
+    """Each group's probability of each label, averaged over the clusterings that are about as good
+    as the best. A group that holds labels is judged as it stands: they have already shaped it.
     """
-    shared, total = model.parts[Gaussians].spaces[0].moments, covariances(model)[1]
-    variation, best = model.parts.get(SiteVariation), grouped.rivals[0]
+    shared, best = model.parts[Gaussians].spaces[0].moments, grouped.rivals[0]
+    variation = model.parts.get(SiteVariation)
+    total = within_covariance(model.parts) + (variation.between if variation else 0)
     kept = grouped.labels[grouped.sampled] >= 0
     points, answers = inputs[grouped.sampled[kept]], given.labels[grouped.sampled[kept]]
-    told, by_group, offsets = answers >= 0, [], []
+    told, by_group = answers >= 0, []
     for clustering in grouped.rivals:
         present, labels = np.unique(clustering.labels[kept], return_inverse=True)
         pair = Comparison.of(shared, total, class_moments(points, labels, len(present)))
         votes = np.zeros((len(present), len(shared.counts) + len(given.names)))
         np.add.at(votes, (labels[told], answers[told]), 1)
         found = match(pair, votes, variation.log_distance if variation else None)
-        by_group.append(
-            class_means(found.probabilities[labels], best.labels[kept], len(best.sizes))
-        )
-        offsets.append(pair.whitening.restore(found.offset))
-    weights = softmax(np.array([[each.silhouette for each in grouped.rivals]]) / RIVAL_SILHOUETTE)[
-        0
-    ]
+        by_group.append(class_means(found[labels], best.labels[kept], len(best.sizes)))
+    silhouettes = np.array([[each.silhouette for each in grouped.rivals]])
+    weights = softmax(silhouettes / RIVAL_SILHOUETTE)[0]
     probabilities, answered = np.average(by_group, axis=0, weights=weights), best.labels[kept][told]
     probabilities[answered] = by_group[0][answered]
-    return probabilities, weights @ offsets
-
-
-def _expected_offsets(
-    model: Predictor,
-    inputs: np.ndarray,
-    verdicts: list[Verdict],
-    probabilities: np.ndarray,
-    offset: np.ndarray,
-) -> np.ndarray:
-    """A class goes toward an undecided group as far as the group is likely to be that class."""
-    centres = model.parts[Gaussians].spaces[0].moments.means
-    undecided = [group for group, each in enumerate(verdicts) if each.kind == "undecided"]
-    means = np.array([inputs[verdicts[group].members].mean(axis=0) for group in undecided])
-    shares = probabilities[undecided, : len(centres)].T
-    shares = shares / np.maximum(shares.sum(axis=1, keepdims=True), 1)
-    pull = shares @ means.reshape(-1, len(offset))
-    return offset + pull - shares.sum(axis=1, keepdims=True) * (centres + offset)
+    return probabilities
 
 
 def _targets(
@@ -235,13 +192,12 @@ def _targets(
 
 
 def _disputes(
-    given: np.ndarray,
-    groups: np.ndarray,
-    probabilities: np.ndarray,
-    targets: np.ndarray,
-    known: int,
+    given: np.ndarray, groups: np.ndarray, probabilities: np.ndarray, targets: np.ndarray
 ) -> tuple[Dispute, ...]:
-    """The labels that are less sure, given all else, than a label is by itself."""
+    """The labels that are less sure, given all else, than a label is by itself.
+
+    They stand all the same: a rare fault is easily grouped with the healthy records.
+    """
     told = np.flatnonzero((given >= 0) & (groups >= 0))
     disputes = []
     for record in told[probabilities[groups[told], given[told]] < 1 - WRONG_ANSWERS].tolist():
@@ -249,10 +205,8 @@ def _disputes(
         own = probabilities[groups[record]]
         others = np.append(np.where(np.arange(len(own)) == label, 0, own), 1 - own.sum())
         rival = int(others.argmax()) if others.argmax() < len(own) else UNASSIGNED
-        # A new name that no group took keeps its records, or its class would have none.
-        overruled = target != label and (label < known or label in targets)
         likelier = rival if target in (label, UNASSIGNED) else target
-        disputes.append(Dispute(record, label, likelier, overruled))
+        disputes.append(Dispute(record, label, likelier, overruled=False))
     return tuple(disputes)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.network import Network
+from latejoin_core.models.symmetric import root_of
 from latejoin_core.predictor import Predictor
 from latejoin_core.storage.family import Family
 from latejoin_core.storage.provenance import (
@@ -15,10 +16,9 @@ from latejoin_core.storage.provenance import (
     PoolSummary,
     Provenance,
 )
-from onboarding.merging.expectations import typical_scores
-from onboarding.merging.networks import trained_for, trunk_of
-from onboarding.merging.rebuilding import pooled_centres
-from onboarding.merging.summarizing import axes_of, relative_scores
+from onboarding.fleet.networks import trained_for, trunk_of
+from onboarding.fleet.rebuilding import pooled_centres
+from onboarding.fleet.summarizing import axes_of, relative_scores
 
 
 def rebased(sources: Provenance, root: Provenance, between: Family) -> Provenance:
@@ -84,7 +84,7 @@ def _lump(sources: Provenance, root: Provenance, fates: list[int | None]) -> Poo
     means, moved = _means(before, after, inherited, counts)
     by_network = isinstance(before.classifier, Network) and not moved
     trunk = trunk_of(after.parts, root.federated) if by_network else None
-    typical, summaries = typical_scores(after), []
+    summaries = []
     for place in np.flatnonzero(counts > 0).tolist():
         folded, count = bool(inherited[place].any()), int(counts[place])
         summary = ClassSummary(
@@ -94,7 +94,7 @@ def _lump(sources: Provenance, root: Provenance, fates: list[int | None]) -> Poo
             means=tuple(own[place] for own in means),
         )
         if not folded:
-            summary = replace(summary, held_out=relative_scores(after, place, typical))
+            summary = replace(summary, held_out=relative_scores(after, place))
         if trunk and not folded:
             summary = replace(summary, trained=trained_for(after.parts, place))
         if not (folded and moved):  # where it lay can no longer be told from how the class moved
@@ -143,7 +143,7 @@ def _with_scatter(
     moments = [(whole.moments, part.moments) for whole, part in pairs]
     return replace(
         lump,
-        axes=tuple(axes_of(whole.scatter - part.scatter) for whole, part in moments),
+        axes=tuple(axes_of(root_of(whole.scatter - part.scatter)) for whole, part in moments),
         degrees_of_freedom=max(
             moments[0][0].degrees_of_freedom - moments[0][1].degrees_of_freedom, 0
         ),

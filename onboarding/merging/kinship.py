@@ -73,6 +73,12 @@ def on_common_root(parents: Sequence[Parent], elders: Sequence[Parent]) -> list[
     common = set.intersection(*(ancestors(family, sources.root) for sources in own))
     at_hand = {each.bundle.sources.root: each.bundle.sources for each in (*elders, *parents)}
     latest = max(sorted(common), key=lambda digest: len(ancestors(family, digest)))
+    later = (_since(family, latest, sources.root).values() for sources in own)
+    if any(change.action == "narrow" for changes in later for change in changes):
+        raise InputError(
+            "The bundles left out their sensors at different points in their histories. Onboard "
+            "both pools from one bundle, with the same --without."
+        )
     if latest not in at_hand:
         old = next(each for each in parents if each.bundle.sources.root != latest)
         raise InputError(
@@ -81,11 +87,6 @@ def on_common_root(parents: Sequence[Parent], elders: Sequence[Parent]) -> list[
             f"digest {latest[:SHOWN]}, which `latejoin inspect` shows."
         )
     root = at_hand[latest]
-    if root.origin.features != own[0].origin.features:
-        raise InputError(
-            "The bundles left out their sensors at different points in their histories. Onboard "
-            "both pools from one bundle, with the same --without."
-        )
     _check_apart(family, own, latest)
     if all(sources.root == latest for sources in own):
         return own

@@ -15,10 +15,11 @@ import numpy as np
 from scipy.special import chdtri
 
 from latejoin_core.models.centres import Gaussians
+from latejoin_core.models.site_variation import SAMPLING_LIMIT
 from latejoin_core.storage.provenance import ClassSummary, PoolSummary, Provenance
-from onboarding.merging.expectations import SAMPLING_LIMIT, fresh_distance, site_metric
-from onboarding.merging.rebuilding import pooled_centres
-from onboarding.merging.union import Link, components
+from onboarding.fleet.expectations import fresh_distance, site_metric
+from onboarding.fleet.rebuilding import pooled_centres
+from onboarding.fleet.union import Link, components
 
 # Of normal records: with under 16 features, chance alone would often pass SAMPLING_LIMIT.
 MISSED_PAIRS = 0.001
@@ -29,7 +30,7 @@ NAMESAKE_ALLOWANCE = 2.0
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Resemblance:
     first: str  # a key of each class
     second: str
     records: tuple[int, int]
@@ -74,7 +75,7 @@ class _Sample:
         )
 
 
-def compared(sources: Provenance) -> list[Comparison]:
+def compared(sources: Provenance) -> list[Resemblance]:
     """Each pair of classes that no site has seen together, and of namesakes: the closest first.
 
     `sources` have been joined by name alone.
@@ -92,11 +93,13 @@ def compared(sources: Provenance) -> list[Comparison]:
             distance, limit = measure.between(first, second) if measure else (None, None)
             limit = limit and limit * (NAMESAKE_ALLOWANCE if named else 1)
             records = sum(first.counts), sum(second.counts)
-            comparisons.append(Comparison(first.key, second.key, records, distance, limit, named))
+            comparisons.append(Resemblance(first.key, second.key, records, distance, limit, named))
     return sorted(comparisons, key=lambda each: (each.excess, each.first, each.second))
 
 
-def links_between_alike(sources: Provenance, comparisons: Sequence[Comparison]) -> tuple[Link, ...]:
+def links_between_alike(
+    sources: Provenance, comparisons: Sequence[Resemblance]
+) -> tuple[Link, ...]:
     """Closest first, and only where most pairs across two groups are alike and none is known to
     differ: a class that lies between two others must not chain them together.
     """

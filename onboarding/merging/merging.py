@@ -10,11 +10,11 @@ from latejoin_core.models.centres import Gaussians
 from latejoin_core.names import counted, label_key, listing, quoted
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.storage.provenance import Provenance
+from onboarding.fleet.union import components, is_placeholder, resolved, united
 from onboarding.merging.assembling import assembled, healthy_names
 from onboarding.merging.kinship import SHOWN, Parent, check_related, on_common_root, youngest
-from onboarding.merging.matching import Comparison, compared, links_between_alike
+from onboarding.merging.matching import Resemblance, compared, links_between_alike
 from onboarding.merging.sharing import withheld
-from onboarding.merging.union import components, is_placeholder, resolved, united
 
 MATCHES = ("name", "similar")
 MOST_NAMED = 4  # classes in one warning
@@ -41,12 +41,18 @@ class Merge:
     warnings: list[str]
 
 
-def merge_bundles(given: Sequence[Parent], match: str, base: Parent | None) -> Merge:
+def merge_bundles(
+    given: Sequence[Parent], match: str, base: Parent | None, site: Parent | None = None
+) -> Merge:
+    """`site` counts as one of the bundles, and keeps its layer over the merged fleet."""
+    given = [site, *given] if site else given
     if match not in MATCHES:
         raise InputError(f"There is no match {match!r}. Choose from {', '.join(MATCHES)}.")
     if not given:
         raise InputError("There is nothing to merge. Give two bundles or more.")
     parents = youngest(given)
+    if site and site not in parents:  # a fleet may descend from what the site shared
+        parents.append(site)
     for other in parents[1:]:
         check_related(*sorted([parents[0], other], key=given.index))
     for parent in parents:
@@ -57,12 +63,14 @@ def merge_bundles(given: Sequence[Parent], match: str, base: Parent | None) -> M
             )
     if len(parents) == 1:
         finding = f"Nothing to merge: {parents[0].name} already holds all that the bundles do."
-        private = [f"{parents[0].name} is site-private."] * parents[0].bundle.history.site_private
-        return Merge(parents[0].bundle, finding, [], {}, private)
+        private = parents[0].bundle.history.site_private and not site
+        warnings = [f"{parents[0].name} is site-private."] * private
+        return Merge(parents[0].bundle, finding, [], {}, warnings)
 
     doing("merging")
     own = on_common_root(parents, [*given, base] if base else given)
-    union = united(own)
+    mine = own[parents.index(site)] if site else None
+    union = united(own, mine)
     by_name = resolved(replace(union, alike=()))[0]
     comparisons = compared(by_name)
     if match == "similar":
@@ -80,7 +88,8 @@ def merge_bundles(given: Sequence[Parent], match: str, base: Parent | None) -> M
         if (each.excess <= 1 or each.namesakes) and labels[each.first] != labels[each.second]
     ]
     finding = _finding(len(parents), sources, made_of)
-    warnings = _of_pairs(pairs)
+    finding += f" What {site.name} has confirmed stays as it was." if site else ""
+    warnings = _of_pairs(pairs, {label for key, label in labels.items() if _unnamed(union, key)})
     if match == "similar" and Gaussians not in sources.origin.parts:
         warnings.append(
             "Classes were joined by name alone: comparing them takes the `moments` release, which "
@@ -88,13 +97,23 @@ def merge_bundles(given: Sequence[Parent], match: str, base: Parent | None) -> M
         )
     for parent, each in zip(parents, own, strict=True):
         warnings += _of_parent(parent, each, sources, names)
+        if parent.bundle.history.site_private and parent is not site:
+            warnings.append(
+                f"{parent.name} is site-private, so only what `onboard --share` would have passed "
+                "on was taken from it."
+                + " To keep a site's own fit, name it with --site."
+                * (not site)
+            )
     warnings += _of_repeats(parents, own)
-    if len(healthy := healthy_names(bundles, sources, names)) > 1:
+    if len(healthy := healthy_names(bundles, sources, names)) > 1 and not (
+        site and site.bundle.healthy
+    ):
         warnings.append(
             f"The bundles call {listing(healthy)} healthy, so the merged one names none. Give "
             "--healthy when you next onboard."
         )
-    bundle = assembled("merge", bundles, sources, names, finding)
+    staying = (site.bundle, mine) if site and mine else None
+    bundle = assembled("merge", bundles, sources, names, finding, staying)
     return Merge(bundle, finding, pairs, made_of, [*warnings, *bundle.doubts])
 
 
@@ -107,7 +126,9 @@ def _labels(parents: Sequence[tuple[Parent, Provenance]]) -> dict[str, str]:
     return labels
 
 
-def _pair(found: Comparison, labels: dict[str, str], sources: Provenance, names: list[str]) -> Pair:
+def _pair(
+    found: Resemblance, labels: dict[str, str], sources: Provenance, names: list[str]
+) -> Pair:
     keys, records = (found.first, found.second), found.records
     if [*labels].index(found.first) > [*labels].index(found.second):
         keys, records = keys[::-1], records[::-1]
@@ -127,7 +148,12 @@ def _finding(parents: int, sources: Provenance, made_of: dict[str, list[str]]) -
     return f"{opening}: {conditions}, {several or 'none'} of them seen in more than one pool."
 
 
-def _of_pairs(pairs: Sequence[Pair]) -> list[str]:
+def _unnamed(sources: Provenance, key: str) -> bool:
+    return all(map(is_placeholder, sources.namings[key].names))
+
+
+def _of_pairs(pairs: Sequence[Pair], unnamed: set[str]) -> list[str]:
+    """Two names that people chose say more for two conditions than a distance does for one."""
     warnings, apart = [], []
     for pair in pairs:
         if pair.distance is None or pair.limit is None:
@@ -139,7 +165,7 @@ def _of_pairs(pairs: Sequence[Pair]) -> list[str]:
                 f"{pair.distance:.1f}, against a limit of {pair.limit:.1f}). If they are, rename "
                 "one of them and merge again."
             )
-        elif not pair.joined_as:
+        elif not pair.joined_as and unnamed & {pair.first, pair.second}:
             apart.append((pair.first, pair.second))
     order = list(dict.fromkeys(label for link in apart for label in link))
     for alike in components(order, apart, set()):
@@ -157,11 +183,6 @@ def _of_parent(parent: Parent, own: Provenance, merged: Provenance, names: list[
     """What became of this parent's work that its site would not expect."""
     bundle, places = parent.bundle, merged.places
     warnings = withheld(parent.name, bundle, own, merged)
-    if bundle.history.site_private:
-        warnings.append(
-            f"{parent.name} is site-private. The merged bundle takes only what `onboard --share` "
-            "would have passed on, and nothing of that site's alignment or personalization."
-        )
     for name, keys in zip(bundle.classes, own.members, strict=True):
         mine, theirs = (
             own.namings[keys[0]].names,

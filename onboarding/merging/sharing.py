@@ -4,8 +4,8 @@ from latejoin_core.errors import InputError
 from latejoin_core.names import counted, listing
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.storage.provenance import Provenance
+from onboarding.fleet.union import resolved, united
 from onboarding.merging.assembling import assembled
-from onboarding.merging.union import resolved, united
 
 
 def shared(bundle: Bundle) -> tuple[Bundle, list[str]]:

@@ -1,15 +1,25 @@
 """What a method does at a late site."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 
 import numpy as np
 
+from latejoin_core.models.site import Site
 from latejoin_core.predictor import Predictor
+from latejoin_core.storage.provenance import Provenance
 from onboarding.discovery.outcome import Discovery
 from onboarding.expansion.memory import Memory, choose_memory
+from onboarding.fleet.summarizing import Contribution, with_pool
+from onboarding.personal.labelled import Labelled
+from onboarding.personal.reference import meeting_the_experts
+from onboarding.site.building import with_site
+from onboarding.site.fitting import Records
 
 
 class Onboarder(ABC):
+    """By default a model grows in place, as a network must, and a site only confirms classes."""
+
     @abstractmethod
     def discover(self, model: Predictor, inputs: np.ndarray, given: Discovery) -> Discovery:
         """Screen and group scaled records. `given` holds an engineer's labels, if any."""
@@ -23,3 +33,25 @@ class Onboarder(ABC):
     def memory(self, model: Predictor) -> Memory | None:
         """How the network, if there is one, remembers the old classes as it grows."""
         return choose_memory(model)
+
+    def with_reference(self, model: Predictor, known: Labelled) -> tuple[Predictor, Labelled]:
+        """The model to read the pool with, and the reference records that join the pool."""
+        return meeting_the_experts(model, known), known.take(np.arange(0))
+
+    def restated(self, model: Predictor, site: Site, sources: Provenance) -> Predictor:
+        """A model whose centres an earlier release moved to this site, in today's form."""
+        return with_site(model, site)
+
+    def fit(self, model: Predictor, pool: Records, fingerprint: str) -> tuple[Site, np.ndarray]:
+        """The model's site after this pool, and each record's class."""
+        return model.site.confirming(pool.labels[pool.told]), pool.labels
+
+    def learn(
+        self, model: Predictor, site: Site, sources: Provenance, pool: Contribution
+    ) -> tuple[Predictor, Provenance]:
+        """The model with the pool's new classes under that site, and its sources."""
+        grown = self.expand(model, pool.inputs, pool.labels, pool.names) if pool.names else model
+        memory = (
+            self.memory(replace(sources.origin, settings=model.settings)) if pool.names else None
+        )
+        return with_site(grown, site), with_pool(sources, pool, grown, memory)

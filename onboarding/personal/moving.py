@@ -14,6 +14,7 @@ from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.gaussian import squared_distances
 from latejoin_core.models.moments import class_means
 from latejoin_core.models.network import chunks
+from latejoin_core.models.site import Personal
 from latejoin_core.predictor import Predictor
 from latejoin_core.storage.archive import digest
 from onboarding.personal.centres import LocalMeans, certified, displacements, unevenness, widening
@@ -28,14 +29,6 @@ class SiteSummary:
 
     def without(self, part: "SiteSummary") -> "SiteSummary":
         return SiteSummary(self.means.without(part.means), self.squares - part.squares)
-
-
-@dataclass(frozen=True)
-class Shift:
-    """How a site's classes differ from the shared ones."""
-
-    means: LocalMeans
-    uneven: tuple[float, ...]  # `unevenness` in each space
 
 
 def gaussians_of(model: Predictor) -> Gaussians:
@@ -69,10 +62,12 @@ def summarize(
     return SiteSummary(LocalMeans.from_totals(support, totals), squares)
 
 
-def shift_of(model: Predictor, site: SiteSummary) -> Shift:
-    offsets = _whitened(gaussians_of(model), site.means.offsets)
-    pairs = zip(offsets, site.squares, strict=True)
-    return Shift(site.means, tuple(unevenness(site.means.support, *pair) for pair in pairs))
+def personal_step(model: Predictor, site: SiteSummary, shared_offset: bool) -> Personal:
+    """At strength 0."""
+    support, offsets = site.means.support, site.means.offsets
+    pairs = zip(_whitened(gaussians_of(model), offsets), site.squares, strict=True)
+    uneven = tuple(unevenness(support, *pair) for pair in pairs)
+    return Personal(0.0, bool(shared_offset), support, offsets, uneven)
 
 
 def _by_space(gaussians: Gaussians, rows: np.ndarray) -> list[np.ndarray]:
@@ -90,44 +85,33 @@ def lengths(model: Predictor, rows: np.ndarray) -> np.ndarray:
     return np.array([np.linalg.norm(part, axis=1) for part in _whitened(gaussians_of(model), rows)])
 
 
-def moved_gaussians(
-    model: Predictor, shift: Shift, strength: float, shared_offset: bool
-) -> Gaussians:
-    """The personalized classes, under the same metrics.
+def moved_gaussians(model: Predictor, step: Personal) -> Gaussians:
+    """The personalized classes, under the same metrics. Classes added since then count as absent.
 
-    A class is widened by counting its centre as worth fewer records, which is how the model
-    already expresses doubt of a centre. The published rule, with no offset, widens none.
+    The published rule, with no offset, widens no class.
     """
-    gaussians = gaussians_of(model)
-    means = shared_centres(model) + displacements(shift.means, strength, shared_offset)
+    gaussians, added = gaussians_of(model), len(model.classes) - len(step.support)
+    local = LocalMeans(np.pad(step.support, (0, added)), np.pad(step.offsets, ((0, added), (0, 0))))
+    means = shared_centres(model) + displacements(local, step.strength, step.shared_offset)
     spaces = []
     for space, own, uneven in zip(
-        gaussians.spaces, _by_space(gaussians, means), shift.uneven, strict=True
+        gaussians.spaces, _by_space(gaussians, means), step.unevenness, strict=True
     ):
-        counts = space.moments.counts
-        if shared_offset:
-            predictive_factor = space.predictive_factor / widening(
-                shift.means.support, strength, uneven
-            )
-            counts = np.maximum(np.rint(predictive_factor / (1 - predictive_factor)), 1).astype(
-                np.int64
-            )
-        spaces.append(space.with_means(own, counts))
+        wider = space.widening
+        if step.shared_offset:
+            wider = widening(local.support, step.strength, uneven) * (1 if wider is None else wider)
+        spaces.append(space.with_means(own, widening=wider))
     return replace(gaussians, spaces=tuple(spaces))
 
 
 def logits_by_strength(
-    model: Predictor,
-    inputs: np.ndarray,
-    shift: Shift,
-    strengths: Iterable[float],
-    shared_offset: bool,
+    model: Predictor, inputs: np.ndarray, step: Personal, strengths: Iterable[float]
 ) -> Iterator[np.ndarray]:
     """The personalized model's logits at each strength, whitening the records only once."""
     gaussians = gaussians_of(model)
     whitened = _whitened(gaussians, np.hstack(gaussians.points(inputs)))
     for strength in strengths:
-        spaces = moved_gaussians(model, shift, strength, shared_offset).spaces
+        spaces = moved_gaussians(model, replace(step, strength=strength)).spaces
         distances = [
             squared_distances(points, space.centres) * space.predictive_factor
             for space, points in zip(spaces, whitened, strict=True)
@@ -183,10 +167,14 @@ def count_certified(before: Predictor, after: Predictor, values: np.ndarray) -> 
 def _only_centres_differ(before: Predictor, after: Predictor) -> bool:
     if not isinstance(before.classifier, Gaussians) or not isinstance(after.classifier, Gaussians):
         return False
+    if before.layer or after.layer or before.healthy or after.healthy:
+        return False
     first, second = gaussians_of(before), gaussians_of(after)
     if shared_centres(before).shape != shared_centres(after).shape:
         return False
     pairs = zip(first.spaces, second.spaces, strict=True)
-    put_back = tuple(new.with_means(old.moments.means, old.moments.counts) for old, new in pairs)
+    put_back = tuple(
+        new.with_means(old.moments.means, old.moments.counts, old.widening) for old, new in pairs
+    )
     same = digest(replace(second, spaces=put_back)) == digest(first)
     return same and digest(before.scaler) == digest(after.scaler)

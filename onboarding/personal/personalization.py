@@ -1,26 +1,29 @@
 """Personalizing a bundle: moving its class centres toward one site's labelled records."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from pydantic import JsonValue
 
 from latejoin_core.activity import doing
 from latejoin_core.errors import InputError
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.network import Network
+from latejoin_core.models.site import Personal
 from latejoin_core.names import counted, listing
 from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.tables import Table
+from onboarding.methods import onboarder_of
 from onboarding.personal.flips import check_share, records_needed, support_groups
 from onboarding.personal.labelled import Labelled, fingerprints, known_records
 from onboarding.personal.moving import (
     centre_displacements,
     gaussians_of,
     moved_gaussians,
-    shift_of,
+    personal_step,
     summarize,
 )
 from onboarding.personal.strength import (
@@ -31,7 +34,9 @@ from onboarding.personal.strength import (
     strengths_to_try,
     try_strengths,
 )
-from onboarding.personal.sweep import Recipe
+from onboarding.site.building import with_site
+from onboarding.site.fitting import Records
+from onboarding.site.inherited import site_of
 
 LARGEST_STRENGTH = 1e9  # beyond it the displacements drown in rounding
 NOTABLE_HARM = 0.1  # of a class's records; an estimate of less is within its own error
@@ -77,8 +82,8 @@ def personalize_table(
     if validation is not None:
         held_out, doubts = _held_out(model, validation, site)
         warnings += doubts
-    shift = shift_of(model, summarize(model, site.inputs, site.labels))
-    support = shift.means.support
+    step = personal_step(model, summarize(model, site.inputs, site.labels), shared_offset)
+    support = step.support
     strengths = strengths_to_try(support) if given is None else np.array([given])
     doing("trying strengths")
     candidates = try_strengths(model, site, held_out, strengths, shared_offset, random)
@@ -92,16 +97,8 @@ def personalize_table(
             f"strength {chosen.strength:g}, {'with' if shared_offset else 'without'} the site's "
             "shared offset."
         )
-        recipe = Recipe(
-            strength=chosen.strength,
-            shared_offset=bool(shared_offset),
-            support=dict(zip(model.classes, support.tolist(), strict=True)),
-            unevenness=shift.uneven,
-        )
-        gaussians = moved_gaussians(model, shift, chosen.strength, shared_offset)
-        moved = model.with_parts(gaussians).deciding_by(Gaussians)
-        details = recipe.model_dump(mode="json")
-        bundle = base.changed(moved, "personalize", finding, details=details, site_private=True)
+        step = replace(step, strength=chosen.strength)
+        bundle = _personalized(base, site, step, finding)
         warnings += _cautions(base, chosen)
     else:
         assert most is not None
@@ -125,6 +122,24 @@ def personalize_table(
         by_class,
         warnings,
     )
+
+
+def _personalized(base: Bundle, known: Labelled, step: Personal, finding: str) -> Bundle:
+    """The records also become the site's looks, which take over once `onboard` adds to them."""
+    model, rows = base.model, np.arange(len(known.labels))
+    earlier = site_of(base)
+    recordings = rows if known.recordings is None else known.recordings
+    records = Records(known.inputs, known.labels, rows >= 0, recordings, rows < 0)
+    site = onboarder_of(model).fit(with_site(model, earlier), records, "")[0]
+    moved = model.with_parts(moved_gaussians(model, step)).deciding_by(Gaussians)
+    details: dict[str, JsonValue] = {
+        "strength": step.strength,
+        "shared_offset": step.shared_offset,
+        "support": dict(zip(model.classes, step.support.tolist(), strict=True)),
+        "unevenness": [*step.unevenness],
+    }
+    moved = with_site(moved, replace(site, personal=(*earlier.personal, step)))
+    return base.changed(moved, "personalize", finding, details=details, site_private=True)
 
 
 def _held_out(model: Predictor, table: Table, site: Labelled) -> tuple[Labelled, list[str]]:

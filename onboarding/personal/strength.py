@@ -12,8 +12,8 @@ from onboarding.personal.labelled import Labelled, deal_folds, distinct
 from onboarding.personal.moving import (
     SiteSummary,
     logits_by_strength,
+    personal_step,
     shared_draws,
-    shift_of,
     summarize,
 )
 
@@ -71,15 +71,13 @@ class _Trial:
         """Judge these rows, none of which is among the records behind `local`."""
         if not len(rows):
             return
-        shift = shift_of(self.model, local)
+        step = personal_step(self.model, local, self.shared_offset)
         for part in chunks(len(rows)):
             inputs, truth = records.inputs[rows[part]], records.labels[rows[part]]
             was = self.model.logits(inputs).argmax(axis=1) == truth
             np.add.at(self.records, truth, 1)
             np.add.at(self.correct_before, truth[was], 1)
-            tried = logits_by_strength(
-                self.model, inputs, shift, self.strengths, self.shared_offset
-            )
+            tried = logits_by_strength(self.model, inputs, step, self.strengths)
             for place, logits in enumerate(tried):
                 now = logits.argmax(axis=1) == truth
                 np.add.at(self.correct[place], truth[now], 1)

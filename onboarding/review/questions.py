@@ -12,9 +12,9 @@ from latejoin_core.names import counted, feature_key, label_key, printable, quot
 from latejoin_core.tables import Table, read_table, table_options
 from latejoin_core.tables.choices import chosen
 from latejoin_core.tables.reading import NoRecords
-from onboarding.discovery.questions import Question
 from onboarding.personal.labelled import fingerprints
 from onboarding.review.answers import INSIST, NO_GUESS, Answers
+from onboarding.review.asking import Question
 from onboarding.review.evidence import Evidence
 
 ROW, GUESS, WHY, ANSWER, CHECK = OWN_COLUMNS = ("row", "guess", "why", "answer", "check")

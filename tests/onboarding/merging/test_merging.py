@@ -9,7 +9,7 @@ from latejoin import InputError
 from latejoin_core.models.network import Network
 from onboarding.expansion.deferred import with_network
 from onboarding.expansion.memory import MEMORIES, allowed_memories
-from onboarding.merging.side_by_side import side_by_side
+from onboarding.fleet.side_by_side import side_by_side
 
 pytestmark = pytest.mark.filterwarnings("ignore::latejoin.LatejoinWarning")
 

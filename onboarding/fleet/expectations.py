@@ -13,9 +13,6 @@ from latejoin_core.randomness import stream
 
 DRAWS = 128  # of each class. Every model gets the same ones, so their noise cancels in a ratio
 MOST_LEVERAGE = 0.99  # keeps the estimate finite when the records are too few to say anything
-# Two samples of one condition at like sites seldom lie further apart than this many times the
-# expected squared distance. Real classes have tails too heavy for a quantile of the F distribution.
-SAMPLING_LIMIT = 2.5
 
 
 def fresh_distance(space: Gaussian) -> float:
@@ -50,15 +47,18 @@ def site_metric(origin: Predictor) -> SiteMetric:
     return SiteMetric(whitening, whitening.trace(within), whitening.trace(between))
 
 
-def typical_scores(model: Predictor) -> np.ndarray:
+def typical_scores(screen: Predictor | Gaussian) -> np.ndarray:
     """(classes,) the unit in which held-out novelty scores carry over from one model to another.
 
     More records tighten the metric and more classes bring rivals nearer. Both move every score,
     and they move those of made-up records alike. An expert's scores depend on neither.
     """
-    if not isinstance(model.screen, Gaussians):
-        return np.ones(len(model.classes))
-    space = model.screen.spaces[0]
+    if isinstance(screen, Gaussian):
+        space = screen
+    elif isinstance(screen.screen, Gaussians):
+        space = screen.screen.spaces[0]
+    else:
+        return np.ones(len(screen.classes))
     noise = stream(0, "typical scores").standard_normal((DRAWS, len(space.ridge)))
     noise = space.whitening.restore(noise)
     noise *= np.sqrt(fresh_distance(space) / len(space.ridge))

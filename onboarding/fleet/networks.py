@@ -18,7 +18,7 @@ from latejoin_core.models.summaries import Fisher, Prototypes
 from latejoin_core.predictor import Predictor
 from latejoin_core.storage.provenance import Provenance, Trained
 from onboarding.expansion.deferred import DRAWS, TRAINED, rehearsed
-from onboarding.merging.side_by_side import side_by_side
+from onboarding.fleet.side_by_side import side_by_side
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from latejoin_core.models.network import Network
 from latejoin_core.predictor import Predictor
 from latejoin_core.storage.provenance import ClassSummary, Provenance
 from onboarding.expansion.deferred import TRAINED
-from onboarding.merging.expectations import typical_scores
-from onboarding.merging.networks import merged_networks
+from onboarding.fleet.expectations import typical_scores
+from onboarding.fleet.networks import merged_networks
 
 Placed = list[tuple[int, ClassSummary]]  # each with the place of its class
 

@@ -20,37 +20,35 @@ def is_placeholder(name: str) -> bool:
     return re.fullmatch(r"new-\d+", label_key(name)) is not None
 
 
-def united(sources: Sequence[Provenance]) -> Provenance:
-    """All of one root, with only what is fit to pass on. `members` is still to be `resolved`."""
+def united(sources: Sequence[Provenance], staying: Provenance | None = None) -> Provenance:
+    """All of one root, with only what is fit to pass on, unless it is `staying` at its site.
+
+    `members` is still to be `resolved`.
+    """
     namings: dict[str, Naming] = {}
     readings: dict[str, list[PoolSummary]] = {}
     for each in sources:
         for key, naming in each.namings.items():
             namings[key] = max(naming, namings.get(key, naming), key=_precedence)
         for pool in each.pools:
-            readings.setdefault(pool.fingerprint, []).append(pool)
-    pools = [
-        _latest([_fit_to_pass_on(pool, namings) for pool in readings[mark]])
-        for mark in sorted(readings)
-    ]
+            kept = tuple(one for one in pool.classes if each is staying or not one.private)
+            readings.setdefault(pool.fingerprint, []).append(replace(pool, classes=kept))
+    pools = [_latest(readings[mark]) for mark in sorted(readings)]
     alike = tuple(sorted({pair for each in sources for pair in each.alike}))
-    return replace(sources[0], namings=namings, pools=tuple(pools), alike=alike)
+    return replace(sources[0], namings=namings, pools=tuple(pools), alike=alike).without_dropped()
 
 
 def _latest(readings: Sequence[PoolSummary]) -> PoolSummary:
     """Of several readings of the same records: the last, or else one that a person steered."""
-    return max(readings, key=lambda pool: (pool.revision, pool.guidance, pool.reading))
+    return max(
+        readings, key=lambda pool: (pool.revision, pool.guidance, pool.reading, len(pool.classes))
+    )
 
 
 def _precedence(naming: Naming) -> tuple[bool, bool, int, tuple[str, ...], str]:
     """A drop is final. Otherwise a later verdict extends the names of an earlier one."""
     named = not all(map(is_placeholder, naming.names))
     return not naming.names, named, len(naming.names), naming.names, naming.joined_to or ""
-
-
-def _fit_to_pass_on(pool: PoolSummary, namings: dict[str, Naming]) -> PoolSummary:
-    kept = (one for one in pool.classes if namings[one.key].names and not one.private)
-    return replace(pool, classes=tuple(kept))
 
 
 def resolved(sources: Provenance) -> tuple[Provenance, list[str]]:

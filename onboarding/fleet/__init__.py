@@ -1,0 +1,1 @@
+"""The lower layer: what the federation and the pools' summaries know together."""

@@ -1,0 +1,87 @@
+"""What `onboard` returns."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from latejoin_core.errors import warn
+from latejoin_core.storage.bundle import Bundle
+from onboarding.discovery.groups import Group, describe_group
+from onboarding.expansion.memory import Memory
+from onboarding.merging.sharing import shared
+from onboarding.review.evidence import Evidence
+from onboarding.review.sheet import review_sheet
+from onboarding.review.trust import Trust
+
+
+@dataclass(frozen=True, eq=False)
+class Onboarding:
+    """What a late site found. With no group, `bundle` has the classes that it had."""
+
+    bundle: Bundle
+    finding: str  # in plain words
+    groups: list[Group]
+    warnings: list[str]
+    _evidence: Evidence = field(repr=False)
+    memory: str | None  # how the network learns the groups: now if it decides, or else on request
+    undecided: list[Group]  # neither opened nor matched
+    questions: list[int]  # pool positions, the most useful first
+    _trust: Trust = field(repr=False)
+
+    @classmethod
+    def of(
+        cls,
+        bundle: Bundle,
+        finding: str,
+        warnings: list[str],
+        evidence: Evidence,
+        memory: Memory | None,
+        trust: Trust,
+    ) -> "Onboarding":
+        usable, model = evidence.pool.take(evidence.pool.usable), evidence.model
+
+        def described(members: np.ndarray, name: str, stability: float | None) -> Group:
+            inputs, labels = evidence.inputs, evidence.labels
+            return describe_group(model, usable, inputs, labels, members, name, stability)
+
+        named = enumerate(zip(evidence.groups, evidence.found.stability, strict=True))
+        groups = [
+            described(np.flatnonzero(evidence.labels == len(model.classes) + at), *about)
+            for at, about in named
+        ]
+        waiting = [each.members for each in evidence.verdicts if each.kind == "undecided"]
+        undecided = [described(own, f"undecided-{n}", None) for n, own in enumerate(waiting, 1)]
+        questions = [int(evidence.rows[question.record]) for question in evidence.questions]
+        name = memory.name if memory else None
+        return cls(bundle, finding, groups, warnings, evidence, name, undecided, questions, trust)
+
+    @property
+    def enough(self) -> bool:
+        """Whether more answers about this pool are unlikely to pay."""
+        return self._trust.enough
+
+    @property
+    def accuracy(self) -> tuple[float, float] | None:
+        """A 90% interval for the share of this pool that `bundle` names rightly, once a few
+        questions are answered. It says nothing of other conditions, or of a later period.
+        """
+        return self._trust.accuracy
+
+    @cached_property
+    def shared(self) -> Bundle:
+        """The bundle to pass on: the fleet with this site's new classes, and none of its layer."""
+        bundle, warnings = shared(self.bundle)
+        warn(warnings)
+        return bundle
+
+    @property
+    def _in_doubt(self) -> bool:
+        """Whether this run left something that only labels can settle."""
+        return bool(self.undecided or self._evidence.doubts)
+
+    @cached_property
+    def assignments(self) -> pd.DataFrame:
+        """Each record's group, scores and features. Fill in some of `label`, and onboard it."""
+        return review_sheet(self._evidence)
