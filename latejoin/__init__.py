@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from latejoin._federating import federate
     from latejoin._joining import onboard
     from latejoin._merging import merge
+    from latejoin._monitoring.monitoring import monitor
     from latejoin._personalizing import audit, personalize
     from latejoin._reporting import report
     from latejoin_core.storage.bundle import Bundle, load
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     from onboarding.audit.result import Audit
     from onboarding.discovery.groups import Group
     from onboarding.merging.merging import Merge
-    from onboarding.monitoring.monitoring import monitor
     from onboarding.personal.personalization import Personalization
     from onboarding.result import Onboarding
     from onboarding.review.renaming import rename
@@ -76,7 +76,7 @@ _HOMES = {
     "federate": "latejoin._federating",
     "load": "latejoin_core.storage.bundle",
     "merge": "latejoin._merging",
-    "monitor": "onboarding.monitoring.monitoring",
+    "monitor": "latejoin._monitoring.monitoring",
     "onboard": "latejoin._joining",
     "personalize": "latejoin._personalizing",
     "rename": "onboarding.review.renaming",

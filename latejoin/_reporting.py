@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from latejoin._monitoring.monitoring import Monitoring
 from latejoin._reports.audit_page import write_audit
 from latejoin._reports.federation_page import write_federation
 from latejoin._reports.onboarding_page import write_onboarding
@@ -11,7 +12,6 @@ from latejoin_core.errors import InputError
 from latejoin_core.files import PathLike, check_outputs
 from latejoin_core.storage.bundle import Bundle
 from onboarding.audit.result import Audit
-from onboarding.monitoring.monitoring import Monitoring
 from onboarding.result import Onboarding
 
 

@@ -14,7 +14,7 @@ from latejoin_core.files import check_outputs, together
 from latejoin_core.names import counted
 
 if TYPE_CHECKING:
-    from onboarding.monitoring.monitoring import Monitoring
+    from latejoin._monitoring.monitoring import Monitoring
 
 ALARMS_SHOWN = 6
 
@@ -43,9 +43,9 @@ def monitor(
 
     Example: `latejoin monitor site.bundle march.csv --time time --by pump --report trend.html`
     """
+    from latejoin._monitoring import monitoring
     from latejoin._reports.trend_tables import asking_about
     from latejoin_core.tables import write_csv
-    from onboarding.monitoring import monitoring
 
     check_outputs([out, verdicts, report], [bundle, table])
     result = monitoring.monitor(
@@ -79,7 +79,7 @@ def monitor(
 
 def _show(result: "Monitoring", command: str) -> None:
     from latejoin._reports.trend_tables import latest, machine_rows
-    from onboarding.monitoring.times import when
+    from latejoin_core.tables.times import when
 
     console.say(result.finding, "bold")
     console.show_table(*machine_rows(result))

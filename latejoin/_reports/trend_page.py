@@ -7,12 +7,12 @@ import pandas as pd
 from matplotlib import dates
 from matplotlib.figure import Figure
 
+from latejoin._monitoring.monitoring import UNFAMILIAR, Monitoring
 from latejoin._reports import figures
 from latejoin._reports.page import write_page
 from latejoin._reports.trend_tables import latest, machine_rows
 from latejoin_core.files import PathLike
-from onboarding.monitoring.monitoring import UNFAMILIAR, Monitoring
-from onboarding.monitoring.times import when
+from latejoin_core.tables.times import when
 
 MACHINES_DRAWN, CONDITIONS_DRAWN, ALARMS_LISTED = 12, 10, 40
 _BINS = 240

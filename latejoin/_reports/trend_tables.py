@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from latejoin._monitoring.monitoring import Monitoring
 from latejoin_core.names import command_line
-from onboarding.monitoring.monitoring import Monitoring
-from onboarding.monitoring.times import when
+from latejoin_core.tables.times import when
 
 
 def asking_about(bundle: Path, table: Path, options: tuple[str, ...] = ()) -> str:

@@ -9,7 +9,7 @@ from latejoin_core.errors import InputError
 from latejoin_core.names import command_line, counted, quoted
 from latejoin_core.storage.history import Doubt, History, PoolRecord
 from latejoin_core.tables import Table
-from onboarding.monitoring.times import read_times
+from latejoin_core.tables.times import read_times
 from onboarding.review.evidence import Evidence
 from onboarding.review.trust import Trust
 

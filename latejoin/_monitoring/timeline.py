@@ -9,7 +9,7 @@ from latejoin_core.errors import InputError
 from latejoin_core.names import counted, feature_key, label_key, listing, quoted, row_listing
 from latejoin_core.tables import Table
 from latejoin_core.tables.cells import as_text, cell_text, text_series
-from onboarding.monitoring.times import read_times, when
+from latejoin_core.tables.times import read_times, when
 
 GAP = 10  # median steps: records that come at random pause this long once in a thousand
 _AUTUMN = (9, 10, 11, 3, 4)  # in either hemisphere

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import latejoin
-from onboarding.monitoring import monitoring
+from latejoin._monitoring import monitoring
 
 LEVELS = {"good": (10, 50, 3), "worn": (18, 50, 3), "loose": (10, 42, 3), "odd": (10, 50, 30)}
 FEATURES = ["vibration", "flow", "noise"]

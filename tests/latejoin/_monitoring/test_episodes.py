@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from latejoin import InputError
-from onboarding.monitoring.episodes import HEALTHY, Rule, episodes
+from latejoin._monitoring.episodes import HEALTHY, Rule, episodes
 
 
 def alarms(*machines, rule=(3, 5)):
