@@ -56,7 +56,8 @@ class TaskBackend:
 
     def __init__(self, sites: Sequence[Site], site_cpus: float, at_once: int) -> None:
         self.num_workers = at_once
-        self._task = ray.remote(num_cpus=site_cpus, scheduling_strategy="SPREAD")(_answer)
+        options: Any = {"scheduling_strategy": "SPREAD", "enable_task_events": False}
+        self._task = ray.remote(num_cpus=site_cpus, **options)(_answer)
         # Ray places a task anew only if it needs other stored objects. That takes time, but else a
         # few sites would all stay on the node whose worker started first.
         small = SMALL_BYTES if len(ray.nodes()) == 1 else 0

@@ -111,12 +111,12 @@ class _Rounds:
         self._roster.listener(Event(exchange.phase, exchange.round, rounds, sorted(away)))
         self._await_outages(away, state.settings.start_timeout)
         started, roster, kind = time.monotonic(), self._roster, STEPS[exchange.step]
-        roster.names |= registered_names(self._grid)
+        roster.names |= registered_names(self._grid) if self._real else {}
         roster.excused = {}
         trains = (self._strategies,) if issubclass(kind, TrainingStep) else ()
         step = kind(state, exchange, roster, *trains)
         requests = step.configure_train(exchange.round, step.arrays(), ConfigRecord(), self._grid)
-        roster.names |= registered_names(self._grid)
+        roster.names |= registered_names(self._grid) if self._real else {}
         self._carried[:] = 0
         if state.settings.secure and isinstance(step, SummingStep):
             step.conclude(self._secure.totals(step, requests))
