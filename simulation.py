@@ -135,14 +135,14 @@ def _run_flower(run: Run, settings: Settings, tables: dict[str, Table], places: 
     from client.on_ray import TaskBackend
     from server.app import serve
 
-    server, threads = ServerApp(), min(2 * places, len(tables))  # no CPU waits for its next task
+    sites = _sites(tables, settings, Path(run.ledgers) if run.ledgers else None)
+    server, backend = ServerApp(), TaskBackend(sites, settings.site_cpus, places)
 
     @server.main()
     def _(grid: Grid, context: Context) -> None:
-        serve(grid, settings.as_config() | run.as_config(), threads + QUEUED)
+        serve(grid, settings.as_config() | run.as_config(), backend.num_workers + QUEUED)
 
-    sites = _sites(tables, settings, Path(run.ledgers) if run.ledgers else None)
-    TaskBackend(sites, settings.site_cpus, threads).install()
+    backend.install()
     run_simulation(server, app, len(sites))
 
 

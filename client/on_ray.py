@@ -1,21 +1,21 @@
-"""The backend of Flower's simulation runtime: each message is answered in a Ray task.
+"""The backend of Flower's simulation runtime: messages are answered in Ray tasks.
 
 Flower's own backend keeps a pool of actors, and goes on handing messages to a dead one. Ray runs a
 lost task again on another node. Tables, vaults and ledgers stay with the driver, the process that
 started the run, so a worker needs no disk and takes nothing with it when it dies.
 """
 
-import copy
 import sys
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
-from queue import Queue
-from threading import Event
-from typing import Any
+from queue import Empty, Queue
+from threading import Event, Thread
+from typing import Any, NamedTuple
 
 import ray
-from flwr.app import Context, Error, Message, RecordDict
+from flwr.app import Context, Error, Message
 
 from client.app import FAILED, build_app
 from client.ledger import record_departure
@@ -25,6 +25,7 @@ from latejoin_core.errors import InputError
 from strategies.flower_private import RayBackend, vce_api
 
 POLL_SECONDS = 0.01
+LARGEST_BATCH = 10  # messages in one task, which costs Ray more than most answers of a small site
 SMALL_BYTES = 2**15  # on one node, a table up to this size travels with each of its tasks
 
 # In a worker, which serves one run and one message at a time.
@@ -33,13 +34,28 @@ _departures: list[Any] = []
 _app = build_app(lambda context: _sites[context.node_id], lambda *each: _departures.append(each))
 
 
-def _answer(
-    site: Site, vault: Vault, content: RecordDict, envelope: Message, context: Context
-) -> tuple[Message, Vault, list[Any]]:
-    site, envelope.content = _sites.setdefault(context.node_id, site), content
-    vars(site.vault).update(vars(vault))
+class Job(NamedTuple):
+    message: Message
+    context: Context
+    vault: Vault
+
+
+Answer = tuple[Message, Vault, list[Any]]  # the reply, then what the driver keeps for the site
+
+
+def _answer(job: Job, site: Site) -> Answer:
+    site = _sites.setdefault(job.context.node_id, site)
+    vars(site.vault).update(vars(job.vault))
     _departures.clear()
-    return _app(envelope, context), site.vault, _departures
+    try:
+        reply = _app(job.message, job.context)
+    except Exception as error:  # it must not cost the task's other sites their replies
+        reply = Message(Error(FAILED, repr(error)), reply_to=job.message)
+    return reply, site.vault, [*_departures]
+
+
+def _answer_all(jobs: list[Job], *sites: Site) -> list[Answer]:
+    return [*map(_answer, jobs, sites)]
 
 
 def _queue_requests(state: Any, queue: Queue[Message], nodes: object, stop: Event) -> None:
@@ -54,16 +70,19 @@ def _queue_requests(state: Any, queue: Queue[Message], nodes: object, stop: Even
 class TaskBackend:
     """It has the methods of Flower's `Backend`, whose threads call `process_message`."""
 
-    def __init__(self, sites: Sequence[Site], site_cpus: float, at_once: int) -> None:
-        self.num_workers = at_once
+    def __init__(self, sites: Sequence[Site], site_cpus: float, places: int) -> None:
+        """`places` is how many sites Ray can run at a time."""
+        self._tasks = min(places + 1, len(sites))  # one waits, so that no CPU does
+        self._batch = min(max(len(sites) // (8 * self._tasks), 1), LARGEST_BATCH)
+        self.num_workers = 2 * self._tasks * self._batch
+        self._waiting: Queue[tuple[Job, Site, Future[Answer]]] = Queue()
         options: Any = {"scheduling_strategy": "SPREAD", "enable_task_events": False}
-        self._task = ray.remote(num_cpus=site_cpus, **options)(_answer)
+        self._task = ray.remote(num_cpus=site_cpus, **options)(_answer_all)
         # Ray places a task anew only if it needs other stored objects. That takes time, but else a
         # few sites would all stay on the node whose worker started first.
         small = SMALL_BYTES if len(ray.nodes()) == 1 else 0
         self._sites = [ray.put(s) if s.table.values.nbytes > small else s for s in sites]
         self._vaults = [site.vault for site in sites]
-        self._shared: tuple[object, Any] = None, None  # a round's request is stored once for all
 
     def install(self) -> None:
         """Flower takes no backend as an argument, and by itself runs 32 threads at most."""
@@ -72,15 +91,9 @@ class TaskBackend:
         vars(vce_api)["add_messages_to_queue"] = _queue_requests
 
     def process_message(self, message: Message, context: Context) -> tuple[Message, Context]:
-        place = int(context.node_config["partition-id"])
-        if (shared := self._shared)[0] is not message.content:
-            shared = self._shared = message.content, ray.put(message.content)
-        envelope = copy.copy(message)  # a new Message would mark this one as undelivered
-        envelope.content = RecordDict()
-        asked = self._task.remote(
-            self._sites[place], self._vaults[place], shared[1], envelope, context
-        )
-        reply, self._vaults[place], departures = ray.get(asked)
+        place, answer = int(context.node_config["partition-id"]), Future[Answer]()
+        self._waiting.put((Job(message, context, self._vaults[place]), self._sites[place], answer))
+        reply, self._vaults[place], departures = answer.result()
         try:
             for departure in departures:
                 record_departure(*departure)
@@ -89,7 +102,24 @@ class TaskBackend:
         return reply, context
 
     def build(self, app: object) -> None:
-        """Each worker imports the ClientApp for itself."""
+        """Each of Ray's workers imports the ClientApp for itself."""
+        for _ in range(self._tasks):
+            Thread(target=self._run_tasks, daemon=True).start()
+
+    def _run_tasks(self) -> None:
+        while batch := [self._waiting.get()]:
+            with suppress(Empty):
+                while len(batch) < self._batch:
+                    batch.append(self._waiting.get_nowait())
+            jobs, sites, answers = zip(*batch, strict=True)
+            try:
+                given = ray.get(self._task.remote([*jobs], *sites))
+            except Exception as error:
+                for answer in answers:
+                    answer.set_exception(error)
+            else:
+                for answer, own in zip(answers, given, strict=True):
+                    answer.set_result(own)
 
     def terminate(self) -> None:
         """Leaves a cluster running, or stops the Ray that this process started."""

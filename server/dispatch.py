@@ -11,11 +11,11 @@ MESSAGE_UNAVAILABLE, REPLY_UNAVAILABLE, NODE_UNAVAILABLE = 3, 4, 5  # Flower's e
 SETTLING_SECONDS = 2.0  # with no new node, after which all are taken to have come
 
 
-def wait_until(done: Callable[[], bool], seconds: float) -> None:
+def wait_until(done: Callable[[], bool], seconds: float, pause: float = 0.005) -> None:
     """Poll often at first, since a simulated round takes milliseconds and a real one seconds."""
     start = time.monotonic()
     while not done() and (waited := time.monotonic() - start) < seconds:
-        time.sleep(min(0.005 + waited / 20, 0.5, seconds - waited))
+        time.sleep(min(pause + waited / 20, 0.5, seconds - waited))
 
 
 def wait_for_nodes(grid: Grid, expected: int | None, at_least: int, seconds: float) -> int:
@@ -76,7 +76,8 @@ class Dispatcher:
             while unsent and awaited() < self._at_once:
                 self._send(unsent.popleft(), pending, replies)
                 due = time.monotonic() + self._deadline
-            wait_until(moved_on, due - time.monotonic())
+            # A pull takes longer the more replies it looks for.
+            wait_until(moved_on, due - time.monotonic(), 0.002 * len(pending))
             if not replies:
                 moved_on()  # the last pull may have hung on a broken upload while others came
                 self._give_up(pending, unsent, replies)
