@@ -5,7 +5,6 @@ lost task again on another node. Tables, vaults and ledgers stay with the driver
 started the run, so a worker needs no disk and takes nothing with it when it dies.
 """
 
-import sys
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -16,13 +15,14 @@ from typing import Any, NamedTuple
 
 import ray
 from flwr.app import Context, Error, Message
+from flwr.server.superlink.fleet.vce import vce_api
+from flwr.server.superlink.fleet.vce.backend import raybackend
 
 from client.app import FAILED, build_app
 from client.ledger import record_departure
 from client.site import Site
 from client.vault import Vault
 from latejoin_core.errors import InputError
-from strategies.flower_private import RayBackend, vce_api
 
 POLL_SECONDS = 0.01
 LARGEST_BATCH = 10  # messages in one task, which costs Ray more than most answers of a small site
@@ -86,7 +86,7 @@ class TaskBackend:
 
     def install(self) -> None:
         """Flower takes no backend as an argument, and by itself runs 32 threads at most."""
-        vars(sys.modules[RayBackend.__module__])["RayBackend"] = lambda config: self
+        vars(raybackend)["RayBackend"] = lambda config: self
         vars(vce_api)["ThreadPoolExecutor"] = partial(ThreadPoolExecutor, self.num_workers)
         vars(vce_api)["add_messages_to_queue"] = _queue_requests
 

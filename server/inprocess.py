@@ -6,8 +6,7 @@ from typing import NoReturn
 
 from flwr.app import Context, Message, Metadata, RecordDict
 from flwr.serverapp import Grid
-
-from strategies.flower_private import TaskIdentity
+from flwr.supercore.task_identity import TaskIdentity
 
 SERVER_NODE = 1
 FIRST_NODE = 100  # clear of the ids that Flower reserves

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import httpx
 
+from latejoin._deploy import flower_private as flower
 from latejoin._deploy.keys import make_certificate
 from latejoin_core.errors import FederationError
 from latejoin_core.session.processes import (
@@ -19,7 +20,6 @@ from latejoin_core.session.processes import (
     Supervisor,
     unproxied_hosts,
 )
-from strategies import flower_private as flower
 
 _START_SECONDS = 180
 

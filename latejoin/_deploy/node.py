@@ -10,9 +10,9 @@ import tomli_w
 
 from client.opening import NodeConfig
 from client.secure import TOO_FEW
+from latejoin._deploy import flower_private as flower
 from latejoin._deploy.link import start_flower
 from latejoin_core.session.processes import LOOPBACK, Child, Supervisor
-from strategies import flower_private as flower
 
 
 @dataclass(frozen=True)

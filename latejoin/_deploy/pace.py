@@ -9,7 +9,7 @@ import time
 from importlib.metadata import distribution
 from typing import Any
 
-from strategies import flower_private as flower
+from latejoin._deploy import flower_private as flower
 
 SHORTEST_SECONDS = 0.1
 SHARE_OF_THE_WAIT = 0.1  # so that a long wait is hardly longer, and costs few requests

@@ -14,12 +14,12 @@ import httpx
 from flwr.app import Context, Error, Message
 
 from client.app import app
+from latejoin._deploy import flower_private as flower
 from latejoin._deploy.link import task_client
 from latejoin._deploy.pace import SHORTEST_SECONDS, retry_pulls_sooner
 from latejoin._deploy.release import check_app
 from latejoin_core.errors import FederationError
 from latejoin_core.session.processes import POLL_SECONDS
-from strategies import flower_private as flower
 
 _STORING_SECONDS = 20  # longer than any stall, but a message that was lost must end the wait
 

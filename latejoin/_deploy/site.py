@@ -7,12 +7,12 @@ from pathlib import Path
 
 from client.ledger import LedgerReader
 from client.opening import NodeConfig
+from latejoin._deploy import flower_private as flower
 from latejoin._deploy.admission import PROBE_SECONDS, Admission
 from latejoin._deploy.node import Connection, Node, start_node
 from latejoin_core.activity import doing
 from latejoin_core.errors import FederationError
 from latejoin_core.session.processes import POLL_SECONDS, supervising
-from strategies import flower_private as flower
 
 _DELIVERY_SECONDS = 30.0  # for the last reply, which is small, to reach the coordinator
 _SILENT_SECONDS = 120.0  # after which a SuperNode that has not said it is admitted is started again

@@ -1,7 +1,7 @@
 import inspect
 
+from latejoin._deploy import flower_private as flower
 from latejoin._deploy import pace
-from strategies import flower_private as flower
 
 
 def test_a_wait_starts_short_and_grows_to_flowers_own(monkeypatch):

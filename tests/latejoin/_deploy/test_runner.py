@@ -5,13 +5,13 @@ import pytest
 from flwr.app import Context, Message, Metadata, RecordDict
 from flwr.cli.build import build_fab_from_disk
 
+from latejoin._deploy.flower_private import push_task_output
 from latejoin._deploy.release import write_app
 from latejoin._deploy.runner import answer, connect
 from latejoin_core.session.messages import Reply, Request
 from latejoin_core.session.schedule import Exchange
 from latejoin_core.settings import Settings
 from strategies import wire
-from strategies.flower_private import push_task_output
 from strategies.state import SessionState
 
 

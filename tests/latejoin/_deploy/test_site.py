@@ -8,9 +8,9 @@ import pytest
 
 from client.opening import NodeConfig
 from latejoin import FederationError
+from latejoin._deploy import flower_private as flower
 from latejoin._deploy import site
 from latejoin._deploy.link import start_flower
-from strategies import flower_private as flower
 
 
 @pytest.fixture

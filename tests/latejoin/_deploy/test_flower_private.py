@@ -8,12 +8,12 @@ from pathlib import Path
 import flwr
 import pytest
 
+from latejoin._deploy import flower_private
 from latejoin_core.session.processes import INSTALL_ROOT
-from strategies import flower_private
 
-NAMES = [(home, name) for home, names in flower_private.HOMES.items() for name in names.split()]
 PACKAGES = ("latejoin", "latejoin_core", "client", "onboarding", "server", "strategies")
 SOURCES = [path for package in PACKAGES for path in (INSTALL_ROOT / package).rglob("*.py")]
+USERS = ["client/on_ray.py", "latejoin/_deploy/flower_private.py", "server/inprocess.py"]
 PUBLIC = r"flwr(\.(app|clientapp|common|serverapp(\.strategy|\.exception)?|simulation))?"
 
 
@@ -23,11 +23,23 @@ def files_with(pattern):
     return [str(p.relative_to(root)) for p in found if re.search(pattern, p.read_text("utf-8"))]
 
 
-@pytest.mark.parametrize(("home", "name"), NAMES)
+def private_names(path):
+    """Each as the module that it is taken from, and its name there."""
+    found = []
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            found += [(getattr(node, "module", each.name) or "", each.name) for each in node.names]
+    flowers = [(home, name) for home, name in found if home.split(".")[0] == "flwr"]
+    return [(home, name) for home, name in flowers if not re.fullmatch(PUBLIC, home)]
+
+
+@pytest.mark.parametrize(
+    ("home", "name"), [each for user in USERS for each in private_names(INSTALL_ROOT / user)]
+)
 def test_a_private_name_is_where_it_was(home, name):
     try:
-        assert getattr(flower_private, name) is getattr(import_module(home), name)
-    except (ImportError, AttributeError):
+        exec(f"from {home} import {name}", {})
+    except ImportError:
         now = files_with(rf"(?m)^(class|def) {name}\b") or "nowhere"
         pytest.fail(f"Flower {flwr.__version__} has no {home}.{name}. It is defined in: {now}")
 
@@ -45,15 +57,11 @@ def test_flower_still_has_the_log_lines_and_waits_that_a_site_relies_on(file, ph
     "use", ["raybackend import RayBackend", "with ThreadPoolExecutor()", "=add_messages_to_queue,"]
 )
 def test_the_simulation_runtime_still_uses_what_our_backend_replaces(use):
-    assert use in Path(flower_private.vce_api.__file__).read_text("utf-8")
+    assert use in Path(import_module("flwr.server.superlink.fleet.vce.vce_api").__file__).read_text(
+        "utf-8"
+    )
 
 
 def test_no_other_module_imports_a_private_name():
-    strays = []
-    for path in {*SOURCES, INSTALL_ROOT / "simulation.py"} - {Path(flower_private.__file__)}:
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            modules = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-            modules += [node.module or ""] if isinstance(node, ast.ImportFrom) else []
-            strays += [(path.name, name) for name in modules if name.split(".")[0] == "flwr"]
-    assert len(strays) > 5
-    assert [stray for stray in strays if not re.fullmatch(PUBLIC, stray[1])] == []
+    users = filter(private_names, [*SOURCES, INSTALL_ROOT / "simulation.py"])
+    assert sorted(path.relative_to(INSTALL_ROOT).as_posix() for path in users) == USERS
