@@ -20,12 +20,12 @@ from latejoin_core.evaluation.scoring import evaluate
 from latejoin_core.names import printable
 from latejoin_core.session.federation import Federation, read_sites
 from latejoin_core.session.processes import supervising
-from latejoin_core.session.progress import Event, StatusFile
+from latejoin_core.session.progress import Event, append_event
 from latejoin_core.session.run_config import Run
 from latejoin_core.session.schedule import longest_round
 from latejoin_core.settings import Settings, split_list
 from latejoin_core.storage.bundle import Bundle, load
-from latejoin_core.tables import Table, read_table
+from latejoin_core.tables import read_table
 from server.cluster import able_nodes, check_installs, joining_environment
 from strategies.handover import handed_over
 
@@ -36,19 +36,14 @@ JOB = "job.pickle"  # in the child process's own folder, where nobody else may w
 QUEUED = 16  # requests that wait on Ray, beyond those being answered
 
 
-def _sites(tables: dict[str, Table], settings: Settings, ledgers: Path | None) -> list["Site"]:
-    from client.opening import simulated_site
-
-    return [simulated_site(name, own, tables, settings, ledgers) for name, own in tables.items()]
-
-
 def simulate_in_process(federation: Federation) -> Bundle:
     from client.app import build_app
+    from client.opening import simulated_sites
     from server.inprocess import InProcessGrid
     from server.session import Plan, run_session
 
     tables, settings = federation.mended_tables, federation.settings
-    sites = _sites(tables, settings, federation.ledgers)
+    sites = simulated_sites(tables, settings, federation.ledgers)
     client = build_app(lambda context: sites[int(context.node_config["partition-id"])])
     checkpoint, resume = federation.checkpoint, federation.resume
     plan = Plan(settings, tuple(tables), None, checkpoint, resume, federation.strategy, at_once=1)
@@ -68,17 +63,10 @@ def simulate_on_ray(federation: Federation, address: str | None = None) -> Bundl
     settings, tables = federation.settings, federation.mended_tables
     environment = joining_environment(address) if address else {}
     with supervising(_short_temporary_folder(), grace=0) as supervisor:
-        run = Run(
-            bundle=str(supervisor.scratch / "base.bundle"),
-            checkpoint=str(federation.checkpoint.resolve()) if federation.checkpoint else "",
-            resume=federation.resume,
-            status=str(supervisor.status.path),
-            strategy_file=handed_over(federation.strategy, supervisor.scratch),
-            sites=tuple(tables),
-            ledgers=str(federation.ledgers.resolve()) if federation.ledgers else "",
-        )
+        run = handed_over(federation, supervisor)
+        ledgers = federation.ledgers and federation.ledgers.resolve()
         with (supervisor.scratch / JOB).open("wb") as job:
-            pickle.dump((run, settings, tables, address, environment), job)
+            pickle.dump((run, settings, tables, ledgers, address, environment), job)
         # Not as a script, whose folder Ray would put before each worker's own install.
         runtime = supervisor.start("ray", ["-c", "import simulation; simulation.run_ray_job()"])
         longest = longest_round(settings) * math.ceil(len(tables) / QUEUED)
@@ -98,13 +86,16 @@ def _short_temporary_folder() -> str | None:
 
 def run_ray_job() -> None:
     """The child process."""
+    from client.opening import simulated_sites
+
     with Path(JOB).open("rb") as job:
-        run, settings, tables, address, environment = pickle.load(job)
+        run, settings, tables, ledgers, address, environment = pickle.load(job)
     os.environ.update(environment)
     try:
-        _run_flower(run, settings, tables, _start_ray(address, len(tables), settings.site_cpus))
+        places = _start_ray(address, len(tables), settings.site_cpus)
+        _run_flower(run, settings, simulated_sites(tables, settings, ledgers), places)
     except LatejoinError as error:
-        StatusFile(Path(run.status)).append(Event(exit_status=error.exit_status, error=str(error)))
+        append_event(Path(run.status), Event.failure(error))
     except BaseException as error:
         while error.__cause__:
             error = error.__cause__
@@ -125,7 +116,7 @@ def _start_ray(address: str | None, sites: int, site_cpus: float) -> int:
     return sum(int(node["Resources"]["CPU"] / site_cpus) for node in able_nodes(site_cpus))
 
 
-def _run_flower(run: Run, settings: Settings, tables: dict[str, Table], places: int) -> None:
+def _run_flower(run: Run, settings: Settings, sites: list["Site"], places: int) -> None:
     """The one use of `run_simulation`, which takes no run config and no backend of ours."""
     from flwr.app import Context
     from flwr.serverapp import Grid, ServerApp
@@ -135,7 +126,6 @@ def _run_flower(run: Run, settings: Settings, tables: dict[str, Table], places: 
     from client.on_ray import TaskBackend
     from server.app import serve
 
-    sites = _sites(tables, settings, Path(run.ledgers) if run.ledgers else None)
     server, backend = ServerApp(), TaskBackend(sites, settings.site_cpus, places)
 
     @server.main()

@@ -16,8 +16,7 @@ from latejoin_core.models.score_histograms import score_histograms
 from latejoin_core.models.site_variation import left_out_log_distances
 from latejoin_core.models.tuning import held_out_log_distances, temperature_losses, tried_rows
 from latejoin_core.models.unit_space import Distances
-from latejoin_core.session.calibration import CalibrationReply
-from latejoin_core.session.messages import CentresRequest
+from latejoin_core.session.messages import CalibrationReply, CentresRequest
 from latejoin_core.session.readings import Confusions, Readings
 
 

@@ -19,27 +19,14 @@ from latejoin_core.storage.archive import array_hash
 LEDGER_VERSION = 1
 
 
-class LedgerReader:
-    """Follows a ledger from its present end."""
-
-    def __init__(self, ledger: Path) -> None:
-        self._ledger = ledger
-        self._offset = ledger.stat().st_size if ledger.exists() else 0
-
-    def new_departures(self) -> dict[tuple[str, int], int]:
-        """The bytes listed since the last call, by phase and round."""
-        if not self._ledger.exists():
-            return {}
-        with self._ledger.open("rb") as file:
-            file.seek(self._offset)
-            lines = file.read().split(b"\n")[:-1]  # the last piece is empty or half written
-        sizes: Counter[tuple[str, int]] = Counter()
-        for line in lines:
-            self._offset += len(line) + 1
-            with suppress(ValueError):  # the end of a line that a power cut left unfinished
-                entry = json.loads(line)
-                sizes[entry["phase"], entry["round"]] += entry["bytes"]
-        return sizes
+def bytes_by_round(lines: list[bytes]) -> dict[tuple[str, int], int]:
+    """What these lines of a ledger list, by phase and round."""
+    sizes: Counter[tuple[str, int]] = Counter()
+    for line in lines:
+        with suppress(ValueError):  # the end of a line that a power cut left unfinished
+            entry = json.loads(line)
+            sizes[entry["phase"], entry["round"]] += entry["bytes"]
+    return sizes
 
 
 def record_departure(ledger: Path, exchange: Exchange, reply: Reply) -> None:

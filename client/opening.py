@@ -26,7 +26,7 @@ from latejoin_core.evaluation.datasets import (
 from latejoin_core.evaluation.partitions import partition, repartitioned
 from latejoin_core.limits import MAX_SITES
 from latejoin_core.schema import VARIATION
-from latejoin_core.session.federation import allowed_releases, name_sites, withholds
+from latejoin_core.session.federation import allowed_releases, check_withheld, name_sites, withholds
 from latejoin_core.session.messages import RELEASES, Release
 from latejoin_core.session.run_config import Run, read_run_config
 from latejoin_core.session.schedule import outages
@@ -106,8 +106,9 @@ def simulated_site(
     name: str, table: Table, sites: Collection[str], settings: Settings, ledgers: Path | None
 ) -> Site:
     """Of a mended table. One user supplies them all, so the settings stand in for an operator."""
+    check_withheld(settings, sites)
     policy = Policy(
-        allowed_releases(settings, sites)[name],
+        allowed_releases(settings, name),
         settings.min_class_records,
         min_sites=settings.min_sites,
         min_class_sites=settings.min_class_sites,
@@ -116,6 +117,12 @@ def simulated_site(
     ledger = ledgers / f"{name}.ledger.jsonl" if ledgers else None
     away = frozenset(outages(settings, sites)[name])
     return Site(name, table, policy, ledger, away=away)
+
+
+def simulated_sites(
+    tables: dict[str, Table], settings: Settings, ledgers: Path | None
+) -> list[Site]:
+    return [simulated_site(name, own, tables, settings, ledgers) for name, own in tables.items()]
 
 
 def deployed_site(node: NodeConfig) -> Site:

@@ -51,7 +51,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
     A link is followed, a pipe or a device is written to, and a file keeps its permissions.
     """
     target = Path(path)
-    with together(), _explained(target), ExitStack() as on_failure:
+    with together(), explained(target), ExitStack() as on_failure:
         is_stream, real = _is_stream(target), Path(os.path.realpath(target))
         folder = Path(tempfile.gettempdir()) if is_stream else real.parent
         folder.mkdir(parents=True, exist_ok=True)
@@ -78,7 +78,7 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike 
     read = [path for path in inputs if path is not None and os.path.exists(path)]  # noqa: PTH110
     written: set[Path] = set()
     for output in (Path(path) for path in outputs if path is not None):
-        with _explained(output):
+        with explained(output):
             real = Path(os.path.realpath(output))
             if output.is_dir():
                 raise InputError(f"{output} is a folder. Name a file to write.")
@@ -100,7 +100,7 @@ def _publish(drafts: dict[Path, Path]) -> None:
     """Files go first, since they can be taken back and what went down a pipe cannot."""
     with ExitStack() as clean_up, ExitStack() as undo:
         for draft, target in sorted(drafts.items(), key=lambda pair: _is_stream(pair[1])):
-            with _explained(target):
+            with explained(target):
                 if _is_stream(target):
                     with suppress(BrokenPipeError), target.open("ab") as stream:
                         stream.write(draft.read_bytes())
@@ -164,7 +164,7 @@ def _is_stream(path: Path) -> bool:
 
 
 @contextmanager
-def _explained(target: Path) -> Iterator[None]:
+def explained(target: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -15,7 +15,7 @@ from latejoin_core.names import printable
 from latejoin_core.session.abridging import LONGEST_REPLAY
 from latejoin_core.session.attendance import replay_flags
 from latejoin_core.session.metrics import Recorder
-from latejoin_core.session.progress import Event, Listener, StatusFile
+from latejoin_core.session.progress import Event, Listener, append_event
 from latejoin_core.session.run_config import checkpoint_beside, read_run_config
 from server.session import Plan, run_session
 from strategies.handover import taken_over
@@ -30,12 +30,11 @@ def main(grid: Grid, context: Context) -> None:
 
 def serve(grid: Grid, run_config: Mapping[str, object], at_once: int = Plan.at_once) -> None:
     """Run a session. `flwr run` exits 0 whatever happens, so the outcome also goes to `status`."""
-    status = StatusFile(Path(str(run_config["status"]))) if run_config.get("status") else None
 
     def report(event: Event, listener: Listener = _log) -> None:
         listener(event)
-        if status:
-            status.append(event)
+        if status := run_config.get("status"):
+            append_event(Path(str(status)), event)
 
     try:
         run, settings = read_run_config(run_config)
@@ -50,12 +49,10 @@ def serve(grid: Grid, run_config: Mapping[str, object], at_once: int = Plan.at_o
             log(INFO, "To replay this attendance: %s", printable(flags))
         own_checkpoint.unlink(missing_ok=True)
     except LatejoinError as error:
-        report(Event(exit_status=error.exit_status, error=str(error)))
+        report(Event.failure(error))
         raise error.with_traceback(None) from None
     except Exception as error:
-        report(
-            Event(exit_status=FederationError.exit_status, error=f"The server failed: {error!r}")
-        )
+        report(Event.failure(FederationError(f"The server failed: {error!r}")))
         raise
     log(INFO, "The bundle is at %s", bundle)
     report(Event(exit_status=0))

@@ -4,8 +4,7 @@ from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.site_variation import SiteVariation
 from latejoin_core.models.tuning import best_capacity, capacities, tempered
 from latejoin_core.packing import check, check_shape
-from latejoin_core.session.calibration import CalibrationReply
-from latejoin_core.session.messages import CentresRequest
+from latejoin_core.session.messages import CalibrationReply, CentresRequest
 from strategies.state import SessionState
 from strategies.summing import SummingStep, Totals
 from strategies.thresholds import check_scores, with_scores

@@ -1,6 +1,6 @@
-"""Carrying a user's Strategy object to the server's process, on the same machine.
+"""Carrying a federation to the server's process, on the same machine.
 
-The file is a pickle, so it lives in the engine's private folder and comes from nobody else.
+A user's Strategy object goes as a pickle, so its file is private and comes from nobody else.
 """
 
 import pickle
@@ -9,15 +9,28 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from latejoin_core.errors import InputError
+from latejoin_core.session.federation import Federation
+from latejoin_core.session.processes import Supervisor
+from latejoin_core.session.run_config import Run
 
 if TYPE_CHECKING:
     from flwr.serverapp.strategy import Strategy
 
 
-def handed_over(strategy: object, folder: Path) -> str:
-    """The run config's `strategy-file`, which is empty if there is no strategy."""
-    if strategy is None:
-        return ""
+def handed_over(federation: Federation, supervisor: Supervisor) -> Run:
+    """The run of a server that this supervisor starts, with its files in the private folder."""
+    strategy, folder = federation.strategy, supervisor.scratch
+    return Run(
+        bundle=str(folder / "base.bundle"),
+        checkpoint=str(federation.checkpoint.resolve()) if federation.checkpoint else "",
+        resume=federation.resume,
+        status=str(supervisor.status),
+        strategy_file="" if strategy is None else _strategy_file(strategy, folder),
+        sites=tuple(federation.tables),
+    )
+
+
+def _strategy_file(strategy: object, folder: Path) -> str:
     import cloudpickle  # it also takes a class from a script or a notebook
 
     try:

@@ -9,9 +9,9 @@ from pathlib import Path
 from latejoin._deploy import gate
 from latejoin._deploy.keys import check_certificate_key, fingerprint, read_public_key
 from latejoin._deploy.link import Link
-from latejoin._deploy.session import run_server
 from latejoin_core.errors import FederationError, InputError
 from latejoin_core.limits import MAX_SITES
+from latejoin_core.session.attendance import check_quorum
 from latejoin_core.session.processes import supervising
 from latejoin_core.session.progress import Listener
 from latejoin_core.session.run_config import Run
@@ -73,24 +73,21 @@ def coordinate(
             link.register(name, key)
             tell(f"Registered {name}, key {fingerprint(key)}.")
         proxy = gate.gate_app(gate.link_client(link.address, link.certificate), keys)
-        run = Run(bundle=str(bundle.resolve()), resume=resume, sites=tuple(keys))
+        status = str(supervisor.status)
+        run = Run(bundle=str(bundle.resolve()), resume=resume, status=status, sites=tuple(keys))
         with gate.serving(proxy, outward, endpoint.certificate, endpoint.key):
             tell(
                 f"Listening on {endpoint.host} port {endpoint.port}. "
                 f"Waiting up to {settings.start_timeout:g} s for the sites."
             )
-            run_server(link, supervisor, run, settings, listener, _roll_call(link, tell))
+            link.run_server(run, settings, listener, _roll_call(link, tell))
 
 
 def _check_settings(settings: Settings, sites: int) -> None:
     for name, remedy in _SITES_DECIDE.items():
         if getattr(settings, name) != Settings.model_fields[name].default:
             raise InputError(f"A coordinator has no say in the setting {dashed(name)}. {remedy}")
-    if (settings.quorum or 0) > sites:
-        raise InputError(
-            f"A quorum of {settings.quorum} needs more than these {sites} sites. "
-            "Lower it, or add their keys."
-        )
+    check_quorum(settings, sites)
 
 
 def _roll_call(link: Link, tell: Callable[[str], None]) -> Callable[[], None]:

@@ -8,6 +8,7 @@ import os
 import re
 import ssl
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from cryptography import x509
@@ -18,6 +19,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from latejoin_core.errors import InputError
+from latejoin_core.files import explained
 
 CERTIFICATE_DAYS = 825  # the longest life that every common TLS library accepts
 _UNREADABLE = (ValueError, TypeError, UnsupportedAlgorithm)
@@ -150,12 +152,9 @@ def _write_pair(private_path: Path, secret: bytes, public_path: Path, public: by
     for path in (private_path, public_path):
         if path.exists():
             raise InputError(f"{path} exists, and keys are never replaced. Move it away first.")
-    try:
+    with explained(private_path):
         private_path.parent.mkdir(parents=True, exist_ok=True)
-        with os.fdopen(
-            os.open(private_path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb"
-        ) as file:
+        with open(private_path, "xb", opener=partial(os.open, mode=0o600)) as file:
             file.write(secret)
+    with explained(public_path):
         public_path.write_bytes(public)
-    except OSError as error:
-        raise InputError(f"Cannot write {error.filename}: {error.strerror}.") from None

@@ -3,7 +3,7 @@
 import os
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
@@ -12,6 +12,7 @@ import httpx
 
 from latejoin._deploy import flower_private as flower
 from latejoin._deploy.keys import make_certificate
+from latejoin._deploy.release import write_app
 from latejoin_core.errors import FederationError
 from latejoin_core.session.processes import (
     LOOPBACK,
@@ -20,8 +21,13 @@ from latejoin_core.session.processes import (
     Supervisor,
     unproxied_hosts,
 )
+from latejoin_core.session.progress import Listener
+from latejoin_core.session.run_config import Run
+from latejoin_core.session.schedule import longest_round
+from latejoin_core.settings import Settings
 
 _START_SECONDS = 180
+_SLACK_SECONDS = 180  # for the server's own work between two rounds
 
 
 class Link:
@@ -80,7 +86,20 @@ class Link:
             nodes = self._control.ListNodes(flower.ListNodesRequest()).nodes_info
         return {node.name for node in nodes if node.status == "online"}
 
-    def start_server(self, app: Path) -> Child:
+    def run_server(
+        self, run: Run, settings: Settings, listener: Listener, watch: Callable[[], None]
+    ) -> None:
+        """Return once the bundle is written and the sites are let go. Call `watch` meanwhile."""
+        app = self._supervisor.scratch / "app"
+        write_app(app, settings.as_config() | run.as_config())
+        needed = self.child, self._start_server(app)
+        patience = settings.start_timeout + longest_round(settings) + _SLACK_SECONDS
+        if cause := self._supervisor.follow(needed, listener, (patience, patience), watch):
+            raise FederationError(
+                f"The server {cause}. Run again with --resume to continue from the last round."
+            )
+
+    def _start_server(self, app: Path) -> Child:
         """Submit the app folder, and run its ServerApp as our own child."""
         archive = flower.build_fab_from_disk(app)
         fab = flower.Fab(hash_str=sha256(archive).hexdigest(), content=archive)

@@ -7,13 +7,11 @@ from client.opening import NodeConfig
 from latejoin._deploy.keys import make_site_keys, read_public_key
 from latejoin._deploy.link import Link
 from latejoin._deploy.node import Connection, Node, start_node
-from latejoin._deploy.session import run_server
 from latejoin_core.errors import FederationError
 from latejoin_core.schema import VARIATION
 from latejoin_core.session.federation import Federation, allowed_releases, withholds
 from latejoin_core.session.processes import Supervisor, supervising
 from latejoin_core.session.progress import Event
-from latejoin_core.session.run_config import Run
 from latejoin_core.storage.bundle import Bundle, load
 from strategies.handover import handed_over
 
@@ -21,14 +19,8 @@ from strategies.handover import handed_over
 def federate_as_processes(federation: Federation) -> Bundle:
     with supervising() as supervisor, closing(Link(supervisor)) as link:
         sites = _Sites(supervisor, link, federation)
-        run = Run(
-            bundle=str(supervisor.scratch / "base.bundle"),
-            checkpoint=str(federation.checkpoint.resolve()) if federation.checkpoint else "",
-            resume=federation.resume,
-            strategy_file=handed_over(federation.strategy, supervisor.scratch),
-            sites=tuple(federation.tables),
-        )
-        run_server(link, supervisor, run, federation.settings, sites.follow, sites.watch)
+        run = handed_over(federation, supervisor)
+        link.run_server(run, federation.settings, sites.follow, sites.watch)
         return load(run.bundle)
 
 
@@ -83,7 +75,7 @@ def _node_config(federation: Federation, name: str, table: Path, label: str) -> 
         data=str(table),
         name=name,
         label=label,
-        release=allowed_releases(settings, federation.tables)[name],
+        release=allowed_releases(settings, name),
         min_class_records=settings.min_class_records,
         min_sites=settings.min_sites,
         min_class_sites=settings.min_class_sites,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from client.ledger import LedgerReader
+from client.ledger import bytes_by_round
 from client.opening import NodeConfig
 from latejoin._deploy import flower_private as flower
 from latejoin._deploy.admission import PROBE_SECONDS, Admission
@@ -13,6 +13,7 @@ from latejoin._deploy.node import Connection, Node, start_node
 from latejoin_core.activity import doing
 from latejoin_core.errors import FederationError
 from latejoin_core.session.processes import POLL_SECONDS, supervising
+from latejoin_core.session.progress import Tail
 
 _DELIVERY_SECONDS = 30.0  # for the last reply, which is small, to reach the coordinator
 _SILENT_SECONDS = 120.0  # after which a SuperNode that has not said it is admitted is started again
@@ -34,7 +35,7 @@ def serve_site(
     rejections = 0
     with supervising() as supervisor:
         closed, secrets = supervisor.scratch / "closed", supervisor.scratch / "secrets"
-        watch = _Watch(admission, LedgerReader(Path(config.ledger)), closed, tell, warn)
+        watch = _Watch(admission, Tail(Path(config.ledger)), closed, tell, warn)
         while True:
             doing("connecting to the coordinator")
             name = admission.wait_for_name()
@@ -61,7 +62,7 @@ def serve_site(
 @dataclass
 class _Watch:
     admission: Admission
-    ledger: LedgerReader
+    ledger: Tail
     closed: Path
     tell: Tell
     warn: Tell
@@ -99,7 +100,7 @@ class _Watch:
             self.warn(f"This site could not answer: {error}")
         for warning in node.new_warnings():
             self.warn(warning)
-        for (phase, number), size in self.ledger.new_departures().items():
+        for (phase, number), size in bytes_by_round(self.ledger.new_lines()).items():
             self.crashes = 0
             self.tell(f"Answered round {number} of {phase}: {size:,} bytes.")
 

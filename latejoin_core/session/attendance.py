@@ -11,6 +11,14 @@ from latejoin_core.settings import Settings
 from latejoin_core.storage.history import Absence, Round
 
 
+def check_quorum(settings: Settings, sites: int) -> None:
+    if (settings.quorum or 0) > sites:
+        raise InputError(
+            f"A quorum of {settings.quorum} needs more than these {sites} sites. "
+            "Lower it, or add sites."
+        )
+
+
 def slow_sites(settings: Settings, sites: Collection[str] | None = None) -> dict[str, float]:
     """Each slow site's chance to miss a deadline. `sites` are the names allowed, if known."""
     chances = {}

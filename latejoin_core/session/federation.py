@@ -15,7 +15,7 @@ from latejoin_core.limits import check_sites
 from latejoin_core.names import feature_key, listing
 from latejoin_core.recordings.recipe import with_common_spectra
 from latejoin_core.schema import VARIATION
-from latejoin_core.session.attendance import slow_sites
+from latejoin_core.session.attendance import check_quorum, slow_sites
 from latejoin_core.session.messages import RELEASES, Release
 from latejoin_core.session.progress import Listener, ignore
 from latejoin_core.session.schedule import outages
@@ -40,7 +40,7 @@ class Federation:
         _check_same_features(list(self.tables.values()))
         outages(self.settings, self.tables)
         slow_sites(self.settings, self.tables)
-        allowed_releases(self.settings, self.tables)
+        check_withheld(self.settings, self.tables)
         if self.settings.secure and len(self.tables) < self.settings.min_sites:
             raise InputError(
                 f"A secure sum takes {self.settings.min_sites} sites, as min-sites asks, and there "
@@ -48,11 +48,7 @@ class Federation:
             )
         if self.settings.min_class_sites > 1 and not self.settings.secure:
             raise InputError("min-class-sites holds classes back from secure sums. Add --secure.")
-        if (self.settings.quorum or 0) > len(self.tables):
-            raise InputError(
-                f"A quorum of {self.settings.quorum} needs more than these {len(self.tables)} "
-                "sites. Lower it, or add sites."
-            )
+        check_quorum(self.settings, len(self.tables))
 
     @cached_property
     def mended_tables(self) -> dict[str, Table]:
@@ -117,17 +113,17 @@ def read_sites(
     return tables
 
 
-def allowed_releases(settings: Settings, sites: Collection[str]) -> dict[str, tuple[Release, ...]]:
-    """Every release, less what the `withhold` setting keeps back at one site or at all."""
+def check_withheld(settings: Settings, sites: Collection[str]) -> None:
     for site, _, release in (item.rpartition(":") for item in settings.withhold):
         if release not in (kinds := (*RELEASES, VARIATION)):
             raise InputError(f"Cannot withhold {release!r}: the releases are {listing(kinds)}.")
         if site and site not in sites:
             raise InputError(f"Cannot withhold at {site!r}: the sites are {listing(sites)}.")
-    return {
-        site: tuple(kind for kind in RELEASES if not withholds(settings, site, kind))
-        for site in sites
-    }
+
+
+def allowed_releases(settings: Settings, site: str) -> tuple[Release, ...]:
+    """Every release, less what the `withhold` setting keeps back at this site or at all."""
+    return tuple(kind for kind in RELEASES if not withholds(settings, site, kind))
 
 
 def withholds(settings: Settings, site: str, release: str) -> bool:

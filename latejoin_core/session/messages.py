@@ -21,7 +21,7 @@ from latejoin_core.models.scaling import FeatureStatistics
 from latejoin_core.models.score_histograms import SCORE_BINS
 from latejoin_core.models.summaries import Prototypes
 from latejoin_core.models.symmetric import triangle, triangle_size
-from latejoin_core.models.tuning import INVERSE_TEMPERATURES, SHRINKAGES
+from latejoin_core.models.tuning import INVERSE_TEMPERATURES, SHRINKAGES, capacities
 from latejoin_core.models.unit_space import UnitSpace
 from latejoin_core.names import label_key
 from latejoin_core.packing import Array, check
@@ -333,6 +333,24 @@ class TrialsReply(SummedReply):
     def addends(self, schema: Schema) -> Arrays:
         moments = _moment_addends("moments", schema, self.moments) if self.moments else {}
         return {"losses": self.losses} | moments
+
+
+@dataclass(frozen=True)
+class CalibrationReply(ScoresReply):
+    losses: Array  # of each way to weigh the decision, summed over the site's records
+    left_out: Array  # (2,) the sum and the number of the site's `left_out_log_distances`
+
+    @classmethod
+    def layout(cls, request: CentresRequest) -> Layout:
+        losses = Term((cls.candidates(request), len(INVERSE_TEMPERATURES)), REALS)
+        return super().layout(request) | {"losses": losses, "left_out": Term((2,), REALS)}
+
+    @classmethod
+    def candidates(cls, request: CentresRequest) -> int:
+        return len(capacities(request.centres))
+
+    def addends(self, schema: Schema) -> Arrays:
+        return super().addends(schema) | {"losses": self.losses, "left_out": self.left_out}
 
 
 def _moment_terms(name: str, schema: Schema, width: int) -> Layout:

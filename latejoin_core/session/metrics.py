@@ -3,12 +3,13 @@
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from latejoin_core.errors import InputError
+from latejoin_core.files import explained
 from latejoin_core.session.progress import Event, Listener
 from latejoin_core.storage.history import Round
 from latejoin_core.tables import write_csv
@@ -41,21 +42,14 @@ def metrics_frame(rounds: Sequence[Round]) -> pd.DataFrame:
     return _frame([_row(step, each) for step, each in enumerate(rounds, start=1)])
 
 
-class MetricsFile:
-    """Begun afresh by a session's first row. A resumed session tells its earlier rounds again."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-
-    def add(self, row: dict[str, Any]) -> None:
-        text, first = io.StringIO(), row["step"] == 1
-        write_csv(_frame([row]), text)
-        try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            with self._path.open("w" if first else "a", encoding="utf-8") as file:
-                file.write(text.getvalue() if first else text.getvalue().partition("\n")[2])
-        except OSError as error:
-            raise InputError(f"Cannot write {self._path}: {error.strerror}.") from None
+def _append_row(path: Path, row: dict[str, Any]) -> None:
+    """A session's first row begins the file afresh. A resumed one tells its rounds again."""
+    text, first = io.StringIO(), row["step"] == 1
+    write_csv(_frame([row]), text)
+    with explained(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("w" if first else "a", encoding="utf-8") as file:
+            file.write(text.getvalue() if first else text.getvalue().partition("\n")[2])
 
 
 class Recorder:
@@ -66,7 +60,7 @@ class Recorder:
     ) -> None:
         self.rounds: list[Round] = []
         self._listener = listener
-        self._callbacks = [each for each in (file and MetricsFile(file).add, callback) if each]
+        self._callbacks = [each for each in (file and partial(_append_row, file), callback) if each]
 
     def __call__(self, event: Event) -> None:
         if not event.finished:

@@ -1,5 +1,6 @@
 """Starting Flower and Ray so that they stay off the internet, and none of them outlives us."""
 
+import json
 import os
 import re
 import signal
@@ -18,7 +19,7 @@ from pathlib import Path
 from typing import IO
 
 from latejoin_core.session import reaper
-from latejoin_core.session.progress import Listener, StatusFile
+from latejoin_core.session.progress import Event, Listener, Tail
 from latejoin_core.session.reaper import end_session
 
 INSTALL_ROOT = Path(__file__).resolve().parents[2]
@@ -64,7 +65,8 @@ class Supervisor:
     def __init__(self, scratch: Path, reaper_input: IO[bytes], grace: float) -> None:
         self.scratch = scratch
         self.children: list[Child] = []
-        self.status = StatusFile(scratch / "status.jsonl")  # for a child that runs the ServerApp
+        self.status = scratch / "status.jsonl"  # for a child that runs the ServerApp
+        self._events = Tail(self.status)
         self._reaper_input, self._grace = reaper_input, grace
         self._ports: set[int] = set()
 
@@ -101,11 +103,12 @@ class Supervisor:
         while True:
             # Looked at before the events, so that a server's last words are never missed.
             stopped = [child for child in needed if not child.running]
-            if self.status.relay(listener):
+            for event in (Event(**json.loads(line)) for line in self._events.new_lines()):
+                if event.exit_status is not None:
+                    event.raise_failure()
+                    return ""
+                listener(event)
                 heard, allowed = time.monotonic(), patience[1]
-            if self.status.ending:
-                self.status.raise_failure()
-                return ""
             if stopped:
                 return f"stopped: {stopped[0].last_words()}"
             if time.monotonic() - heard > allowed:

@@ -22,6 +22,15 @@ class Event:
     exit_status: int | None = None  # set by the last event alone
     error: str = ""
 
+    @classmethod
+    def failure(cls, error: LatejoinError) -> "Event":
+        return cls(exit_status=error.exit_status, error=str(error))
+
+    def raise_failure(self) -> None:
+        if self.exit_status:
+            bad_input = self.exit_status == LatejoinError.exit_status
+            raise (InputError if bad_input else FederationError)(self.error)
+
 
 Listener = Callable[[Event], None]
 
@@ -30,33 +39,23 @@ def ignore(event: Event) -> None:
     """The listener for when nobody listens."""
 
 
-class StatusFile:
-    """Events as JSON lines: the server appends, and whoever started it follows."""
+def append_event(status: Path, event: Event) -> None:
+    """A status file has events as JSON lines. Whoever started the server follows it."""
+    with status.open("a", encoding="utf-8") as file:
+        file.write(json.dumps(asdict(event)) + "\n")
+
+
+class Tail:
+    """Follows a file that another process writes, from its present end."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self.ending: Event | None = None
-        self._offset = 0
+        self._path, self._offset = path, path.stat().st_size if path.exists() else 0
 
-    def append(self, event: Event) -> None:
-        with self.path.open("a", encoding="utf-8") as file:
-            file.write(json.dumps(asdict(event)) + "\n")
-
-    def relay(self, listener: Listener) -> bool:
-        """Pass on the events written since the last call, and say whether there were any."""
-        unread = self.path.read_bytes()[self._offset :] if self.path.exists() else b""
-        lines = unread.split(b"\n")[:-1]  # the last piece is empty, or still being written
-        for line in lines:
-            self._offset += len(line) + 1
-            event = Event(**json.loads(line))
-            if event.exit_status is None:
-                listener(event)
-            else:
-                self.ending = event
-        return bool(lines)
-
-    def raise_failure(self) -> None:
-        """Raise the error that ended the session, if one did."""
-        if self.ending and self.ending.exit_status:
-            bad_input = self.ending.exit_status == LatejoinError.exit_status
-            raise (InputError if bad_input else FederationError)(self.ending.error)
+    def new_lines(self) -> list[bytes]:
+        if not self._path.exists():
+            return []
+        with self._path.open("rb") as file:
+            file.seek(self._offset)
+            lines = file.read().split(b"\n")[:-1]  # the last piece is empty or half written
+        self._offset += sum(len(line) + 1 for line in lines)
+        return lines

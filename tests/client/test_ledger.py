@@ -4,9 +4,10 @@ import resource
 
 import pytest
 
-from client.ledger import LedgerReader, record_departure
+from client.ledger import bytes_by_round, record_departure
 from latejoin_core.errors import InputError
 from latejoin_core.session.messages import Introduction, Reply
+from latejoin_core.session.progress import Tail
 from latejoin_core.session.schedule import Exchange
 
 DEPARTURE = Exchange("close", 1, "close"), Reply(Introduction("north", "", {"x": 3}, (), ()))
@@ -35,8 +36,8 @@ def test_a_line_is_on_disk_before_its_reply_may_leave(tmp_path, monkeypatch):
 
 def test_a_line_that_was_cut_short_spoils_no_other(tmp_path):
     ledger = tmp_path / "ledger"
-    reader = LedgerReader(ledger)
+    reader = Tail(ledger)
     ledger.write_text('{"version": 1, "ti')
     record_departure(ledger, *DEPARTURE)
     entry = json.loads(ledger.read_text().splitlines()[1])
-    assert reader.new_departures() == {("close", 1): entry["bytes"]}
+    assert bytes_by_round(reader.new_lines()) == {("close", 1): entry["bytes"]}
