@@ -75,7 +75,7 @@ class TaskBackend:
         self._tasks = min(places + 1, len(sites))  # one waits, so that no CPU does
         self._batch = min(max(len(sites) // (8 * self._tasks), 1), LARGEST_BATCH)
         self.num_workers = 2 * self._tasks * self._batch
-        self._waiting: Queue[tuple[Job, Site, Future[Answer]]] = Queue()
+        self._waiting: Queue[tuple[Job, object, Future[Answer]]] = Queue()  # job, site, answer
         options: Any = {"scheduling_strategy": "SPREAD", "enable_task_events": False}
         self._task = ray.remote(num_cpus=site_cpus, **options)(_answer_all)
         # Ray places a task anew only if it needs other stored objects. That takes time, but else a
