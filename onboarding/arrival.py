@@ -34,7 +34,7 @@ class Arrival:
             brought = [] if self.pool.labels is None else filter(None, self.pool.labels)
             healthy = healthy_class(str(named), [*brought, *self.base.classes])
             settings = {**settings, "healthy": healthy}
-        return onboard_table(self.base, self.pool, self.reference, settings)
+        return onboard_table(self.base, self.pool, self.reference, settings, self.answers.guesses)
 
 
 def read_site(
@@ -52,9 +52,9 @@ def read_site(
         as_read = read(pool, label=label, blank_labels=True, optional_label=reference is not None)
     except MissingColumns as error:
         raise _with_offer(error, base) from None
-    typed, warnings = read_answers(as_read, sheets)
+    typed, guesses, warnings = read_answers(as_read, sheets)
     table, known = cleaned(as_read, base.model), None
-    answers = vetted(base.model, table, typed)
+    answers = vetted(base.model, table, typed, guesses)
     table = answers.given_to(table)
     if reference is not None:
         name = "the reference" if isinstance(reference, pd.DataFrame) else None

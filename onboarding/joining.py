@@ -26,9 +26,10 @@ from onboarding.fleet.summarizing import Contribution
 from onboarding.methods import onboarder_of
 from onboarding.repeats import Start, start_of
 from onboarding.result import Onboarding
+from onboarding.review.answers import Agreement, agreement
 from onboarding.review.asking import choose_questions
 from onboarding.review.evidence import Evidence
-from onboarding.review.finding import finding_of
+from onboarding.review.finding import alarms_of, finding_of
 from onboarding.review.logbook import unsupported_warnings, with_pool_recorded
 from onboarding.review.sheet import forgotten_labels
 from onboarding.review.trust import Trust, trust_in
@@ -44,9 +45,16 @@ SITE_SETTINGS = (
 
 
 def onboard_table(
-    base: Bundle, pool: Table, reference: Table | None = None, settings: Mapping[str, object] = {}
+    base: Bundle,
+    pool: Table,
+    reference: Table | None = None,
+    settings: Mapping[str, object] = {},
+    guesses: np.ndarray | None = None,
 ) -> Onboarding:
-    """`pool` has the bundle's features. Its labels replace discovery, or steer it if partial."""
+    """`pool` has the bundle's features. Its labels replace discovery, or steer it if partial.
+
+    `guesses` are what the question sheets had guessed for its records.
+    """
     chosen, pool = _site_settings(base.model.settings, settings), in_merged_names(base, pool)
     usable = pool.take(pool.usable)
     if not len(usable):
@@ -74,9 +82,13 @@ def onboard_table(
     said, told = grown.judge_inputs(evidence.inputs), evidence.given >= 0
     questions = choose_questions(grown, evidence.inputs, said, told, evidence.verdicts)
     trust = trust_in(evidence, said, reference, start)
+    agreed = agreement(base, pool, guesses) or Agreement(
+        trust.right, trust.answers, on_sheets=False
+    )
     doubts = forgetting(evidence.model, grown)
     evidence = replace(evidence, questions=tuple(questions), doubts=[*evidence.doubts, *doubts])
-    finding = finding_of(evidence, start, grown, said, sources)
+    alarms = alarms_of(evidence, grown, said) if grown.healthy else None
+    finding = finding_of(evidence, start, alarms, sources)
     waiting = replace(network_holder(parent), settings=chosen)
     memory = (configuration or choose_memory(waiting)) if evidence.groups else None
 
@@ -92,11 +104,11 @@ def onboard_table(
             details=_details(evidence, memory, trust, trained=bool(configuration)),
             site_private=evidence.visited or evidence.aligned or _reveals_a_record(evidence),
         ).history
-        history = with_pool_recorded(history, evidence, start.blank.fingerprint, trust)
+        history = with_pool_recorded(history, evidence, start.blank.fingerprint, trust, agreed)
         bundle = Bundle(grown, history, sources)
     warnings = [*pool.warnings, *forgotten_labels(pool), *renamings, *evidence.warnings, *doubts]
     warnings += [*start.warnings, *unsupported_warnings(bundle.history)]
-    return Onboarding.of(bundle, finding, warnings, evidence, memory, trust)
+    return Onboarding.of(bundle, finding, warnings, evidence, memory, trust, agreed, alarms)
 
 
 def _site_settings(shared: Settings, given: Mapping[str, object]) -> Settings:

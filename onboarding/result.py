@@ -11,7 +11,9 @@ from latejoin_core.storage.bundle import Bundle
 from onboarding.discovery.groups import Group, describe_group
 from onboarding.expansion.memory import Memory
 from onboarding.merging.sharing import shared
+from onboarding.review.answers import Agreement
 from onboarding.review.evidence import Evidence
+from onboarding.review.finding import Alarms
 from onboarding.review.sheet import review_sheet
 from onboarding.review.trust import Trust
 
@@ -29,6 +31,8 @@ class Onboarding:
     undecided: list[Group]  # neither opened nor matched
     questions: list[int]  # pool positions, the most useful first
     _trust: Trust = field(repr=False)
+    _agreement: Agreement = field(repr=False)
+    _alarms: Alarms | None = field(repr=False)  # None unless a class is the healthy one
 
     @classmethod
     def of(
@@ -39,6 +43,8 @@ class Onboarding:
         evidence: Evidence,
         memory: Memory | None,
         trust: Trust,
+        agreed: Agreement,
+        alarms: Alarms | None,
     ) -> "Onboarding":
         usable, model = evidence.pool.take(evidence.pool.usable), evidence.model
 
@@ -55,7 +61,19 @@ class Onboarding:
         undecided = [described(own, f"undecided-{n}", None) for n, own in enumerate(waiting, 1)]
         questions = [int(evidence.rows[question.record]) for question in evidence.questions]
         name = memory.name if memory else None
-        return cls(bundle, finding, groups, warnings, evidence, name, undecided, questions, trust)
+        return cls(
+            bundle,
+            finding,
+            groups,
+            warnings,
+            evidence,
+            name,
+            undecided,
+            questions,
+            trust,
+            agreed,
+            alarms,
+        )
 
     @property
     def enough(self) -> bool:
@@ -75,11 +93,6 @@ class Onboarding:
         bundle, warnings = shared(self.bundle)
         warn(warnings)
         return bundle
-
-    @property
-    def _in_doubt(self) -> bool:
-        """Whether this run left something that only labels can settle."""
-        return bool(self.undecided or self._evidence.doubts)
 
     @cached_property
     def assignments(self) -> pd.DataFrame:

@@ -11,6 +11,7 @@ import typer
 
 from latejoin._cli import console, options
 from latejoin._cli.split import By
+from latejoin._reports.trust_words import ROUND, span
 from latejoin_core.errors import InputError
 from latejoin_core.files import check_outputs, together
 from latejoin_core.names import command_line
@@ -31,11 +32,12 @@ def demo(
     assignments: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
-    """Run the whole job: sites train and shut down, then a late site finds new conditions.
+    """Run the whole job: sites train and shut down, then a late site asks until it has enough.
 
     Example: `latejoin demo --data digits`
     """
-    from latejoin._cli.demo_site import ANSWERS, LateSite
+    from latejoin._cli.demo_plant import HEALTHY, mostly_healthy
+    from latejoin._cli.demo_site import LateSite
     from latejoin._federating import run_federation
     from latejoin_core.evaluation.datasets import deal, open_dataset, roomy_shares
     from latejoin_core.evaluation.partitions import repartitioned
@@ -46,7 +48,12 @@ def demo(
 
     settings = Settings.parse(options.gather_settings(None, assignments, method=method, seed=seed))
     dataset = open_dataset(data, label, split_list(late), ignore or ())
-    split = deal(dataset, roomy_shares(dataset), settings.seed)
+    if dataset.synthetic:
+        split = mostly_healthy(dataset, settings.seed)
+    else:
+        split = deal(dataset, roomy_shares(dataset), settings.seed)
+    healthy = HEALTHY if dataset.synthetic and HEALTHY not in dataset.late else None
+    settings = settings.updated({"healthy": settings.healthy or healthy})
     split = repartitioned(split, dataset.label, by, settings.seed)
     if dataset.synthetic:
         split = with_differing_sites(dataset, split, settings.seed)
@@ -73,23 +80,23 @@ def demo(
     tell(f"2. The sites shut down. All that is left of them is {first.base}.")
 
     with console.progress("onboarding in a new process"):
-        alone, answered = _in_new_process([asdict(late_site), split.pool[dataset.label].tolist()])
-    console.warn(
-        dict.fromkeys(text for run in (alone, answered) for text in run["onboarding"]["warnings"])
-    )
+        task = [asdict(late_site), split.pool[dataset.label].tolist()]
+        alone, answered, rounds = _in_new_process(task)
+    console.warn(answered["onboarding"]["warnings"])
     tell(f"3. A new process onboarded an unlabeled pool, offline. {alone['onboarding']['finding']}")
-    answers = min(ANSWERS, len(alone["onboarding"]["questions"]))
-    tell(f"4. The true labels answered {answers} questions. {answered['onboarding']['finding']}")
+    tell(f"4. The true labels answered its questions, {ROUND} a round:")
+    for each in rounds:
+        tell(f"   {_round_in_words(each)}")
+    tell(f"   {answered['onboarding']['finding']}")
     forgetting = [(run["base"] or 0.0) - (run["old"] or 0.0) for run in (alone, answered)]
     if as_json:
         about = {"data": dataset.title, "synthetic": dataset.synthetic, "out": str(out.resolve())}
         about |= {"report": alone["onboarding"]["report"], "forgetting": forgetting[0]}
-        console.show_json(about | alone | {"answered": answered})
+        console.show_json(about | alone | {"answered": answered, "rounds": rounds})
         return
     tell(f"5. Accuracy on {len(split.test)} held-out records of the late site:")
-    tell("")
     console.show_table(
-        ("", "Before", "No labels", f"{answers} answers"),
+        ("", "Before", "No labels", f"{rounds[-1]['answers']} answers"),
         [
             ("Old classes", alone["base"], alone["old"], answered["old"]),
             ("New classes", None, alone["new"], answered["new"]),
@@ -101,6 +108,7 @@ def demo(
 
     labelled = ["--label", dataset.label]
     flags = {"method": method, "set": assignments, "ignore": ignore, "seed": seed}
+    flags |= {"healthy": settings.healthy}
     chosen = options.as_words(flags | {"engine": None if engine == "ray" else engine})
     federating = ["latejoin", "federate", *site_files, *labelled, "--out", first.base, *chosen]
     evaluating = ["latejoin", "evaluate", second.out, paths["test"], *labelled]
@@ -115,7 +123,14 @@ def demo(
         tell(f"  {command}")
 
 
-def _in_new_process(task: object) -> list[dict[str, Any]]:
+def _round_in_words(summary: dict[str, Any]) -> str:
+    words = f"{summary['answers']} answers confirmed {summary['right']} of the guesses"
+    if summary["accuracy"]:
+        words += f", and {span(summary['accuracy'])} of this pool is named rightly (a 90% interval)"
+    return f"{words}. {'That is enough' if summary['enough'] else 'Not yet enough'}."
+
+
+def _in_new_process(task: object) -> list[Any]:
     # -P keeps the working folder, and any client.py in it, off the import path.
     command = [sys.executable, "-P", "-m", "latejoin._cli.demo_site"]
     finished = subprocess.run(

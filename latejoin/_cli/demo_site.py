@@ -4,17 +4,24 @@ import json
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
+import pandas as pd
 
 from latejoin._cli import console
-from latejoin._cli.onboard import summary_of
+from latejoin._cli.onboard import summary_of, trust_of
 from latejoin._reports.commands import Files
+from latejoin._reports.onboarding_page import Trial, write_onboarding
+from latejoin._reports.trust_words import ROUND
 from latejoin_core.errors import LatejoinError
+from latejoin_core.evaluation.scoring import evaluate
 from latejoin_core.files import together
+from latejoin_core.storage.bundle import load
+from latejoin_core.tables import read_table, write_csv
+from onboarding.arrival import read_site
+from onboarding.result import Onboarding
+from onboarding.review.questions import ANSWER, question_sheet
 
-ANSWERS = 20
+MOST_ROUNDS = 6
 
 
 @dataclass(frozen=True)
@@ -37,38 +44,43 @@ class LateSite:
             replace(second, answers=(at("answers.csv"),)),
         )
 
-    def onboard(self, truth: list[str]) -> list[dict[str, Any]]:
-        """Twice, as `latejoin onboard` does. `truth` is read only to answer the questions."""
-        from latejoin._reports.onboarding_page import Trial, write_onboarding
-        from latejoin_core.evaluation.scoring import evaluate
-        from latejoin_core.storage.bundle import load
-        from latejoin_core.tables import read_table, write_csv
-        from onboarding.arrival import read_site
-        from onboarding.review.questions import ANSWER, question_sheet
+    def onboard(self, truth: list[str]) -> list[object]:
+        """As `latejoin onboard` does: with no label, then in rounds until it has enough.
 
-        runs, summaries = self.runs(), []
-        base, tested = load(runs[0].base), Path(self.folder) / "test.csv"
-        test = read_table(tested, label=self.label, features=base.features)
-        for files in runs:
-            site = read_site(base, files.pool, sheets=files.answers)
-            result = site.onboard({"seed": self.seed})
-            before, after = evaluate(base, test), evaluate(result.bundle, test)
-            with together():
-                if files.questions and files.sheet:
-                    write_csv(result.assignments, files.sheet)
-                    sheet = question_sheet(site.as_read, result._evidence, site.answers)
-                    write_csv(sheet, files.questions)
-                    answers = np.array(truth)[result.questions[:ANSWERS]]
-                    write_csv(sheet[:ANSWERS].assign(**{ANSWER: answers}), runs[1].answers[0])
-                assert files.report
-                trial = Trial(self.title, self.synthetic, before, after)
-                write_onboarding(result, files.report, files, trial)
-                result.bundle.save(files.out)
-            figures = {"old": after.old_accuracy, "new": after.new_accuracy}
-            summaries.append(
-                {"base": before.old_accuracy, **figures, "onboarding": summary_of(result, files)}
-            )
-        return summaries
+        `truth` is read only to answer the questions. The result is a summary of the first run, one
+        of the last, and the trust after each round.
+        """
+        first, last = self.runs()
+        result, sheet = self._run(first)
+        assert first.sheet and first.questions
+        write_csv(result.assignments, first.sheet)
+        write_csv(sheet, first.questions)
+        alone, rounds = self._kept(result, first), list[dict[str, object]]()
+        while not (rounds and result.enough) and len(rounds) < MOST_ROUNDS:
+            asked = result.questions[:ROUND]
+            sheet.loc[: len(asked) - 1, ANSWER] = [truth[record] for record in asked]
+            write_csv(sheet[sheet[ANSWER] != ""], last.answers[0])
+            result, sheet = self._run(last)
+            rounds.append(trust_of(result))
+        return [alone, self._kept(result, last), rounds]
+
+    def _run(self, files: Files) -> tuple[Onboarding, pd.DataFrame]:
+        site = read_site(load(files.base), files.pool, sheets=files.answers)
+        result = site.onboard({"seed": self.seed})
+        return result, question_sheet(site.as_read, result._evidence, site.answers)
+
+    def _kept(self, result: Onboarding, files: Files) -> dict[str, object]:
+        """Write the bundle and its report, with the accuracy on the held-out records."""
+        base = load(files.base)
+        test = read_table(Path(self.folder, "test.csv"), label=self.label, features=base.features)
+        before, after = evaluate(base, test), evaluate(result.bundle, test)
+        assert files.report
+        with together():
+            trial = Trial(self.title, self.synthetic, before, after)
+            write_onboarding(result, files.report, files, trial)
+            result.bundle.save(files.out)
+        figures = {"old": after.old_accuracy, "new": after.new_accuracy}
+        return {"base": before.old_accuracy, **figures, "onboarding": summary_of(result, files)}
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """`latejoin inspect`."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -9,15 +10,17 @@ from latejoin_core.session.abridging import abridged, shown_sites
 
 if TYPE_CHECKING:
     from latejoin_core.storage.bundle import Bundle
+    from latejoin_core.storage.history import PoolRecord
 
 
 def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
-    """Show what a bundle holds and discloses, who contributed, and what it allows.
+    """Show a bundle's classes, the pools that its site took in, and what it discloses.
 
     Example: `latejoin inspect base.bundle`
     """
     from latejoin._cli.assessment import show_assessment
     from latejoin_core.storage.bundle import load
+    from onboarding.review.logbook import unsupported_warnings
 
     loaded = load(bundle)
     summary = summary_of(loaded)
@@ -27,7 +30,9 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
     model, history = loaded.model, loaded.history
     console.say(f"{bundle}: method {loaded.method}, digest {loaded.digest[:12]}", "bold")
     if history.site_private:
-        console.say("Site-private: it holds a mean that is as good as a record.", "bold red")
+        console.say(
+            "Site-private: it holds means of one site's records. Keep it at that site.", "bold red"
+        )
     for doubt in loaded.doubts:
         console.say(f"In doubt: {doubt}", "yellow")
     console.say(f"{len(loaded.features)} features: {listing(loaded.features)}")
@@ -38,13 +43,21 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
     )
     console.say()
     console.show_table(
-        ("Class", "Records", "From"),
+        ("Class", "Records", "From", "At this site"),
         [
-            (name, count, "a late site" if name in history.added else "the federation")
+            (
+                name,
+                count,
+                "a late site" if name in history.added else "the federation",
+                standing(loaded, name),
+            )
             for name, count in summary["records"].items()
         ],
     )
+    for offer in unsupported_warnings(history, str(bundle)):
+        console.say(offer, "yellow")
     console.say()
+    _show_pools(history.pools)
     show_sites(loaded)
     show_assessment(loaded)
     console.show_table(("Discloses", "What it is"), summary["discloses"].items())
@@ -66,6 +79,7 @@ def summary_of(bundle: "Bundle") -> dict[str, Any]:
     from latejoin_core.storage.family import family_of, parents_of
     from onboarding.expansion.deferred import network_holder
     from onboarding.expansion.memory import MEMORIES, allowed_memories, obstacles
+    from onboarding.review.logbook import unsupported
 
     model = bundle.model
     expandable = network_holder(bundle)
@@ -82,7 +96,6 @@ def summary_of(bundle: "Bundle") -> dict[str, Any]:
         "records": dict(zip(model.classes, map(int, model.counts), strict=True)),
         "threshold": model.threshold,
         "discloses": bundle.sources.disclosure() | model.disclosure(),
-        "doubts": bundle.doubts,
         "family": [
             {"digest": made, "action": change.action, "parents": parents_of(change)}
             for made, change in family_of(bundle).items()
@@ -90,9 +103,43 @@ def summary_of(bundle: "Bundle") -> dict[str, Any]:
         "memories": allowed_memories(expandable),
         "memories_needing": needing,
         **asdict(bundle.history),
+        "doubts": bundle.doubts,
+        "confirmed": dict(zip(model.classes, model.confirmed.tolist(), strict=True)),
+        "to_drop": [name for name, _ in unsupported(bundle.history)],
         "accuracy": Estimates(bundle).summary(),
         "settings": model.settings.model_dump(mode="json"),
     }
+
+
+def standing(bundle: "Bundle", name: str) -> str:
+    """Whether a label has verified this class at the bundle's site."""
+    place, sources = bundle.classes.index(name), bundle.sources
+    if bundle.model.confirmed[place]:
+        return "confirmed here"
+    own = {pool.fingerprint for pool in bundle.history.pools}
+    keys = {each.key for pool in sources.pools if pool.fingerprint in own for each in pool.classes}
+    found = place >= sources.federated and keys.intersection(sources.members[place])
+    return "found here, not confirmed" if found else "known only from elsewhere"
+
+
+def _show_pools(pools: Sequence["PoolRecord"]) -> None:
+    if not pools:
+        return
+    console.show_table(
+        ("Pool", "Period", "Records", "Answers", "Guesses right", "Classes added"),
+        [
+            (
+                pool.name,
+                pool.period and " to ".join(dict.fromkeys(pool.period)),
+                pool.records,
+                pool.answers,
+                f"{pool.right:,} of {pool.guesses:,}" if pool.guesses else None,
+                ", ".join(pool.added) or None,
+            )
+            for pool in pools
+        ],
+    )
+    console.say()
 
 
 def family_tree(bundle: "Bundle") -> list[str]:

@@ -10,6 +10,7 @@ from latejoin._cli import console, options
 from latejoin._cli.options import option
 from latejoin._cli.table_flags import given_table_flags
 from latejoin._reports.commands import Files
+from latejoin._reports.trust_words import ROUND, TrustWords
 from latejoin_core.activity import doing
 from latejoin_core.files import check_outputs, together
 from latejoin_core.names import command_line, counted
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
     from onboarding.discovery.groups import Group
     from onboarding.result import Onboarding
 
-KNOWLEDGE, FURTHER = "What you know of the site", "Further choices"
-FEATURES_SHOWN = 3
+LABELS, FURTHER = "Other ways to give labels", "Further choices"
+FEATURES_SHOWN, STRANGE_SHOWN = 3, 5
 
 
 Report = Annotated[Path | None, option("FILE.html", "Write a report to read in a browser.")]
@@ -30,14 +31,20 @@ Answers = Annotated[
     list[Path] | None, option("FILE", "A question sheet with answers filled in. Repeatable.")
 ]
 Sheet = Annotated[
-    Path | None, option("FILE", "Write each record's group and scores.", None, "--assignments")
+    Path | None,
+    option(
+        "FILE",
+        "Write each record's group and scores, to label any of them.",
+        LABELS,
+        "--assignments",
+    ),
 ]
 Share = Annotated[
     Path | None, option("FILE", "Also write a bundle with only what is fit to pass on.")
 ]
 Label = Annotated[
     str | None,
-    option("COL", "Verified labels in the pool. Blank cells are left to discovery.", KNOWLEDGE),
+    option("COL", "A column of labels that the pool already has. Cells may be blank.", LABELS),
 ]
 Reference = Annotated[
     Path | None,
@@ -45,14 +52,14 @@ Reference = Annotated[
         "FILE",
         "Further labelled records of known conditions from this site. --label names their "
         "column (label).",
-        KNOWLEDGE,
+        LABELS,
     ),
 ]
 Without = Annotated[
     list[str] | None,
-    option("COL", "A feature that this site does not measure. Repeatable.", KNOWLEDGE),
+    option("COL", "A feature that this site does not measure. Repeatable."),
 ]
-Groups = Annotated[int | None, option("N", "The number of new classes.", KNOWLEDGE)]
+Groups = Annotated[int | None, option("N", "The number of new classes, if you know it.", FURTHER)]
 Memory = Annotated[
     str | None,
     option(
@@ -83,12 +90,12 @@ def onboard(
     report: Report = None,
     questions: Questions = None,
     answers: Answers = None,
-    sheet: Sheet = None,
     share: Share = None,
     healthy: options.Healthy = None,
+    without: Without = None,
     label: Label = None,
     reference: Reference = None,
-    without: Without = None,
+    sheet: Sheet = None,
     groups: Groups = None,
     memory: Memory = None,
     classifier: Classifier = None,
@@ -100,6 +107,8 @@ def onboard(
     as_json: options.Json = False,
 ) -> None:
     """Find new conditions in a late site's table and add them to the model, offline.
+
+    Answer five of the questions, and run the command that it prints, until it says "enough".
 
     Example: `latejoin onboard base.bundle pool.csv --questions questions.csv --report report.html`
     """
@@ -155,26 +164,56 @@ def summary_of(result: "Onboarding", files: Files) -> dict[str, object]:
     paths = {"bundle": files.out, "report": files.report, "assignments": files.sheet}
     paths |= {"question_sheet": files.questions, "share": files.share}
     return {
-        **{name: path and str(path.resolve()) for name, path in paths.items()},
         "finding": result.finding,
+        "not_healthy": _not_healthy(result),
+        **{name: path and str(path.resolve()) for name, path in paths.items()},
         "classes": result.bundle.classes,
         "groups": [asdict(group) for group in result.groups],
         "undecided": [asdict(group) for group in result.undecided],
         "questions": result.questions,
         "site": asdict(evidence.distance) | {"aligned": evidence.aligned},
         "memory": result.memory,
+        **trust_of(result),
         "warnings": result.warnings,
+    }
+
+
+def trust_of(result: "Onboarding") -> dict[str, object]:
+    return {
+        "answers": result._trust.answers,
+        "guesses": result._agreement.guesses,
+        "right": result._agreement.right,
+        "accuracy": TrustWords.of(result).interval,
+        "enough": result.enough,
+    }
+
+
+def _not_healthy(result: "Onboarding") -> dict[str, object] | None:
+    if not (alarms := result._alarms):
+        return None
+    return {
+        "records": alarms.total,
+        "classes": alarms.classes,
+        "undecided": alarms.undecided,
+        "strange": result._evidence.rows[alarms.strange].tolist(),  # positions, as `questions` are
     }
 
 
 def _show(result: "Onboarding", files: Files) -> None:
     from onboarding.review.sheet import column_name
 
-    evidence = result._evidence
+    evidence, trust = result._evidence, TrustWords.of(result)
     console.say(result.finding, "bold")
-    console.say(evidence.distance.reading)
+    if result._alarms and len(strange := result._alarms.strange[:STRANGE_SHOWN]):
+        names = evidence.pool.record_names(evidence.rows[strange])
+        console.say(f"Least like anything known: {', '.join(names)}")
     for group in (*result.undecided, *result.groups):
         _show_group(group)
+    console.say()
+    for sentence in filter(None, (trust.agreement, trust.estimate)):
+        console.say(sentence)
+    if trust.verdict:
+        console.say(trust.verdict, "bold")
     console.say()
     change = f"{len(result.groups)} of them new" if result.groups else "none of them new"
     console.say(f"Wrote {files.out}: {len(result.bundle.classes)} classes, {change}.")
@@ -185,21 +224,23 @@ def _show(result: "Onboarding", files: Files) -> None:
     if files.sheet:
         label = command_line(["--label", column_name("label", evidence.pool)])
         console.say(f"Wrote {files.sheet}: label a few records, then onboard it with {label}.")
-    if files.questions and result.questions:
-        asked = counted(len(result.questions), "question")
-        console.say(f"Wrote {files.questions}: {asked}. Answer the first ten or more, then run")
-        console.say(f"  {files.answering()}")
+    if files.questions and result.enough:
+        console.say(f"Wrote {files.questions}, which keeps the answers so far.")
     elif files.questions:
-        console.say(f"Wrote {files.questions}: every record has a label, so nothing is asked.")
-    elif result.questions and result._in_doubt:
-        console.say("To settle what is in doubt, run again with --questions questions.csv.")
+        asked = counted(len(result.questions), "question")
+        console.say(f"Wrote {files.questions}: {asked}. Answer the first {ROUND}, then run")
+        console.say(f"  {files.answering()}")
+    elif not result.enough:
+        console.say(f"To check the guesses, get a question sheet and answer its first {ROUND}:")
+        console.say(f"  {files.asking()}")
 
 
 def _show_group(group: "Group") -> None:
     stability = "" if group.stability is None else f", stability {group.stability:.2f}"
     console.say()
     console.say(
-        f"{group.name}: {group.size} records{stability}, nearest to {group.nearest}", "bold"
+        f"{group.name}: {counted(group.size, 'record')}{stability}, nearest to {group.nearest}",
+        "bold",
     )
     console.say(f"  Typical records: {', '.join(group.typical)}")
     console.say(f"  Against {group.compared_with}:")

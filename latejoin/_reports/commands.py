@@ -39,15 +39,26 @@ class Files:
             "onboard", self.base, self.pool, *self.options, *answering, *asking, "--out", self.out
         )
 
+    @property
+    def next_sheet(self) -> Path:
+        """The question sheet that this run wrote, or a name for one."""
+        unwritten = _numbered(self.answers[-1]) if self.answers else Path("questions.csv")
+        return self.questions or unwritten
+
+    def asking(self) -> str:
+        """This run again, with a question sheet."""
+        return replace(self, questions=self.next_sheet).command()
+
     def answering(self) -> str:
         """The next run, once the question sheet is filled in."""
-        sheet = self.questions or Path("questions.csv")
+        sheet = self.next_sheet
         return replace(self, questions=_numbered(sheet), answers=(sheet,)).command()
 
     def following(self, unnamed: Iterable[str]) -> dict[str, str]:
         commands = {
             "answer": self.answering(),
-            "evaluate": _latejoin("evaluate", self.out, "test.csv", "--label", "label"),
+            "sheet": str(self.next_sheet),
+            "monitor": _latejoin("monitor", self.out, "records.csv"),
         }
         if name := next(iter(unnamed), None):
             commands["rename"] = _latejoin(

@@ -10,6 +10,7 @@ from latejoin._reports.figures import mark
 from latejoin._reports.page import in_two, write_page
 from latejoin._reports.signal_figures import signals_of
 from latejoin._reports.site_view import SiteView
+from latejoin._reports.trust_words import ROUND, TrustWords
 from latejoin_core.evaluation.scoring import Evaluation
 from latejoin_core.files import PathLike
 from latejoin_core.models.calibration import HeldOutScores
@@ -41,7 +42,7 @@ def write_onboarding(
     files, unnamed = files or Files(), set(bundle.history.unnamed)
     changed = bool(result.groups or evidence.aligned)
     finding = result.finding
-    if evidence.aligned and not result.undecided:  # the opening card says so, under the headline
+    if evidence.aligned and not (result.undecided or result._alarms):  # that is no headline
         finding = finding.partition(". ")[2]
     headline, reason = in_two(finding)
     write_page(
@@ -52,6 +53,8 @@ def write_onboarding(
         headline=headline,
         reason=reason,
         aligned=evidence.aligned,
+        trust=TrustWords.of(result),
+        round=ROUND,
         site=SiteView.of(result, files.questions),
         undecided=[(group, pool_figures.UNDECIDED) for group in result.undecided[:MOST_CARDS]],
         result=result,

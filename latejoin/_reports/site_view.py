@@ -1,4 +1,4 @@
-"""What the top of an onboarding report says: the site's distance, the verdicts, the questions."""
+"""What the top of an onboarding report says: what is not healthy, the verdicts, the questions."""
 
 from dataclasses import dataclass
 
@@ -10,16 +10,17 @@ from latejoin_core.names import counted
 from onboarding.discovery.outcome import Verdict
 from onboarding.result import Onboarding
 from onboarding.review.evidence import Evidence
+from onboarding.review.finding import times
 from onboarding.review.questions import guess
 
 ORDER = ("undecided", "new", "known")
+MOST_STRANGE = 5
 
 
 @dataclass(frozen=True)
 class SiteView:
-    shifted: bool
-    reading: str
-    moved: str
+    faults: list[tuple[str, str, int]]  # each kind of record that is not healthy
+    strange: list[tuple[str, str]]  # the lone ones, and how strange
     in_doubt: bool
     sheet: str  # the question sheet's name, if one was written
     verdicts: list[tuple[str, str, str, int]]
@@ -42,12 +43,9 @@ class SiteView:
         ]
         records = evidence.pool.record_names(np.array(result.questions, dtype=np.intp))
         return cls(
-            evidence.distance.shifted,
-            evidence.distance.reading,
-            "The model was aligned with this site, and may now fit other sites less well."
-            if evidence.aligned
-            else "No known condition was moved.",
-            result._in_doubt,
+            _faults(result),
+            _strange(result),
+            bool(result.undecided or evidence.doubts),
             str(sheet or ""),
             verdicts,
             [
@@ -55,6 +53,36 @@ class SiteView:
                 for record, question in zip(records, evidence.questions, strict=True)
             ],
         )
+
+
+def _faults(result: Onboarding) -> list[tuple[str, str, int]]:
+    """Known faults come first, then new groups, then what has no name."""
+    if not (alarms := result._alarms):
+        return []
+    model, new = result.bundle.model, result._evidence.groups
+
+    def standing(name: str) -> str:
+        if name in result.bundle.history.unnamed:
+            return "A new group, which nobody has named"
+        if name in new:
+            return "A new condition, named here"
+        if model.confirmed[model.classes.index(name)]:
+            return "A known fault, confirmed here"
+        return "A fault known only from elsewhere"
+
+    names = sorted(alarms.classes, key=new.__contains__)
+    rows = [(name, standing(name), alarms.classes[name]) for name in names]
+    rows.append(("Undecided", "In a group that only a label can settle", alarms.undecided))
+    rows.append(("Strange", "Unlike anything known, and in no group", len(alarms.strange)))
+    return [row for row in rows if row[-1]]
+
+
+def _strange(result: Onboarding) -> list[tuple[str, str]]:
+    if not (alarms := result._alarms):
+        return []
+    evidence = result._evidence
+    names = evidence.pool.record_names(evidence.rows[alarms.strange[:MOST_STRANGE]])
+    return list(zip(names, map(times, alarms.multiples), strict=False))
 
 
 def _basis(evidence: Evidence, verdict: Verdict) -> str:

@@ -26,13 +26,13 @@ class Dataset:
     synthetic: bool = False
 
 
-def welds() -> Dataset:
+def welds(each: int = 30) -> Dataset:
     """Synthetic records in the shape of the paper's: 9 classes of 30, with 252 features.
 
     Tool and surface each move a few hidden factors, which every feature mixes. A damaged tool
     resembles a worn one, so fine-tuning on it forgets. No real weld is behind any number.
     """
-    random, factors, features, each = stream(0, "welds"), 14, 252, 30
+    random, factors, features = stream(0, "welds"), 14, 252
     axes = np.linalg.qr(random.normal(size=(factors, factors)))[0]
     tools = np.array([np.zeros(factors), 5.0 * axes[0], 7.0 * axes[0] + 7.5 * axes[1]])
     surfaces = 4.2 * axes[2:5]

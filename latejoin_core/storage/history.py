@@ -74,8 +74,9 @@ class PoolRecord:
     period: tuple[str, str] | None  # its first and its last day
     records: int
     answers: int
-    right: int  # the answers that the model would have guessed without them
+    right: int  # of `guesses`, those that the answers confirmed
     added: tuple[str, ...]
+    guesses: int = 0  # fewer than `answers` if only some came on a sheet, beside our guess
 
 
 @dataclass(frozen=True)

@@ -39,22 +39,6 @@ class SiteDistance:
     usual: float | None  # the same for the established sites; None if they are alike
     shifted: bool
 
-    @property
-    def reading(self) -> str:
-        if self.deviations is None:
-            verdict = "looks unlike" if self.shifted else "shows no sign of differing from"
-            return f"This site {verdict} the federation. How far it is could not be measured."
-        if not self.shifted:
-            return (
-                f"This site is like the federation: its known conditions lie "
-                f"{self.deviations:.1f} standard deviations from their centres."
-            )
-        reading = (
-            f"This site's groups lie {self.deviations:.1f} standard deviations from the known "
-            "conditions that they are nearest to"
-        )
-        return f"{reading}."
-
 
 def site_distance(
     model: Predictor, inputs: np.ndarray, found: Discovery, sign: Sign | None

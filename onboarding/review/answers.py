@@ -11,7 +11,9 @@ from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.gaussian import squared_distances
 from latejoin_core.names import counted, label_key, near_misses, quoted
 from latejoin_core.predictor import Predictor
+from latejoin_core.storage.bundle import Bundle
 from latejoin_core.tables import Table
+from onboarding.fleet.union import is_placeholder
 
 INSIST = "!"  # after an answer: take it as it stands
 NO_GUESS = "none"
@@ -28,11 +30,21 @@ DIGITS = re.compile(r"\d")
 MOST_RECORDS = 2000  # that show how widely the pool's records lie
 
 
+@dataclass(frozen=True)
+class Agreement:
+    """How many of our guesses the answers confirmed."""
+
+    right: int
+    guesses: int
+    on_sheets: bool  # or else each guess is made now, with its answer held out
+
+
 @dataclass(frozen=True, eq=False)
 class Answers:
     """The arrays have an entry for each record of the pool."""
 
     typed: np.ndarray  # as the sheets have it, and as the next one will; "" where there is none
+    guesses: np.ndarray  # ours, as they stood beside the answers
     labels: np.ndarray  # "" also where an answer was held back
     insisted: np.ndarray
     held_back: dict[str, str]  # for each such answer as typed, the reason
@@ -47,7 +59,9 @@ class Answers:
         return replace(pool, labels=np.where(answered, self.labels, own), insisted=self.insisted)
 
 
-def vetted(model: Predictor, pool: Table, typed: np.ndarray) -> Answers:
+def vetted(
+    model: Predictor, pool: Table, typed: np.ndarray, guesses: np.ndarray | None = None
+) -> Answers:
     """The model's classes and the table's own labels are taken as they are."""
     own = np.full(len(pool), "", dtype=object) if pool.labels is None else pool.labels
     names = {label_key(name): name for name in (*dict.fromkeys(own), *model.classes) if name}
@@ -79,7 +93,22 @@ def vetted(model: Predictor, pool: Table, typed: np.ndarray) -> Answers:
                 for name in near[:1]
             ]
     labels = np.array([names.get(key, "") for key in keys], dtype=object)
-    return Answers(typed, labels, insisted, held_back, warnings)
+    guesses = np.full(len(pool), "", dtype=object) if guesses is None else guesses
+    return Answers(typed, guesses, labels, insisted, held_back, warnings)
+
+
+def agreement(base: Bundle, pool: Table, guesses: np.ndarray | None) -> Agreement | None:
+    """Of the sheets' own guesses, if they have any. A group is right if its answer is new."""
+    if guesses is None or pool.labels is None:
+        return None
+    known = {label_key(name) for name in base.classes if name not in base.history.unnamed}
+    rows = np.flatnonzero((guesses != "") & (pool.labels != ""))
+    pairs = zip(map(label_key, guesses[rows]), map(label_key, pool.labels[rows]), strict=True)
+    right = sum(
+        answer == guess or (is_placeholder(guess) and answer not in known)
+        for guess, answer in pairs
+    )
+    return Agreement(right, len(rows), on_sheets=True) if len(rows) else None
 
 
 def _no_name(key: str) -> str:

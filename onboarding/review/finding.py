@@ -1,5 +1,8 @@
 """An onboarding's result in a few sentences, with what asks something of the reader first."""
 
+import math
+from dataclasses import dataclass
+
 import numpy as np
 
 from latejoin_core.models.centres import Gaussians
@@ -10,13 +13,25 @@ from onboarding.repeats import Start
 from onboarding.review.evidence import Evidence
 
 
-def finding_of(
-    evidence: Evidence, start: Start, grown: Predictor, said: Verdicts, sources: Provenance
-) -> str:
-    """`said` is the view that `grown` takes of the pool, and `sources` are that model's."""
+@dataclass(frozen=True)
+class Alarms:
+    """The records of a pool that are not healthy."""
+
+    classes: dict[str, int]  # by fault or new group, the commonest first
+    undecided: int  # unfamiliar, and in a group that only a label can settle
+    strange: np.ndarray  # the positions of those that are unfamiliar and in no group, worst first
+    multiples: np.ndarray  # their novelty over the threshold
+
+    @property
+    def total(self) -> int:
+        return sum(self.classes.values()) + self.undecided + len(self.strange)
+
+
+def finding_of(evidence: Evidence, start: Start, alarms: Alarms | None, sources: Provenance) -> str:
+    """`sources` are those of the grown model."""
     sentences, records = [], counted(len(evidence.pool), "record")
-    if grown.healthy:
-        sentences.append(_not_healthy(evidence, grown, said))
+    if alarms:
+        sentences.append(_not_healthy(evidence, alarms))
     if undecided := [len(each.members) for each in evidence.verdicts if each.kind == "undecided"]:
         sentences.append(
             f"{counted(len(undecided), 'group')} ({counted(sum(undecided), 'record')}) "
@@ -32,7 +47,7 @@ def finding_of(
         new = counted(len(evidence.groups), "new condition")
         sentences.append(f"{new} in {grouped:,} of {records}.")
     else:
-        opening = "No class was added" if grown.healthy else f"No new condition in {records}"
+        opening = "No class was added" if alarms else f"No new condition in {records}"
         sentences.append(f"{opening}: {evidence.found.reason}.")
     if not start.counted and (gained := _refined(evidence, start, sources)):
         more = counted(sum(gained.values()), "more record")
@@ -42,45 +57,44 @@ def finding_of(
     return " ".join(sentences)
 
 
-def alarms_of(
-    evidence: Evidence, grown: Predictor, said: Verdicts
-) -> tuple[dict[str, int], np.ndarray]:
-    """The records of each fault or group that is not healthy, and the lone strange ones."""
-    told = evidence.records.told[: len(said.classes)] | (
-        evidence.labels >= len(evidence.model.classes)
-    )
-    classes, lone = np.where(told, evidence.labels, said.classes), ~told
-    lone &= said.novelty > grown.threshold
-    undecided = [each.members for each in evidence.verdicts if each.kind == "undecided"]
-    waiting = np.isin(np.arange(len(classes)), np.concatenate([[], *undecided])) & lone
-    counts = np.bincount(classes[~lone], minlength=len(grown.classes))
+def alarms_of(evidence: Evidence, grown: Predictor, said: Verdicts) -> Alarms:
+    """`said` is the view that `grown` takes of the pool. A label or a new group goes before it."""
+    placed = evidence.records.told[: len(said.classes)]
+    placed = placed | (evidence.labels >= len(evidence.model.classes))
+    classes = np.where(placed, evidence.labels, said.classes)
+    unfamiliar = np.flatnonzero(~placed & (said.novelty > grown.threshold))
+    counts = np.bincount(np.delete(classes, unfamiliar), minlength=len(grown.classes))
     counts[grown.healthy_place] = 0
     order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    faults = {quoted(grown.classes[place]): int(counts[place]) for place in order}
-    strange = np.flatnonzero(lone & ~waiting)
-    faults |= {"in undecided groups": int(waiting.sum())} if waiting.any() else {}
-    return faults, strange[np.argsort(-said.novelty[strange], kind="stable")]
+    undecided = [each.members for each in evidence.verdicts if each.kind == "undecided"]
+    strange = np.setdiff1d(unfamiliar, np.concatenate([[], *undecided]))
+    strange = strange[np.argsort(-said.novelty[strange], kind="stable")]
+    named = {grown.classes[place]: int(counts[place]) for place in order}
+    multiples = said.novelty[strange] / grown.threshold
+    return Alarms(named, len(unfamiliar) - len(strange), strange, multiples)
 
 
-def _not_healthy(evidence: Evidence, grown: Predictor, said: Verdicts) -> str:
-    (faults, strange), count = alarms_of(evidence, grown, said), len(said.classes)
-    if not (total := sum(faults.values()) + len(strange)):
+def times(multiple: float) -> str:
+    multiple = math.ceil(10 * multiple) / 10  # a record over the threshold never reads as 1.0
+    return f"{multiple:,.{0 if multiple >= 10 else 1}f} times the threshold"
+
+
+def _not_healthy(evidence: Evidence, alarms: Alarms) -> str:
+    total, count, worst = alarms.total, len(evidence.labels), alarms.multiples.max(initial=0)
+    if not total:
         return f"All {counted(count, 'record')} look healthy." if count > 1 else "It looks healthy."
-    parts = [f"{records:,} {name}" for name, records in faults.items()]
-    worst = said.novelty[strange].max(initial=0) / grown.threshold
-    if len(strange):
-        times = f"{worst:.{0 if worst >= 10 else 1}f} times the threshold"
-        parts.append(
-            f"{len(strange):,} unlike anything known ({'up to ' * (len(strange) > 1)}{times})"
-        )
+    parts = [f"{records:,} {quoted(name)}" for name, records in alarms.classes.items()]
+    if alarms.undecided:
+        parts.append(f"{alarms.undecided:,} in undecided groups")
+    if lone := len(alarms.strange):
+        parts.append(f"{lone:,} unlike anything known ({'up to ' * (lone > 1)}{times(worst)})")
     shown = ", ".join(parts[:-1]) + " and " * (len(parts) > 1) + parts[-1]
     verb = "does" if total == 1 else "do"
     sentence = f"{total:,} of {counted(count, 'record')} {verb} not look healthy: {shown}."
-    by_chance = total <= (1 - grown.settings.quantile) * count and worst < 2
-    unproven = not (
-        evidence.groups or np.any(evidence.given[evidence.given >= 0] != grown.healthy_place)
-    )
-    return sentence + " So few may all be false alarms." * (by_chance and unproven)
+    by_chance = total <= (1 - evidence.model.settings.quantile) * count and worst < 2
+    answered = {evidence.name(label) for label in np.unique(evidence.given)}
+    proven = evidence.groups or answered & alarms.classes.keys()
+    return sentence + " So few may all be false alarms." * (by_chance and not proven)
 
 
 def _alignment(evidence: Evidence) -> str:

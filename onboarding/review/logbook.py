@@ -10,12 +10,13 @@ from latejoin_core.names import command_line, counted, quoted
 from latejoin_core.storage.history import Doubt, History, PoolRecord
 from latejoin_core.tables import Table
 from latejoin_core.tables.times import read_times
+from onboarding.review.answers import Agreement
 from onboarding.review.evidence import Evidence
 from onboarding.review.trust import Trust
 
 
 def with_pool_recorded(
-    history: History, evidence: Evidence, fingerprint: str, trust: Trust
+    history: History, evidence: Evidence, fingerprint: str, trust: Trust, agreed: Agreement
 ) -> History:
     """A pool that is read anew replaces its record, and new doubts replace the site's old ones."""
     pool, model = evidence.pool, evidence.model
@@ -26,8 +27,9 @@ def with_pool_recorded(
         _period(pool),
         len(pool),
         trust.answers,
-        trust.right,
+        agreed.right,
         evidence.groups,
+        agreed.guesses,
     )
     if len(earlier) < len(history.pools) and not (trust.answers or evidence.groups):
         return replace(history, former_fit=None)
@@ -51,13 +53,17 @@ def with_pool_recorded(
     )
 
 
-def unsupported_warnings(history: History) -> list[str]:
+def unsupported(history: History) -> list[tuple[str, int]]:
+    """The classes to offer for dropping, each with the number of later pools that lacked it."""
+    return [(name, n) for name, n in history.unsupported.items() if n and name in history.unnamed]
+
+
+def unsupported_warnings(history: History, path: str = "BUNDLE") -> list[str]:
     return [
         f"Nobody has confirmed {quoted(name)}, and the {counted(pools, 'pool')} since it opened "
         f"did not show it again. Name it if it is real, or else drop it with "
-        f"`{command_line(['latejoin', 'rename', 'BUNDLE', '--drop', name])}`."
-        for name, pools in history.unsupported.items()
-        if pools and name in history.unnamed
+        f"`{command_line(['latejoin', 'rename', path, '--drop', name])}`."
+        for name, pools in unsupported(history)
     ]
 
 

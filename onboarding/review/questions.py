@@ -10,6 +10,7 @@ import pandas as pd
 from latejoin_core.errors import InputError
 from latejoin_core.names import counted, feature_key, label_key, printable, quoted
 from latejoin_core.tables import Table, read_table, table_options
+from latejoin_core.tables.cells import as_text
 from latejoin_core.tables.choices import chosen
 from latejoin_core.tables.reading import NoRecords
 from onboarding.personal.labelled import fingerprints
@@ -48,7 +49,7 @@ def question_sheet(pool: Table, evidence: Evidence, kept: Answers) -> pd.DataFra
     clashing = {name: f"{name} (input)" for name in carried if feature_key(name) in OWN_COLUMNS}
     own = {
         ROW: pool.rows[rows],
-        GUESS: [*(guess(evidence, each) for each in asked), *[""] * len(earlier)],
+        GUESS: [*(guess(evidence, each) for each in asked), *kept.guesses[earlier]],
         WHY: list(map(kept.held_back.get, kept.typed[rows], reasons)),
         ANSWER: kept.typed[rows],
         CHECK: _checks(pool, rows),
@@ -59,9 +60,9 @@ def question_sheet(pool: Table, evidence: Evidence, kept: Answers) -> pd.DataFra
     return sheet
 
 
-def read_answers(pool: Table, sheets: Sequence[Path]) -> tuple[np.ndarray, list[str]]:
-    """What is typed for each record of the pool, and any warnings. A later sheet corrects."""
-    answers, warnings = np.full(len(pool), "", dtype=object), list[str]()
+def read_answers(pool: Table, sheets: Sequence[Path]) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """Each record's answer and the guess beside it, and any warnings. A later sheet corrects."""
+    (answers, guesses), warnings = np.full((2, len(pool)), "", dtype=object), list[str]()
     for path in sheets:
         sheet = _answered(path)
         warnings += sheet.warnings
@@ -75,8 +76,9 @@ def read_answers(pool: Table, sheets: Sequence[Path]) -> tuple[np.ndarray, list[
             raise InputError(
                 f"{printable(sheet.name)} gives {printable(record)} two answers. Keep one."
             )
-        answers[places] = sheet.labels
-    return answers, warnings
+        answers[places], guessed = sheet.labels, _column(sheet, GUESS)
+        guesses[places[guessed != ""]] = guessed[guessed != ""]  # 0.2.0 carried no guess on
+    return answers, guesses, warnings
 
 
 def refuse_to_lose_answers(path: Path, answers: Answers, pool: Table) -> None:
@@ -113,13 +115,18 @@ def _answered(path: Path) -> Table:
     return sheet.take(np.array([not SHRUG.fullmatch(text) for text in sheet.labels]))
 
 
+def _column(sheet: Table, name: str) -> np.ndarray:
+    """Its cells as text, all blank if the column was deleted."""
+    found = [cells for title, cells in sheet.identifiers.items() if feature_key(str(title)) == name]
+    texts = as_text(found[0]).to_pylist() if found else [""] * len(sheet)
+    return np.array([text.strip() for text in texts], dtype=object)
+
+
 def _places(pool: Table, sheet: Table) -> np.ndarray:
     """The pool's position for each row of the sheet, which may have been sorted or cut."""
     places = pd.Index(pool.rows.astype(float)).get_indexer(sheet.values[:, 0])
-    wrong = places < 0
-    if checks := [name for name in sheet.identifiers if feature_key(name) == CHECK]:
-        written = sheet.identifiers[checks[0]].astype("string").fillna("").str.strip().to_numpy()
-        wrong |= (written != "") & (written != _checks(pool, places))
+    written = _column(sheet, CHECK)
+    wrong = (places < 0) | ((written != "") & (written != _checks(pool, places)))
     if wrong.any():
         raise InputError(
             f"{printable(sheet.name)}, row {sheet.rows[wrong.argmax()]}: {printable(pool.name)} "

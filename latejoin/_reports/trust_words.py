@@ -1,0 +1,54 @@
+"""How far an onboarding can be trusted, in the words that the terminal and the report share."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from latejoin_core.names import counted
+
+if TYPE_CHECKING:
+    from onboarding.result import Onboarding
+
+ROUND = 5  # answers: each costs an inspection
+
+
+@dataclass(frozen=True)
+class TrustWords:
+    agreement: str  # how many guesses the answers confirmed
+    interval: tuple[float, float] | None  # None also where labels leave nothing to estimate
+    estimate: str
+    verdict: str
+
+    @classmethod
+    def of(cls, result: "Onboarding") -> "TrustWords":
+        agreed, answers = result._agreement, result._trust.answers
+        tally = f"{agreed.right:,} of {agreed.guesses:,}"
+        if answers == len(result._evidence.labels):
+            return cls(
+                f"Before it saw these labels, the model named {tally} records rightly.",
+                None,
+                "Every record has a label, so this pool cannot show how accurate the new model is.",
+                "Nothing is left to ask.",
+            )
+        if not answers:
+            return cls("", None, "No answer has checked these guesses yet.", "")
+        how = "" if agreed.on_sheets else ", each made without its own answer"
+        estimate = "That is too few answers to estimate the accuracy."
+        if result.accuracy:
+            estimate = (
+                f"The model names {span(result.accuracy)} of this pool rightly (a 90% interval). "
+                "That holds for this pool's conditions and period only."
+            )
+        enough = f"{counted(answers, 'answer')} {'is' if answers == 1 else 'are'} enough"
+        return cls(
+            f"The answers confirmed {tally} guesses{how}.",
+            result.accuracy,
+            estimate,
+            f"{enough}: more are unlikely to pay." if result.enough else "",
+        )
+
+
+def span(interval: tuple[float, float]) -> str:
+    """Rounded outward, so that it never claims more than the interval does."""
+    low, high = (round(100 * end, 6) for end in interval)
+    return f"{math.floor(low)}% to {math.ceil(high)}%"
