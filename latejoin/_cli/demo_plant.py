@@ -5,8 +5,8 @@ from dataclasses import replace
 from latejoin_core.evaluation.datasets import Dataset, Shares, Split, deal, welds
 
 HEALTHY = "new-clean"  # a new tool on a clean surface
-HEALTHY_RECORDS, KNOWN_FAULT, NEW_FAULT = 200, 3, 8  # of each class, in the late plant's pool
-SHARES = Shares(site=12, pool_old=HEALTHY_RECORDS, pool_new=NEW_FAULT, test=20)
+HEALTHY_RECORDS, KNOWN_FAULT, NEW_FAULT = 150, 2, 6  # of each class, in the late plant's pool
+SHARES = Shares(site=6, pool_old=HEALTHY_RECORDS, pool_new=NEW_FAULT, test=10)
 
 
 def mostly_healthy(data: Dataset, seed: int) -> Split:

@@ -26,7 +26,7 @@ CANNOT_TELL = re.compile(
 OUR_GUESS = re.compile(rf"{NO_GUESS}|(new|undecided)-\d+")
 SLIP_LEVEL = 0.01  # how often a record lies so far from its class that a slip passes for a name
 CODE_LEVEL = 0.25  # likewise for names that differ only in a number, as a series of codes does
-DIGITS = re.compile(r"\d")
+DIGITS, WORDS = re.compile(r"\d"), re.compile(r"[^\W\d_]{3,}")
 MOST_RECORDS = 2000  # that show how widely the pool's records lie
 
 
@@ -80,6 +80,7 @@ def vetted(
         text, given = labels[rows[0]], counted(len(rows), "answer")
         insisting = f"If {quoted(text)} is a class of its own, type {quoted(text + INSIST)}."
         near = [] if key in vouched else near_misses(text, names.values())
+        near = [name for name in near if not _other_word(key, label_key(name))]
         if key in vouched:
             names[key] = text
         elif reason := _no_name(key) or _slip(model, pool, others, rows, near):
@@ -115,6 +116,13 @@ def _no_name(key: str) -> str:
     if OUR_GUESS.fullmatch(key):
         return "is our own guess and names no condition"
     return 'reads as "cannot tell"' if CANNOT_TELL.fullmatch(key) else ""
+
+
+def _other_word(key: str, other: str) -> bool:
+    """No slip of the hand makes "inner race" of "outer race", however much they share."""
+    mine, theirs = (WORDS.findall(each) for each in (key, other))
+    mine, theirs = [w for w in mine if w not in theirs], [w for w in theirs if w not in mine]
+    return bool(mine and theirs and not near_misses("".join(mine), ["".join(theirs)]))
 
 
 def _slip(

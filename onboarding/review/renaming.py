@@ -137,7 +137,11 @@ def _history(
 ) -> History:
     added = tuple(name for name, own in members.items() if classes[own[0]] in history.added)
     unnamed = tuple(name for name in history.unnamed if name not in verdicts)
-    return replace(with_class_names(history, verdicts), added=added, unnamed=unnamed)
+    pools = tuple(
+        replace(pool, added=tuple(verdicts.get(name) or name for name in pool.added))
+        for pool in history.pools
+    )
+    return replace(with_class_names(history, verdicts), added=added, unnamed=unnamed, pools=pools)
 
 
 def with_class_names(history: History, names: Mapping[str, str | None]) -> History:

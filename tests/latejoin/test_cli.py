@@ -51,7 +51,14 @@ def test_predict_writes_csv_with_the_identifiers(cli, files, split, default_bund
     predicted = pd.read_csv(io.StringIO(cli("predict", "base.bundle", "test.csv").out))
     assert predicted.weld.tolist() == split.test.weld.tolist()
     assert predicted.prediction.tolist() == default_bundle.predict(split.test).prediction.tolist()
-    assert list(predicted)[-5:] == ["prediction", "confidence", "novelty", "unfamiliar", "filled"]
+    assert list(predicted)[-6:] == [
+        "prediction",
+        "confidence",
+        "novelty",
+        "unfamiliar",
+        "filled",
+        "confirmed",
+    ]
 
 
 def test_evaluate_agrees_with_counting_the_predictions(cli, files, split):

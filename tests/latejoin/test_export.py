@@ -5,6 +5,7 @@ import json
 import numpy as np
 import onnx
 import onnxruntime
+import pandas as pd
 import pytest
 
 import latejoin
@@ -63,13 +64,53 @@ def test_onnxruntime_matches_predict(bundles, split, tmp_path, kind):
         latejoin.export(bundle, tmp_path / "model.onnx", double=double)
         onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
         found, metadata = run(tmp_path / "model.onnx", table.to_numpy("f8" if double else "f4"))
-        for column in ("prediction", "unfamiliar", "filled"):
+        for column in ("prediction", "unfamiliar", "filled", "confirmed"):
             assert found[column].tolist() == expected[column].tolist()
         confidence = found["probabilities"][np.arange(len(table)), found["class_index"]]
         np.testing.assert_allclose(confidence[usable], expected.confidence[usable], atol=tolerance)
         np.testing.assert_allclose(found["novelty"][usable], expected.novelty[usable], tolerance)
     assert json.loads(metadata["classes"]) == bundle.classes
     assert json.loads(metadata["features"]) == bundle.features
+
+
+def pumps(seed, classes, offset):
+    """Synthetic. Each class has a displacement of its own at each site."""
+    random, labels = np.random.default_rng(seed), np.repeat(classes, 40)
+    values = 9.0 * (labels[:, None] == np.array(["good", "worn", "loose", "crack", "", ""]))
+    values += offset + np.repeat(random.normal(0, 0.5, (len(classes), 6)), 40, axis=0)
+    values += random.normal(size=values.shape)
+    return pd.DataFrame(values, columns=list("abcdef")).assign(label=labels)
+
+
+@pytest.mark.parametrize("healthy", [None, "good"])
+@pytest.mark.parametrize("labelled", [[], ["good", "crack"]], ids=["guessed", "confirmed"])
+def test_onnxruntime_matches_predict_under_a_sites_layer(tmp_path, healthy, labelled):
+    known = ["good", "worn", "loose"]
+    sites = [pumps(seed, known, seed - 1) for seed in range(3)]
+    base = latejoin.federate(sites, engine="inprocess", statistics_only=True, healthy=healthy)
+    here = pumps(7, [*known, "crack"], 2)
+    first, later = here[::2], here[1::2]
+    if labelled:
+        bundle = latejoin.onboard(base, first[first.label.isin(labelled)], "label").bundle
+    else:
+        bundle = latejoin.onboard(base, first.drop(columns="label")).bundle
+    looks = bundle.model.site.looks
+    assert bundle.model.layer and (looks.confirmed.all() if labelled else looks.guessed.any())
+
+    values = pd.concat([later, sites[0], pumps(8, known, -9)])[bundle.features].to_numpy(copy=True)
+    values[::3, 0], values[::5, 4], values[1, :4] = np.nan, np.nan, np.nan
+    expected = bundle.predict(values)
+    assert set(expected.prediction[expected.confirmed]) == set(labelled)
+    assert expected.unfamiliar.any() and not (expected.unfamiliar & expected.confirmed).any()
+    latejoin.export(bundle, tmp_path / "model.onnx", double=True)
+    found, _ = run(tmp_path / "model.onnx", values)
+    assert list(found)[-1] == expected.columns[-1] == "confirmed"
+    for column in ("prediction", "unfamiliar", "filled", "confirmed"):
+        assert found[column].tolist() == expected[column].tolist()
+    usable = (expected.prediction != "").to_numpy()
+    np.testing.assert_allclose(found["novelty"][usable], expected.novelty[usable], 1e-4)
+    confidence = found["probabilities"].max(axis=1)
+    np.testing.assert_allclose(confidence[usable], expected.confidence[usable], atol=1e-4)
 
 
 def test_the_command_warns_where_float32_would_blur_a_feature(cli, split, quick):

@@ -13,6 +13,7 @@ from PIL import Image
 import latejoin
 from latejoin._reports.page import apart_from, number, percent
 from latejoin._reports.pool_figures import MOST_DRAWN, drawn_records
+from latejoin._reports.trust_words import span
 
 HOSTILE = [
     "<script>document.title='run'</script>",
@@ -106,8 +107,13 @@ def test_without_labels_it_claims_no_accuracy(base, pool, cli, shown):
     page = shown("r.html")
     assert page.each("h1") == [summary["finding"].removesuffix(".")]
     assert len(summary["warnings"]) >= 2
-    assert page.each(".warning") == [f"Warning: {text}" for text in summary["warnings"]]
-    assert re.findall(r"\w+ \w+ accura\w+", page.text, re.IGNORECASE) == ["claims no accuracy"]
+    *warnings, private = page.each(".warning")
+    assert warnings == [f"Warning: {text}" for text in summary["warnings"]]
+    assert (
+        private.startswith("Keep the bundle") and latejoin.load("site.bundle").history.site_private
+    )
+    assert not re.search("accura|interval|enough", page.text, re.IGNORECASE)
+    assert "No answer has checked these guesses yet." in page.each(".opening")[0]
     assert "Synthetic" not in page.text
     for command in page.each("pre")[:2]:  # the commands on the page work as they stand
         assert cli(*shlex.split(command)[1:]).status == 0
@@ -128,17 +134,38 @@ def test_small_and_familiar_pools(base, pool, positions, shown, tmp_path):
 def test_it_says_aligned_only_when_something_moved(base, pool, shown, tmp_path):
     latejoin.report(latejoin.onboard(base, pool, "label"), tmp_path / "alike.html")
     page = shown("alike.html")
-    assert "aligned" not in page.text.lower() and "Keep the bundle" not in page.text
+    assert "aligned" not in page.text.lower()
 
     pool[base.features] += 4
     result = latejoin.onboard(base, pool, "label")
     latejoin.report(result, tmp_path / "shifted.html")
     page = shown("shifted.html")
     assert page.each("h1") == ["1 new condition in 30 of 90 records"]
-    assert page.each("main h3")[:2] == ["How far this site is", "What to do next"]
-    assert result._evidence.distance.reading in page.each(".opening")[0]
-    assert "was aligned with this site" in page.each(".opening")[0]
-    assert "Keep the bundle at this site." in page.text
+    assert page.each("main h3")[:2] == ["How far to trust it", "What to do next"]
+    assert "before the alignment" in page.text and "Keep the bundle at this site." in page.text
+    assert "Every record has a label" in page.text and "interval" not in page.text
+
+
+@pytest.mark.slow
+def test_it_opens_with_what_is_not_healthy_and_shows_the_trust(base, shown, tmp_path):
+    month = records(NAMES, [80, 4, 0, 10], 3)
+    month.loc[0, base.features] -= 30
+    result = latejoin.onboard(base, month.drop(columns="label"), healthy="good")
+    latejoin.report(result, tmp_path / "first.html")
+    page = shown("first.html")
+    assert page.each("main h3")[:2] == ["What is not healthy", "How far to trust it"]
+    counts = {row["Condition"]: int(row["Records"]) for row in rows(page, "What it is")}
+    assert list(counts) == ["worn", "new-1", "Strange"] and counts["new-1"] == 10
+    assert page.each("h1") == [f"{sum(counts.values())} of 94 records do not look healthy"]
+    assert "Least like anything known: good#0 (" in page.text
+    assert "Answer 5 questions" in page.text
+
+    month["label"] = month.label.where(month.index.isin(result.questions) & (month.index > 0), "")
+    result = latejoin.onboard(base, month, "label", healthy="good")
+    latejoin.report(result, tmp_path / "second.html")
+    opening = shown("second.html").each(".opening")[0]
+    assert result.enough and "are enough" in opening and "questions" not in opening
+    assert f"{span(result.accuracy)} of this pool" in opening and "conditions and period" in opening
 
 
 @pytest.mark.slow
@@ -210,13 +237,16 @@ def test_a_large_pool_of_many_classes_gives_a_small_page(shown, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_demo_calls_synthetic_data_synthetic(cli, shown):
+def test_the_demo_calls_synthetic_data_synthetic_and_reaches_enough(cli, shown):
     finished = cli("demo", "--engine", "inprocess", "--set", "statistics-only=true", "--out", "d")
-    assert len(finished.out.splitlines()) <= 24
+    assert len(finished.out.splitlines()) <= 24 and "That is enough." in finished.out
     page = shown("d/report.html")
     assert page.each(".notice")[0].startswith("Synthetic data.")
     printed = re.search(r"Old classes +(\S+) +(\S+) +\S+\s+New classes +\S+ +(\S+)", finished.out)
     assert page.each("section .tile b") == list(printed.groups())
+    assert "are enough" in shown("d/answered.html").text
+    named = latejoin.load("d/answered.bundle").predict("d/pool.csv").prediction
+    assert (named == "new-clean").mean() > 0.8
 
 
 @pytest.mark.slow

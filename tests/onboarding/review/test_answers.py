@@ -46,6 +46,12 @@ def test_a_slip_for_a_new_name_gives_way_to_the_commoner_spelling(model):
     assert found.labels[80:83].tolist() == ["", "cracked tip", "cracked tip"]
 
 
+def test_names_that_differ_by_a_whole_word_are_no_slips(model):
+    found, _ = answered(model, {80: "inner race fault", 81: "outer race fault"})
+    assert found.labels[80:82].tolist() == ["inner race fault", "outer race fault"]
+    assert found.warnings == []
+
+
 def test_a_near_miss_whose_records_differ_is_a_class_and_that_is_said(model):
     found, _ = answered(model, {40: "IR014", 60: "IR021"})
     assert found.labels[60] == "IR021"
