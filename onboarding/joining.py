@@ -156,11 +156,14 @@ def _learned(parent: Bundle, start: Start, evidence: Evidence) -> tuple[Predicto
     ):
         return with_site(model, evidence.site), parent.sources
     doing("adding what the pool shows")
-    offset = evidence.offset
+    onboarder = onboarder_of(model)
+    if evidence.before.site.personal:  # the site's offset is from the centres before they moved
+        unmoved = onboarder.restated(model, replace(model.site, personal=()), parent.sources)
+        evidence = replace(evidence, model=unmoved)
     pool = Contribution(
-        start.blank, evidence.inputs, labels, start.hashes, names, offset, model.settings
+        start.blank, evidence.inputs, labels, start.hashes, names, evidence.offset, model.settings
     )
-    return onboarder_of(model).learn(model, evidence.site, parent.sources, pool)
+    return onboarder.learn(model, evidence.site, parent.sources, pool)
 
 
 def _changes(parent: Bundle, start: Start, evidence: Evidence, grown: Predictor) -> bool:

@@ -79,5 +79,6 @@ def _without(base: Bundle, earlier: PoolSummary) -> tuple[Bundle, str]:
         added=tuple(name for name in base.history.added if name in names),
         unnamed=tuple(name for name in base.history.unnamed if name in names),
         site_private=sources.holds_a_record or bool(site.visits or site.personal),
+        former_fit=None,
     )
     return Bundle(model, history, sources), summary

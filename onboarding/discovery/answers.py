@@ -43,7 +43,7 @@ def _disputes(
         return []
     space, used = centres.spaces[0], labels >= 0
     added = class_moments(inputs[used], labels[used], max(known, int(labels.max()) + 1))
-    space = replace(space, moments=extend_moments(space.moments, added))
+    space = centres.in_inputs_alone().with_moments([extend_moments(space.moments, added)]).spaces[0]
     distances = LeftOut.of(space, inputs[told], given[told], given[told] >= known).distances
     probabilities = softmax(-centres.inverse_temperature * mean_log_distances([distances]))
     own = np.arange(len(told)), given[told]
