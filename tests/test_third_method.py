@@ -105,7 +105,7 @@ class OneGroup(Onboarder):
 @pytest.fixture(autouse=True)
 def registered(monkeypatch):
     monkeypatch.setitem(METHODS, "nearest", NearestMean())
-    monkeypatch.setitem(ONBOARDERS, "nearest", OneGroup())
+    monkeypatch.setitem(ONBOARDERS, ("nearest", Means.kind), OneGroup())
     monkeypatch.setitem(STEPS, "means", MeansStep)
     monkeypatch.setitem(ANSWERS, "means", answer)
 

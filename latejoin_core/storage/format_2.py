@@ -26,7 +26,7 @@ def upgraded(kind: str, facts: Facts) -> Facts:
         elif details.get("aligned") or action == "personalize":
             personalized = action == "personalize"
             labelled = personalized or bool(details.get("settles") or (fit and fit["labelled"]))
-            fit = {"personalized": personalized, "labelled": labelled}
+            fit = {"labelled": labelled, "recipe": details if personalized else None}
     typed = {
         "doubts": [{"text": text, "of_site": of_site} for text, of_site in doubts.items()],
         "without": list(dict.fromkeys(without)),

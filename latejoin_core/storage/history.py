@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pydantic import FiniteFloat, JsonValue, PositiveInt
+from pydantic import FiniteFloat, JsonValue, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 Confusion = dict[str, dict[str, PositiveInt]]  # records by true class, then by predicted class
 Absence = Literal["missing", "dropped", "late", "not sampled"]
@@ -80,11 +80,21 @@ class PoolRecord:
 
 
 @dataclass(frozen=True)
+class Recipe:
+    """What formats 1 and 2 kept of a personalization."""
+
+    strength: NonNegativeFloat
+    shared_offset: bool
+    support: dict[str, NonNegativeInt]
+    unevenness: tuple[NonNegativeFloat, ...]
+
+
+@dataclass(frozen=True)
 class FormerFit:
     """How a release before the site's layer moved this bundle's centres."""
 
-    personalized: bool
     labelled: bool
+    recipe: Recipe | None = None  # if they were personalized last
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import numpy as np
 
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.gaussian import Gaussian
+from latejoin_core.models.moments import Moments
 from latejoin_core.models.site_variation import SiteVariation
 from latejoin_core.models.whitening import Whitening
 from latejoin_core.predictor import Predictor
@@ -47,11 +48,12 @@ def site_metric(origin: Predictor) -> SiteMetric:
     return SiteMetric(whitening, whitening.trace(within), whitening.trace(between))
 
 
-def typical_scores(screen: Predictor | Gaussian) -> np.ndarray:
+def typical_scores(screen: Predictor | Gaussian, part: Moments | None = None) -> np.ndarray:
     """(classes,) the unit in which held-out novelty scores carry over from one model to another.
 
     More records tighten the metric and more classes bring rivals nearer. Both move every score,
     and they move those of made-up records alike. An expert's scores depend on neither.
+    Given a `part` of the model's moments, the made-up records vary as much as that part's do.
     """
     if isinstance(screen, Gaussian):
         space = screen
@@ -62,4 +64,6 @@ def typical_scores(screen: Predictor | Gaussian) -> np.ndarray:
     noise = stream(0, "typical scores").standard_normal((DRAWS, len(space.ridge)))
     noise = space.whitening.restore(noise)
     noise *= np.sqrt(fresh_distance(space) / len(space.ridge))
+    if part and (own := space.whitening.trace(part.covariance)) > 0:
+        noise *= np.sqrt(own / space.whitening.trace(space.moments.covariance))
     return np.array([np.median(space.novelty(mean + noise)) for mean in space.moments.means])

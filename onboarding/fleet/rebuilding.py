@@ -89,13 +89,17 @@ def with_scatter(moments: Moments, axes: np.ndarray, degrees_of_freedom: int) ->
 
 
 def _held_out(origin: Predictor, model: Predictor, placed: Placed) -> HeldOutScores:
-    """Every class's scores, as they would be under the merged model."""
-    own = origin.parts[HeldOutScores]
-    relative = [replace(own, scores=own.scores / typical_scores(origin)[own.classes])]
-    relative += [
-        replace(summary.held_out, classes=np.full(len(summary.held_out.scores), place))
+    """Every class's scores, as they would be under the merged model.
+
+    A large pool that varies little tightens the metric, and the origin's records stay as they are.
+    """
+    own, centres = origin.parts[HeldOutScores], origin.parts.get(Gaussians)
+    moved = typical_scores(model, centres.spaces[0].moments if centres else None)
+    ratios = moved[own.classes] / typical_scores(origin)[own.classes]
+    typical = typical_scores(model)
+    late = [
+        replace(scores.scaled(typical[place]), classes=np.full(len(scores.scores), place))
         for place, summary in placed
-        if summary.held_out
+        if (scores := summary.held_out)
     ]
-    joined = HeldOutScores.joined(relative)
-    return replace(joined, scores=joined.scores * typical_scores(model)[joined.classes])
+    return HeldOutScores.joined([replace(own, scores=own.scores * ratios), *late])

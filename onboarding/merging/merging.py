@@ -97,13 +97,6 @@ def merge_bundles(
         )
     for parent, each in zip(parents, own, strict=True):
         warnings += _of_parent(parent, each, sources, names)
-        if parent.bundle.history.site_private and parent is not site:
-            warnings.append(
-                f"{parent.name} is site-private, so only what `onboard --share` would have passed "
-                "on was taken from it."
-                + " To keep a site's own fit, name it with --site."
-                * (not site)
-            )
     warnings += _of_repeats(parents, own)
     if len(healthy := healthy_names(bundles, sources, names)) > 1 and not (
         site and site.bundle.healthy
@@ -112,6 +105,7 @@ def merge_bundles(
             f"The bundles call {listing(healthy)} healthy, so the merged one names none. Give "
             "--healthy when you next onboard."
         )
+    warnings += _of_private([each for each in parents if each is not site], offer=not site)
     staying = (site.bundle, mine) if site and mine else None
     bundle = assembled("merge", bundles, sources, names, finding, staying)
     return Merge(bundle, finding, pairs, made_of, [*warnings, *bundle.doubts])
@@ -203,6 +197,17 @@ def _of_parent(parent: Parent, own: Provenance, merged: Provenance, names: list[
         ):
             warnings.append(f"{which} is now {quoted(names[places[keys[0]]])}: its name was taken.")
     return warnings
+
+
+def _of_private(parents: Sequence[Parent], offer: bool) -> list[str]:
+    """One warning for all, since any site that has given a label has a layer of its own."""
+    if not (private := [each.name for each in parents if each.bundle.history.site_private]):
+        return []
+    subject = f"{private[0]} is" if len(private) == 1 else f"{len(private)} of the bundles are"
+    return [
+        f"{subject} site-private, so only what `onboard --share` would have passed on was taken."
+        + " To keep a site's own fit, name it with --site." * offer
+    ]
 
 
 def _of_repeats(parents: Sequence[Parent], own: Sequence[Provenance]) -> list[str]:

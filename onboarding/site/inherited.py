@@ -20,7 +20,7 @@ def site_of(bundle: Bundle) -> Site:
     if not fitting or Gaussians not in model.parts or bundle.sources.private:
         return model.site
     visits = (_visit(bundle, fitting.labelled),) if isinstance(model.screen, Gaussians) else ()
-    personal = _steps(bundle) if fitting.personalized else ()
+    personal = _steps(bundle) if fitting.recipe else ()
     return replace(model.site, visits=visits, personal=personal)
 
 

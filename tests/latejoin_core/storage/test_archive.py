@@ -70,7 +70,7 @@ def test_a_saved_bundle_predicts_the_same_and_saves_to_the_same_bytes(saved, tab
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m, a: m.update(version=3), "has format 3.*Upgrade latejoin"),
+        (lambda m, a: m.update(version=99), "has format 99.*Upgrade latejoin"),
         (lambda m, a: m.update(format="latejoin-checkpoint"), "names another format"),
         (lambda m, a: m["contents"]["model"]["classes"].reverse(), "manifest was altered"),
         (lambda m, a: a["model.scaler.means"].fill(1), "array was altered"),

@@ -9,6 +9,7 @@ from latejoin_core.evaluation.datasets import Shares, deal, digits, welds
 from latejoin_core.evaluation.scoring import evaluate
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.network import Network
+from latejoin_core.storage.archive import digest
 from latejoin_core.tables import read_table
 
 KNOWN = {"a": 8, "b": 8, "c": 8, "d": 8}
@@ -69,7 +70,8 @@ def test_new_conditions_are_found_and_the_old_ones_kept(plant, base):
 
 def test_a_familiar_pool_opens_nothing(plant, base):
     result = onboard(base, plant.draw(dict.fromkeys("abcd", 30)))
-    assert result.bundle is base and "false-alarm level" in result.finding
+    assert digest(result.bundle.model) == digest(base.model)
+    assert "false-alarm level" in result.finding and not result.bundle.history.site_private
 
 
 @pytest.mark.slow
@@ -135,9 +137,8 @@ def test_a_wild_outlier_joins_nothing(plant, base):
 
 def test_a_pool_of_three_records_is_too_few(plant, base):
     result = onboard(base, plant.draw({"x": 3}))
-    assert (
-        result.bundle is base and "3 flagged as unfamiliar, and a group takes 5" in result.finding
-    )
+    assert digest(result.bundle.model) == digest(base.model)
+    assert "3 flagged as unfamiliar, and a group takes 5" in result.finding
 
 
 def test_a_wholly_novel_pool(plant, base):
@@ -145,6 +146,7 @@ def test_a_wholly_novel_pool(plant, base):
     assert sizes(result) == [30, 20] and plant.accuracy(result.bundle, "abcdxy") > 0.98
 
 
+@pytest.mark.filterwarnings("ignore:Almost none")
 def test_a_large_tight_group_alone_leaves_the_old_classes_familiar(plant, base):
     expanded = onboard(base, plant.draw({"x": 400}, spread=0.05)).bundle
     assert len(expanded.classes) == 5

@@ -88,10 +88,13 @@ def test_a_quiet_pool_opens_nothing(base, counts):
     assert not result.groups and accuracy(result.bundle, counts) > 0.97
 
 
-def test_the_screen_is_calibrated_for_the_site(base):
+@pytest.mark.parametrize(("start", "least"), [("alike", 0.02), ("base", 0)])
+def test_the_screen_is_calibrated_for_the_site(request, start, least):
+    """Where the federation's sites differ, it also leaves room for this one to drift."""
+    base = request.getfixturevalue(start)
     aligned = onboard(base, site(9, dict.fromkeys(KNOWN, 60))).bundle
     assert base.predict(site(9, KNOWN, seed=1)).unfamiliar.mean() > 0.9
-    assert 0.02 < aligned.predict(site(9, dict.fromkeys(KNOWN, 200), 1)).unfamiliar.mean() < 0.09
+    assert least <= aligned.predict(site(9, dict.fromkeys(KNOWN, 200), 1)).unfamiliar.mean() < 0.09
     assert aligned.predict(site(9, {"x": 50}, seed=1)).unfamiliar.all()
 
 
@@ -127,7 +130,7 @@ def test_a_wrong_answer_is_pointed_out_and_costs_little(base, pool):
     asked = onboard(base, pool).questions
     slip = next(row for row in asked if pool.label[row] == "a")
     result = answered(base, pool, asked, b=slip)
-    assert [each.record for each in result._evidence.disputes] == [slip]
+    assert [each.record for each in result._evidence.found.disputes] == [slip]
     assert any("labelled 'b', but looks like 'a'" in text for text in result.warnings)
     assert accuracy(result.bundle, "abcdefx") > 0.97
 

@@ -10,6 +10,7 @@ from latejoin_core.models.network import Network
 from onboarding.expansion.deferred import with_network
 from onboarding.expansion.memory import MEMORIES, allowed_memories
 from onboarding.fleet.side_by_side import side_by_side
+from onboarding.merging.sharing import shared
 
 pytestmark = pytest.mark.filterwarnings("ignore::latejoin.LatejoinWarning")
 
@@ -25,20 +26,26 @@ def b(base, site):
     return site(base, 2, "crack", "wear", crack="split")
 
 
-def test_names_join_classes_and_a_likely_pair_is_pointed_out(a, b):
+def test_names_join_classes_and_a_likely_pair_is_listed(a, b):
     result = latejoin.merge([a, b])
     assert result.bundle.classes[3:] == ["crack", "leak", "split", "wear"]
     [pair] = result.pairs
     assert (pair.first, pair.second) == ("'crack' of bundle 1", "'split' of bundle 2")
     assert pair.distance < pair.limit and pair.joined_as is None
-    assert "look like one condition" in result.warnings[0]
-    alike = latejoin.merge([a, latejoin.rename(b, {"split": " CRACK"})])
-    assert (len(alike.bundle.classes), alike.warnings) == (6, [])
+    assert len(latejoin.merge([a, latejoin.rename(b, {"split": " CRACK"})]).bundle.classes) == 6
+
+
+def test_two_names_that_people_chose_are_not_called_one_condition(a, b, base, site):
+    [warning] = latejoin.merge([a, b]).warnings
+    assert warning.startswith("2 of the bundles are site-private") and "--site" in warning
+    assert latejoin.merge([shared(a)[0], shared(b)[0]]).warnings == []
+    unnamed = site(base, 2, "crack", crack="new-1")
+    assert "look like one condition" in latejoin.merge([a, unnamed]).warnings[0]
 
 
 def test_one_condition_at_many_sites_gets_one_warning(base, site):
-    sites = [site(base, seed, "crack", crack=f"crack {seed}") for seed in range(7)]
-    [warning] = latejoin.merge(sites).warnings
+    sites = [site(base, seed, "crack", crack="new-1") for seed in range(7)]
+    [warning] = latejoin.merge(shared(each)[0] for each in sites).warnings
     assert "and 3 more look like one condition" in warning
 
 
@@ -103,7 +110,7 @@ def test_verdicts_on_an_inherited_class_reach_the_other_branch(a, site):
 def test_two_readings_of_one_pool_count_once(a, base, site):
     result = latejoin.merge([a, site(base, 1, "crack", "leak", leak="crack")])
     assert result.bundle.model.counts[3:].sum() == 40
-    assert "Only one reading was counted" in result.warnings[-1]
+    assert "Only one reading was counted" in result.warnings[-2]
 
 
 @pytest.mark.slow
@@ -119,6 +126,16 @@ def test_strangers_are_refused_with_the_reason(a, base, federation, trained, rec
     alike = latejoin.onboard(base, records(4, "leak"), "label", without=["u"]).bundle
     assert latejoin.merge([narrow, alike]).bundle.classes[3:] == ["leak", "wear"]
     assert latejoin.audit(base, narrow, records(9, "wear")).helped == 20
+
+
+def test_sensors_left_out_at_different_times_are_named_as_the_cause(a, base, records):
+    early, late = (
+        latejoin.onboard(start, records(3, "wear"), "label", without=["u"]).bundle
+        for start in (base, a)
+    )
+    with pytest.raises(InputError, match="same --without") as refusal:
+        latejoin.merge([early, late])
+    assert "format" not in str(refusal.value)
 
 
 @pytest.mark.parametrize(
@@ -209,11 +226,13 @@ def test_networks_side_by_side_keep_each_ones_margins():
     np.testing.assert_allclose(side_by_side(networks, 3).outputs(inputs), expected, atol=1e-5)
 
 
-def test_doubts_outlive_a_merge_until_labels_settle_them(a, b, records):
-    doubted = a.changed(a.model, "onboard", "", details={"doubts": ["It may be drift."]})
-    merged = latejoin.merge([doubted, b], "similar")
-    assert merged.bundle.doubts == merged.warnings == ["It may be drift."]
+def test_doubts_outlive_a_merge_until_labels_settle_them(base, b, records):
+    pool = records(1, "crack", known=20, shift=3.0)
+    doubted = latejoin.onboard(base, pool.drop(columns="label")).bundle
+    [doubt] = doubted.doubts
+    merged = latejoin.merge([doubted, b])
+    assert merged.bundle.doubts == merged.warnings[-1:] == [doubt]
     with pytest.warns(latejoin.LatejoinWarning, match="drift"):
         merged.bundle.predict(records(9))
-    settled = doubted.changed(a.model, "onboard", "", details={"settles": True})
+    settled = latejoin.onboard(doubted, pool, "label").bundle
     assert settled.doubts == latejoin.merge([settled, b]).bundle.doubts == []

@@ -65,11 +65,18 @@ def test_the_same_pool_with_labels_takes_the_place_of_its_first_reading(first, j
     assert latejoin.merge([result.bundle, sibling]).bundle.model.counts[3:].tolist() == [20]
 
 
-def test_an_export_that_repeats_last_months_counts_only_its_new_rows(base, january, records):
-    bundle = latejoin.onboard(base, january, "label").bundle
-    result = latejoin.onboard(bundle, pd.concat([january, records(2, "crack", each=7)]), "label")
-    assert result.bundle.model.counts[-1] == 27
+@pytest.mark.parametrize("late", ["crack", "leak"])
+def test_an_export_that_repeats_last_months_counts_only_its_new_rows(base, january, records, late):
+    bundle, february = latejoin.onboard(base, january, "label").bundle, records(2, late, each=7)
+    result = latejoin.onboard(bundle, pd.concat([january, february]), "label")
     assert "80 records that an earlier pool also held" in result.finding
+    assert result.bundle.model.counts[3:].sum() == 27
+    repeated, alone = result.bundle.model, latejoin.onboard(bundle, february, "label").bundle.model
+    moments, expected = (each.classifier.spaces[0].moments for each in (repeated, alone))
+    assert moments.degrees_of_freedom == expected.degrees_of_freedom < 180 + 80 + len(february)
+    np.testing.assert_allclose(moments.scatter, expected.scatter, rtol=1e-4, atol=1e-4)
+    assert repeated.site.looks.counts.sum() == 80 + len(february)
+    assert repeated.site.residuals[1] == alone.site.residuals[1]
 
 
 def test_a_stray_record_or_two_refine_nothing(base, site):
@@ -83,9 +90,9 @@ def test_a_merged_bundle_comes_back_to_its_site_and_is_aligned_without_counting(
     ours = latejoin.onboard(base, pool, "label").bundle
     theirs = latejoin.onboard(base, records(2, "crack", "leak", each=30), "label").bundle
     fleet = latejoin.merge([latejoin.rename(ours, {"split": "crack"}), theirs]).bundle
-    assert ours.aligned and not fleet.aligned
+    assert ours.model.layer and not fleet.model.layer
     result = latejoin.onboard(fleet, pool, "label")
-    assert result.bundle.aligned and result.bundle.history.site_private
+    assert result.bundle.model.layer and result.bundle.history.site_private
     assert result.bundle.classes == fleet.classes
     assert result.bundle.model.counts.tolist() == fleet.model.counts.tolist()
     assert latejoin.onboard(result.bundle, pool, "label").bundle is result.bundle

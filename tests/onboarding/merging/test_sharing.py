@@ -30,12 +30,11 @@ def test_a_share_has_the_new_class_in_the_federations_frame(private, trained, re
     (share, warnings), base = shared(private), trained["adaptive"]
     assert share.classes[3:] == ["crack"] and not share.history.site_private
     assert "only 2 records of 'leak'" in warnings[0]
-    ours, theirs, site = (
-        each.model.classifier.spaces[0].moments.means for each in (share, base, private)
-    )
+    ours, theirs = (each.model.classifier.spaces[0].moments.means for each in (share, base))
     assert np.array_equal(ours[:3], theirs)
     at_home = base.model.inputs(records(9, "crack", each=500, known=0)[base.features].to_numpy())
-    errors = [np.linalg.norm(means[3] - at_home.mean(axis=0)) for means in (ours, site)]
+    looks = private.model.site.looks
+    errors = np.linalg.norm([ours[3], *looks.means[looks.classes == 3]] - at_home.mean(0), axis=1)
     assert errors[0] < 0.75 * errors[1]
     assert accuracy(share, "crack") > 0.95
 
@@ -51,14 +50,15 @@ def test_a_share_holds_no_array_or_word_of_the_site(private, trained, cli):
     share, site, base = (
         zipfile.ZipFile(name).read("manifest.json").decode() for name in ("share", "site", "base")
     )
-    assert "leak" not in share and "Aligned" not in share and "support" not in share
+    assert "leak" not in share and "Aligned" not in share and '"support"' not in share
 
     def hashes(manifest, part=""):
         return {
             own["sha256"] for name, own in json.loads(manifest)["arrays"].items() if part in name
         }
 
-    own = hashes(site, "model.parts.named.centres") | hashes(site, "autoencoders")
+    own = hashes(site, "model.parts.named.site") | hashes(site, "model.parts.named.centres")
+    assert hashes(site, "model.parts.named.site")
     assert not hashes(share) & own - hashes(base)
     assert "late pools" in json.loads(cli("inspect", "share", "--json").out)["discloses"]
 

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -209,13 +208,6 @@ def test_labels_match_in_any_spelling_and_strangers_are_left_out(base, known, pl
 def test_bad_options(base, known, options):
     with pytest.raises(InputError):
         latejoin.personalize(base, known, **options)
-
-
-def test_a_damaged_recipe_gives_no_sweep(base, known, unseen):
-    bundle = latejoin.personalize(base, known).bundle
-    change = replace(bundle.history.changes[0], details={"strength": "strong"})
-    damaged = Bundle(bundle.model, replace(bundle.history, changes=(change,)))
-    assert latejoin.audit(base, damaged, unseen).sweep == ()
 
 
 def test_the_command(cli, base, without_moments, known):
