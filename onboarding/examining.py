@@ -21,7 +21,7 @@ from onboarding.discovery.outcome import (
 from onboarding.methods import onboarder_of
 from onboarding.personal.labelled import Labelled
 from onboarding.personal.reference import reference_records
-from onboarding.repeats import Start
+from onboarding.repeats import Start, labelled_before
 from onboarding.review.evidence import Evidence
 from onboarding.site.building import with_site
 from onboarding.site.fitting import Records
@@ -69,9 +69,10 @@ def examine(before: Predictor, pool: Table, reference: Table | None, start: Star
     shown, undecided = _shown(model, found, told, foreign or not model.site.visits)
     shown[:count][start.repeats & ~told[:count] & (shown[:count] < known)] = UNASSIGNED
     records = Records(inputs, shown, told, recordings, undecided)
-    site, labels, earlier = model.site, records.labels, len(model.site.visits)
+    site, labels, earlier = model.site, records.labels.copy(), len(model.site.visits)
     if start.blank.fingerprint not in (visit.fingerprint for visit in site.visits):
-        site, labels = onboarder.fit(model, records, start.blank.fingerprint)
+        fresh = (shown >= known) | ~np.pad(labelled_before(start, usable), (0, len(extra.labels)))
+        site, labels[fresh] = onboarder.fit(model, records.take(fresh), start.blank.fingerprint)
     fitted = with_site(model, site.regrouped([[place] for place in range(known)], model.parts))
     found = replace(
         found, labels=np.where(((shown >= 0) | (labels >= 0)) & ~undecided, labels, found.labels)

@@ -45,6 +45,19 @@ def start_of(base: Bundle, pool: Table, reference: Table | None, groups: int | N
     return Start(base, blank, hashes, already_counted(hashes, base.sources.pools), False, warnings)
 
 
+def labelled_before(start: Start, pool: Table) -> np.ndarray:
+    """(records,) those that repeat an earlier pool of this site's, and bring it no more labels."""
+    stale, bundle = np.zeros(len(pool), dtype=bool), start.bundle
+    if pool.labels is None or not start.repeats.any():
+        return stale
+    answers = {each.fingerprint: each.answers for each in bundle.history.pools}
+    hashes = record_hashes(pool.values)
+    for earlier in bundle.sources.pools:
+        told = already_counted(hashes, [earlier]) & (pool.labels != "")
+        stale |= told & (told.sum() <= answers.get(earlier.fingerprint, 0))
+    return stale
+
+
 def _guidance(pool: Table, reference: Table | None, groups: int | None) -> str:
     """The same records with other labels, another reference or another count are read anew."""
     given: list[object] = []

@@ -57,9 +57,8 @@ def test_a_share_holds_no_array_or_word_of_the_site(private, trained, cli):
             own["sha256"] for name, own in json.loads(manifest)["arrays"].items() if part in name
         }
 
-    own = hashes(site, "model.parts.named.site") | hashes(site, "model.parts.named.centres")
-    assert hashes(site, "model.parts.named.site")
-    assert not hashes(share) & own - hashes(base)
+    own = hashes(site, "model.parts.named.site") | hashes(site, "moments.means")
+    assert hashes(site, "model.parts.named.site") and not hashes(share) & own - hashes(base)
     assert "late pools" in json.loads(cli("inspect", "share", "--json").out)["discloses"]
 
 
