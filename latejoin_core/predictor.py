@@ -154,13 +154,18 @@ class Predictor(Fitted):
 
     def scores(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The scaled inputs and the logits of raw records, with empty cells marginalized."""
-        inputs, empty = self.inputs(values), np.isnan(values)
-        logits, gappy = self.logits(inputs), empty.any(axis=1)
+        inputs = self.inputs(values)
+        return inputs, self._marginalized(self.logits(inputs), inputs, np.isnan(values))
+
+    def _marginalized(
+        self, logits: np.ndarray, inputs: np.ndarray, empty: np.ndarray
+    ) -> np.ndarray:
+        gappy = empty.any(axis=1)
         if gappy.any() and self._imputer and isinstance(self.classifier, Gaussians):
             completions = self._imputer.completions(inputs[gappy], empty[gappy])
             own = completions.logits(self.logits, self._owners)
             logits[gappy] = self.layer.by_class(own) if self.layer else own
-        return inputs, logits
+        return logits
 
     def _traced_logits(self, inputs: Value) -> Value:
         logits = (self._deciding_layer or self.classifier).traced_logits(inputs)
@@ -201,18 +206,21 @@ class Predictor(Fitted):
 
     def judge(self, values: np.ndarray) -> Verdicts:
         """Classify and screen raw records, in memory that does not grow with the features."""
-        return _joined([self._judged(*self.scores(values[rows])) for rows in chunks(len(values))])
+        parts = (values[rows] for rows in chunks(len(values)))
+        return _joined([self._judged(self.inputs(part), np.isnan(part)) for part in parts])
 
     def judge_inputs(self, inputs: np.ndarray) -> Verdicts:
         parts = (inputs[rows] for rows in chunks(len(inputs)))
-        return _joined([self._judged(part, self.logits(part)) for part in parts])
+        return _joined([self._judged(part, np.isnan(part)) for part in parts])
 
-    def _judged(self, inputs: np.ndarray, logits: np.ndarray) -> Verdicts:
-        probabilities = softmax(logits)
+    def _judged(self, inputs: np.ndarray, empty: np.ndarray) -> Verdicts:
+        if self.layer:
+            logits, novelty, vouched = self.layer.judged(inputs)
+        else:
+            novelty, vouched = self.screen.novelty(inputs), np.ones(len(inputs), bool)
+        logits = logits + self._favour[0] if self._deciding_layer else self.logits(inputs)
+        probabilities = softmax(self._marginalized(logits, inputs, empty))
         classes = probabilities.argmax(axis=1)
-        novelty, vouched = (
-            self.layer.screened(inputs) if self.layer else (self.screen.novelty(inputs), True)
-        )
         novelty = novelty * self._favour[1][classes]
         confirmed = self.confirmed[classes] & vouched & (novelty <= self.threshold)
         return Verdicts(classes, probabilities.max(axis=1).astype(np.float64), novelty, confirmed)

@@ -20,6 +20,7 @@ ROWS = {
     "thousand-ray": many_sites.thousand_on_ray,
     "predict-small": serving.small_prediction,
     "predict-large": serving.large_prediction,
+    "predict-one": serving.one_record,
     "monitor": monitoring.long_log,
     "onboard": plant_size.large_pool,
     "million": plant_size.long_pool,

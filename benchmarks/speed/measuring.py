@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -72,6 +73,11 @@ def seconds_of(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
+
+
+def processor_seconds(work: Callable[[], object], calls: int = 1) -> float:
+    """Of one call."""
+    return timeit.timeit(work, timer=time.process_time, number=calls) / calls
 
 
 def side_by_side(repeats: int, *timings: Callable[[], float]) -> list[float]:

@@ -1,14 +1,13 @@
 """`latejoin monitor` on a million rows, beside `predict` on the same file."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import latejoin
-from benchmarks.speed.measuring import Row, side_by_side
+from benchmarks.speed.measuring import Row, processor_seconds, side_by_side
 from benchmarks.speed.synthetic import plant, saved
 
 RECORDS, MACHINES, STRETCH = 1_000_000, 10, 200
@@ -26,12 +25,6 @@ def _log() -> pd.DataFrame:
     )
 
 
-def _processor_seconds(work: Callable[[], object]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
-
-
 def long_log(folder: Path) -> Iterator[Row]:
     sites = [plant(300, 50, seed) for seed in range(3)]
     bundle = latejoin.federate(sites, healthy="known-0", engine="inprocess")
@@ -40,8 +33,8 @@ def long_log(folder: Path) -> Iterator[Row]:
         saved(log.assign(time=log.time.dt.strftime(pattern)), path)
         ours, plain = side_by_side(
             3,
-            lambda: _processor_seconds(lambda: latejoin.monitor(bundle, path, by="machine")),
-            lambda: _processor_seconds(lambda: bundle.predict(path)),
+            lambda: processor_seconds(lambda: latejoin.monitor(bundle, path, by="machine")),
+            lambda: processor_seconds(lambda: bundle.predict(path)),
         )
         yield Row(
             f"`latejoin.monitor`, 1,000,000 × 50, {name}",

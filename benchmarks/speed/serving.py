@@ -1,11 +1,14 @@
-"""`latejoin predict`, as a whole process."""
+"""`latejoin predict` as a whole process, and `Bundle.predict` on one record."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import latejoin
 from benchmarks.speed import measuring
-from benchmarks.speed.measuring import Row, side_by_side
+from benchmarks.speed.measuring import Row, processor_seconds, side_by_side
 from benchmarks.speed.synthetic import plant, saved
 
 PANDAS_ALONE = """
@@ -52,3 +55,24 @@ def large_prediction(folder: Path) -> Iterator[Row]:
         f"pandas reading and writing, {pandas:.1f} s",
         f"{ours / pandas:.2f} times",
     )
+
+
+def one_record(folder: Path) -> Iterator[Row]:
+    sites = [plant(300, 50, seed) for seed in range(3)]
+    base = latejoin.federate(sites, healthy="known-0", engine="inprocess")
+    pool = plant(600, 50, seed=7, novel=(0.15,)).drop(columns="label") + 3  # a site that differs
+    layered = latejoin.onboard(base, pool).bundle
+    if not layered.model.layer:
+        raise SystemExit("The pool gave the bundle no layer, so there is none to time.")
+    records, labels = sites[0].drop(columns="label"), sites[0].label
+    for kind, table in {"a DataFrame": records, "an array": records.to_numpy()}.items():
+        models = base, layered, LinearDiscriminantAnalysis().fit(table, labels)
+        calls = (partial(one.predict, table[:1]) for one in models)
+        *ours, lda = side_by_side(41, *(partial(processor_seconds, one, 50) for one in calls))
+        for name, seconds in zip(("base bundle", "with a site's layer"), ours, strict=True):
+            yield Row(
+                f"`Bundle.predict`, one record as {kind}, {name}",
+                f"{1000 * seconds:.2f} ms of processor time",
+                f"scikit-learn's LDA, {1000 * lda:.2f} ms",
+                f"{seconds / lda:.2f} times",
+            )

@@ -116,7 +116,7 @@ class Gaussian:
     def span(self) -> np.ndarray:
         return span_of(self.centres)
 
-    @property
+    @cached_property
     def predictive_factor(self) -> np.ndarray:
         """n / (n + 1): a centre from few records is itself in doubt, which widens its class."""
         factor = self.moments.counts / (self.moments.counts + 1)

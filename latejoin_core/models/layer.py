@@ -187,7 +187,7 @@ class Layer:
         ratios = HeldOutScores.joined([self._ratios[1], prior])
         return ratios.scaled(DRIFT if SiteVariation in self.parts else 1).quantiles(MATCHED_LEVEL)
 
-    @property
+    @cached_property
     def _scale(self) -> float:
         """From ρ to the fleet's units of novelty."""
         return self._threshold / self._limits.at(MATCHED_LEVEL)
@@ -252,17 +252,22 @@ class Layer:
         return self._claims(inputs)[0]
 
     def logits(self, inputs: np.ndarray) -> np.ndarray:
-        (claims, logs), shared = self._claims(inputs), self.fleet.logits(inputs)
+        return self._logits(inputs, *self._claims(inputs))
+
+    def _logits(self, inputs: np.ndarray, claims: Claims, logs: np.ndarray) -> np.ndarray:
+        shared = self.fleet.logits(inputs)
         behind = logs - logs.min(axis=1, keepdims=True) - claims.leads[:, None]
         own = shared.max(axis=1, keepdims=True) - self.fleet.inverse_temperature * behind
         return self.by_class(np.hstack([shared, own]))
 
-    def screened(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each record's novelty by the layer that speaks, and whether a label stands behind it."""
-        looks, ratios, leads = self.claims(inputs)
+    def judged(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The logits, novelty by the layer that speaks, and whether a label stands behind it."""
+        claims, logs = self._claims(inputs)
+        looks, ratios, leads = claims
         knows = (leads > 0) & ~self.site.looks.undecided[looks]
         novelty = np.where(knows, self._scale * ratios, self.fleet.novelty(inputs))
-        return novelty, np.where(leads > 0, self.site.looks.confirmed[looks], not self.differs)
+        vouched = np.where(leads > 0, self.site.looks.confirmed[looks], not self.differs)
+        return self._logits(inputs, claims, logs), novelty, vouched
 
     def _traced_claims(self, inputs: Value) -> tuple[Value, Value, Value, Value]:
         """The nearest look, ρ and the lead, each (records, 1), and the logs."""

@@ -42,10 +42,11 @@ class Whitening:
     def shrunk(cls, covariance: np.ndarray, shrinkage: float) -> "Whitening":
         return cls.of(covariance, shrinkage * floored_diagonal(covariance))
 
-    @property
+    @cached_property
     def width(self) -> int:
         return sum(map(len, self.corners))
 
+    @cached_property
     def _blocks(self) -> list[tuple[slice, np.ndarray, np.ndarray]]:
         return list(zip(blocks(self.width), self.panels, self.corners, strict=True))
 
@@ -53,7 +54,7 @@ class Whitening:
         """Points whose covariance is then the identity, by forward substitution."""
         check_shape("the points", points, *points.shape[:-1], self.width)
         whitened = np.empty(points.shape)
-        for block, panel, corner in self._blocks():
+        for block, panel, corner in self._blocks:
             rest, start = points[..., block], block.start
             if start:
                 rest = rest - whitened[..., :start] @ panel[:, :start].T
@@ -63,14 +64,14 @@ class Whitening:
     def __matmul__(self, axes: np.ndarray) -> np.ndarray:
         """What whitens points and then takes them to these axes, by back substitution."""
         product = axes.astype(np.float64)
-        for block, panel, corner in reversed(self._blocks()):
+        for block, panel, corner in reversed(self._blocks):
             product[block] = corner @ product[block]
             product[: block.start] -= panel[:, : block.start].T @ product[block]
         return product
 
     def restore(self, whitened: np.ndarray) -> np.ndarray:
         """Undo the whitening. Standard normal noise comes out with the covariance."""
-        parts = [whitened[..., : block.stop] @ panel.T for block, panel, _ in self._blocks()]
+        parts = [whitened[..., : block.stop] @ panel.T for block, panel, _ in self._blocks]
         return np.concatenate(parts, axis=-1)
 
     def trace(self, scatter: np.ndarray) -> float:
@@ -81,7 +82,7 @@ class Whitening:
     def matrix(self) -> np.ndarray:
         """W itself, for a graph or an inverse."""
         matrix = np.zeros((self.width, self.width))
-        for block, panel, corner in self._blocks():
+        for block, panel, corner in self._blocks:
             before = slice(block.start)
             matrix[before, block] = matrix[before, before] @ (panel[:, before].T @ -corner)
             matrix[block, block] = corner

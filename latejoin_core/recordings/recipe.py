@@ -30,7 +30,9 @@ class Extraction:
     @classmethod
     def of(cls, features: Collection[str]) -> "Extraction | None":
         """The recipe behind these features, if they came from recordings."""
-        found = [match for name in features if (match := _RMS.fullmatch(name))]
+        found = [
+            match for name in features if " rms of " in name and (match := _RMS.fullmatch(name))
+        ]
         if not found:
             return None
         _, window, rate, time = found[0].groups()

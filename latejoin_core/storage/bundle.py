@@ -189,5 +189,10 @@ def predictions(model: Predictor, table: Table) -> pd.DataFrame:
 
 def beside_identifiers(table: Table, results: dict[str, np.ndarray]) -> pd.DataFrame:
     """The table's identifiers, then the results. A column whose name is taken gets a suffix."""
-    carried = table.identifiers.rename(columns={name: f"{name} (input)" for name in results})
-    return carried.assign(**results)
+    carried: dict[str, pd.Series] = {}
+    for name, column in table.identifiers.items():
+        while name in results or name in carried:
+            name += " (input)"
+        carried[name] = column
+    # In one step: pandas takes longer to add one column than the model takes to judge a record.
+    return pd.DataFrame({**carried, **results}, table.identifiers.index, copy=False)

@@ -24,7 +24,9 @@ def frame_sheet(frame: pd.DataFrame, request: Request) -> Sheet:
     numbers = np.empty((len(frame), len(numeric)))
     step = _CELLS_AT_ONCE // max(len(numeric), 1)
     for start in range(0, len(frame), step):
-        cells = frame.iloc[start : start + step].take(numeric, axis=1)
+        cells = frame if len(frame) <= step else frame.iloc[start : start + step]
+        if numeric != list(range(len(headers))):
+            cells = cells.take(numeric, axis=1)
         numbers[start : start + step] = cells.to_numpy(dtype=np.float64, na_value=np.nan)
     columns = {at: frame.iloc[:, at] for at in sorted(set(range(len(headers))) - set(numeric))}
     rows = np.arange(len(frame)) + 1
