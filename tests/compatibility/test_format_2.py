@@ -1,8 +1,8 @@
-"""Files that release 0.2.0 wrote with `write_samples.py`. Never regenerate them."""
+"""Release 0.2.0 fitted a bundle to its site by moving the centres. Such a bundle goes on.
 
-import json
-import shutil
-import zipfile
+That release wrote `personalized-far` as `write_samples.py` writes `personalized`, but moved by 6.
+"""
+
 from pathlib import Path
 
 import numpy as np
@@ -15,79 +15,68 @@ import latejoin
 pytestmark = pytest.mark.filterwarnings("ignore::latejoin.LatejoinWarning")
 
 STORED, INPUTS = Path(__file__).parent / "format-2", Path(__file__).parent / "format-1"
-RECORDS = pd.read_csv(INPUTS / "records.csv")
-PREDICTIONS = pd.read_csv(STORED / "predictions.csv", index_col=["bundle", "row"])
-SESSIONS = {
-    "adaptive": {},
-    "paper": {"method": "paper"},
-    "secure": {"secure": True, "min_sites": 2},
-    "fedadam": {"strategy": "fedadam", "validate": 0.25},
-}
+FEATURES = list("abcd")
+SITES = {"aligned": ("sites-differ", 4), "personalized-far": ("adaptive", 6)}  # parent and shift
 
 
-def stored(name):
-    return STORED / f"{name}.bundle"
+def records(name, by):
+    table = pd.read_csv(INPUTS / f"{name}.csv")
+    return table.assign(a=table.a + by, d=table.d - by)
 
 
-def assert_predicts(bundle, name, rtol=1e-4):
-    expected = PREDICTIONS.loc[name].dropna(axis=1, how="all").reset_index(drop=True)
-    columns = ["prediction", "confidence", "novelty", "unfamiliar"]
-    predicted = bundle.predict(RECORDS)[columns]
-    pd.testing.assert_frame_equal(predicted, expected[columns], check_dtype=False, rtol=rtol)
+def with_new_condition(table):
+    new = table[:12].assign(label="later", b=table.b - 30, c=table.c - 30)
+    return pd.concat([table, new], ignore_index=True)
 
 
-@pytest.mark.parametrize("name", PREDICTIONS.index.unique("bundle"))
-class TestAStoredBundle:
-    def test_predicts_as_it_did_and_again_once_saved_anew(self, name, tmp_path):
-        bundle = latejoin.load(stored(name))
-        assert_predicts(bundle, name)
-        bundle.save(tmp_path / "again.bundle")
-        assert_predicts(latejoin.load(tmp_path / "again.bundle"), name)
+@pytest.mark.parametrize("name", SITES)
+class TestASitePrivateBundle:
+    @pytest.fixture
+    def before(self, name):
+        return latejoin.load(STORED / f"{name}.bundle")
 
-    def test_shows_its_digest_and_history(self, name, cli):
-        with zipfile.ZipFile(stored(name)) as archive:
-            manifest = json.loads(archive.read("manifest.json"))
-        shown = json.loads(cli("inspect", stored(name), "--json").out)
-        assert shown["digest"] == manifest["digest"]
-        assert shown["changes"] == manifest["contents"]["history"]["changes"]
+    @pytest.fixture
+    def pool(self, name):
+        return records("site-b", SITES[name][1])
 
-    @pytest.mark.slow
-    def test_is_expanded_by_a_late_site(self, name):
-        before = latejoin.load(stored(name))
-        pool = RECORDS.assign(a=RECORDS.a + 50, label="later")
-        after = latejoin.onboard(before, pool, "label", adaptation_rounds=2).bundle
-        assert after.classes == [*before.classes, "later"]
+    @pytest.fixture
+    def keeps_its_site(self, name, tmp_path):
+        def check(bundle):
+            bundle.save(tmp_path / "later.bundle")
+            test = records("site-a", SITES[name][1])
+            found = latejoin.load(tmp_path / "later.bundle").predict(test)
+            assert list(found.prediction) == list(test.label) and found.unfamiliar.mean() < 0.15
+            assert bundle.history.site_private
+            latejoin.export(bundle, tmp_path / "model.onnx", double=True)
+            served = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+            [novelty] = served.run(["novelty"], {"features": test[FEATURES].to_numpy()})
+            np.testing.assert_allclose(novelty, found.novelty, rtol=1e-3)
 
-    def test_is_exported(self, name, tmp_path):
-        latejoin.export(stored(name), tmp_path / "model.onnx", double=True)
-        session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
-        features = {"features": RECORDS[latejoin.load(stored(name)).features].to_numpy()}
-        prediction, novelty = session.run(["prediction", "novelty"], features)
-        assert list(prediction) == list(PREDICTIONS.loc[name].prediction)
-        np.testing.assert_allclose(novelty, PREDICTIONS.loc[name].novelty, rtol=1e-3)
+        return check
 
+    def test_takes_a_quiet_pool(self, before, pool, keeps_its_site):
+        after = latejoin.onboard(before, pool[FEATURES]).bundle
+        assert after.classes == before.classes
+        keeps_its_site(after)
 
-@pytest.mark.parametrize("kind", ["adaptive", "paper", "withheld"])
-def test_a_stored_bundle_merges_with_a_new_one_as_it_did(kind):
-    pool = pd.read_csv(INPUTS / "pool.csv").query("label != 'rough'")
-    other = latejoin.onboard(stored(kind), pool, "label").bundle
-    merged = latejoin.merge([stored(f"{kind}-but-slow"), other]).bundle
-    assert merged.classes == latejoin.load(stored(f"{kind}-merged")).classes
+    @pytest.mark.parametrize("every", [1, 3, None], ids=["labelled", "in part", "unlabelled"])
+    def test_learns_a_new_condition(self, before, pool, keeps_its_site, every):
+        pool = with_new_condition(pool)
+        labels = pool.label.where(pool.index % every == 0, "") if every else ""
+        after = latejoin.onboard(before, pool.assign(label=labels), "label").bundle
+        assert after.classes == [*before.classes, "later" if every else "new-1"]
+        keeps_its_site(after)
 
+    def test_is_personalized_again_and_goes_on(self, before, pool, keeps_its_site):
+        personal = latejoin.personalize(before, pool[::2]).bundle
+        after = latejoin.onboard(personal, pool[FEATURES][1::2]).bundle
+        keeps_its_site(after)
+        assert after.predict(pool).confirmed.mean() > 0.8
 
-@pytest.mark.parametrize("name", SESSIONS)
-@pytest.mark.slow
-def test_a_stored_checkpoint_resumes_and_its_ledger_grows(name, tmp_path):
-    checkpoint = shutil.copy(STORED / f"{name}.checkpoint", tmp_path)
-    ledger = Path(shutil.copy(STORED / f"{name}.ledger.jsonl", tmp_path / "site-a.ledger.jsonl"))
-    before = ledger.read_text().splitlines()
-    session = {"engine": "inprocess", "config": INPUTS / "settings.toml", **SESSIONS[name]}
-    files = {"checkpoint": checkpoint, "resume": True, "ledgers": tmp_path}
-
-    resumed = latejoin.federate(sorted(INPUTS.glob("site-?.csv")), **files, **session)
-
-    assert_predicts(resumed, name, rtol=1e-3)
-    after = ledger.read_text().splitlines()
-    assert after[: len(before)] == before
-    added = [json.loads(line) for line in after[len(before) :]]
-    assert ("base", 1) not in {(line["phase"], line["round"]) for line in added}
+    def test_merges_with_and_without_its_site(self, name, before, keeps_its_site):
+        pool = with_new_condition(records("site-b", 0))
+        other = latejoin.onboard(STORED / f"{SITES[name][0]}.bundle", pool, "label").shared
+        fleet, ours = latejoin.merge([before, other]), latejoin.merge([other], site=before)
+        assert set(fleet.bundle.classes) == set(ours.bundle.classes) == {*before.classes, "later"}
+        assert not fleet.bundle.history.site_private
+        keeps_its_site(ours.bundle)

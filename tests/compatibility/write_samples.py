@@ -14,7 +14,6 @@ import numpy as np
 import pandas as pd
 
 import latejoin
-from onboarding.merging.sharing import shared
 
 INPUTS = Path(__file__).parent / "format-1"
 SITES = sorted(INPUTS.glob("site-?.csv"))
@@ -53,13 +52,30 @@ def bundles():
     base, fleet = made["adaptive"], made["adaptive-merged"]
     made["discovered"] = latejoin.onboard(base, pool.drop(columns="label")).bundle
     made["renamed"] = latejoin.rename(made["discovered"], {"new-1": "crack"}, drop=["new-2"])
-    made["aligned"] = latejoin.onboard(made["sites-differ"], moved(pool, 4), "label").bundle
-    made["shared"] = shared(made["aligned"])[0]
+    aligned = latejoin.onboard(made["sites-differ"], moved(pool, 4), "label")
+    made["aligned"], made["shared"] = aligned.bundle, aligned.shared
     made["narrowed"] = latejoin.onboard(base, pool, "label", without=["d"]).bundle
     made["network-decides"] = latejoin.onboard(fleet, site, classifier="network").bundle
     made["personalized"] = latejoin.personalize(base, moved(site, 1), strength=1).bundle
     made["random-units"] = latejoin.federate([curved(seed) for seed in range(3)], **SESSION)
-    return made
+    return made | layered(made["sites-differ"], pool)
+
+
+def layered(base, pool):
+    """A site's life. It lies where `records.csv` does, so that its layer claims those records."""
+    dated = pool.assign(date=pd.date_range("2030-01-01", periods=len(pool)))
+    started = latejoin.onboard(base, dated[pool.label == "calm"], "label", healthy="calm").bundle
+    month = pd.concat([pd.read_csv(SITES[1]), pool[pool.label == "slow"]], ignore_index=True)
+    answers = month.assign(label=month.label.where(month.index % 4 == 0, ""))
+    answered = latejoin.onboard(started, answers, "label").bundle
+    theirs = latejoin.onboard(base, moved(pool[pool.label != "slow"], 4), "label").shared
+    return {
+        "healthy": latejoin.federate(SITES, healthy="calm", **SESSION),
+        "healthy-start": started,
+        "answered": answered,
+        "guessed": latejoin.onboard(base, pool.drop(columns="label")).bundle,
+        "merged-under-site": latejoin.merge([theirs], site=answered).bundle,
+    }
 
 
 def curved(seed):
