@@ -60,8 +60,9 @@ def large_prediction(folder: Path) -> Iterator[Row]:
 def one_record(folder: Path) -> Iterator[Row]:
     sites = [plant(300, 50, seed) for seed in range(3)]
     base = latejoin.federate(sites, healthy="known-0", engine="inprocess")
-    pool = plant(600, 50, seed=7, novel=(0.15,)).drop(columns="label") + 3  # a site that differs
-    layered = latejoin.onboard(base, pool).bundle
+    pool = plant(600, 50, seed=7, novel=(0.15,))
+    pool[base.features] += 3  # a site that differs
+    layered = latejoin.onboard(base, pool, label="label").bundle
     if not layered.model.layer:
         raise SystemExit("The pool gave the bundle no layer, so there is none to time.")
     records, labels = sites[0].drop(columns="label"), sites[0].label

@@ -35,7 +35,7 @@ def monitor(
     dates: Annotated[str | None, option("dmy|mdy|ymd", "How to read 01/03/25.")] = None,
     quantile: options.Quantile = None,
     out: Annotated[Path | None, option("FILE", "A CSV file of the alarms.")] = None,
-    verdicts: Annotated[Path | None, option("FILE", "One of each record or recording.")] = None,
+    verdicts: Annotated[Path | None, option("FILE", "A CSV file of every verdict.")] = None,
     report: Annotated[Path | None, option("FILE.html", "A trend page for a browser.")] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -78,16 +78,18 @@ def monitor(
 
 
 def _show(result: "Monitoring", command: str) -> None:
+    from latejoin._monitoring.monitoring import moment
     from latejoin._reports.trend_tables import latest, machine_rows
     from latejoin_core.tables.times import when
 
     console.say(result.finding, "bold")
     console.show_table(*machine_rows(result))
     for one in latest(result, ALARMS_SHOWN).itertuples():
+        start = moment(one.start, result.verdicts.time)
         end = "and still open" if one.open else f"to {when(one.end)}"
         console.say()
         console.say(
-            f"{one.machine}{': ' * bool(one.machine)}{one.condition} from {when(one.start)} {end}, "
+            f"{one.machine}{': ' * bool(one.machine)}{one.condition} from {start} {end}, "
             f"{counted(one.records, 'record')}, {'not ' * (not one.confirmed)}confirmed here"
         )
         console.say(f"  {one.features}", "dim")

@@ -1,8 +1,9 @@
 """The few features in which an alarm's records are furthest from healthy ones."""
 
+import math
+
 import numpy as np
 
-from latejoin_core.models.centres import Gaussians
 from latejoin_core.predictor import Predictor
 from latejoin_core.tables import Table
 
@@ -26,10 +27,12 @@ def explanations(
     levels, usual = model.scaler.restore(middles), model.scaler.restore(usual)
 
     def phrase(alarm: int, at: int) -> str:
-        name, low, high = model.features[at], lows[alarm, at], highs[alarm, at]
+        name, normal = model.features[at], usual[alarm, at]
         if swings[alarm, at]:
-            return f"{name} swings from {low:.5g} to {high:.5g} about {usual[alarm, at]:.5g}"
-        return f"{name} is {levels[alarm, at]:.5g}, not {usual[alarm, at]:.5g}"
+            low, high, middle = _told_apart(lows[alarm, at], highs[alarm, at], normal)
+            return f"{name} swings from {low} to {high} about {middle}"
+        level, healthy_level = _told_apart(levels[alarm, at], normal)
+        return f"{name} is {level}, not {healthy_level}"
 
     telling = departures > departures.max(axis=1, keepdims=True) / 3
     empty = (2 * np.isnan(values).mean(axis=(1, 2)) > 1).tolist()
@@ -41,10 +44,24 @@ def explanations(
     ]
 
 
+def _told_apart(*numbers: float) -> list[str]:
+    """With three digits, or as many as show two of their difference."""
+    size, difference = max(map(abs, numbers)), max(numbers) - min(numbers)
+    digits = max(3, math.ceil(math.log10(size / difference)) + 2) if difference > 0 else 3
+    return [f"{float(f'{number:.{digits}g}'):.10g}" for number in numbers]
+
+
 def _reference(model: Predictor, healthy: list[int]) -> tuple[np.ndarray, np.ndarray]:
-    """The healthy centres and the deviations within a class, or else those of all records."""
-    width, gaussians = len(model.features), model.parts.get(Gaussians)
-    if not (gaussians and healthy):
+    """The healthy means and the deviations within a class, or else those of all records.
+
+    A class that this site has shown is taken as it looks here, and any other as the fleet has it.
+    """
+    width, metric = len(model.features), model.metric
+    if not (metric and healthy):
         return np.zeros((1, width)), np.ones(width)
-    space = gaussians.spaces[0]
-    return space.moments.means[healthy], np.sqrt(space.covariance.diagonal())
+    means = {place: metric.moments.means[[place]] for place in healthy}
+    if model.site.visits:
+        looks = model.site.looks
+        for place in means.keys() & set(looks.classes[~looks.undecided]):
+            means[place] = looks.means[(looks.classes == place) & ~looks.undecided]
+    return np.vstack([*means.values()]), np.sqrt(metric.covariance.diagonal())

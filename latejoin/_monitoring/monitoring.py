@@ -58,7 +58,7 @@ def monitor(
     Args:
         bundle: A bundle or its path.
         table: Records, or a folder of recordings, of which each gets one verdict.
-        time: The column of times. By default one called `time` or `timestamp`, or else the order.
+        time: The column of times. By default `time`, `timestamp`, `datetime` or `date`, or none.
             For recordings: `file` if their names hold the time, or their own column of times.
         by: The column that names each record's machine.
         alarm: (k, n): an alarm is raised when k of the last n records are not healthy.
@@ -133,7 +133,7 @@ def _judged(
         {
             "condition": conditions,
             "state": np.where(np.isin(conditions, healthy), HEALTHY, conditions),
-            "confirmed": np.asarray(predicted.get("confirmed", False)) & (conditions != unfamiliar),
+            "confirmed": predicted.confirmed.to_numpy(),
             "novelty": predicted.novelty.to_numpy() / model.threshold,
         }
     )
@@ -160,7 +160,7 @@ def _alarms(
     healthy: list[int],
     table: Table,
 ) -> pd.DataFrame:
-    states = judged.state.to_numpy()
+    states, confirmed = judged.state.to_numpy(), judged.confirmed.to_numpy()
     showing = [
         start + np.flatnonzero(states[start : end + 1] == state)
         for start, end, state in zip(spells.start, spells.end, spells.state, strict=True)
@@ -172,7 +172,7 @@ def _alarms(
         "start": verdicts.time.array[spells.start],
         "end": verdicts.time.array[spells.end],
         "condition": verdicts.condition.array[samples[:, 0]],
-        "confirmed": verdicts.confirmed.to_numpy()[samples].mean(axis=1) > 0.5,
+        "confirmed": np.array([confirmed[own].mean() > 0.5 for own in showing], bool),
         "records": records,
         "machine": verdicts.machine.array[spells.start].astype(str),
         "open": spells.open,
@@ -202,13 +202,17 @@ def _machines(verdicts: pd.DataFrame, alarms: pd.DataFrame, rule: Rule) -> pd.Da
     )
 
 
+def moment(time: object, times: pd.Series) -> str:
+    """One of `times` for a sentence, where a number needs its column's name, as in "row 7"."""
+    return f"{times.name} " * (times.dtype.kind in "fiu") + when(time)
+
+
 def _finding(alarms: pd.DataFrame, times: pd.Series) -> str:
     now = alarms[alarms.open]
     if len(now) == 1:
         (one,) = now.itertuples()
         shown = "unfamiliar records" if one.condition == UNFAMILIAR else quoted(one.condition)
-        since = f"{times.name} " * (times.dtype.kind in "fiu") + when(one.start)
-        return f"{one.machine or 'The machine'} has shown {shown} since {since}."
+        return f"{one.machine or 'The machine'} has shown {shown} since {moment(one.start, times)}."
     if len(now):
         return f"{len(now):,} machines have an open alarm."
-    return f"No alarm is open, after {len(alarms):,} earlier." if len(alarms) else "No alarm."
+    return f"No alarm is open, and {len(alarms):,} ended earlier." if len(alarms) else "No alarm."

@@ -9,9 +9,10 @@ from latejoin_core.errors import InputError
 from latejoin_core.names import counted, feature_key, label_key, listing, quoted, row_listing
 from latejoin_core.tables import Table
 from latejoin_core.tables.cells import as_text, cell_text, text_series
-from latejoin_core.tables.times import read_times, when
+from latejoin_core.tables.times import is_date, read_times, when
 
 GAP = 10  # median steps: records that come at random pause this long once in a thousand
+_USUAL_NAMES = ("time", "timestamp", "datetime", "date")
 _AUTUMN = (9, 10, 11, 3, 4)  # in either hemisphere
 _TIME_IN_NAME = r".*((?:19|20)\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d).*"
 
@@ -36,7 +37,7 @@ class Timeline:
     ) -> "Timeline":
         columns, rows, notes = _columns(table), table.rows[records], list[str]()
         order = np.argsort(machines, stable=True)
-        if time := time or next((name for name in ("time", "timestamp") if name in columns), None):
+        if time := time or next((name for name in _USUAL_NAMES if name in columns), None):
             times = read_times(_column(columns, time, "--time").iloc[records], rows, dates, notes)
             if times.hasnans:
                 notes.append(f"left out for having no time: {row_listing(rows[times.isna()])}.")
@@ -47,6 +48,12 @@ class Timeline:
         else:
             places = (columns[key].iloc[records] for key in ("file", "window") if key in columns)
             times = next((one for one in places if one.is_unique), columns["row"].iloc[records])
+            notes += [
+                f"the rows are taken in their order. If {quoted(name)} holds their times, "
+                "name it with --time."
+                for name, column in table.identifiers.items()
+                if name != "file" and is_date(column.iloc[0])
+            ][:1]
         times = times.iloc[order].reset_index(drop=True)
         return cls(records[order], machines[order], times, list(dict.fromkeys(notes)))
 

@@ -7,12 +7,11 @@ import pandas as pd
 from matplotlib import dates
 from matplotlib.figure import Figure
 
-from latejoin._monitoring.monitoring import UNFAMILIAR, Monitoring
+from latejoin._monitoring.monitoring import UNFAMILIAR, Monitoring, moment
 from latejoin._reports import figures
 from latejoin._reports.page import write_page
 from latejoin._reports.trend_tables import latest, machine_rows
 from latejoin_core.files import PathLike
-from latejoin_core.tables.times import when
 
 MACHINES_DRAWN, CONDITIONS_DRAWN, ALARMS_LISTED = 12, 10, 40
 _BINS = 240
@@ -32,7 +31,8 @@ def write_trend(result: Monitoring, path: PathLike, command: str) -> None:
     alarms = alarms.assign(left=placed(alarms.start), right=placed(alarms.end))
     counts = verdicts.condition.value_counts()
     faults = counts.index.difference([*result._healthy, UNFAMILIAR], sort=False)
-    palette = [colour for colour in figures.COLOURS if colour != figures.VERMILION]
+    taken = figures.VERMILION, figures.GREEN  # unfamiliar, and what a reader takes for healthy
+    palette = [colour for colour in figures.COLOURS if colour not in taken]
     colours = {name: palette[at % len(palette)] for at, name in enumerate(faults)}
     colours |= dict.fromkeys(result._healthy, figures.GREY) | {UNFAMILIAR: figures.VERMILION}
     pictures = []
@@ -50,7 +50,7 @@ def write_trend(result: Monitoring, path: PathLike, command: str) -> None:
         warnings=result.warnings,
         machines=machine_rows(result),
         alarms=list(latest(result, ALARMS_LISTED).itertuples()),
-        when=when,
+        when=partial(moment, times=verdicts.time),
         pictures=pictures,
         unfamiliar=counts.get(UNFAMILIAR, 0) / len(verdicts),
         command=command,

@@ -14,6 +14,7 @@ from latejoin_core.tables.cells import EMPTY, as_text, cell_text, matching, text
 
 ORDERS = {"dmy": "%d-%m-%Y", "mdy": "%m-%d-%Y", "ymd": "%Y-%m-%d"}
 _NUMERIC_DATE = r"\d\d?[./-]\d\d?[./-]\d\d(\d\d)?\b"
+_LATE_DATE = rf"^\D*(\d\d?:[\d:]+(?: ?[AP]M)?,? )?({_NUMERIC_DATE})"  # after a weekday or a time
 _COMPACT_DATE = r"(19|20)\d\d[01]\d[0-3]\d(_?\d{4}(\d\d)?)?"
 # dateutil completes whatever it is given from today's date, so it gets only whole dates.
 _WHOLE_DATE = r"\d{4}[./-]\d\d?[./-]\d|.*[^\W\d]{3}.*\b\d{4}|\d\d?\W[^\W\d]{3,}\W\d\d"
@@ -25,9 +26,15 @@ _EPOCH_UNITS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 def when(time: object) -> str:
     """A time for a sentence."""
     if not isinstance(time, pd.Timestamp):
-        return cell_text(time)
+        return cell_text(round(time, 4) if isinstance(time, float) else time)
     text = f"{time:%a %Y-%m-%d %H:%M:%S}".removesuffix(":00").removesuffix(" 00:00")
     return f"{text} {time:%Z}".rstrip()
+
+
+def is_date(cell: object) -> bool:
+    text = cell_text(cell).strip()
+    with warnings.catch_warnings(action="ignore"):
+        return bool(re.match(_LATE_DATE, text)) or "%d" in (guess_datetime_format(text) or "")
 
 
 def read_times(
@@ -57,13 +64,15 @@ def read_times(
         times = _numbers(cells.str.replace(",", "."))
     elif re.match(_NUMERIC_DATE, first):
         times = _numeric_dates(cells, dates, notes)
+    elif re.match(_LATE_DATE, first):
+        times = _numeric_dates(cells.str.replace(_LATE_DATE, r"\2 \1", regex=True), dates, notes)
     else:
         times = _dates(cells)
     if times.hasnans:
         at = times.isna().idxmax()
         remedy = (
             "Name the column of dates too, as in --time date,time, or use --time row."
-            if re.match(r"\d\d?:\d\d", first)
+            if re.match(r"\d\d?:\d\d", first) and not is_date(first)
             else "Write the whole column one way, such as 2025-03-31 14:05."
         )
         place = f"Row {rows[at]} of {quoted(str(column.name))}"
@@ -127,6 +136,7 @@ def _numeric_dates(text: pd.Series, order: str | None, notes: list[str]) -> pd.S
                 f"--dates {', '.join(ORDERS)}."
             )
     clocks = clocks.str.replace(r"^(\d\d?)\.(\d\d)\.", r"\1:\2:", regex=True)
+    clocks = clocks.str.replace(r"^(\d\d?)\.(\d\d)\b", r"\1:\2", regex=True)
     moments = _dates(("2000-01-01 " + pd.Series(clocks)).str.strip())
     since_2000 = best.to_numpy()[day_of] - np.datetime64("2000-01-01")
     return moments.take(clock_of).set_axis(text.index) + since_2000

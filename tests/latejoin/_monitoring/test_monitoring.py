@@ -9,9 +9,8 @@ import pandas as pd
 import pytest
 
 import latejoin
-from latejoin._monitoring import monitoring
 
-LEVELS = {"good": (10, 50, 3), "worn": (18, 50, 3), "loose": (10, 42, 3), "odd": (10, 50, 30)}
+LEVELS = {"good": (10, 50, 3), "worn": (18, 50, 3), "loose": (10, 42, 3), "odd": (10, 50, 300)}
 FEATURES = ["vibration", "flow", "noise"]
 
 
@@ -113,10 +112,27 @@ def test_many_brief_alarms_suggest_a_longer_rule(bundle):
     assert latejoin.monitor(bundle, table, alarm="9/15").alarms.empty
 
 
-def test_only_a_known_condition_can_be_confirmed(bundle, month, monkeypatch):
-    plain = monitoring.predictions
-    monkeypatch.setattr(monitoring, "predictions", lambda *of: plain(*of).assign(confirmed=True))
-    assert latejoin.monitor(bundle, month).alarms.confirmed.tolist() == [False, True]
+def test_a_column_of_dates_is_used_or_named(bundle, month):
+    newest_first = month[::-1]
+    assert latejoin.monitor(bundle, newest_first.rename(columns={"time": "Date"})).alarms.open.any()
+    (warning,) = latejoin.monitor(bundle, newest_first.rename(columns={"time": "Zeit"})).warnings
+    assert "If 'Zeit' holds their times, name it with --time." in warning
+
+
+def test_a_sites_labels_confirm_an_alarm_and_set_what_is_usual(bundle):
+    def here(*stretches, spread):
+        table = pump(*stretches, spread=spread)
+        return table.assign(vibration=table.vibration - 4)
+
+    site = latejoin.onboard(
+        bundle, here(("good", 60), ("worn", 40), spread=1), label="label"
+    ).bundle
+    log = here(("worn", 15), ("good", 15), ("loose", 15), ("good", 15), ("odd", 15), spread=0.3)
+    alarms = latejoin.monitor(site, log).alarms
+    assert alarms.condition.tolist() == ["worn", "loose", "unfamiliar"]
+    assert alarms.confirmed.tolist() == [True, False, False]
+    level, usual = alarms.features[0].removeprefix("vibration is ").split(", not ")
+    assert (float(level), float(usual)) == pytest.approx((14, 6), abs=0.4)
 
 
 def test_a_dead_logger_raises_an_alarm(bundle):

@@ -20,7 +20,8 @@ def read(cells, dates=None):
         *("%d.%m.%Y %H:%M", "%d.%m.%y %H:%M:%S", "%d/%m/%Y %H:%M", "%d-%m-%Y %H:%M:%S,%f"),
         *("%m/%d/%Y %I:%M:%S %p", "%m/%d/%Y, %H:%M", "%d-%b-%y %H:%M:%S", "%d %B %Y %H:%M"),
         *("%b %d, %Y %I:%M %p", "%a %b %d %H:%M:%S %Y", " %Y-%m-%d %H:%M ", "%Y%m%d_%H%M%S"),
-        *("%Y.%m.%d %H:%M", "%d.%m.%Y %H.%M.%S", "%d/%m/%Y  %H:%M"),
+        *("%Y.%m.%d %H:%M", "%d.%m.%Y %H.%M.%S", "%d/%m/%Y  %H:%M", "%d.%m.%Y %H.%M"),
+        *("%a %d.%m.%Y %H:%M", "%A, %d/%m/%Y %H:%M", "%H:%M %d.%m.%Y", "%I:%M:%S %p %m/%d/%Y"),
     ],
 )
 def test_dates_as_people_write_them(pattern):
