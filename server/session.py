@@ -30,7 +30,6 @@ from server.dispatch import Dispatcher, registered_names, wait_for_nodes, wait_u
 from strategies import wire
 from strategies.catalogue import Strategies
 from strategies.exposure import check_securable
-from strategies.readings import round_of
 from strategies.roster import Roster, default_quorum
 from strategies.secure import SecureSession
 from strategies.state import SessionState
@@ -122,10 +121,8 @@ class _Rounds:
             step.conclude(self._secure.totals(step, requests))
         else:
             step.aggregate_train(exchange.round, self._deliver(requests))
-        seconds = time.monotonic() - started
-        roster.log.timeline.append(
-            round_of(exchange, roster, step.heard, step.figures, self._carried, seconds)
-        )
+        sent, received = self._carried.tolist()
+        roster.log.timeline.append(step.finished(sent, received, time.monotonic() - started))
         return step.state
 
     def _deliver(self, requests: Sequence[Message]) -> Iterator[Message]:

@@ -6,10 +6,8 @@ import numpy as np
 
 from latejoin_core.packing import check, check_shape
 from latejoin_core.session.assessment import Decisions
-from latejoin_core.session.messages import Introduction, Reply
-from latejoin_core.session.schedule import Exchange
-from latejoin_core.storage.history import Confusion, Round
-from strategies.roster import Roster
+from latejoin_core.session.messages import Reply
+from latejoin_core.storage.history import Confusion
 
 DIGITS = 5  # of a loss. The rest depend on the order in which a machine adds
 
@@ -68,24 +66,3 @@ def loss_and_accuracy(sums: np.ndarray) -> Figures:
     weighted, records, correct, held_back = sums.tolist()
     loss = float(f"{weighted / records:.{DIGITS}g}") if records else None
     return loss, correct / held_back if held_back else None
-
-
-def round_of(
-    exchange: Exchange,
-    roster: Roster,
-    heard: Sequence[Introduction],
-    figures: Figures,
-    carried: np.ndarray,
-    seconds: float,
-) -> Round:
-    unheard = sorted(roster.known - {site.name for site in heard})
-    return Round(
-        exchange.phase,
-        exchange.round,
-        *figures,
-        sites=len(heard),
-        away={name: roster.excused.get(name, "missing") for name in unheard},
-        bytes_sent=int(carried[0]),
-        bytes_received=int(carried[1]),
-        seconds=round(seconds, 4),
-    )

@@ -10,7 +10,7 @@ from latejoin_core.models.stuck import FEWEST_CONSTANT
 from latejoin_core.names import listing
 from latejoin_core.packing import check, check_shape
 from latejoin_core.schema import VARIATION
-from latejoin_core.session.messages import ScalingReply
+from latejoin_core.session.messages import ScalingReply, class_counts
 from strategies.state import SessionState
 from strategies.summing import SummingStep, Totals
 
@@ -39,7 +39,7 @@ class ScalingStep(SummingStep[ScalingReply]):
 
     def combine(self, replies: list[ScalingReply]) -> SessionState:
         state, statistics = self.state, [reply.statistics for reply in replies]
-        counts = self.class_counts(replies)
+        counts = class_counts((reply.site for reply in replies), state.classes)
         for reply, far in zip(replies, far_features(statistics, counts), strict=True):
             if far.any():
                 names = listing(state.features[index] for index in np.flatnonzero(far))

@@ -12,7 +12,7 @@ from latejoin_core.models.scaling import Scaler
 from latejoin_core.names import feature_key, healthy_class, label_key, listing, twin_warnings
 from latejoin_core.packing import check
 from latejoin_core.recordings.recipe import with_common_spectra
-from latejoin_core.session.messages import Introduction, SchemaReply
+from latejoin_core.session.messages import Introduction, SchemaReply, class_counts
 from latejoin_core.session.senders import Senders, moment_senders
 from strategies.catalogue import idle_settings
 from strategies.state import SessionState
@@ -59,7 +59,7 @@ class SchemaStep(Step[SchemaReply]):
         return self._with_feasible_plan(replies)
 
     def _agreed(self, features: Names, classes: Names, sites: list[Introduction]) -> SessionState:
-        counts = np.sum([site.counts(classes) for site in sites], axis=0)
+        counts = class_counts(sites, classes).sum(axis=0)
         unscaled = Scaler(np.zeros(len(features)), np.ones(len(features)))
         return SessionState(self.state.settings, features, classes, counts, unscaled, Parts())
 
@@ -90,8 +90,8 @@ class SchemaStep(Step[SchemaReply]):
     def _with_feasible_plan(self, replies: list[SchemaReply]) -> SessionState:
         """A withheld release must not fail the session, so the plan gives way."""
         senders = self._moment_senders(replies)
-        willing = [reply for reply in replies if reply.site.name in senders]
-        covered = bool(willing) and self.class_counts(willing).any(axis=0).all()
+        willing = [reply.site for reply in replies if reply.site.name in senders]
+        covered = bool(willing) and class_counts(willing, self.state.classes).any(axis=0).all()
         state, wanted = self.state, self.state.method.uses_moments
         if state.settings.statistics_only and not (wanted and covered):
             lack = "the moments of every class" if wanted else "the method `adaptive`"

@@ -6,7 +6,6 @@ from dataclasses import replace
 from logging import INFO
 from typing import Generic, TypeVar
 
-import numpy as np
 from flwr.app import ArrayRecord, ConfigRecord, Message, MetricRecord, RecordDict
 from flwr.common import log
 from flwr.serverapp import Grid
@@ -14,6 +13,7 @@ from flwr.serverapp.strategy import Strategy
 
 from latejoin_core.session.messages import Introduction, Reply, Request
 from latejoin_core.session.schedule import Exchange
+from latejoin_core.storage.history import Round
 from strategies import readings, wire
 from strategies.roster import Roster
 from strategies.state import SessionState
@@ -103,7 +103,16 @@ class Step(Strategy, Generic[R]):
         lifetime = self.state.settings.round_timeout + SPARE_LIFETIME
         return [Message(content, node, "train", ttl=lifetime) for node in sorted(nodes)]
 
-    def class_counts(self, replies: Iterable[Reply]) -> np.ndarray:
-        """Records of each of the model's classes at each site, (sites, classes)."""
-        counts = [reply.site.counts(self.state.classes) for reply in replies]
-        return np.array(counts, dtype=np.int64)
+    def finished(self, sent: int, received: int, seconds: float) -> Round:
+        """For the session's timeline, with the bytes that the round carried."""
+        unheard = sorted(self.roster.known - {site.name for site in self.heard})
+        return Round(
+            self.exchange.phase,
+            self.exchange.round,
+            *self.figures,
+            sites=len(self.heard),
+            away={name: self.roster.excused.get(name, "missing") for name in unheard},
+            bytes_sent=sent,
+            bytes_received=received,
+            seconds=round(seconds, 4),
+        )

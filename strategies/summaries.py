@@ -16,7 +16,7 @@ from latejoin_core.models.symmetric import from_triangle, is_scatter
 from latejoin_core.names import listing
 from latejoin_core.packing import check, check_shape
 from latejoin_core.randomness import stream
-from latejoin_core.session.messages import SummariesReply, SummariesRequest
+from latejoin_core.session.messages import SummariesReply, SummariesRequest, class_counts
 from strategies.roster import Roster
 from strategies.state import SessionState
 from strategies.summing import SummingStep, Totals
@@ -69,7 +69,7 @@ class SummariesStep(SummingStep[SummariesReply]):
 
     def _fisher_in_float32(self, replies: list[SummariesReply]) -> Fisher:
         sent = [reply.fisher for reply in replies if reply.fisher]
-        records = self.class_counts(reply for reply in replies if reply.fisher).sum(axis=1)
+        records = class_counts((r.site for r in replies if r.fisher), self.state.classes).sum(1)
         shares = (records / records.sum()).astype(np.float32)
         mean = sum(share * each.parameters for share, each in zip(shares, sent, strict=True))
         return Fisher(Network(sent[0].widths, np.asarray(mean)))

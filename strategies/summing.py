@@ -9,7 +9,7 @@ from typing import TypeVar, cast
 import numpy as np
 
 from latejoin_core.session.assessment import POOLED
-from latejoin_core.session.messages import Introduction, Reply, SummedReply
+from latejoin_core.session.messages import Introduction, Reply, SummedReply, class_counts
 from latejoin_core.session.schedule import Exchange
 from latejoin_core.session.secure import CONFUSIONS, READINGS
 from latejoin_core.session.sums import ALWAYS, Arrays, Layout, add_encoded, check_addends, decoded
@@ -36,9 +36,7 @@ class Totals:
         return tuple(site.name for site in self.senders(release))
 
     def counts(self, classes: Sequence[str], release: str = ALWAYS) -> np.ndarray:
-        """Records of each class at each sender, (sites, classes)."""
-        counts = [site.counts(classes) for site in self.senders(release)]
-        return np.array(counts, dtype=np.int64).reshape(-1, len(classes))
+        return class_counts(self.senders(release), classes)
 
 
 class SummingStep(Step[S]):

@@ -1,6 +1,6 @@
 """What the server and the sites say to each other. Nothing else crosses a site's boundary."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, get_args
@@ -68,6 +68,12 @@ class Introduction:
         """The site's records of each of these classes, however it spells them."""
         held = {label_key(name): count for name, count in self.records.items()}
         return np.array([held.get(label_key(name), 0) for name in classes], dtype=np.int64)
+
+
+def class_counts(sites: Iterable[Introduction], classes: Sequence[str]) -> np.ndarray:
+    """Records of each class at each site, (sites, classes)."""
+    counts = [site.counts(classes) for site in sites]
+    return np.array(counts, dtype=np.int64).reshape(len(counts), len(classes))
 
 
 @dataclass(frozen=True)
