@@ -28,6 +28,7 @@ from onboarding.site.fitting import Records
 from onboarding.units import unit_warnings
 
 VOUCHING = 3  # records for each look: more than one stray, and too few to outvote a person
+TYPICAL = 1.5  # times a look's typical squared distance; further out may be another condition
 FEWEST_CLAIMED = 0.05  # of a pool that is from the site that the layer was fitted to
 FOREIGN = (
     "Almost no record looks like those that this bundle was fitted to. If the bundle is another "
@@ -111,7 +112,7 @@ def _vouched(model: Predictor, inputs: np.ndarray, given: np.ndarray) -> tuple[n
     looks, ratios, leads = model.layer.claims(inputs)
     claimed, labels = (leads > 0) & (model.novelty(inputs) <= model.threshold), given.copy()
     for look in np.unique(looks[claimed & ~model.site.looks.guessed[looks]]):
-        own = np.flatnonzero(claimed & (looks == look) & (given < 0))
+        own = np.flatnonzero(claimed & (looks == look) & (given < 0) & (ratios < TYPICAL))
         labels[own[np.argsort(ratios[own])[:VOUCHING]]] = model.site.looks.classes[look]
     plenty = len(inputs) * FEWEST_CLAIMED >= 1
     return labels, bool(model.layer.differs and plenty and claimed.mean() < FEWEST_CLAIMED)

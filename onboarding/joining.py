@@ -85,7 +85,7 @@ def onboard_table(
     agreed = agreement(base, pool, guesses) or Agreement(
         trust.right, trust.answers, on_sheets=False
     )
-    doubts = forgetting(evidence.model, grown)
+    doubts = [*trust.doubts, *forgetting(evidence.model, grown)]
     evidence = replace(evidence, questions=tuple(questions), doubts=[*evidence.doubts, *doubts])
     alarms = alarms_of(evidence, grown, said) if grown.healthy else None
     finding = finding_of(evidence, start, alarms, sources)

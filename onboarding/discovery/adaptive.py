@@ -104,7 +104,7 @@ def discover_in_place(
         return as_labelled(formless)
 
     assigned = assign(found, points, axes, screened.rows[sample.ranks], blank)
-    if count is None and len(sample.ranks) < distinct:
+    if count is None:
         groups = list(range(sample.settled, len(found.partition.centres)))
         unproven = groups if rare else _unproven(model, found.partition, screened, assigned, random)
         for members in ((assigned == group) for group in unproven):
@@ -189,16 +189,22 @@ def _unproven(
     labels: np.ndarray,
     random: np.random.Generator,
 ) -> list[int]:
-    """The groups that border on a known class and would not pass the pool's test alone.
+    """The groups that border on a known class, and only passed the pool's test beside others.
 
-    The sample of a large pool is rich in the known classes' outliers, and those cluster too.
+    The known classes' outliers cluster too. So the groups are taken away one by one, the most novel
+    first, for as long as the rest of the pool still holds an excess (a step-down test). A sample is
+    rich in outliers. A whole pool has little power, and gives a group the benefit of the doubt.
     """
     labels, sample = labels[screened.rows], partition.sample
-
-    def p_value(group: int) -> float:
-        scores = screened.scores[(labels == group) | is_known(labels, sample.known)]
-        return measure_excess(screened.expected, scores, sample.least, random).p_value
-
-    groups = range(sample.settled, len(partition.centres))
-    level = model.settings.false_alarm
-    return [group for group in groups if not partition.isolated(group) and p_value(group) > level]
+    groups = np.unique(labels[labels >= sample.settled]).tolist()
+    groups.sort(key=lambda group: -np.median(screened.scores[labels == group]))
+    whole = len(sample.ranks) == len(labels)
+    level = 0.5 if whole else model.settings.false_alarm
+    for place in range(int(whole and not sample.named), len(groups)):
+        if whole and place and not partition.isolated(groups[place - 1]):
+            break
+        rest = screened.scores[is_known(labels, sample.known) | np.isin(labels, groups[place:])]
+        least = min(sample.least, len(rest))
+        if measure_excess(screened.expected, rest, least, random).p_value > level:
+            return [group for group in groups[place:] if not partition.isolated(group)]
+    return []

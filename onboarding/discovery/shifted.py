@@ -43,7 +43,7 @@ def discover_shifted(
     known, count = len(model.classes), model.settings.groups
     grouped = _grouped(model, inputs, given.labels, rows, random)
     probabilities = _matched(model, inputs, given, grouped)
-    targets = _targets(probabilities, grouped.labels[given.labels < 0], known, count)
+    targets = _targets(probabilities, grouped.labels, given.labels >= 0, known, count)
     labels = np.append(targets, UNASSIGNED)[grouped.labels]
     disputes = _disputes(given.labels, grouped.labels, probabilities, targets)
     labels = np.where(given.labels >= 0, given.labels, labels)
@@ -169,19 +169,19 @@ def _matched(
 
 
 def _targets(
-    probabilities: np.ndarray, labels: np.ndarray, known: int, count: int | None
+    probabilities: np.ndarray, labels: np.ndarray, told: np.ndarray, known: int, count: int | None
 ) -> np.ndarray:
     """Each group's class, or a number past the named ones if it opens, or UNASSIGNED.
 
-    `labels` are the groups of the unlabelled records, which alone can open an unnamed class.
+    `labels` are the records' groups. One that holds a label opens no unnamed class of itself.
     """
     settled, likeliest = probabilities.shape[1], probabilities.argmax(axis=1)
     unnamed, highest = 1 - probabilities.sum(axis=1), probabilities.max(axis=1)
     targets = np.where(
         highest >= np.where(likeliest < known, KNOWN_FROM, 0.5), likeliest, UNASSIGNED
     )
-    sizes = np.bincount(labels[labels >= 0], minlength=len(targets))
-    opened = np.flatnonzero((unnamed > 0.5) & (sizes > 0))
+    sizes = np.bincount(labels[(labels >= 0) & ~told], minlength=len(targets))
+    opened = np.setdiff1d(np.flatnonzero((unnamed > 0.5) & (sizes > 0)), labels[told])
     if count is not None:
         ranked, wanted = np.argsort(-unnamed, kind="stable"), count - (settled - known)
         opened = ranked[sizes[ranked] > 0][:wanted]

@@ -67,7 +67,9 @@ class Evidence:
     def aligned(self) -> bool:
         """Whether this pool has changed how the known classes are recognized."""
         recalibrated = len(self.references) > len(self.records.labels) - len(self.given)
-        return recalibrated or bool(self.visited and self.model.layer)
+        if recalibrated or not (self.visited and self.model.layer):
+            return recalibrated
+        return not (self.before.layer and all(s.founding for s in self.site.visits[-1].sightings))
 
     def name(self, label: int) -> str:
         """Of a class or a group; empty for UNASSIGNED."""

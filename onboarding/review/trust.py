@@ -1,14 +1,19 @@
 """How far the model can be trusted on this pool, and whether more answers would pay.
 
 The answers have trained the model, so each is compared with what we guess without it: the pool is
-examined again with a part of them held out (cross-validation). The questions were also the records
-least like anything labelled, so the other records are wrong less often than those guesses are.
+examined again with a part of them held out (cross-validation). But the questions were the hardest
+records, and say little of conditions that none of them reached. So the errors among the unlabelled
+records are beta-binomial, at a rate that adds up three sources of them:
+
+    UNFORESEEN + UNCONFIRMED · (share that no label stands behind)
+               + DOUBTED · (1 − mean confidence) + MISSED · (share of wrong guesses)
+
+The weights were fitted by maximum likelihood, and docs/accuracy.md gives the coverage elsewhere.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.stats import betabinom
 
 from latejoin_core.predictor import Verdicts
 from latejoin_core.randomness import stream
@@ -20,9 +25,10 @@ from onboarding.repeats import Start
 from onboarding.review.evidence import Evidence
 
 FOLDS = 3
-FEWEST_ANSWERS = 5  # for an interval
-LEVEL = 0.9
-RELIABLE = 0.9  # of a pool named rightly
+A_ROUND = 5  # answers: the fewest for an interval, and half of the fewest that can be enough
+UNFORESEEN, UNCONFIRMED, DOUBTED, MISSED = 0.015, 0.45, 1.5, 0.1
+CONCENTRATION = 6  # low, since errors come a whole condition at a time
+ENOUGH = 0.055  # the rate of errors from which more answers are unlikely to pay
 
 
 @dataclass(frozen=True)
@@ -35,25 +41,39 @@ class Trust:
     @property
     def settles(self) -> bool:
         """Whether the answers agree with the model well enough to clear a doubt about the site."""
-        return self.enough and self.accuracy is not None and sum(self.accuracy) / 2 >= RELIABLE
+        return self.enough and self.accuracy is not None and self.accuracy[1] >= 1 - ENOUGH
+
+    @property
+    def doubts(self) -> list[str]:
+        if self.enough or self.answers < A_ROUND or 3 * self.right >= 2 * self.answers:
+            return []
+        return [
+            "The answers do not bear the model out yet: over a third of them differ from what it "
+            "guesses without them. Answer more questions before you rely on it."
+        ]
 
 
 def trust_in(evidence: Evidence, said: Verdicts, reference: Table | None, start: Start) -> Trust:
     """`said` is the view that the grown model takes of the pool."""
-    told = evidence.given >= 0
-    if not told.any():
+    blank = evidence.given < 0
+    if blank.all():
         return Trust()
-    named = int(np.sum(said.classes[told] == evidence.given[told]))
-    if told.all():  # nothing is left to ask or to estimate
+    named, records = int(np.sum(said.classes == evidence.given)), len(blank)
+    if not blank.any():  # nothing is left to ask or to estimate
         guessed = evidence.before.judge_inputs(evidence.inputs).classes == evidence.given
-        return Trust(len(told), int(guessed.sum()), (named / len(told),) * 2, enough=True)
+        return Trust(records, int(guessed.sum()), (named / records, named / records), enough=True)
     guessed = _guessed(evidence, reference, start)
     answers, right = len(guessed), int(guessed.sum())
-    if answers < FEWEST_ANSWERS:
+    if answers < A_ROUND:
         return Trust(answers, right)
-    wrong = betabinom(int(np.sum(~told)), (answers - right) / 2 + 0.5, right + 10).interval(LEVEL)
-    high, low = ((named + np.sum(~told) - each) / len(told) for each in wrong)
-    return Trust(answers, right, (float(low), float(high)), enough=bool(low > 0.85))
+    from scipy.stats import betabinom  # slow to import, and a first run does not need it
+
+    rate = UNFORESEEN + MISSED * (answers - right + 1) / (answers + 2)
+    rate += np.mean(UNCONFIRMED * ~said.confirmed[blank] + DOUBTED * (1 - said.confidence[blank]))
+    shape = CONCENTRATION * min(rate, 0.9)
+    others = betabinom(records - answers, CONCENTRATION - shape, shape).interval(0.9)
+    low, high = (float(named + each) / records for each in others)
+    return Trust(answers, right, (low, high), bool(rate <= ENOUGH and answers >= 2 * A_ROUND))
 
 
 def _guessed(evidence: Evidence, reference: Table | None, start: Start) -> np.ndarray:
