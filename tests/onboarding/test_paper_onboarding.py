@@ -79,11 +79,25 @@ def test_fixed_weights_stay_bit_identical_and_the_others_move(paper_bundle, expa
     assert same(before[0], expanded[memory].bundle.model.parts[Experts].encoder.layers[0])
 
 
+@pytest.mark.filterwarnings("ignore:In learning the new classes")
 def test_fine_tuning_forgets_and_replay_does_not(expanded, split):
     old = {name: accuracies(result.bundle, split.test)[0] for name, result in expanded.items()}
     assert old["finetune"] < 0.5
     assert min(old["global"], old["local"], old["dual"]) > 0.8
     assert accuracies(expanded["dual"].bundle, split.test)[1] > 0.8
+
+
+@pytest.mark.filterwarnings("ignore:In learning the new classes")
+def test_an_expansion_warns_of_the_classes_that_it_forgot(expanded, paper_bundle, split):
+    test = split.test[split.test.label.isin(paper_bundle.classes)]
+    warned = {}
+    for memory, result in expanded.items():
+        text = "".join(warning for warning in result.warnings if "forgotten" in warning)
+        assert "".join(result.bundle.doubts) == text
+        kept = (result.bundle.predict(test).prediction == test.label).groupby(test.label).mean()
+        warned[memory] = {name for name in kept.index if f"'{name}'" in text}
+        assert set(kept.index[kept < 0.1]) <= warned[memory] <= set(kept.index[kept < 0.6])
+    assert warned["finetune"] and not warned["dual"]
 
 
 def test_discovery_adds_outputs_after_the_old_ones_and_the_screen_learns_them(paper_bundle, split):

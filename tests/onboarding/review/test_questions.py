@@ -144,6 +144,22 @@ def test_a_held_back_answer_returns_with_its_reason_and_can_be_insisted_on(asked
     assert "unknown" in classes(cli(*ONBOARD, "--answers", "q-3.csv", "--json"))
 
 
+def test_an_answer_that_we_dispute_is_followed_once_it_is_insisted_on(asked, cli):
+    sheet = asked[1]
+    row = sheet.index[sheet.answer == "good"][0]
+
+    def answering(answer):
+        sheet.loc[row, "answer"] = answer
+        sheet.to_csv("a.csv", index=False)
+        done = cli(*ONBOARD, "--answers", "a.csv", "--assignments", "all.csv")
+        return pd.read_csv("all.csv", index_col="part").group[sheet.part[row]], done.err
+
+    group, warnings = answering("worn")
+    assert group != "worn" and "set aside" in warnings
+    group, warnings = answering("worn!")
+    assert group == "worn" and "Check that answer" not in warnings
+
+
 @pytest.mark.parametrize("saved_as", ["cp1250", "utf-8", "utf-8-sig"])
 def test_the_named_encoding_reaches_a_sheet_that_is_not_utf_8(asked, cli, saved_as):
     asked[1].replace({"answer": {"crack": "pęknięta"}}).to_csv(
