@@ -49,11 +49,13 @@ def without_sensors(base: Bundle, lost: Sequence[str]) -> Bundle:
         )
     summary = f"Left out {counted(len(names), 'feature')}: {listing(names)}."
     details: dict[str, JsonValue] = {"without": [*names], "doubts": [*doubts]}
+    bent = model.site.personal or base.history.former_fit or base.sources.holds_a_record
     history = replace(
         base.changed(narrow, "narrow", summary, details=details).history,
         without=(*base.history.without, *names),
         doubts=(*base.history.doubts, *map(Doubt, doubts)),
         former_fit=None,
+        layer_alone=bool(model.site.visits and not bent),
     )
     return Bundle(narrow, history)
 

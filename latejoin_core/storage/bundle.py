@@ -113,7 +113,8 @@ class Bundle:
     @cached_property
     def sources(self) -> Provenance:
         """What it is made of. A bundle that does not say is its own origin."""
-        added, private = len(self.history.added), self.history.site_private
+        added = len(self.history.added)
+        private = self.history.site_private and not self.history.layer_alone
         origin = replace(self.model, parts=self.model.parts.without(Site))
         return self.provenance or Provenance.starting_at(self.digest, origin, added, private)
 

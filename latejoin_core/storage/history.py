@@ -115,3 +115,4 @@ class History:
         default_factory=dict
     )  # unnamed class → later pools, all without it
     former_fit: FormerFit | None = None
+    layer_alone: bool = False  # when it last lost sensors, only the site's layer was private

@@ -16,10 +16,10 @@ def shared(bundle: Bundle) -> tuple[Bundle, list[str]]:
     if bundle.sources.private:
         raise InputError(
             "Nothing can be shared from a bundle that started as a site-private one of format 1, "
-            "or that was site-private before it left sensors out. Onboard the pool from the "
-            "federation's bundle instead."
+            "or whose classes held a site's records before it left sensors out. Onboard the pool "
+            "from the federation's bundle instead."
         )
-    if bundle.provenance is None:
+    if bundle.provenance is None and not bundle.history.site_private:
         return bundle, ["The site has added nothing, so the bundle to share is the one it got."]
     sources, names = resolved(united([bundle.sources]))
     added = names[sources.federated :]

@@ -76,7 +76,7 @@ def test_labels_bring_the_first_faults(base, every):
     found = latejoin.onboard(base, pool, "label").bundle.predict(TEST)
     assert (found.prediction == TEST.label).mean() > 0.98
     assert found.confidence.median() > 0.9
-    assert found.unfamiliar[~FAULTY].mean() < 0.2
+    assert found.unfamiliar[~FAULTY].mean() < 0.12
 
 
 def test_the_first_faults_are_found_without_labels(base):
@@ -104,4 +104,4 @@ def test_two_sites_first_faults_merge(base):
     merged = latejoin.merge([latejoin.onboard(base, pool, "label").bundle for pool in pools]).bundle
     found = merged.predict(TEST)
     assert (found.prediction == TEST.label).mean() > 0.98
-    assert found.unfamiliar[~FAULTY].mean() < 0.2
+    assert found.unfamiliar[~FAULTY].mean() < 0.12

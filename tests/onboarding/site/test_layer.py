@@ -144,6 +144,28 @@ def test_what_is_shared_says_nothing_of_the_site(base, plant, tmp_path):
     assert Site not in result.shared.model.parts and not result.shared.history.site_private
 
 
+def test_a_site_that_loses_a_sensor_keeps_its_layer_and_can_still_share(ours, plant, accuracy):
+    def narrowed(bundle):
+        return latejoin.onboard(bundle, plant(9, 1, a=20, y=20), "label", without=["f15"])
+
+    result = narrowed(ours.bundle)
+    assert result.bundle.history.site_private and accuracy(result.bundle, "abcdefxy") > 0.97
+    assert result.shared.classes[6:] == ["x", "y"] and Site not in result.shared.model.parts
+    expected = centres(ours.shared.model)[:, :15]
+    np.testing.assert_allclose(centres(result.shared.model)[:7], expected)
+    with pytest.raises(latejoin.InputError, match="before it left sensors out"):
+        _ = narrowed(latejoin.personalize(ours.bundle, plant(9, 2, a=9, b=9)).bundle).shared
+
+
+@pytest.mark.parametrize("start", ["base", "alike"])
+def test_a_new_fault_is_not_taken_for_an_absent_confirmed_one(request, start, plant, answered):
+    first = latejoin.onboard(request.getfixturevalue(start), plant(9, **KNOWN, x=24), "label")
+    result = answered(first.bundle, plant(9, 2, **KNOWN, y=24))
+    assert [group.size for group in (*result.groups, *result.undecided)] == [24]
+    assert result.bundle.model.counts[6] == 24
+    assert result.bundle.predict(plant(9, 99, y=50)).confirmed.mean() < 0.2
+
+
 @pytest.mark.parametrize("number", [10, 11, 12])
 def test_another_sites_private_bundle_still_opens_a_clear_condition(ours, plant, answered, number):
     result = answered(ours.bundle, plant(number, **KNOWN, x=12, y=24))
