@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from latejoin._cli import console, options
+from latejoin._cli.inspect import standing
 from latejoin_core.files import check_outputs
 
 if TYPE_CHECKING:
@@ -63,21 +64,25 @@ def merge(
         )
         return
     console.say(result.finding, "bold")
-    _show_classes(result)
+    _show_classes(result, at_site=bool(site))
     _show_pairs(result)
     console.say()
     console.say(f"Wrote {out}: {len(result.bundle.classes)} classes.")
+    if site and result.bundle.history.site_private:
+        console.say("It is site-private: keep it here, and onboard the next pool from it.")
 
 
-def _show_classes(result: "Merge") -> None:
+def _show_classes(result: "Merge", at_site: bool) -> None:
     if not result.made_of:
         return
-    records = dict(zip(result.bundle.classes, result.bundle.model.counts.tolist(), strict=True))
+    bundle, header = result.bundle, ["Class", "Records", "Made of"]
+    records = dict(zip(bundle.classes, bundle.model.counts.tolist(), strict=True))
+    rows = [[name, records[name], ", ".join(own)] for name, own in result.made_of.items()]
+    if at_site:
+        header.append("At this site")
+        rows = [[*row, standing(bundle, row[0])] for row in rows]
     console.say()
-    console.show_table(
-        ("Class", "Records", "Made of"),
-        [(name, records[name], ", ".join(own)) for name, own in result.made_of.items()],
-    )
+    console.show_table(header, rows)
 
 
 def _show_pairs(result: "Merge") -> None:

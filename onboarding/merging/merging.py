@@ -63,8 +63,9 @@ def merge_bundles(
             )
     if len(parents) == 1:
         finding = f"Nothing to merge: {parents[0].name} already holds all that the bundles do."
-        private = parents[0].bundle.history.site_private and not site
-        warnings = [f"{parents[0].name} is site-private."] * private
+        warnings = _of_private(given, offer=True)
+        if parents[0].bundle.history.site_private:  # it is given back whole
+            warnings = [] if site else [f"{parents[0].name} is site-private."]
         return Merge(parents[0].bundle, finding, [], {}, warnings)
 
     doing("merging")

@@ -1,4 +1,4 @@
-"""What `onboard` and `inspect` say of a plant's months. The records are synthetic."""
+"""What `onboard`, `inspect` and `merge` say of a plant's months. The records are synthetic."""
 
 import json
 import shlex
@@ -109,6 +109,24 @@ def test_inspect_shows_where_each_class_stands_and_each_pool(cli):
     cli("rename", "4.bundle", "new-1=crack")
     found = summary(cli, "inspect", "named.bundle")
     assert (found["to_drop"], found["pools"][1]["added"]) == ([], ["crack"])
+
+
+def test_a_merge_keeps_the_site_or_says_that_it_did_not(cli):
+    POOL.to_csv("theirs.csv", index=False)
+    plant(5, [40, 0, 0, 0]).to_csv("ours.csv", index=False)
+    for name in ("theirs", "ours"):
+        outputs = ("--out", f"{name}.bundle", "--share", f"from-{name}.bundle")
+        cli("onboard", "base.bundle", f"{name}.csv", "--label", "label", *outputs)
+    assert cli("merge", "from-ours.bundle", "from-theirs.bundle").err == ""
+    done = cli("merge", "fleet.bundle", "--site", "ours.bundle", "--out", "next.bundle")
+    assert done.err == "" and "keep it here" in done.out
+    assert "crack 10 'crack' of fleet.bundle known only from elsewhere" in " ".join(
+        done.out.split()
+    )
+    said = latejoin.load("next.bundle").predict(POOL)
+    assert set(said.prediction[said.confirmed]) == {"good"} and "crack" in set(said.prediction)
+    for slip in (["fleet.bundle", "ours.bundle"], ["ours.bundle", "--site", "fleet.bundle"]):
+        assert "name it with --site" in cli("merge", *slip, "--out", "next.bundle").err
 
 
 def test_inspect_gives_doubts_as_text(cli):
