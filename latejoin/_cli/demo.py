@@ -36,12 +36,11 @@ def demo(
 
     Example: `latejoin demo --data digits`
     """
-    from latejoin._cli.demo_plant import HEALTHY, mostly_healthy
+    from latejoin._cli.demo_plant import HEALTHY, synthetic_plants
     from latejoin._cli.demo_site import LateSite
     from latejoin._federating import run_federation
     from latejoin_core.evaluation.datasets import deal, open_dataset, roomy_shares
     from latejoin_core.evaluation.partitions import repartitioned
-    from latejoin_core.evaluation.shifting import with_differing_sites
     from latejoin_core.session.federation import Federation, read_sites
     from latejoin_core.settings import Settings, split_list
     from latejoin_core.tables import write_csv
@@ -49,14 +48,12 @@ def demo(
     settings = Settings.parse(options.gather_settings(None, assignments, method=method, seed=seed))
     dataset = open_dataset(data, label, split_list(late), ignore or ())
     if dataset.synthetic:
-        split = mostly_healthy(dataset, settings.seed)
+        split = synthetic_plants(dataset.late, by, settings.seed)
     else:
         split = deal(dataset, roomy_shares(dataset), settings.seed)
+        split = repartitioned(split, dataset.label, by, settings.seed)
     healthy = HEALTHY if dataset.synthetic and HEALTHY not in dataset.late else None
     settings = settings.updated({"healthy": settings.healthy or healthy})
-    split = repartitioned(split, dataset.label, by, settings.seed)
-    if dataset.synthetic:
-        split = with_differing_sites(dataset, split, settings.seed)
     frames = {**split.sites, "pool": split.pool.drop(columns=dataset.label), "test": split.test}
     paths = {name: out / f"{name}.csv" for name in frames}
     late_site = LateSite(str(out), dataset.title, dataset.synthetic, dataset.label, seed or 0)

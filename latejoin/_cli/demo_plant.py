@@ -2,17 +2,48 @@
 
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
+
 from latejoin_core.evaluation.datasets import Dataset, Shares, Split, deal, welds
+from latejoin_core.evaluation.partitions import repartitioned
+from latejoin_core.randomness import stream
 
 HEALTHY = "new-clean"  # a new tool on a clean surface
 HEALTHY_RECORDS, KNOWN_FAULT, NEW_FAULT = 150, 2, 6  # of each class, in the late plant's pool
-SHARES = Shares(site=6, pool_old=HEALTHY_RECORDS, pool_new=NEW_FAULT, test=10)
+FEATURES = 40
+SHARES = Shares(site=12, pool_old=HEALTHY_RECORDS, pool_new=NEW_FAULT, test=10)
+# How far a site is from the nominal machine. The late one is far enough for onboarding to ask.
+ESTABLISHED, LATE = 0.5, 1.6
+# Times that: of the differences between classes, and in each feature's deviation within a class.
+MACHINE, SENSOR, CLASS = 0.3, 1.0, 0.2
 
 
-def mostly_healthy(data: Dataset, seed: int) -> Split:
-    """`data` is the synthetic welds, and says which classes are late."""
-    plenty = welds(3 * SHARES.site + SHARES.pool_old + SHARES.test).table
-    split = deal(replace(data, table=plenty), SHARES, seed)
+def synthetic_plants(late: tuple[str, ...], by: str, seed: int) -> Split:
+    """Welds, of which only the late plant has the classes `late`."""
+    data = replace(welds(3 * SHARES.site + SHARES.pool_old + SHARES.test, FEATURES), late=late)
+    split = repartitioned(deal(data, SHARES, seed), data.label, by, seed)
     labels = split.pool[data.label]
-    kept = labels.isin([HEALTHY, *data.late]) | (labels.groupby(labels).cumcount() < KNOWN_FAULT)
-    return replace(split, pool=split.pool[kept].reset_index(drop=True))
+    kept = labels.isin([HEALTHY, *late]) | (labels.groupby(labels).cumcount() < KNOWN_FAULT)
+    split = replace(split, pool=split.pool[kept].reset_index(drop=True))
+    return _with_differing_sites(data, split, seed)
+
+
+def _with_differing_sites(data: Dataset, split: Split, seed: int) -> Split:
+    """Each site's machine runs otherwise, its sensors read off, and so does each condition."""
+    features = data.table.select_dtypes("number").columns
+    grouped = data.table.groupby(data.label)[features]
+    deviations, classes = grouped.std().mean().to_numpy(), list(grouped.groups)
+    contrasts = (grouped.mean() - data.table[features].mean()).to_numpy() / deviations
+
+    def moved(table: pd.DataFrame, site: str, distance: float) -> pd.DataFrame:
+        random = stream(seed, "synthetic site", site)
+        offsets = MACHINE * random.normal(size=len(classes)) @ contrasts
+        offsets += SENSOR * random.normal(size=len(features))
+        offsets = offsets + CLASS * random.normal(size=(len(classes), len(features)))
+        own = offsets[pd.Index(classes).get_indexer(table[data.label])] * distance * deviations
+        shifted = np.round(table[features] + own, 4)
+        return pd.concat([table.drop(columns=features), shifted], axis=1)
+
+    sites = {name: moved(table, name, ESTABLISHED) for name, table in split.sites.items()}
+    return Split(sites, moved(split.pool, "late", LATE), moved(split.test, "late", LATE))

@@ -26,13 +26,13 @@ class Dataset:
     synthetic: bool = False
 
 
-def welds(each: int = 30) -> Dataset:
+def welds(each: int = 30, features: int = 252) -> Dataset:
     """Synthetic records in the shape of the paper's: 9 classes of 30, with 252 features.
 
     Tool and surface each move a few hidden factors, which every feature mixes. A damaged tool
     resembles a worn one, so fine-tuning on it forgets. No real weld is behind any number.
     """
-    random, factors, features = stream(0, "welds"), 14, 252
+    random, factors = stream(0, "welds"), 14
     axes = np.linalg.qr(random.normal(size=(factors, factors)))[0]
     tools = np.array([np.zeros(factors), 5.0 * axes[0], 7.0 * axes[0] + 7.5 * axes[1]])
     surfaces = 4.2 * axes[2:5]
@@ -42,7 +42,7 @@ def welds(each: int = 30) -> Dataset:
     values = hidden @ random.normal(size=(factors, features))
     values += 2.5 * random.normal(size=values.shape)
     values = (values + random.uniform(40, 120, features)) * 10 ** random.uniform(-1, 1, features)
-    signals = product(("power", "force", "displacement", "sound"), range(1, 64))
+    signals = product(("power", "force", "displacement", "sound"), range(1, features // 4 + 1))
     table = pd.DataFrame(values.round(4), columns=[f"{name}_{n:02}" for name, n in signals])
     labels = [f"{TOOLS[tool]}-{SURFACES[surface]}" for tool, surface in conditions]
     names = [f"synthetic-{number:03}" for number in random.permutation(len(table)) + 1]
