@@ -13,9 +13,7 @@ import latejoin
 from latejoin_core.tables import read_table
 
 DOCS = Path(__file__).parents[1] / "docs"
-STEP = re.compile(
-    r"^```console\n\$ (.*?)\n(.*?)^```|^\| (synthetic-\d+) \| ([^|]+) \|$", re.S | re.M
-)
+STEP = re.compile(r"^```console\n\$ (.*?)\n(.*?)^```|^\| `([^`|.]+)` \| ([^|]+) \|$", re.S | re.M)
 
 
 def missing_line(promised, printed):
@@ -38,11 +36,11 @@ def test_a_promise_must_be_printed_whole_and_in_order():
 def test_from_three_spreadsheets_to_a_deployed_model(cli, tmp_path):
     shutil.copytree(DOCS / "tutorial", tmp_path, dirs_exist_ok=True)
     page, ran = (DOCS / "tutorial.md").read_text(encoding="utf-8"), []
-    for command, promised, reading, label in STEP.findall(page):
-        if reading:
-            sheet = pd.read_csv("questions.csv", dtype=str, index_col="reading")
-            sheet.loc[reading, "answer"] = label
-            sheet.to_csv("questions.csv")
+    for command, promised, guess, label in STEP.findall(page):
+        if guess:
+            sheet = pd.read_csv("questions.csv", dtype=str)
+            sheet.loc[sheet.guess.tolist().index(guess), "answer"] = label
+            sheet.to_csv("questions.csv", index=False)
             continue
         program, *arguments = shlex.split(command)
         finished = cli(*arguments)
@@ -60,6 +58,6 @@ def test_from_three_spreadsheets_to_a_deployed_model(cli, tmp_path):
     (predicted,) = model.run(["prediction"], {features.name: values})
     assert list(predicted) == list(bundle.predict("today.csv").prediction)
     inspected = pd.read_csv("inspected.csv")
-    assert list(latejoin.load("fleet.bundle").predict(inspected).prediction) == list(
+    assert list(latejoin.load("pumps-2.bundle").predict(inspected).prediction) == list(
         inspected.condition
     )

@@ -11,7 +11,7 @@ from latejoin_core.randomness import stream
 
 HEALTHY = "new-clean"  # a new tool on a clean surface
 HEALTHY_RECORDS, KNOWN_FAULT, NEW_FAULT = 150, 2, 6  # of each class, in the late plant's pool
-FEATURES = 40
+FEATURES, APART = 40, 2.5  # the classes are easier to tell apart than in the study
 SHARES = Shares(site=12, pool_old=HEALTHY_RECORDS, pool_new=NEW_FAULT, test=10)
 # How far a site is from the nominal machine. The late one is far enough for onboarding to ask.
 ESTABLISHED, LATE = 0.5, 1.6
@@ -21,7 +21,9 @@ MACHINE, SENSOR, CLASS = 0.3, 1.0, 0.2
 
 def synthetic_plants(late: tuple[str, ...], by: str, seed: int) -> Split:
     """Welds, of which only the late plant has the classes `late`."""
-    data = replace(welds(3 * SHARES.site + SHARES.pool_old + SHARES.test, FEATURES), late=late)
+    data = replace(
+        welds(3 * SHARES.site + SHARES.pool_old + SHARES.test, FEATURES, APART), late=late
+    )
     split = repartitioned(deal(data, SHARES, seed), data.label, by, seed)
     labels = split.pool[data.label]
     kept = labels.isin([HEALTHY, *late]) | (labels.groupby(labels).cumcount() < KNOWN_FAULT)

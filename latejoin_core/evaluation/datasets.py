@@ -26,11 +26,12 @@ class Dataset:
     synthetic: bool = False
 
 
-def welds(each: int = 30, features: int = 252) -> Dataset:
+def welds(each: int = 30, features: int = 252, apart: float = 1.0) -> Dataset:
     """Synthetic records in the shape of the paper's: 9 classes of 30, with 252 features.
 
     Tool and surface each move a few hidden factors, which every feature mixes. A damaged tool
     resembles a worn one, so fine-tuning on it forgets. No real weld is behind any number.
+    `apart` multiplies the distances between the classes.
     """
     random, factors = stream(0, "welds"), 14
     axes = np.linalg.qr(random.normal(size=(factors, factors)))[0]
@@ -38,7 +39,7 @@ def welds(each: int = 30, features: int = 252) -> Dataset:
     surfaces = 4.2 * axes[2:5]
     conditions = list(product(range(3), range(3)))
     centres = np.repeat([tools[tool] + surfaces[surface] for tool, surface in conditions], each, 0)
-    hidden = centres + random.normal(size=centres.shape)
+    hidden = apart * centres + random.normal(size=centres.shape)
     values = hidden @ random.normal(size=(factors, features))
     values += 2.5 * random.normal(size=values.shape)
     values = (values + random.uniform(40, 120, features)) * 10 ** random.uniform(-1, 1, features)
