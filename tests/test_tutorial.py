@@ -14,6 +14,7 @@ from latejoin_core.tables import read_table
 
 DOCS = Path(__file__).parents[1] / "docs"
 STEP = re.compile(r"^```console\n\$ (.*?)\n(.*?)^```|^\| `([^`|.]+)` \| ([^|]+) \|$", re.S | re.M)
+ANNOUNCED = re.compile("warning: (plant-c.csv: read as Windows-1252|The bundle is site-private)")
 
 
 def missing_line(promised, printed):
@@ -45,9 +46,7 @@ def test_from_three_spreadsheets_to_a_deployed_model(cli, tmp_path):
         program, *arguments = shlex.split(command)
         finished = cli(*arguments)
         assert (program, finished.status) == ("latejoin", 0), finished.err
-        assert "warning" not in finished.err.replace(
-            "warning: plant-c.csv: read as Windows-1252", ""
-        )
+        assert "warning" not in ANNOUNCED.sub("", finished.err)
         assert missing_line(promised, finished.out) is None, finished.out
         ran.append(command)
     assert len(ran) == page.count("$ latejoin") == 10

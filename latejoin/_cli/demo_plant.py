@@ -10,11 +10,10 @@ from latejoin_core.evaluation.partitions import repartitioned
 from latejoin_core.randomness import stream
 
 HEALTHY = "new-clean"  # a new tool on a clean surface
-HEALTHY_RECORDS, KNOWN_FAULT, NEW_FAULT = 150, 2, 6  # of each class, in the late plant's pool
+HEALTHY_RECORDS, KNOWN_FAULT, NEW_FAULT = 200, 2, 6  # of each class, in the late plant's pool
 FEATURES, APART = 40, 2.5  # the classes are easier to tell apart than in the study
 SHARES = Shares(site=12, pool_old=HEALTHY_RECORDS, pool_new=NEW_FAULT, test=10)
-# How far a site is from the nominal machine. The late one is far enough for onboarding to ask.
-ESTABLISHED, LATE = 0.5, 1.6
+DISTANCE = 0.5  # of each site from the nominal machine
 # Times that: of the differences between classes, and in each feature's deviation within a class.
 MACHINE, SENSOR, CLASS = 0.3, 1.0, 0.2
 
@@ -38,14 +37,14 @@ def _with_differing_sites(data: Dataset, split: Split, seed: int) -> Split:
     deviations, classes = grouped.std().mean().to_numpy(), list(grouped.groups)
     contrasts = (grouped.mean() - data.table[features].mean()).to_numpy() / deviations
 
-    def moved(table: pd.DataFrame, site: str, distance: float) -> pd.DataFrame:
+    def moved(table: pd.DataFrame, site: str) -> pd.DataFrame:
         random = stream(seed, "synthetic site", site)
         offsets = MACHINE * random.normal(size=len(classes)) @ contrasts
         offsets += SENSOR * random.normal(size=len(features))
         offsets = offsets + CLASS * random.normal(size=(len(classes), len(features)))
-        own = offsets[pd.Index(classes).get_indexer(table[data.label])] * distance * deviations
+        own = offsets[pd.Index(classes).get_indexer(table[data.label])] * DISTANCE * deviations
         shifted = np.round(table[features] + own, 4)
         return pd.concat([table.drop(columns=features), shifted], axis=1)
 
-    sites = {name: moved(table, name, ESTABLISHED) for name, table in split.sites.items()}
-    return Split(sites, moved(split.pool, "late", LATE), moved(split.test, "late", LATE))
+    sites = {name: moved(table, name) for name, table in split.sites.items()}
+    return Split(sites, moved(split.pool, "late"), moved(split.test, "late"))
