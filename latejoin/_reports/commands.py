@@ -31,9 +31,10 @@ class Files:
         return [self.out, self.report, self.sheet, self.questions, self.share]
 
     def command(self) -> str:
-        """This run, without its reports."""
+        """This run, without its list of every record."""
         asking = ["--questions", self.questions] if self.questions else []
         answering = [word for path in self.answers for word in ("--answers", path)]
+        asking += ["--report", self.report] if self.report else []
         asking += ["--share", self.share] if self.share else []
         return _latejoin(
             "onboard", self.base, self.pool, *self.options, *answering, *asking, "--out", self.out

@@ -107,8 +107,8 @@ def test_without_labels_it_claims_no_accuracy(base, pool, cli, shown):
     page = shown("r.html")
     assert page.each("h1") == [summary["finding"].removesuffix(".")]
     assert len(summary["warnings"]) >= 2
-    *warnings, private = page.each(".warning")
-    assert warnings == [f"Warning: {text}" for text in summary["warnings"]]
+    assert page.each(".warning") == [f"Warning: {text}" for text in summary["warnings"]]
+    private = page.each(".notice")[-1]
     assert (
         private.startswith("Keep the bundle") and latejoin.load("site.bundle").history.site_private
     )
