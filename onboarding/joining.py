@@ -25,8 +25,8 @@ from onboarding.expansion.memory import Memory, choose_memory, training_rows
 from onboarding.fleet.summarizing import Contribution
 from onboarding.methods import onboarder_of
 from onboarding.repeats import Start, start_of
-from onboarding.result import Onboarding
-from onboarding.review.answers import Agreement, agreement
+from onboarding.result import Onboarding, described_groups
+from onboarding.review.answers import agreement
 from onboarding.review.asking import choose_questions
 from onboarding.review.evidence import Evidence
 from onboarding.review.finding import alarms_of, finding_of
@@ -82,9 +82,7 @@ def onboard_table(
     said, told = grown.judge_inputs(evidence.inputs), evidence.given >= 0
     questions = choose_questions(grown, evidence.inputs, said, told, evidence.verdicts)
     trust = trust_in(evidence, said, reference, start)
-    agreed = agreement(base, pool, guesses) or Agreement(
-        trust.right, trust.answers, on_sheets=False
-    )
+    trust = replace(trust, on_sheets=agreement(base, pool, guesses))
     doubts = [*trust.doubts, *forgetting(evidence.model, grown)]
     evidence = replace(evidence, questions=tuple(questions), doubts=[*evidence.doubts, *doubts])
     alarms = alarms_of(evidence, grown, said) if grown.healthy else None
@@ -104,11 +102,16 @@ def onboard_table(
             details=_details(evidence, memory, trust, trained=bool(configuration)),
             site_private=evidence.visited or evidence.aligned or _reveals_a_record(evidence),
         ).history
-        history = with_pool_recorded(history, evidence, start.blank.fingerprint, trust, agreed)
+        history = with_pool_recorded(history, evidence, start.blank.fingerprint, trust)
         bundle = Bundle(grown, history, sources)
     warnings = [*pool.warnings, *forgotten_labels(pool), *renamings, *evidence.warnings, *doubts]
     warnings += [*start.warnings, *unsupported_warnings(bundle.history)]
-    return Onboarding.of(bundle, finding, warnings, evidence, memory, trust, agreed, alarms)
+    groups, undecided = described_groups(evidence)
+    asked = [int(evidence.rows[question.record]) for question in questions]
+    name = memory.name if memory else None
+    return Onboarding(
+        bundle, finding, groups, warnings, evidence, name, undecided, asked, trust, alarms
+    )
 
 
 def _site_settings(shared: Settings, given: Mapping[str, object]) -> Settings:

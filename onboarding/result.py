@@ -1,7 +1,7 @@
 """What `onboard` returns."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -9,9 +9,7 @@ import pandas as pd
 from latejoin_core.errors import warn
 from latejoin_core.storage.bundle import Bundle
 from onboarding.discovery.groups import Group, describe_group
-from onboarding.expansion.memory import Memory
 from onboarding.merging.sharing import shared
-from onboarding.review.answers import Agreement
 from onboarding.review.evidence import Evidence
 from onboarding.review.finding import Alarms
 from onboarding.review.sheet import review_sheet
@@ -31,49 +29,7 @@ class Onboarding:
     undecided: list[Group]  # neither opened nor matched
     questions: list[int]  # pool positions, the most useful first
     _trust: Trust = field(repr=False)
-    _agreement: Agreement = field(repr=False)
     _alarms: Alarms | None = field(repr=False)  # None unless a class is the healthy one
-
-    @classmethod
-    def of(
-        cls,
-        bundle: Bundle,
-        finding: str,
-        warnings: list[str],
-        evidence: Evidence,
-        memory: Memory | None,
-        trust: Trust,
-        agreed: Agreement,
-        alarms: Alarms | None,
-    ) -> "Onboarding":
-        usable, model = evidence.pool.take(evidence.pool.usable), evidence.model
-
-        def described(members: np.ndarray, name: str, stability: float | None) -> Group:
-            inputs, labels = evidence.inputs, evidence.labels
-            return describe_group(model, usable, inputs, labels, members, name, stability)
-
-        named = enumerate(zip(evidence.groups, evidence.found.stability, strict=True))
-        groups = [
-            described(np.flatnonzero(evidence.labels == len(model.classes) + at), *about)
-            for at, about in named
-        ]
-        waiting = [each.members for each in evidence.verdicts if each.kind == "undecided"]
-        undecided = [described(own, f"undecided-{n}", None) for n, own in enumerate(waiting, 1)]
-        questions = [int(evidence.rows[question.record]) for question in evidence.questions]
-        name = memory.name if memory else None
-        return cls(
-            bundle,
-            finding,
-            groups,
-            warnings,
-            evidence,
-            name,
-            undecided,
-            questions,
-            trust,
-            agreed,
-            alarms,
-        )
 
     @property
     def enough(self) -> bool:
@@ -98,3 +54,15 @@ class Onboarding:
     def assignments(self) -> pd.DataFrame:
         """Each record's group, scores and features. Fill in some of `label`, and onboard it."""
         return review_sheet(self._evidence)
+
+
+def described_groups(evidence: Evidence) -> tuple[list[Group], list[Group]]:
+    """Those that opened a class, and the undecided ones."""
+    usable, model = evidence.pool.take(evidence.pool.usable), evidence.model
+    described = partial(describe_group, model, usable, evidence.inputs, evidence.labels)
+    named = enumerate(
+        zip(evidence.groups, evidence.found.stability, strict=True), len(model.classes)
+    )
+    groups = [described(np.flatnonzero(evidence.labels == at), *about) for at, about in named]
+    waiting = [each.members for each in evidence.verdicts if each.kind == "undecided"]
+    return groups, [described(own, f"undecided-{n}", None) for n, own in enumerate(waiting, 1)]

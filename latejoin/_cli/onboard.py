@@ -179,10 +179,11 @@ def summary_of(result: "Onboarding", files: Files) -> dict[str, object]:
 
 
 def trust_of(result: "Onboarding") -> dict[str, object]:
+    right, guesses = result._trust.agreement
     return {
         "answers": result._trust.answers,
-        "guesses": result._agreement.guesses,
-        "right": result._agreement.right,
+        "guesses": guesses,
+        "right": right,
         "accuracy": TrustWords.of(result).interval,
         "enough": result.enough,
     }

@@ -72,7 +72,9 @@ def _faults(result: Onboarding) -> list[tuple[str, str, int]]:
 
     names = sorted(alarms.classes, key=new.__contains__)
     rows = [(name, standing(name), alarms.classes[name]) for name in names]
-    rows.append(("Undecided", "Unfamiliar, and in a group that only a label can settle", alarms.undecided))
+    rows.append(
+        ("Undecided", "Unfamiliar, and in a group that only a label can settle", alarms.undecided)
+    )
     rows.append(("Strange", "Unlike anything known, and in no group", len(alarms.strange)))
     return [row for row in rows if row[-1]]
 

@@ -21,8 +21,8 @@ class TrustWords:
 
     @classmethod
     def of(cls, result: "Onboarding") -> "TrustWords":
-        agreed, answers = result._agreement, result._trust.answers
-        tally = f"{agreed.right:,} of {agreed.guesses:,}"
+        (right, guesses), answers = result._trust.agreement, result._trust.answers
+        tally = f"{right:,} of {guesses:,}"
         if answers == len(result._evidence.labels):
             return cls(
                 f"Before it saw these labels, the model named {tally} records rightly.",
@@ -32,7 +32,7 @@ class TrustWords:
             )
         if not answers:
             return cls("", None, "No answer has checked these guesses yet.", "")
-        how = "" if agreed.on_sheets else ", each made without its own answer"
+        how = "" if result._trust.on_sheets else ", each made without its own answer"
         estimate = "That is too few answers to estimate the accuracy."
         if result.accuracy:
             estimate = (

@@ -30,15 +30,6 @@ DIGITS, WORDS = re.compile(r"\d"), re.compile(r"[^\W\d_]{3,}")
 MOST_RECORDS = 2000  # that show how widely the pool's records lie
 
 
-@dataclass(frozen=True)
-class Agreement:
-    """How many of our guesses the answers confirmed."""
-
-    right: int
-    guesses: int
-    on_sheets: bool  # or else each guess is made now, with its answer held out
-
-
 @dataclass(frozen=True, eq=False)
 class Answers:
     """The arrays have an entry for each record of the pool."""
@@ -98,8 +89,8 @@ def vetted(
     return Answers(typed, guesses, labels, insisted, held_back, warnings)
 
 
-def agreement(base: Bundle, pool: Table, guesses: np.ndarray | None) -> Agreement | None:
-    """Of the sheets' own guesses, if they have any. A group is right if its answer is new."""
+def agreement(base: Bundle, pool: Table, guesses: np.ndarray | None) -> tuple[int, int] | None:
+    """The sheets' guesses that were right, and all. A new group is right if its answer is new."""
     if guesses is None or pool.labels is None:
         return None
     known = {label_key(name) for name in base.classes if name not in base.history.unnamed}
@@ -109,7 +100,7 @@ def agreement(base: Bundle, pool: Table, guesses: np.ndarray | None) -> Agreemen
         answer == guess or (is_placeholder(guess) and answer not in known)
         for guess, answer in pairs
     )
-    return Agreement(right, len(rows), on_sheets=True) if len(rows) else None
+    return (right, len(rows)) if len(rows) else None
 
 
 def _no_name(key: str) -> str:

@@ -10,26 +10,19 @@ from latejoin_core.names import command_line, counted, quoted
 from latejoin_core.storage.history import Doubt, History, PoolRecord
 from latejoin_core.tables import Table
 from latejoin_core.tables.times import read_times
-from onboarding.review.answers import Agreement
 from onboarding.review.evidence import Evidence
 from onboarding.review.trust import Trust
 
 
 def with_pool_recorded(
-    history: History, evidence: Evidence, fingerprint: str, trust: Trust, agreed: Agreement
+    history: History, evidence: Evidence, fingerprint: str, trust: Trust
 ) -> History:
     """A pool that is read anew replaces its record, and new doubts replace the site's old ones."""
     pool, model = evidence.pool, evidence.model
     earlier = tuple(each for each in history.pools if each.fingerprint != fingerprint)
+    (right, guesses), added = trust.agreement, evidence.groups
     record = PoolRecord(
-        fingerprint,
-        pool.name,
-        _period(pool),
-        len(pool),
-        trust.answers,
-        agreed.right,
-        evidence.groups,
-        agreed.guesses,
+        fingerprint, pool.name, _period(pool), len(pool), trust.answers, right, added, guesses
     )
     if len(earlier) < len(history.pools) and not (trust.answers or evidence.groups):
         return replace(history, former_fit=None)

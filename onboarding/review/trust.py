@@ -37,6 +37,12 @@ class Trust:
     right: int = 0  # those that we guess without their label
     accuracy: tuple[float, float] | None = None  # the share of the pool that is named rightly
     enough: bool = False  # more answers are unlikely to pay
+    on_sheets: tuple[int, int] | None = None  # the sheets' own guesses: those confirmed, and all
+
+    @property
+    def agreement(self) -> tuple[int, int]:
+        """The guesses that were right, and all of them, as the user can best check it."""
+        return self.on_sheets or (self.right, self.answers)
 
     @property
     def settles(self) -> bool:
