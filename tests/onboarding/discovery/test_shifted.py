@@ -1,5 +1,7 @@
 """A late site that differs, on synthetic sites whose truth is known."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -127,12 +129,15 @@ def test_questions_cover_every_condition_and_never_repeat(base, pool):
 
 
 def test_a_wrong_answer_is_pointed_out_and_costs_little(base, pool):
-    asked = onboard(base, pool).questions
-    slip = next(row for row in asked if pool.label[row] == "a")
-    result = answered(base, pool, asked, b=slip)
-    assert [each.record for each in result._evidence.found.disputes] == [slip]
-    assert any("labelled 'b', but looks like 'a'" in text for text in result.warnings)
-    assert accuracy(result.bundle, "abcdefx") > 0.97
+    asked, likelier = onboard(base, pool).questions, []
+    for slip in (row for row in asked if pool.label[row] == "a"):
+        result = answered(base, pool, asked, b=slip)
+        assert [each.record for each in result._evidence.found.disputes] == [slip]
+        likelier += re.findall(r"labelled 'b', but looks like (.*?)\.", " ".join(result.warnings))
+        assert [group.name for group in result.groups] == ["x"]
+        assert accuracy(result.bundle, "abcdefx") > 0.97
+    # A slip on the most typical record can take so much of its class along that it is undecided.
+    assert {"'a'"} <= set(likelier) <= {"'a'", "another condition"}
 
 
 @pytest.mark.slow

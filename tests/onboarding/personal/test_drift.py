@@ -105,6 +105,7 @@ def test_the_command_finds_the_references_labels(cli, base, plant, reference):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*sensor drift")
 def test_drifted_gas_sensors(shared_data):
     """One reference of five records a class is a matter of luck, so accuracy is that of three."""
     gas = batches(shared_data)
