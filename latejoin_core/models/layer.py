@@ -9,7 +9,7 @@ R is the scatter of this site's displacements. With ρ a record's squared distan
 look over what is typical of that look, and D squared distances in the fleet's metric, the layer
 claims the record if
 
-    (ν + D to that look) · √(max(ρ, 1) / REACH)  <  ν + D to the fleet's nearest centre
+    (ν + D to that look) · √(max(ρ, 1) / reach)  <  ν + D to the fleet's nearest centre
 
 A look that no label confirms has a reach of 1, and until one does the fleet stays as it is. It
 also stays so at a site like the federation's, where only a look that lies off its centre has a say.
@@ -42,7 +42,8 @@ from latejoin_core.models.site_variation import (
 )
 from latejoin_core.models.symmetric import add_products, floored_diagonal
 
-REACH = 2.5  # times a look's typical squared distance: where its claim is as good as the fleet's
+# Times a look's typical squared distance: where its claim is as good as the fleet's.
+REACH, FAULT_REACH = 2.5, 4.0
 PRIOR_RECORDS = 40  # the least that W weighs in S. With more records here, it weighs as they do
 SECOND_LOOK = 1.25  # times further the fleet's centre counts, once its class has a look here
 # Where sites differ, a site also drifts: later records lie this many times further out than the
@@ -228,7 +229,10 @@ class Layer:
 
     @cached_property
     def _reach(self) -> np.ndarray:
-        return np.where(self.site.looks.confirmed, REACH, 1.0)[self.speaking]
+        """The healthy class's is shorter, since a fault that it claims raises no alarm."""
+        looks = self.site.looks
+        confirmed = np.where(looks.classes == self.healthy, REACH, FAULT_REACH)
+        return np.where(looks.confirmed, confirmed, 1.0)[self.speaking]
 
     def _claims(self, inputs: np.ndarray) -> tuple[Claims, np.ndarray]:
         """Also the log of ν + the squared distance to each look that speaks."""
