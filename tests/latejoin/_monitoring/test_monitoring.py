@@ -124,9 +124,8 @@ def test_a_sites_labels_confirm_an_alarm_and_set_what_is_usual(bundle):
         table = pump(*stretches, spread=spread)
         return table.assign(vibration=table.vibration - 4)
 
-    site = latejoin.onboard(
-        bundle, here(("good", 60), ("worn", 40), spread=1), label="label"
-    ).bundle
+    labelled = here(("good", 60), ("worn", 40), spread=1)
+    site = latejoin.onboard(bundle, labelled, label="label").bundle
     log = here(("worn", 15), ("good", 15), ("loose", 15), ("good", 15), ("odd", 15), spread=0.3)
     alarms = latejoin.monitor(site, log).alarms
     assert alarms.condition.tolist() == ["worn", "loose", "unfamiliar"]
