@@ -105,8 +105,9 @@ def demo(
 
     labelled = ["--label", dataset.label]
     flags = {"method": method, "set": assignments, "ignore": ignore, "seed": seed}
-    flags |= {"healthy": settings.healthy}
-    chosen = options.as_words(flags | {"engine": None if engine == "ray" else engine})
+    chosen = options.as_words(
+        {**flags, "healthy": settings.healthy, "engine": None if engine == "ray" else engine}
+    )
     federating = ["latejoin", "federate", *site_files, *labelled, "--out", first.base, *chosen]
     evaluating = ["latejoin", "evaluate", second.out, paths["test"], *labelled]
     tell("")
