@@ -20,7 +20,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 import latejoin
 from benchmarks.datasets import DATASETS, LARGE_DATASETS, TRACKS, Dataset, split
 from benchmarks.field import LARGE, accuracy
-from benchmarks.pages import DOCS, fill, markdown
+from benchmarks.pages import markdown
 from benchmarks.scoreboard import EVERY_RELEASE, Row, discover, federate, figures
 from latejoin_core.methods.adaptive import Adaptive
 from latejoin_core.models.centres import Gaussians
@@ -91,7 +91,6 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
     parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS)
     parser.add_argument("--jobs", type=int, default=-1)
-    parser.add_argument("--docs", action="store_true", help="also rewrite docs/accuracy.md")
     chosen = parser.parse_args()
     for part in chosen.parts:
         datasets = {name: source(chosen.folder) for name, source in PARTS[part][1].items()}
@@ -102,8 +101,6 @@ def main() -> None:
         )
         table = summary(part, pd.DataFrame([row for rows in runs for row in rows]))
         print(f"{part}\n{table}\n", flush=True)
-        if chosen.docs:
-            fill(DOCS / "accuracy.md", {part: table})
 
 
 if __name__ == "__main__":

@@ -154,11 +154,8 @@ def main() -> None:
         )
         table = summary(pd.DataFrame(runs))
         print(f"{trial}\n{table}\n", flush=True)
-        if chosen.docs:
-            fill(
-                DOCS / "accuracy.md",
-                {trial: table if trial == "site" else means(pd.DataFrame(runs))},
-            )
+        if chosen.docs and trial == "site":
+            fill(DOCS / "accuracy.md", {trial: table})
 
 
 if __name__ == "__main__":

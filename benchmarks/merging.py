@@ -1,4 +1,4 @@
-"""What merging costs, what a plant gains from another's discovery, and what later pools add.
+"""What merging costs, and what later pools add.
 
     python -m benchmarks.merging DATA_FOLDER [TRIAL ...]
 
@@ -113,35 +113,6 @@ class Fleet:
         return rows[: len(rows) - tested - tested // 4], rows[len(rows) - tested :]
 
 
-def gain(table: pd.DataFrame, seed: int) -> Row:
-    """Both plants have seen one new condition, and only the other plant a second."""
-    fleet = Fleet(table, seed)
-    case, (common, unseen) = fleet.case, fleet.case.new
-    base = federate(case, seed, statistics_only=True)
-    [ours], [theirs] = (
-        fleet.pools(fleet.here, fleet.sizes([common])),
-        fleet.pools(fleet.there, fleet.sizes(case.new)),
-    )
-    alone, other = labelled(base, ours, seed), labelled(base, theirs, seed)
-    union = latejoin.merge([alone, other]).bundle
-    back = labelled(union, ours, seed)
-    own_words = labelled(base, theirs, seed, **in_own_words(case, "b"))
-    similar = latejoin.merge([alone, own_words], "similar").made_of.get
-
-    def right(bundle: latejoin.Bundle) -> pd.Series:
-        return bundle.predict(case.test.drop(columns="label")).prediction == case.test.label
-
-    is_unseen, joined = case.test.label == unseen, len(similar(common) or similar("b0") or ()) == 2
-    return {
-        "own, alone": right(alone)[~is_unseen].mean(),
-        "own, merged": right(union)[~is_unseen].mean(),
-        "own, aligned": right(back)[~is_unseen].mean(),
-        "other's, merged": right(union)[is_unseen].mean(),
-        "other's, aligned": right(back)[is_unseen].mean(),
-        "matched": float(joined and len(similar("b1") or ()) == 1),
-    }
-
-
 def pools(table: pd.DataFrame, seed: int) -> Row:
     """One site's pools in the order of its rows. Only the first has labels."""
     fleet = Fleet(table, seed)
@@ -167,7 +138,6 @@ def pools(table: pd.DataFrame, seed: int) -> Row:
 TRIALS: dict[str, tuple[Callable[[Any, int], Row], dict[str, Callable[[Path], Any]]]] = {
     "merged": (merged, DATASETS),
     "withheld": (withheld, DATASETS),
-    "gain": (gain, MANY_SITES),
     "pools": (pools, MANY_SITES),
 }
 
@@ -187,7 +157,7 @@ def main() -> None:
             data = source(chosen.folder)
             runs += [{"Data": title, "seed": seed, **trial(data, seed)} for seed in chosen.seeds]
         print(f"{name}\n{summary(pd.DataFrame(runs))}\n", flush=True)
-        if chosen.docs:
+        if chosen.docs and name != "withheld":
             fill(DOCS / "accuracy.md", {f"merging-{name}": means(pd.DataFrame(runs))})
 
 

@@ -18,7 +18,17 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 import latejoin
-from benchmarks.datasets import LARGE_DATASETS, SEEDS, SITES, Dataset, Split
+from benchmarks.datasets import (
+    DATASETS,
+    FURTHER_DATASETS,
+    LARGE_DATASETS,
+    SEEDS,
+    SITES,
+    TRACKS,
+    Dataset,
+    Split,
+    split,
+)
 from benchmarks.field import accuracy, means, summary
 from benchmarks.pages import DOCS, fill
 from benchmarks.scoreboard import Row, discover
@@ -183,7 +193,15 @@ def fleet(table: pd.DataFrame, seed: int, federate: Federate) -> Row:
 
 
 def trust(table: pd.DataFrame, seed: int, federate: Federate) -> Row:
-    case = split_by_site(table, seed)
+    return _until_enough(split_by_site(table, seed), seed, federate)
+
+
+def unseen(data: Dataset, seed: int, federate: Federate) -> Row:
+    """`trust` on data sets that had no part in its weights."""
+    return _until_enough(split(data, TRACKS["few"], seed), seed, federate)
+
+
+def _until_enough(case: Split, seed: int, federate: Federate) -> Row:
     rounds = enumerate(_rounds(federate(case.sites), case.pool, seed))
     result, answers = next(each for turn, each in rounds if each[0].enough or turn == MOST_ROUNDS)
     right, (low, high) = _judged(result.bundle, case.pool).right.mean(), result.accuracy or (0, 1)
@@ -237,11 +255,13 @@ def years(data: Dataset, seed: int, federate: Federate) -> Row:
 
 
 LONG = {name: LARGE_DATASETS[name] for name in ("plant", "bean", "pump", "satellite")}
+UNSEEN = FURTHER_DATASETS | {n: read for n, read in LARGE_DATASETS.items() if n not in DATASETS}
 TRIALS: dict[str, tuple[Callable[[Any, int, Federate], Row], dict[str, Callable[[Path], Any]]]] = {
     "start": (start, SITED),
     "life": (life, SITED),
     "fleet": (fleet, {name: read for name, read in SITED.items() if name != "hydraulic"}),
     "trust": (trust, SITED),
+    "unseen": (unseen, UNSEEN),
     "rare": (rare, LARGE_DATASETS),
     "years": (years, LONG),
 }

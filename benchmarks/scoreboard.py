@@ -1,6 +1,6 @@
 """Accuracy of the whole job on public data, through the public interface alone.
 
-    python -m benchmarks.scoreboard DATA_FOLDER                  # every track, both methods
+    python -m benchmarks.scoreboard DATA_FOLDER                  # every track
     python -m benchmarks.scoreboard DATA_FOLDER --part ablation  # or `chain`, or `narrow`
 
 docs/accuracy.md defines the figures. No label of a pool reaches the product unless a row says so.
@@ -173,15 +173,15 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--part", choices=PARTS, default="tracks")
     parser.add_argument("--track", nargs="+", choices=TRACKS, default=list(TRACKS))
-    parser.add_argument("--method", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument("--method", nargs="+", choices=METHODS, default=METHODS[:1])
     parser.add_argument("--data", nargs="+", choices=known, default=list(DATASETS))
     parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS)
     parser.add_argument("--by-data", action="store_true", help="a row for each data set")
     parser.add_argument("--docs", action="store_true", help="also rewrite docs/accuracy.md")
     chosen = parser.parse_args()
-    narrowing = ("track", "method", "data", "seeds", "by_data")
+    narrowing = ("part", "track", "method", "data", "seeds", "by_data")
     if chosen.docs and any(vars(chosen)[name] != parser.get_default(name) for name in narrowing):
-        parser.error("--docs goes with --part alone")
+        parser.error("--docs goes with no other option")
     datasets = {name: known[name](chosen.folder) for name in chosen.data}
     parts = Parallel(n_jobs=-1)(
         delayed(measure)(name, data, seed, chosen)
@@ -192,8 +192,6 @@ def main() -> None:
     by = ["Track", "Method"] if chosen.part == "tracks" else ["Case"]
     tables = {chosen.part: summary(runs, [*by, "Data"] if chosen.by_data else by)}
     print(tables[chosen.part])
-    if chosen.docs and chosen.part == "tracks":
-        tables["by-data"] = summary(runs.query("Track == '`few`' & Method == 'adaptive'"), ["Data"])
     if chosen.docs:
         fill(DOCS / "accuracy.md", tables)
 
