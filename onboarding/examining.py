@@ -24,7 +24,7 @@ from onboarding.personal.reference import reference_records
 from onboarding.repeats import Start, labelled_before
 from onboarding.review.evidence import Evidence
 from onboarding.site.building import with_site
-from onboarding.site.fitting import Records
+from onboarding.site.fitting import Shown
 from onboarding.units import unit_warnings
 
 VOUCHING = 3  # records for each look: more than one stray, and too few to outvote a person
@@ -69,7 +69,7 @@ def examine(before: Predictor, pool: Table, reference: Table | None, start: Star
     told = ~blank & (found.labels == given.labels)
     shown, undecided = _shown(model, found, told, foreign or not model.site.visits)
     shown[:count][start.repeats & ~told[:count] & (shown[:count] < known)] = UNASSIGNED
-    records = Records(inputs, shown, told, recordings, undecided)
+    records = Shown(inputs, shown, told, recordings, undecided)
     site, labels, earlier = model.site, records.labels.copy(), len(model.site.visits)
     if start.blank.fingerprint not in (visit.fingerprint for visit in site.visits):
         fresh = (shown >= known) | ~np.pad(labelled_before(start, usable), (0, len(extra.labels)))

@@ -22,7 +22,7 @@ from onboarding.examining import examine
 from onboarding.expansion.deferred import asks_for_network, network_holder, with_network
 from onboarding.expansion.forgetting import forgetting
 from onboarding.expansion.memory import Memory, choose_memory, training_rows
-from onboarding.fleet.summarizing import Contribution
+from onboarding.fleet.summarizing import Addition
 from onboarding.methods import onboarder_of
 from onboarding.repeats import Start, start_of
 from onboarding.result import Onboarding, described_groups
@@ -163,7 +163,7 @@ def _learned(parent: Bundle, start: Start, evidence: Evidence) -> tuple[Predicto
     if evidence.before.site.personal:  # the site's offset is from the centres before they moved
         unmoved = onboarder.restated(model, replace(model.site, personal=()), parent.sources)
         evidence = replace(evidence, model=unmoved)
-    pool = Contribution(
+    pool = Addition(
         start.blank, evidence.inputs, labels, start.hashes, names, evidence.offset, model.settings
     )
     return onboarder.learn(model, evidence.site, parent.sources, pool)

@@ -11,8 +11,9 @@ claims the record if
 
     (ν + D to that look) · √(max(ρ, 1) / reach)  <  ν + D to the fleet's nearest centre
 
-A look that no label confirms has a reach of 1, and until one does the fleet stays as it is. It
-also stays so at a site like the federation's, where only a look that lies off its centre has a say.
+A look that no label confirms has a reach of 1 or less. Until a label confirms one, the fleet judges
+the other records as it would anywhere. So it does at a site like the federation's, where only a
+look that lies off its centre has a say.
 """
 
 from dataclasses import dataclass, replace
@@ -43,7 +44,7 @@ from latejoin_core.models.site_variation import (
 from latejoin_core.models.symmetric import add_products, floored_diagonal
 
 # Times a look's typical squared distance: where its claim is as good as the fleet's.
-REACH, FAULT_REACH = 2.5, 4.0
+REACH, FAULT_REACH, UNDECIDED_REACH = 2.5, 4.0, 0.6
 PRIOR_RECORDS = 40  # the least that W weighs in S. With more records here, it weighs as they do
 SECOND_LOOK = 1.25  # times further the fleet's centre counts, once its class has a look here
 # Where sites differ, a site also drifts: later records lie this many times further out than the
@@ -147,9 +148,14 @@ class Layer:
 
     @cached_property
     def fleet(self) -> Gaussians:
+        """What judges the records that no look claims. Only a label moves it."""
+        return self._moved if self.site.looks.confirmed.any() else self.parts[Gaussians]
+
+    @cached_property
+    def _moved(self) -> Gaussians:
         """The classes that the fleet knows, as they may lie here."""
         centres, variation = self.parts[Gaussians], self.parts.get(SiteVariation)
-        if not (self.differs and self.site.looks.confirmed.any()):
+        if not self.differs:
             return centres
         shared, within = centres.spaces[0].moments, within_covariance(self.parts)
         covariance = (within + self.tight.moments.covariance) / 2
@@ -225,18 +231,19 @@ class Layer:
 
     @cached_property
     def _looks_in_fleet(self) -> np.ndarray:
-        return self.site.looks.means[self.speaking] @ self.fleet.spaces[0].whitening
+        return self.site.looks.means[self.speaking] @ self._moved.spaces[0].whitening
 
     @cached_property
     def _reach(self) -> np.ndarray:
         """The healthy class's is shorter, since a fault that it claims raises no alarm."""
         looks = self.site.looks
         confirmed = np.where(looks.classes == self.healthy, REACH, FAULT_REACH)
-        return np.where(looks.confirmed, confirmed, 1.0)[self.speaking]
+        guessed = np.where(looks.undecided, UNDECIDED_REACH, 1.0)
+        return np.where(looks.confirmed, confirmed, guessed)[self.speaking]
 
     def _claims(self, inputs: np.ndarray) -> tuple[Claims, np.ndarray]:
         """Also the log of ν + the squared distance to each look that speaks."""
-        space, rows = self.fleet.spaces[0], np.arange(len(inputs))
+        space, rows = self._moved.spaces[0], np.arange(len(inputs))
         near = squared_distances(inputs @ self.tight.whitening, self.tight.centres[self.speaking])
         best, points = near.argmin(axis=1), inputs @ space.whitening
         ratios = near[rows, best] / self._ratios[0][self.speaking][best]
@@ -275,7 +282,7 @@ class Layer:
 
     def _traced_claims(self, inputs: Value) -> tuple[Value, Value, Value, Value]:
         """The nearest look, ρ and the lead, each (records, 1), and the logs."""
-        space, looks = self.fleet.spaces[0], self.tight.centres[self.speaking]
+        space, looks = self._moved.spaces[0], self.tight.centres[self.speaking]
         near = traced_squared_distances(inputs @ self.tight.whitening.matrix, looks)
         best, points = near.least_places(), inputs @ space.whitening.matrix
         ratios = (near / self._ratios[0][self.speaking]).then("GatherElements", best, axis=1)

@@ -126,7 +126,8 @@ class Site:
     def displacements(self, centres: np.ndarray) -> np.ndarray:
         """Of each class that the site knew from elsewhere, from its centre in the fleet."""
         looks = self.looks
-        known = ~(looks.founding | looks.undecided)
+        # Most of a site's records are of a known class, even while it is undecided which.
+        known = ~looks.founding & (~looks.undecided | (2 * looks.counts > looks.counts.sum()))
         places, own = np.unique(looks.classes[known], return_inverse=True)
         return _weighted_means(looks.means[known], own, looks.counts[known]) - centres[places]
 

@@ -15,13 +15,14 @@ from onboarding.discovery.assignment import strays
 from onboarding.discovery.clustering import Clustering, clusterings, local_axes
 from onboarding.discovery.islands import is_island
 from onboarding.discovery.matching import WRONG_ANSWERS, match
-from onboarding.discovery.outcome import UNASSIGNED, Discovery, Dispute, Verdict
+from onboarding.discovery.outcome import UNASSIGNED, Discovery, Dispute, Verdict, is_known
 from onboarding.discovery.partition import ISOLATED, gap
 from onboarding.discovery.sampling import EVEN_DRAWS, HEAD, anchors
 from onboarding.discovery.stability import stability
 
 RIVAL_SILHOUETTE = 0.02  # a clustering that falls this far short of the best weighs 1/e as much
 MOST_RIVALS = 4  # more would only cost time
+BULK = 0.6  # of a pool: more than an even split of two conditions
 KNOWN_FROM = 2 / 3  # a class moves only to a group that is twice as likely to be it as not
 
 
@@ -43,7 +44,7 @@ def discover_shifted(
     known, count = len(model.classes), model.settings.groups
     grouped = _grouped(model, inputs, given.labels, rows, random)
     probabilities = _matched(model, inputs, given, grouped)
-    targets = _targets(probabilities, grouped.labels, given.labels >= 0, known, count)
+    targets = _targets(probabilities, grouped.labels, given.labels, known, count)
     labels = np.append(targets, UNASSIGNED)[grouped.labels]
     disputes = _disputes(given.labels, grouped.labels, probabilities, targets)
     labels = np.where(given.labels >= 0, given.labels, labels)
@@ -169,19 +170,22 @@ def _matched(
 
 
 def _targets(
-    probabilities: np.ndarray, labels: np.ndarray, told: np.ndarray, known: int, count: int | None
+    probabilities: np.ndarray, labels: np.ndarray, given: np.ndarray, known: int, count: int | None
 ) -> np.ndarray:
     """Each group's class, or a number past the named ones if it opens, or UNASSIGNED.
 
-    `labels` are the records' groups. One that holds a label opens no unnamed class of itself.
+    `labels` are the records' groups. One that holds a label opens no unnamed class of itself. Nor
+    does the bulk of a pool, until a label shows where the site's known conditions lie.
     """
     settled, likeliest = probabilities.shape[1], probabilities.argmax(axis=1)
     unnamed, highest = 1 - probabilities.sum(axis=1), probabilities.max(axis=1)
     targets = np.where(
         highest >= np.where(likeliest < known, KNOWN_FROM, 0.5), likeliest, UNASSIGNED
     )
-    sizes = np.bincount(labels[(labels >= 0) & ~told], minlength=len(targets))
-    opened = np.setdiff1d(np.flatnonzero((unnamed > 0.5) & (sizes > 0)), labels[told])
+    sizes = np.bincount(labels[(labels >= 0) & (given < 0)], minlength=len(targets))
+    most = len(labels) * (1 if is_known(given, known).any() else BULK)
+    opened = np.flatnonzero((unnamed > 0.5) & (sizes > 0) & (sizes <= most))
+    opened = np.setdiff1d(opened, labels[given >= 0])
     if count is not None:
         ranked, wanted = np.argsort(-unnamed, kind="stable"), count - (settled - known)
         opened = ranked[sizes[ranked] > 0][:wanted]

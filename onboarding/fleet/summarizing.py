@@ -34,7 +34,7 @@ FEWEST_SCORED = 30  # of a new class, however small the federation's were
 
 
 @dataclass(frozen=True)
-class Contribution:
+class Addition:
     """What a pool has for the fleet."""
 
     blank: PoolSummary  # its identity
@@ -64,7 +64,7 @@ class Contribution:
 
 def with_pool(
     sources: Provenance,
-    pool: Contribution,
+    pool: Addition,
     grown: Predictor | None = None,
     memory: Memory | None = None,
 ) -> Provenance:
@@ -96,7 +96,7 @@ def with_pool(
     return replace(sources, pools=(*sources.pools, replace(summary, reading=digest(summary))))
 
 
-def _with_scatter(summary: PoolSummary, sources: Provenance, pool: Contribution) -> PoolSummary:
+def _with_scatter(summary: PoolSummary, sources: Provenance, pool: Addition) -> PoolSummary:
     """In each space, about the pool's own means, so that no trace of the site's shift stays."""
     first = 0 if pool.settings.retain else sources.federated
     labels = np.where(np.isin(pool.labels, pool.ample) & (pool.labels >= first), pool.labels, -1)
@@ -110,7 +110,7 @@ def _with_scatter(summary: PoolSummary, sources: Provenance, pool: Contribution)
     )
 
 
-def _with_scores(summary: PoolSummary, sources: Provenance, pool: Contribution) -> PoolSummary:
+def _with_scores(summary: PoolSummary, sources: Provenance, pool: Addition) -> PoolSummary:
     """A new class weighs about as much in the threshold as an old one, however large the pool."""
     centres = pooled_centres(replace(sources, pools=(*sources.pools, summary)))
     assert centres is not None
@@ -128,7 +128,7 @@ def _with_scores(summary: PoolSummary, sources: Provenance, pool: Contribution) 
     return replace(summary, classes=tuple(classes))
 
 
-def _displacement(sources: Provenance, pool: Contribution) -> float:
+def _displacement(sources: Provenance, pool: Addition) -> float:
     """The site's own measure of how far off a condition lies there, once its offset is gone."""
     places, moved = [place for place in pool.ample if place < sources.federated], pool.offset.any()
     shared = sources.origin.parts[Gaussians].spaces[0].moments
@@ -175,7 +175,7 @@ def relative_scores(model: Predictor, place: int) -> HeldOutScores | None:
 
 
 def _with_network(
-    summary: PoolSummary, sources: Provenance, pool: Contribution, grown: Predictor, memory: Memory
+    summary: PoolSummary, sources: Provenance, pool: Addition, grown: Predictor, memory: Memory
 ) -> PoolSummary:
     """A site that began with a merged network keeps one of the federation's size for the next
     merge, or each round of merging would multiply the size.

@@ -14,11 +14,11 @@ from onboarding.expansion.deferred import TRAINED, asks_for_network
 from onboarding.expansion.expanding import expand
 from onboarding.expansion.memory import MEMORIES, Memory, has_moved
 from onboarding.fleet.rebuilding import rebuilt
-from onboarding.fleet.summarizing import Contribution, with_pool
+from onboarding.fleet.summarizing import Addition, with_pool
 from onboarding.methods.onboarder import Onboarder
 from onboarding.personal.labelled import Labelled
 from onboarding.site.building import build
-from onboarding.site.fitting import Records, fit_site
+from onboarding.site.fitting import Shown, fit_site
 
 
 class ExpertsOnboarder(Onboarder):
@@ -51,12 +51,12 @@ class CentresOnboarder(ExpertsOnboarder):
     def with_reference(self, model: Predictor, known: Labelled) -> tuple[Predictor, Labelled]:
         return model, known
 
-    def fit(self, model: Predictor, pool: Records, fingerprint: str) -> tuple[Site, np.ndarray]:
+    def fit(self, model: Predictor, pool: Shown, fingerprint: str) -> tuple[Site, np.ndarray]:
         site, labels = fit_site(model, pool, fingerprint)
         return site.confirming(pool.labels[pool.told]), labels
 
     def learn(
-        self, model: Predictor, site: Site, sources: Provenance, pool: Contribution
+        self, model: Predictor, site: Site, sources: Provenance, pool: Addition
     ) -> tuple[Predictor, Provenance]:
         sources = with_pool(sources, pool)
         if pool.names and self.memory(model):

@@ -10,11 +10,11 @@ from latejoin_core.predictor import Predictor
 from latejoin_core.storage.provenance import Provenance
 from onboarding.discovery.outcome import Discovery
 from onboarding.expansion.memory import Memory, choose_memory
-from onboarding.fleet.summarizing import Contribution, with_pool
+from onboarding.fleet.summarizing import Addition, with_pool
 from onboarding.personal.labelled import Labelled
 from onboarding.personal.reference import meeting_the_experts
 from onboarding.site.building import with_site
-from onboarding.site.fitting import Records
+from onboarding.site.fitting import Shown
 
 
 class Onboarder(ABC):
@@ -42,12 +42,12 @@ class Onboarder(ABC):
         """A model whose centres an earlier release moved to this site, in today's form."""
         return with_site(model, site)
 
-    def fit(self, model: Predictor, pool: Records, fingerprint: str) -> tuple[Site, np.ndarray]:
+    def fit(self, model: Predictor, pool: Shown, fingerprint: str) -> tuple[Site, np.ndarray]:
         """The model's site after this pool, and each record's class."""
         return model.site.confirming(pool.labels[pool.told]), pool.labels
 
     def learn(
-        self, model: Predictor, site: Site, sources: Provenance, pool: Contribution
+        self, model: Predictor, site: Site, sources: Provenance, pool: Addition
     ) -> tuple[Predictor, Provenance]:
         """The model with the pool's new classes under that site, and its sources."""
         grown = self.expand(model, pool.inputs, pool.labels, pool.names) if pool.names else model

@@ -35,7 +35,7 @@ from onboarding.personal.strength import (
     try_strengths,
 )
 from onboarding.site.building import with_site
-from onboarding.site.fitting import Records
+from onboarding.site.fitting import Shown
 from onboarding.site.inherited import site_of
 
 LARGEST_STRENGTH = 1e9  # beyond it the displacements drown in rounding
@@ -129,7 +129,7 @@ def _personalized(base: Bundle, known: Labelled, step: Personal, finding: str) -
     model, rows = base.model, np.arange(len(known.labels))
     earlier = site_of(base)
     recordings = rows if known.recordings is None else known.recordings
-    records = Records(known.inputs, known.labels, rows >= 0, recordings, rows < 0)
+    records = Shown(known.inputs, known.labels, rows >= 0, recordings, rows < 0)
     site = onboarder_of(model).fit(with_site(model, earlier), records, "")[0]
     moved = model.with_parts(moved_gaussians(model, step)).deciding_by(Gaussians)
     details: dict[str, JsonValue] = {

@@ -13,7 +13,7 @@ from onboarding.discovery.groups import typical_records
 from onboarding.discovery.outcome import Discovery, Verdict
 from onboarding.review.asking import Question
 from onboarding.site.building import with_site
-from onboarding.site.fitting import Records
+from onboarding.site.fitting import Shown
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,7 +24,7 @@ class Evidence:
     model: Predictor  # fitted to the site, and not yet expanded
     site: Site  # with the looks of the groups too
     pool: Table  # every record, those set aside included
-    records: Records  # the usable ones, then any reference records that joined them
+    records: Shown  # the usable ones, then any reference records that joined them
     given: np.ndarray  # (records,) a person's label, or UNASSIGNED
     found: Discovery  # of `records`
     groups: tuple[str, ...]

@@ -24,7 +24,7 @@ ROUNDS = 3  # of moving records to their nearest look
 
 
 @dataclass(frozen=True)
-class Records:
+class Shown:
     """A pool's records in their order, with the class that each is taken to have."""
 
     inputs: np.ndarray
@@ -33,11 +33,11 @@ class Records:
     recordings: np.ndarray  # a number that the windows of one recording share
     undecided: np.ndarray  # whether its class is only the likeliest of an undecided group
 
-    def take(self, rows: np.ndarray) -> "Records":
-        return Records(*(each[rows] for each in vars(self).values()))
+    def take(self, rows: np.ndarray) -> "Shown":
+        return Shown(*(each[rows] for each in vars(self).values()))
 
 
-def fit_site(model: Predictor, pool: Records, fingerprint: str) -> tuple[Site, np.ndarray]:
+def fit_site(model: Predictor, pool: Shown, fingerprint: str) -> tuple[Site, np.ndarray]:
     """The model's site with this pool's looks, and each record's class under them.
 
     Every class among the labels gets a look. Where the site differs, the looks then claim the
@@ -78,7 +78,7 @@ def fit_site(model: Predictor, pool: Records, fingerprint: str) -> tuple[Site, n
     return grown, labels
 
 
-def _sample(pool: Records) -> np.ndarray:
+def _sample(pool: Shown) -> np.ndarray:
     """Evenly spread over each class, with the labelled records first."""
     rows = []
     for label in np.unique(pool.labels):
@@ -93,7 +93,7 @@ def _evenly(count: int, most: int) -> np.ndarray:
     return ((np.arange(kept) + 0.5) * count / max(kept, 1)).astype(int)
 
 
-def _first_looks(model: Predictor, site: Site, records: Records) -> tuple[np.ndarray, np.ndarray]:
+def _first_looks(model: Predictor, site: Site, records: Shown) -> tuple[np.ndarray, np.ndarray]:
     """Each record's look, and the class of every look by its number.
 
     Records of one class form two looks if they lie further apart than either look reaches. A part
@@ -148,7 +148,7 @@ def _earlier_look(model: Predictor, site: Site, label: int, mean: np.ndarray) ->
 def _with_visit(
     model: Predictor,
     site: Site,
-    pool: Records,
+    pool: Shown,
     looks: np.ndarray,
     classes: np.ndarray,
     fingerprint: str,
@@ -183,7 +183,7 @@ def _with_visit(
     return replace(site, visits=(*site.visits, replace(visit, sightings=tuple(sightings))))
 
 
-def _held_out(space: Gaussian, records: Records, looks: np.ndarray) -> np.ndarray:
+def _held_out(space: Gaussian, records: Shown, looks: np.ndarray) -> np.ndarray:
     """Each record's squared distance to its look, were its stretch in neither mean nor scatter.
 
     Neighbouring rows, and the windows of one recording, are too alike to vouch for each other.

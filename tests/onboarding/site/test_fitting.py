@@ -3,7 +3,7 @@ import pytest
 
 from latejoin_core.models.gaussian import Gaussian
 from latejoin_core.models.moments import class_moments
-from onboarding.site.fitting import STRETCHES, Records, _held_out
+from onboarding.site.fitting import STRETCHES, Shown, _held_out
 
 ROWS = np.arange(60)
 
@@ -21,7 +21,7 @@ def test_held_out_distances_are_those_of_a_refit_without_the_stretch(recordings,
     random, ridge, looks = np.random.default_rng(0), np.full(6, 5.0), ROWS // 40
     assert stretches.max() + 1 == STRETCHES
     inputs = random.normal(size=(60, 6)) @ random.normal(size=(6, 6)) + 9 * looks[:, None]
-    records = Records(inputs, looks, ROWS >= 0, recordings, ROWS < 0)
+    records = Shown(inputs, looks, ROWS >= 0, recordings, ROWS < 0)
 
     found = _held_out(space_of(inputs, looks, 2, ridge), records, looks)
 
@@ -34,6 +34,6 @@ def test_held_out_distances_are_those_of_a_refit_without_the_stretch(recordings,
 def test_the_only_record_of_a_look_has_no_distance():
     inputs, rows = np.random.default_rng(0).normal(size=(11, 3)), np.arange(11)
     looks = rows // 10
-    records = Records(inputs, looks, rows >= 0, rows, rows < 0)
+    records = Shown(inputs, looks, rows >= 0, rows, rows < 0)
     found = _held_out(space_of(inputs, looks, 2, np.ones(3)), records, looks)
     assert np.isnan(found).tolist() == [False] * 10 + [True]

@@ -221,3 +221,12 @@ def test_rare_faults_are_among_the_first_questions(base, plant, answered):
     result = answered(started, month)
     assert set(month.label[result.questions[:5]]) >= set("cex")
     assert result.finding.split(":")[0].endswith("of 209 records do not look healthy")
+
+
+@pytest.mark.parametrize("number", [7, 8, 9])
+def test_an_unlabelled_healthy_pool_at_a_far_site_costs_no_fault(base, plant, answered, number):
+    """Its one look holds the site's offset, and so lies nearer to every fault than a centre."""
+    test = plant(number, 99, 2.5, **dict.fromkeys("abcdef", 50))
+    after = answered(base, plant(number, 0, 2.5, a=150)).bundle
+    was, now = ((each.predict(test).prediction == test.label).mean() for each in (base, after))
+    assert after.classes == base.classes and now >= was - 0.03
