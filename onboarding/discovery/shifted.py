@@ -13,6 +13,7 @@ from latejoin_core.models.site_variation import Comparison, SiteVariation, withi
 from latejoin_core.predictor import Predictor
 from onboarding.discovery.assignment import strays
 from onboarding.discovery.clustering import Clustering, clusterings, local_axes
+from onboarding.discovery.drift import MOSTLY
 from onboarding.discovery.islands import is_island
 from onboarding.discovery.matching import WRONG_ANSWERS, match
 from onboarding.discovery.outcome import UNASSIGNED, Discovery, Dispute, Verdict, is_known
@@ -174,8 +175,9 @@ def _targets(
 ) -> np.ndarray:
     """Each group's class, or a number past the named ones if it opens, or UNASSIGNED.
 
-    `labels` are the records' groups. One that holds a label opens no unnamed class of itself. Nor
-    does the bulk of a pool, until a label shows where the site's known conditions lie.
+    `labels` are the records' groups. One that holds a label opens no unnamed class of itself. While
+    the bulk of the pool matches nothing, only a label can show where known conditions lie here, and
+    so what is new.
     """
     settled, likeliest = probabilities.shape[1], probabilities.argmax(axis=1)
     unnamed, highest = 1 - probabilities.sum(axis=1), probabilities.max(axis=1)
@@ -183,9 +185,11 @@ def _targets(
         highest >= np.where(likeliest < known, KNOWN_FROM, 0.5), likeliest, UNASSIGNED
     )
     sizes = np.bincount(labels[(labels >= 0) & (given < 0)], minlength=len(targets))
-    most = len(labels) * (1 if is_known(given, known).any() else BULK)
-    opened = np.flatnonzero((unnamed > 0.5) & (sizes > 0) & (sizes <= most))
-    opened = np.setdiff1d(opened, labels[given >= 0])
+    opened = np.setdiff1d(np.flatnonzero((unnamed > 0.5) & (sizes > 0)), labels[given >= 0])
+    alike = np.bincount(probabilities[:, :known].argmax(axis=1), sizes * (targets < 0))
+    unplaced = alike.max() > BULK * len(labels) or sizes[opened].sum() > MOSTLY * len(labels)
+    if unplaced and not is_known(given, known).any():
+        opened = opened[:0]
     if count is not None:
         ranked, wanted = np.argsort(-unnamed, kind="stable"), count - (settled - known)
         opened = ranked[sizes[ranked] > 0][:wanted]

@@ -223,7 +223,7 @@ def test_rare_faults_are_among_the_first_questions(base, plant, answered):
     assert result.finding.split(":")[0].endswith("of 209 records do not look healthy")
 
 
-@pytest.mark.parametrize("number", [7, 8, 9])
+@pytest.mark.parametrize("number", range(4, 12))
 def test_an_unlabelled_healthy_pool_at_a_far_site_costs_no_fault(base, plant, answered, number):
     """Its one look holds the site's offset, and so lies nearer to every fault than a centre."""
     test = plant(number, 99, 2.5, **dict.fromkeys("abcdef", 50))
