@@ -63,8 +63,8 @@ def onboard_table(
     parent, renamings = named_by_labels(start.bundle, usable)
     parent = with_network(parent) if asks_for_network(chosen) else parent
     model = _site_model(parent, chosen, usable)
-    onboarder, classifier = onboarder_of(model), _chosen_classifier(model)
-    configuration = onboarder.memory(model)
+    onboarder = onboarder_of(model)
+    configuration, classifier = onboarder.memory(model), _chosen_classifier(model)
 
     evidence = examine(model, pool, reference, start)
     grown, sources = _learned(parent, start, evidence)

@@ -272,11 +272,15 @@ class Layer:
         return self.by_class(np.hstack([shared, own]))
 
     def judged(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The logits, novelty by the layer that speaks, and whether a label stands behind it."""
+        """The logits, novelty by the layer that speaks, and whether a label stands behind it.
+
+        A fleet that no label has moved finds all of a far site strange, so any look may vouch.
+        """
         claims, logs = self._claims(inputs)
         looks, ratios, leads = claims
-        knows = (leads > 0) & ~self.site.looks.undecided[looks]
-        novelty = np.where(knows, self._scale * ratios, self.fleet.novelty(inputs))
+        own, shared = self._scale * ratios, self.fleet.novelty(inputs)
+        knows = leads > 0 if self.site.looks.confirmed.any() else (leads > 0) | (own < shared)
+        novelty = np.where(knows & ~self.site.looks.undecided[looks], own, shared)
         vouched = np.where(leads > 0, self.site.looks.confirmed[looks], not self.differs)
         return self._logits(inputs, claims, logs), novelty, vouched
 
@@ -304,8 +308,10 @@ class Layer:
         best, ratios, leads, _ = self._traced_claims(inputs)
         claimed, confirmed = leads.then("Greater", 0.0), self.site.looks.confirmed[self.speaking]
         undecided = best.indexing(self.site.looks.undecided[self.speaking].astype(np.float64))
-        knows = claimed.then("And", undecided.then("Less", 1.0))
+        own, shared, knows = ratios * self._scale, self.fleet.traced_novelty(inputs), claimed
+        if not self.site.looks.confirmed.any():
+            knows = claimed.then("Or", own.then("Less", shared))
         return (
-            knows.where(ratios * self._scale, self.fleet.traced_novelty(inputs)),
+            knows.then("And", undecided.then("Less", 1.0)).where(own, shared),
             claimed.where(best.indexing(confirmed.astype(np.float64)), float(not self.differs)),
         )

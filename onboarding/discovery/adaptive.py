@@ -201,7 +201,8 @@ def _unproven(
     whole = len(sample.ranks) == len(labels)
     level = 0.5 if whole else model.settings.false_alarm
     for place in range(int(whole and not sample.named), len(groups)):
-        if whole and place and not partition.isolated(groups[place - 1]):
+        taken = [*range(sample.known, sample.settled), *groups[:place]]
+        if whole and not all(map(partition.isolated, taken)):
             break
         rest = screened.scores[is_known(labels, sample.known) | np.isin(labels, groups[place:])]
         least = min(sample.least, len(rest))

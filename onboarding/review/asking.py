@@ -26,6 +26,7 @@ WHY = {
     "known": "Typical of a condition that no label has confirmed here",
     "part": "Unlike the records that are labelled so far",
 }
+NEW = 4.0  # times a known class's weight
 SURE = 5.0  # log odds over the usual class, from which a record counts in full
 STRANGE = 1 / 3  # of a class's weight, for a record at e times the threshold
 
@@ -55,11 +56,13 @@ def choose_questions(
     labelled = random.permutation(np.flatnonzero(told))[:EVEN_DRAWS]
     rows = np.union1d(np.append(sample, labelled), np.argsort(-strangeness, kind="stable")[:HEAD])
     weights = _sureness(model, inputs[rows], said) / np.bincount(kinds[rows])[kinds[rows]]
+    opened = [each.label for each in groups if each.kind == "new"]
+    if not model.layer:  # the known classes are in their places, so a new group is most in doubt
+        weights[np.isin(kinds[rows], opened)] *= NEW
     weights += STRANGE * np.log(strangeness[rows].clip(1, np.e**2))
     apart, costs = _log_distances(model, inputs[rows], told[rows])
 
     questions, free = list[Question](), ~told[rows]
-    opened = {each.label for each in groups if each.kind == "new"}
     while free.any() and len(questions) < max(QUESTIONS, len(groups)):
         # Two records may gain alike, and rounding must not choose between them.
         gains = (np.maximum(costs - apart, 0) @ weights).astype(np.float32)

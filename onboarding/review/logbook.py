@@ -1,6 +1,7 @@
 """What a bundle's history keeps of each pool that its site took in."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,14 @@ from latejoin_core.names import command_line, counted, quoted
 from latejoin_core.storage.history import Doubt, History, PoolRecord
 from latejoin_core.tables import Table
 from latejoin_core.tables.times import read_times
-from onboarding.review.evidence import Evidence
-from onboarding.review.trust import Trust
+
+if TYPE_CHECKING:  # `inspect` reads the log without SciPy
+    from onboarding.review.evidence import Evidence
+    from onboarding.review.trust import Trust
 
 
 def with_pool_recorded(
-    history: History, evidence: Evidence, fingerprint: str, trust: Trust
+    history: History, evidence: "Evidence", fingerprint: str, trust: "Trust"
 ) -> History:
     """A pool that is read anew replaces its record, and new doubts replace the site's old ones."""
     pool, model = evidence.pool, evidence.model

@@ -63,7 +63,10 @@ def fit_site(model: Predictor, pool: Shown, fingerprint: str) -> tuple[Site, np.
         if not layer.differs:
             break
         nearest, ratios, leads = layer.claims(records.inputs)
-        claimed = np.where((leads > 0) & (ratios < REACH), grown.looks.numbers[nearest], UNASSIGNED)
+        numbers = grown.looks.numbers[nearest]
+        # A guess claims little, and would shrink to its core if its own records had to be won.
+        kept = (numbers == looks) & grown.looks.guessed[nearest]
+        claimed = np.where(((leads > 0) | kept) & (ratios < REACH), numbers, UNASSIGNED)
         if not records.told.any():  # without a label, no earlier look grows
             claimed[np.isin(claimed, [each.look for each in site.sightings])] = UNASSIGNED
         moved = np.where(held, looks, claimed)

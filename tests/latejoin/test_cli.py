@@ -40,7 +40,8 @@ def test_the_demos_printed_commands_repeat_its_bundles(cli):
 @pytest.mark.slow
 def test_the_demo_runs_on_real_data(cli, shared_data):
     data, late = shared_data / "sensorless_drive.csv.gz", "class09,class10,class11"
-    done = cli("demo", "--data", data, "--late", late, "--engine", "inprocess", "--json")
+    short = ("--engine", "inprocess", "--set", "statistics-only=true")
+    done = cli("demo", "--data", data, "--late", late, *short, "--json")
     summary = json.loads(done.out)
     assert not summary["synthetic"]
     assert summary["base"] > 0.8
