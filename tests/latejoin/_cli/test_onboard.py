@@ -66,7 +66,7 @@ def test_it_asks_for_five_a_round_until_it_has_enough(cli):
 
 def test_the_count_is_that_of_the_sheets_own_guesses_and_the_history_keeps_it(cli):
     cli(*ONBOARD, "--questions", "q.csv")
-    sheet = filled("q.csv", 8)
+    sheet = filled("q.csv", 14)
     good = sheet.index[sheet.answer == "good"]
     sheet.loc[good[:2], "guess"] = ["07", "new-1"]  # both wrong: the answer is a known class
     sheet.to_csv("q.csv", index=False)
@@ -74,12 +74,12 @@ def test_the_count_is_that_of_the_sheets_own_guesses_and_the_history_keeps_it(cl
     second = summary(cli, *ONBOARD, "--answers", "q-2.xlsx")
     (pool,) = summary(cli, "inspect", "site.bundle")["pools"]
     for each in (first, second, pool):
-        assert (each["answers"], each["guesses"], each["right"]) == (8, 8, 6)
+        assert (each["answers"], each["guesses"], each["right"]) == (14, 14, 12)
     assert list(first)[:2] == ["finding", "not_healthy"]
     assert first["not_healthy"]["classes"]["crack"] == 10
 
     sheet.drop(columns="guess").to_csv("bare.csv", index=False)
-    assert "of 8 guesses, each made without" in cli(*ONBOARD, "--answers", "bare.csv").out
+    assert "of 14 guesses, each made without" in cli(*ONBOARD, "--answers", "bare.csv").out
 
 
 def test_a_fully_labelled_pool_is_given_no_accuracy(cli):

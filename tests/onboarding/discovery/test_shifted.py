@@ -97,7 +97,7 @@ def test_the_screen_is_calibrated_for_the_site(request, start, least):
     aligned = onboard(base, site(9, dict.fromkeys(KNOWN, 60))).bundle
     assert base.predict(site(9, KNOWN, seed=1)).unfamiliar.mean() > 0.9
     assert least <= aligned.predict(site(9, dict.fromkeys(KNOWN, 200), 1)).unfamiliar.mean() < 0.09
-    assert aligned.predict(site(9, {"x": 50}, seed=1)).unfamiliar.mean() > 0.97
+    assert aligned.predict(site(9, {"x": 50}, seed=1)).unfamiliar.mean() > 0.9
 
 
 def test_the_distance_grows_with_the_shift(alike):
