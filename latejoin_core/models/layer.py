@@ -127,7 +127,10 @@ class Layer:
         moves = (looks.means - space.moments.means[places]) @ self.tight.whitening
         sampling = 1 / looks.counts + 1 / space.moments.counts[places]
         # With many records any trifle is significant, so a record's own scatter is the least.
-        limit = self._ratios[0] * np.maximum(SAMPLING_LIMIT * sampling, 1 / 4)
+        # A mean is as unsure as the records' mean square says, which heavy tails put above typical.
+        seen = self.site.sightings
+        square = np.average([s.distances.mean() for s in seen], weights=[s.count for s in seen])
+        limit = np.maximum(self._ratios[0], square) * np.maximum(SAMPLING_LIMIT * sampling, 1 / 4)
         return ~looks.founding & (np.square(moves).sum(axis=1) > limit)
 
     @cached_property

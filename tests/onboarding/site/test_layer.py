@@ -230,3 +230,16 @@ def test_an_unlabelled_healthy_pool_at_a_far_site_costs_no_fault(base, plant, an
     after = answered(base, plant(number, 0, 2.5, a=150)).bundle
     was, now = ((each.predict(test).prediction == test.label).mean() for each in (base, after))
     assert after.classes == base.classes and now >= was - 0.03
+
+
+def test_heavy_tails_do_not_make_a_like_site_differ():
+    def records(random, count):
+        labels = np.repeat(np.arange(4), count)
+        scales = np.exp(2 * random.normal(size=(len(labels), 1)))
+        values = 3 * np.eye(4)[labels] + 0.1 * scales * random.normal(size=(len(labels), 4))
+        return pd.DataFrame(values).add_prefix("f").assign(label=labels.astype(str))
+
+    for random in map(np.random.default_rng, range(3)):
+        base = latejoin.federate([records(random, 45)], engine="inprocess", statistics_only=True)
+        layer = latejoin.onboard(base, records(random, 20), "label").bundle.model.layer
+        assert not (layer and layer.differs)
