@@ -7,7 +7,7 @@ directions, and the fleet's centres show which. So those count more, until the l
 import numpy as np
 
 from latejoin_core.models.centres import Gaussians
-from latejoin_core.models.gaussian import squared_distances
+from latejoin_core.models.gaussian import span_of, squared_distances
 from latejoin_core.models.layer import PRIOR_RECORDS
 from latejoin_core.models.moments import class_means
 from latejoin_core.models.parts import Parts
@@ -27,8 +27,9 @@ def spread(fleet: Parts, inputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return np.where(labels < 0, names[0], labels)
     free, current = np.flatnonzero(labels < 0), np.full(len(labels), UNASSIGNED)
     current[labels >= 0] = given
+    within, centres = within_covariance(fleet), fleet[Gaussians].spaces[0].moments.means
     for share in np.minimum(np.arange(1, STEPS + 2) / STEPS, 1) ** 1.5:
-        distances = _distances(fleet, inputs, current, len(names))[free]
+        distances = _distances(within, centres, inputs, current)[free]
         nearest, rising = distances.argmin(axis=1), np.sort(distances)
         current[free] = UNASSIGNED
         for name in np.unique(nearest):
@@ -38,15 +39,17 @@ def spread(fleet: Parts, inputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return names[current]
 
 
-def _distances(fleet: Parts, inputs: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+def _distances(
+    within: np.ndarray, centres: np.ndarray, inputs: np.ndarray, labels: np.ndarray
+) -> np.ndarray:
     """(records, labels), squared. A record is left out of its own label's mean."""
-    used, centres = labels >= 0, fleet[Gaussians].spaces[0].moments.means
+    used, count = labels >= 0, labels.max() + 1
     means = class_means(inputs[used], labels[used], count)
     # The federation's covariance weighs little: the site's own nuisance must be learned early.
-    prior = max(used.sum(), PRIOR_RECORDS) / 10 * within_covariance(fleet)
+    prior = max(used.sum(), PRIOR_RECORDS) / 10 * within
     scatter = add_products(prior, inputs[used] - means[labels[used]])
     whitening = Whitening.shrunk(scatter, WITHIN_SHRINKAGE)
-    axes = np.linalg.qr(((centres[1:] - centres[0]) @ whitening).T)[0]
+    axes = span_of(centres @ whitening)
     points, means = inputs @ whitening, means @ whitening
     distances = squared_distances(points @ axes, means @ axes)
     distances += OTHER_DIRECTIONS * squared_distances(points, means)
