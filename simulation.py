@@ -30,7 +30,7 @@ from server.cluster import able_nodes, check_installs, joining_environment
 from strategies.handover import handed_over
 
 if TYPE_CHECKING:
-    from client.site import Site
+    from client.site import EstablishedSite
 
 JOB = "job.pickle"  # in the child process's own folder, where nobody else may write
 QUEUED = 16  # requests that wait on Ray, beyond those being answered
@@ -116,7 +116,7 @@ def _start_ray(address: str | None, sites: int, site_cpus: float) -> int:
     return sum(int(node["Resources"]["CPU"] / site_cpus) for node in able_nodes(site_cpus))
 
 
-def _run_flower(run: Run, settings: Settings, sites: list["Site"], places: int) -> None:
+def _run_flower(run: Run, settings: Settings, sites: list["EstablishedSite"], places: int) -> None:
     """The one use of `run_simulation`, which takes no run config and no backend of ours."""
     from flwr.app import Context
     from flwr.serverapp import Grid, ServerApp

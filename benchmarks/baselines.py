@@ -24,7 +24,7 @@ import latejoin
 from benchmarks.pages import markdown
 from latejoin._study.screens import energy_score, softmax_score
 from latejoin_core.evaluation.datasets import Shares, deal, welds
-from latejoin_core.models.network import Layer, Network
+from latejoin_core.models.network import Dense, Network
 from latejoin_core.models.summaries import Fisher, fisher_information
 from latejoin_core.predictor import Predictor
 from onboarding.discovery.outcome import from_labels
@@ -75,7 +75,7 @@ def gradients(model: Predictor, reference: str, known: Records, pool: Records) -
     )
     added = pool[1].max() + 1 - len(model.classes)
     start = base.adding_outputs(
-        Layer(random.normal(size=(base.widths[-2], added)), np.zeros(added))
+        Dense(random.normal(size=(base.widths[-2], added)), np.zeros(added))
     )
     ours = Objective(model, MEMORIES[reference], start, *pool)
     ours.parameters += torch.tensor(random.normal(0, 0.03, len(ours.parameters))).float()

@@ -23,7 +23,7 @@ from benchmarks.sites import SITED, split_by_site
 from latejoin_core.errors import LatejoinWarning
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.experts import Experts
-from latejoin_core.models.network import Layer, Network, represent
+from latejoin_core.models.network import Dense, Network, represent
 from latejoin_core.models.site_variation import SiteVariation
 from latejoin_core.models.summaries import Prototypes
 from latejoin_core.secure.keys import apply_masks
@@ -54,7 +54,7 @@ SECURE_COLUMNS = (
 )
 
 
-def invert(layer: Layer, activation: np.ndarray, spread: float) -> np.ndarray:
+def invert(layer: Dense, activation: np.ndarray, spread: float) -> np.ndarray:
     """Least squares for the x whose neighbours have this mean of φ = ReLU(xW + b).
 
     The neighbours are taken to lie about x with the deviation `spread` in each feature, for which

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from client import base, calibration, close, experts, scaling, schema, summaries, thresholds, trials
-from client.site import Site
+from client.site import EstablishedSite
 from latejoin_core.session.messages import Reply
 
 # The type of a function's `request` says what the message is read as.
-ANSWERS: dict[str, Callable[[Site, Any], Reply]] = {
+ANSWERS: dict[str, Callable[[EstablishedSite, Any], Reply]] = {
     "schema": schema.answer,
     "scaling": scaling.answer,
     "base": base.answer,

@@ -15,7 +15,7 @@ from client.answers import ANSWERS
 from client.ledger import record_departure
 from client.opening import is_deployed, open_site
 from client.readings import readings
-from client.site import RefusalError, Site
+from client.site import EstablishedSite, RefusalError
 from latejoin_core.errors import LatejoinError
 from latejoin_core.names import printable
 from latejoin_core.session.messages import Reply
@@ -28,13 +28,13 @@ WITH_MOMENTS = ("summaries", "trials")
 
 
 def build_app(
-    site_of: Callable[[Context], Site] = open_site,
+    site_of: Callable[[Context], EstablishedSite] = open_site,
     record: Callable[[Path, Exchange, Reply], None] = record_departure,
 ) -> ClientApp:
     """An engine may supply tables that are already in memory, and keep the ledgers elsewhere."""
     app, reader = ClientApp(), wire.Reader()
 
-    def answer(site: Site, message: Message) -> Message:
+    def answer(site: EstablishedSite, message: Message) -> Message:
         exchange = wire.read_exchange(message)
         if exchange in site.away:
             return Message(Error(NODE_UNAVAILABLE, "disconnected"), reply_to=message)
@@ -62,7 +62,7 @@ def build_app(
     return app
 
 
-def _reply(site: Site, step: str, message: Message, reader: wire.Reader) -> Reply:
+def _reply(site: EstablishedSite, step: str, message: Message, reader: wire.Reader) -> Reply:
     stage = wire.read_stage(message)
     if stage == "keys":
         return secure.keys(site.secured, wire.read(KeysRequest, message))
@@ -73,7 +73,7 @@ def _reply(site: Site, step: str, message: Message, reader: wire.Reader) -> Repl
     if site.policy.withholds_variation and step in WITH_MOMENTS and not request.schema.coarse:
         raise RefusalError("it withholds the variation between sites, and came too late to say so")
 
-    def answer(site: Site) -> Reply:
+    def answer(site: EstablishedSite) -> Reply:
         reply = ANSWERS[step](site, request)
         return replace(reply, readings=reply.readings or readings(site, request))
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from client.site import Site
+from client.site import EstablishedSite
 from latejoin_core.session.messages import BaseReply, BaseRequest
 from latejoin_core.training.augmentation import augmented
 from latejoin_core.training.recipe import visited_rows
 
 
-def answer(site: Site, request: BaseRequest) -> BaseReply:
+def answer(site: EstablishedSite, request: BaseRequest) -> BaseReply:
     from latejoin_core.training.classifier import train_classifier
 
     records, recipe = site.records(request.schema), request.schema.recipe

@@ -7,7 +7,7 @@ import numpy as np
 
 from client.folds import folds, moments_without, unit_moments
 from client.readings import confusions
-from client.site import Site
+from client.site import EstablishedSite
 from client.trials import own_moments
 from latejoin_core.models.leave_one_out import held_out_novelty
 from latejoin_core.models.moments import class_means
@@ -20,7 +20,7 @@ from latejoin_core.session.messages import CalibrationReply, CentresRequest
 from latejoin_core.session.readings import Confusions, Readings
 
 
-def answer(site: Site, request: CentresRequest) -> CalibrationReply:
+def answer(site: EstablishedSite, request: CentresRequest) -> CalibrationReply:
     records, centres = site.records(request.schema), request.centres.without_units()
     labels, counted, screen = records.labels, site.name in centres.sites, centres.spaces[0]
     tried = tried_rows(len(labels), site.random(request))
@@ -54,7 +54,7 @@ def answer(site: Site, request: CentresRequest) -> CalibrationReply:
 
 
 def _in_units(
-    site: Site,
+    site: EstablishedSite,
     request: CentresRequest,
     rows: np.ndarray,
     inputs: np.ndarray,
@@ -71,7 +71,9 @@ def _in_units(
     return space.log_distances_without(own, inputs)
 
 
-def _others_alone(site: Site, request: CentresRequest, rows: np.ndarray) -> np.ndarray | None:
+def _others_alone(
+    site: EstablishedSite, request: CentresRequest, rows: np.ndarray
+) -> np.ndarray | None:
     """The confusions with the whole site left out, if two classes are then left."""
     schema, centres = request.schema, request.centres.without_units()
     moments = moments_without(site, schema, centres)

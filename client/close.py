@@ -1,10 +1,10 @@
 """`close`: erase the secrets, and let whoever supervises the site know that it may stop."""
 
-from client.site import Site
+from client.site import EstablishedSite
 from latejoin_core.session.messages import Reply, Request
 
 
-def answer(site: Site, request: Request) -> Reply:
+def answer(site: EstablishedSite, request: Request) -> Reply:
     if request.schema.settings.secure:
         site.vault.erase()
     if site.closed:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from client.site import Records, Site
+from client.site import EstablishedSite, SiteRecords
 from latejoin_core.models.disclosure import has_distinct
 from latejoin_core.models.network import represent
 from latejoin_core.randomness import stream
@@ -10,7 +10,7 @@ from latejoin_core.session.messages import ExpertsReply, ExpertsRequest
 from latejoin_core.training.recipe import Recipe
 
 
-def answer(site: Site, request: ExpertsRequest) -> ExpertsReply:
+def answer(site: EstablishedSite, request: ExpertsRequest) -> ExpertsReply:
     from latejoin_core.training.autoencoders import train_experts
 
     records, recipe = site.records(request.schema), request.schema.recipe
@@ -29,7 +29,9 @@ def answer(site: Site, request: ExpertsRequest) -> ExpertsReply:
     return ExpertsReply(site.introduction, len(records.labels), experts)
 
 
-def training_rows(site: Site, records: Records, recipe: Recipe) -> dict[int, np.ndarray]:
+def training_rows(
+    site: EstablishedSite, records: SiteRecords, recipe: Recipe
+) -> dict[int, np.ndarray]:
     """The rows that train each class's expert. Never fewer than the site's policy asks."""
     held, random = records.rows_by_class(), stream(recipe.settings.seed, site.name, "set aside")
     for label, rows in held.items():

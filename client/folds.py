@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from client.site import Records, Site
+from client.site import EstablishedSite, SiteRecords
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.moments import Moments, ThinMoments, class_moments
 from latejoin_core.models.random_units import RandomUnits
@@ -25,7 +25,7 @@ THIN_SHARE = 1 / 8
 
 
 def folds(
-    site: Site, schema: Schema, centres: Gaussians, rows: np.ndarray
+    site: EstablishedSite, schema: Schema, centres: Gaussians, rows: np.ndarray
 ) -> Iterator[tuple[np.ndarray, Gaussians]]:
     """`rows` in parts, each with the centres to judge it by, which have no units.
 
@@ -45,7 +45,7 @@ def folds(
             yield own, replace(rest, sites=())
 
 
-def _dealt(records: Records, pooled: np.ndarray) -> np.ndarray:
+def _dealt(records: SiteRecords, pooled: np.ndarray) -> np.ndarray:
     """Each record's fold. The federation's only recording of a class cannot be spared whole."""
     dealt = np.empty(len(records.labels), dtype=np.intp)
     for label, rows in records.rows_by_class().items():
@@ -56,7 +56,7 @@ def _dealt(records: Records, pooled: np.ndarray) -> np.ndarray:
 
 
 def moments_without(
-    site: Site, schema: Schema, centres: Gaussians, chosen: np.ndarray | None = None
+    site: EstablishedSite, schema: Schema, centres: Gaussians, chosen: np.ndarray | None = None
 ) -> list[Moments]:
     """Each space's moments, less those of the site's records, or of those that `chosen` marks."""
     records, classes = site.records(schema), len(schema.classes)
@@ -78,7 +78,7 @@ def moments_without(
 
 
 def unit_moments(
-    site: Site, schema: Schema, units: RandomUnits, chosen: np.ndarray | None = None
+    site: EstablishedSite, schema: Schema, units: RandomUnits, chosen: np.ndarray | None = None
 ) -> Moments | ThinMoments:
     """The same in whichever round they are computed. `chosen` keeps only some records' share."""
     records, rows = site.records(schema), slice(None) if chosen is None else chosen
@@ -91,7 +91,7 @@ def unit_moments(
 
 
 def _full_moments(
-    site: Site, schema: Schema, units: RandomUnits, chosen: np.ndarray | None
+    site: EstablishedSite, schema: Schema, units: RandomUnits, chosen: np.ndarray | None
 ) -> Moments:
     records, random = site.records(schema), stream(schema.settings.seed, site.name, "units")
     return units.moments(records.inputs(), records.labels, len(schema.classes), random, chosen)

@@ -20,7 +20,7 @@ from flwr.server.superlink.fleet.vce.backend import raybackend
 
 from client.app import FAILED, build_app
 from client.ledger import record_departure
-from client.site import Site
+from client.site import EstablishedSite
 from client.vault import Vault
 from latejoin_core.errors import InputError
 
@@ -29,12 +29,12 @@ LARGEST_BATCH = 10  # messages in one task, which costs Ray more than most answe
 SMALL_BYTES = 2**15  # on one node, a table up to this size travels with each of its tasks
 
 # In a worker, which serves one run and one message at a time.
-_sites: dict[int, Site] = {}  # by node, with what they have computed
+_sites: dict[int, EstablishedSite] = {}  # by node, with what they have computed
 _departures: list[Any] = []
 _app = build_app(lambda context: _sites[context.node_id], lambda *each: _departures.append(each))
 
 
-class Job(NamedTuple):
+class RayJob(NamedTuple):
     message: Message
     context: Context
     vault: Vault
@@ -43,7 +43,7 @@ class Job(NamedTuple):
 Answer = tuple[Message, Vault, list[Any]]  # the reply, then what the driver keeps for the site
 
 
-def _answer(job: Job, site: Site) -> Answer:
+def _answer(job: RayJob, site: EstablishedSite) -> Answer:
     site = _sites.setdefault(job.context.node_id, site)
     vars(site.vault).update(vars(job.vault))
     _departures.clear()
@@ -54,7 +54,7 @@ def _answer(job: Job, site: Site) -> Answer:
     return reply, site.vault, [*_departures]
 
 
-def _answer_all(jobs: list[Job], *sites: Site) -> list[Answer]:
+def _answer_all(jobs: list[RayJob], *sites: EstablishedSite) -> list[Answer]:
     return [*map(_answer, jobs, sites)]
 
 
@@ -70,12 +70,12 @@ def _queue_requests(state: Any, queue: Queue[Message], nodes: object, stop: Even
 class TaskBackend:
     """It has the methods of Flower's `Backend`, whose threads call `process_message`."""
 
-    def __init__(self, sites: Sequence[Site], site_cpus: float, places: int) -> None:
+    def __init__(self, sites: Sequence[EstablishedSite], site_cpus: float, places: int) -> None:
         """`places` is how many sites Ray can run at a time."""
         self._tasks = min(places + 1, len(sites))  # one waits, so that no CPU does
         self._batch = min(max(len(sites) // (8 * self._tasks), 1), LARGEST_BATCH)
         self.num_workers = 2 * self._tasks * self._batch
-        self._waiting: Queue[tuple[Job, object, Future[Answer]]] = Queue()  # job, site, answer
+        self._waiting: Queue[tuple[RayJob, object, Future[Answer]]] = Queue()  # job, site, answer
         options: Any = {"scheduling_strategy": "SPREAD", "enable_task_events": False}
         self._task = ray.remote(num_cpus=site_cpus, **options)(_answer_all)
         # Ray places a task anew only if it needs other stored objects. That takes time, but else a
@@ -92,7 +92,9 @@ class TaskBackend:
 
     def process_message(self, message: Message, context: Context) -> tuple[Message, Context]:
         place, answer = int(context.node_config["partition-id"]), Future[Answer]()
-        self._waiting.put((Job(message, context, self._vaults[place]), self._sites[place], answer))
+        self._waiting.put(
+            (RayJob(message, context, self._vaults[place]), self._sites[place], answer)
+        )
         reply, self._vaults[place], departures = answer.result()
         try:
             for departure in departures:

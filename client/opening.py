@@ -13,7 +13,7 @@ from flwr.app import Context
 from flwr.common import log
 from pydantic import BeforeValidator, Field
 
-from client.site import Policy, Site
+from client.site import EstablishedSite, Policy
 from client.vault import Vault
 from latejoin_core.errors import InputError
 from latejoin_core.evaluation.datasets import (
@@ -83,7 +83,7 @@ def is_deployed(context: Context) -> bool:
     return "data" in context.node_config
 
 
-def open_site(context: Context) -> Site:
+def open_site(context: Context) -> EstablishedSite:
     if is_deployed(context):
         site = deployed_site(NodeConfig.parse(context.node_config))
     elif "num-partitions" in context.node_config:
@@ -104,7 +104,7 @@ def _log_once(warnings: tuple[str, ...]) -> None:
 
 def simulated_site(
     name: str, table: Table, sites: Collection[str], settings: Settings, ledgers: Path | None
-) -> Site:
+) -> EstablishedSite:
     """Of a mended table. One user supplies them all, so the settings stand in for an operator."""
     check_withheld(settings, sites)
     policy = Policy(
@@ -116,16 +116,16 @@ def simulated_site(
     )
     ledger = ledgers / f"{name}.ledger.jsonl" if ledgers else None
     away = frozenset(outages(settings, sites)[name])
-    return Site(name, table, policy, ledger, away=away)
+    return EstablishedSite(name, table, policy, ledger, away=away)
 
 
 def simulated_sites(
     tables: dict[str, Table], settings: Settings, ledgers: Path | None
-) -> list[Site]:
+) -> list[EstablishedSite]:
     return [simulated_site(name, own, tables, settings, ledgers) for name, own in tables.items()]
 
 
-def deployed_site(node: NodeConfig) -> Site:
+def deployed_site(node: NodeConfig) -> EstablishedSite:
     try:
         file = Path(node.data).stat()
     except OSError as error:
@@ -134,10 +134,10 @@ def deployed_site(node: NodeConfig) -> Site:
 
 
 @lru_cache(maxsize=1)  # a site's worker outlives a message; `version` notices a changed file
-def _read_site(node: NodeConfig, version: tuple[int, int]) -> Site:
+def _read_site(node: NodeConfig, version: tuple[int, int]) -> EstablishedSite:
     with table_options(**{name: getattr(node, name) or None for name in CHOICES}):
         table = read_table(node.data, label=node.label, ignore=node.ignore)
-    return Site(
+    return EstablishedSite(
         node.name or table_stem(node.data),
         mended(relabelled(table, node.relabel), node.min_class_records),
         node.policy,
@@ -149,7 +149,9 @@ def _read_site(node: NodeConfig, version: tuple[int, int]) -> Site:
 
 
 @lru_cache(maxsize=MAX_SITES)  # Ray's workers outlive a message; `run_id` keeps runs apart
-def _partition(run: Run, settings: Settings, place: int, count: int, run_id: int) -> Site:
+def _partition(
+    run: Run, settings: Settings, place: int, count: int, run_id: int
+) -> EstablishedSite:
     if len(run.data) == 1 and run.data[0] in BUILT_IN:
         data = open_dataset(run.data[0])
         dealt = deal(data, roomy_shares(data, count), settings.seed, count)

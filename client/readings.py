@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from client.site import Site
+from client.site import EstablishedSite
 from latejoin_core.models.experts import expert_errors
 from latejoin_core.models.network import Network, represent, softmax
 from latejoin_core.models.tuning import tried_rows
@@ -23,7 +23,7 @@ LOSS_RECORDS = 256  # the same ones each round: enough for a curve, and far chea
 LEAST_PROBABILITY = 1e-30  # keeps the loss of a diverged network finite
 
 
-def readings(site: Site, request: Request) -> Readings | None:
+def readings(site: EstablishedSite, request: Request) -> Readings | None:
     match request:
         case BaseRequest():
             return _of_network(site, request.schema, request.network)
@@ -35,7 +35,9 @@ def readings(site: Site, request: Request) -> Readings | None:
     return None
 
 
-def _sample(site: Site, schema: Schema, allowed: np.ndarray, most: int | None = None) -> np.ndarray:
+def _sample(
+    site: EstablishedSite, schema: Schema, allowed: np.ndarray, most: int | None = None
+) -> np.ndarray:
     rows, random = np.flatnonzero(allowed), stream(schema.settings.seed, site.name, "readings")
     return rows[
         random.choice(len(rows), min(len(rows), most), False)
@@ -44,7 +46,7 @@ def _sample(site: Site, schema: Schema, allowed: np.ndarray, most: int | None = 
     ]
 
 
-def _of_network(site: Site, schema: Schema, network: Network) -> Readings:
+def _of_network(site: EstablishedSite, schema: Schema, network: Network) -> Readings:
     records = site.records(schema)
     held = site.held_back(records, schema.settings)
     rows, tested = _sample(site, schema, ~held, LOSS_RECORDS), _sample(site, schema, held)
@@ -56,7 +58,7 @@ def _of_network(site: Site, schema: Schema, network: Network) -> Readings:
     )
 
 
-def _of_experts(site: Site, request: ExpertsRequest) -> Readings:
+def _of_experts(site: EstablishedSite, request: ExpertsRequest) -> Readings:
     """The mean squared error of each record's own expert."""
     records = site.records(request.schema)
     rows = _sample(site, request.schema, records.labels >= 0, LOSS_RECORDS)
@@ -69,7 +71,7 @@ def _of_experts(site: Site, request: ExpertsRequest) -> Readings:
     return Readings(loss if np.isfinite(loss) else None)
 
 
-def _network_confusions(site: Site, schema: Schema, network: Network) -> Confusions:
+def _network_confusions(site: EstablishedSite, schema: Schema, network: Network) -> Confusions:
     records = site.records(schema)
     held = site.held_back(records, schema.settings)
 

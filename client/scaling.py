@@ -1,12 +1,12 @@
 """`scaling`: each feature's count, mean and variance."""
 
-from client.site import Site
+from client.site import EstablishedSite
 from latejoin_core.models.scaling import feature_statistics, power_sums
 from latejoin_core.secure.fixed_point import EXACT
 from latejoin_core.session.messages import Request, ScalingReply
 
 
-def answer(site: Site, request: Request) -> ScalingReply:
+def answer(site: EstablishedSite, request: Request) -> ScalingReply:
     """Of every class that the site may describe, whichever classes the request lists.
 
     Otherwise a request that lists one class would get its mean, which only `moments` releases.

@@ -6,7 +6,7 @@ from logging import WARNING
 import numpy as np
 from flwr.common import log
 
-from client.site import RefusalError, Site
+from client.site import EstablishedSite, RefusalError
 from client.vault import Secrets, Sums
 from latejoin_core.errors import InputError
 from latejoin_core.names import listing, printable
@@ -37,14 +37,14 @@ from latejoin_core.session.sums import ALWAYS, check_addends
 TOO_FEW = "Too few sites"  # opens the warnings that `site run` passes on
 
 
-def sealing_key(site: Site) -> str:
+def sealing_key(site: EstablishedSite) -> str:
     """The public half, the same throughout a session."""
     secrets = site.vault.secrets.load()
     site.vault.secrets.save(secrets)
     return KeyPair(secrets.sealing_key).public
 
 
-def keys(site: Site, request: KeysRequest) -> KeysReply:
+def keys(site: EstablishedSite, request: KeysRequest) -> KeysReply:
     secrets = site.vault.secrets.load()
     own = KeyPair(secrets.sealing_key)
     deal = _deal(site, own, secrets, request)
@@ -52,7 +52,9 @@ def keys(site: Site, request: KeysRequest) -> KeysReply:
     return KeysReply(site.introduction, own.public, deal)
 
 
-def _deal(site: Site, own: KeyPair, secrets: Secrets, request: KeysRequest) -> Deal | None:
+def _deal(
+    site: EstablishedSite, own: KeyPair, secrets: Secrets, request: KeysRequest
+) -> Deal | None:
     """Two fresh secrets in place of any unused ones, and every peer's shares of them."""
     peers = request.peers
     if peers.get(site.name) != own.public:
@@ -65,7 +67,12 @@ def _deal(site: Site, own: KeyPair, secrets: Secrets, request: KeysRequest) -> D
     return Deal(dealt, as_rows([own.seal(to, key + seed, dealt.label) for to, key, seed in shares]))
 
 
-def masked(site: Site, request: Request, cohort: Cohort, answer: Callable[[Site], Reply]) -> Reply:
+def masked(
+    site: EstablishedSite,
+    request: Request,
+    cohort: Cohort,
+    answer: Callable[[EstablishedSite], Reply],
+) -> Reply:
     """The step's sums, each under the site's own mask and one for every other sender."""
     secrets = site.vault.secrets.load()
     if not secrets.unused:
@@ -93,10 +100,8 @@ def masked(site: Site, request: Request, cohort: Cohort, answer: Callable[[Site]
     sent = MaskedReply(site.introduction)
     for release, senders in joined.items():
         terms = terms_of(layout, release)
-        sent.masked[release], sent.contents[release] = (
-            np.zeros(words_in(terms), np.uint64),
-            (*terms,),
-        )
+        sent.masked[release] = np.zeros(words_in(terms), np.uint64)
+        sent.contents[release] = (*terms,)
         arrays = views(terms, sent.masked[release])
         for name in arrays.keys() & addends.keys():
             arrays[name][:] = terms[name].precision.encode(addends[name])
@@ -104,7 +109,7 @@ def masked(site: Site, request: Request, cohort: Cohort, answer: Callable[[Site]
     return sent
 
 
-def unmask(site: Site, request: UnmaskRequest) -> UnmaskReply:
+def unmask(site: EstablishedSite, request: UnmaskRequest) -> UnmaskReply:
     """One share of each deal, once. The site notes that it has done so before the shares leave."""
     secrets, shares = site.vault.secrets.load(), None
     own = KeyPair(secrets.sealing_key)
@@ -134,7 +139,7 @@ def _share(own: KeyPair, secrets: Secrets, request: UnmaskRequest, name: str, bo
     return both[SHARE_BYTES:] if name in request.senders[ALWAYS].names else both[:SHARE_BYTES]
 
 
-def _check_terms(site: Site, exchange: Exchange, senders: Mapping[str, Senders]) -> Sums:
+def _check_terms(site: EstablishedSite, exchange: Exchange, senders: Mapping[str, Senders]) -> Sums:
     """The site's record of sums as it would be with these."""
     taken = dict(site.vault.sums.load().taken)
     for release, each in senders.items():
@@ -150,7 +155,9 @@ def _check_terms(site: Site, exchange: Exchange, senders: Mapping[str, Senders])
     return Sums(taken=taken)
 
 
-def _check_cohort(site: Site, request: Request, cohort: Cohort, secrets: Secrets) -> None:
+def _check_cohort(
+    site: EstablishedSite, request: Request, cohort: Cohort, secrets: Secrets
+) -> None:
     """Each sender must bring a mask of its own, and be one that holds the site's shares."""
     schema = request.schema
     distinct = len(set(cohort.mask_keys.values())) == len(cohort.mask_keys)
@@ -164,7 +171,9 @@ def _check_cohort(site: Site, request: Request, cohort: Cohort, secrets: Secrets
             raise RefusalError(f"it does not release {release!r}")
 
 
-def _warn_of_thin_sums(site: Site, joined: Mapping[str, Senders], secrets: Secrets) -> None:
+def _warn_of_thin_sums(
+    site: EstablishedSite, joined: Mapping[str, Senders], secrets: Secrets
+) -> None:
     """A simulated site has no operator, and the server tells its user."""
     least = site.policy.min_sites
     for kind, verb, find in (

@@ -50,7 +50,7 @@ class Policy:
 
 
 @dataclass(frozen=True)
-class Records:
+class SiteRecords:
     """A site's records of the model's classes, in the model's order of features."""
 
     values: np.ndarray  # (records, features) in their own units
@@ -81,7 +81,7 @@ class Records:
 
 
 @dataclass(frozen=True)
-class Site:
+class EstablishedSite:
     name: str
     table: Table
     policy: Policy
@@ -92,7 +92,7 @@ class Site:
     attended: bool = False  # whether an operator reads its log
 
     @cached_property
-    def secured(self) -> "Site":
+    def secured(self) -> "EstablishedSite":
         """The site as it answers under masks, where it may release more."""
         allowed = {*self.policy.releases, *self.policy.secure_releases}
         releases = tuple(kind for kind in RELEASES if kind in allowed)
@@ -153,7 +153,7 @@ class Site:
         exchange = request.exchange
         return stream(request.schema.settings.seed, self.name, exchange.phase, exchange.round)
 
-    def held_back(self, records: Records, settings: Settings) -> np.ndarray:
+    def held_back(self, records: SiteRecords, settings: Settings) -> np.ndarray:
         """(records,) True where `validate` keeps a record from the network's training.
 
         Recordings stay whole, and each class trains on as many distinct records as the policy asks.
@@ -186,14 +186,14 @@ class Site:
             table = replace(table, values=emptied)
         return table.with_features(schema.features).values
 
-    def records(self, schema: Schema) -> Records:
+    def records(self, schema: Schema) -> SiteRecords:
         """Records of a scarce class take part in nothing.
 
         Were they in the feature means, subtracting the other classes' means would reveal them.
         """
-        return self.memoized(Site._records, schema)
+        return self.memoized(EstablishedSite._records, schema)
 
-    def _records(self, schema: Schema) -> Records:
+    def _records(self, schema: Schema) -> SiteRecords:
         places = {label_key(name): place for place, name in enumerate(schema.classes)}
         labels = np.full(len(self.table), -1)
         for name in self.introduction.records:
@@ -204,4 +204,4 @@ class Site:
         values = self._values(schema) if used.all() else self._values(schema)[used]
         own_scaling = schema.settings.scaling == "site"
         scaler = schema.scaler.refitted(values) if own_scaling else schema.scaler
-        return Records(values, labels[used], scaler, self._recordings[used])
+        return SiteRecords(values, labels[used], scaler, self._recordings[used])

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from client.site import Site
+from client.site import EstablishedSite
 from latejoin_core.models.centres import points_of
 from latejoin_core.models.moments import class_means, class_moments
 from latejoin_core.models.network import represent
@@ -11,7 +11,7 @@ from latejoin_core.models.summaries import fisher_information, prototypes
 from latejoin_core.session.messages import SummariesReply, SummariesRequest
 
 
-def answer(site: Site, request: SummariesRequest) -> SummariesReply:
+def answer(site: EstablishedSite, request: SummariesRequest) -> SummariesReply:
     records, network = site.records(request.schema), request.network
     inputs, allowed = records.inputs(), site.policy.releases
     classes = len(request.schema.classes)

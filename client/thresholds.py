@@ -3,7 +3,7 @@
 import numpy as np
 
 from client.experts import training_rows
-from client.site import Site
+from client.site import EstablishedSite
 from latejoin_core.models.calibration import score_quantiles
 from latejoin_core.models.experts import median_error
 from latejoin_core.models.network import represent
@@ -11,7 +11,7 @@ from latejoin_core.models.score_histograms import score_histograms
 from latejoin_core.session.messages import MediansReply, QuantilesReply, ScoresReply, ScoringRequest
 
 
-def medians(site: Site, request: ScoringRequest) -> MediansReply:
+def medians(site: EstablishedSite, request: ScoringRequest) -> MediansReply:
     records, experts = site.records(request.schema), request.experts
     errors = [
         median_error(experts.autoencoders[label], represent(experts.encoder, records.inputs(rows)))
@@ -20,13 +20,13 @@ def medians(site: Site, request: ScoringRequest) -> MediansReply:
     return MediansReply(site.introduction, np.array(errors))
 
 
-def quantiles(site: Site, request: ScoringRequest) -> QuantilesReply:
+def quantiles(site: EstablishedSite, request: ScoringRequest) -> QuantilesReply:
     novelty = request.experts.novelty(site.records(request.schema).inputs())
     level = request.schema.settings.quantile
     return QuantilesReply(site.introduction, score_quantiles(novelty, level))
 
 
-def scores(site: Site, request: ScoringRequest) -> ScoresReply:
+def scores(site: EstablishedSite, request: ScoringRequest) -> ScoresReply:
     """A site too small to set any record aside scores those that it trained on."""
     records = site.records(request.schema)
     trained = training_rows(site, records, request.schema.recipe).values()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from client.folds import folds, unit_moments
-from client.site import Records, Site
+from client.site import EstablishedSite, SiteRecords
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.moments import Moments, class_moments
 from latejoin_core.models.tuning import shrinkage_losses, tried_rows
@@ -11,7 +11,7 @@ from latejoin_core.schema import Schema
 from latejoin_core.session.messages import TrialsReply, TrialsRequest
 
 
-def answer(site: Site, request: TrialsRequest) -> TrialsReply:
+def answer(site: EstablishedSite, request: TrialsRequest) -> TrialsReply:
     records, centres = site.records(request.schema), request.centres
     rows = tried_rows(len(records.labels), site.random(request))
     others, shared = None, rows[:0]
@@ -31,13 +31,15 @@ def answer(site: Site, request: TrialsRequest) -> TrialsReply:
     return TrialsReply(site.introduction, summed, moments)
 
 
-def _losses(site: Site, records: Records, rows: np.ndarray, centres: Gaussians) -> list[np.ndarray]:
+def _losses(
+    site: EstablishedSite, records: SiteRecords, rows: np.ndarray, centres: Gaussians
+) -> list[np.ndarray]:
     pairs = zip(centres.spaces, centres.points(records.inputs(rows)), strict=True)
     labels, counted = records.labels[rows], site.name in centres.sites
     return [shrinkage_losses(space.moments, points, labels, counted) for space, points in pairs]
 
 
-def own_moments(site: Site, schema: Schema) -> Moments:
+def own_moments(site: EstablishedSite, schema: Schema) -> Moments:
     """In the scaled inputs, as the site sent them."""
     records = site.records(schema)
     return class_moments(records.inputs(), records.labels, len(schema.classes))

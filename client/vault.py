@@ -20,10 +20,8 @@ class Secrets(BaseModel):
 
     sealing_key: bytes = Field(default_factory=new_secret, repr=False)
     serial: int = 0
-    # Of the latest deal. They are dropped as they are used, so that no mask covers two replies.
-    unused: tuple[bytes, bytes] | None = Field(
-        default=None, repr=False
-    )  # the mask key and the seed
+    # The latest deal's mask key and seed. Once used they go, so that no mask covers two replies.
+    unused: tuple[bytes, bytes] | None = Field(default=None, repr=False)
     peers: tuple[str, ...] = ()  # who hold their shares
     opened: dict[str, int] = {}  # by a dealer's key: its latest serial of which a share was given
     warned: set[str] = set()  # the classes and columns that the operator has been told of

@@ -14,7 +14,7 @@ from latejoin_core.models.healthy import HealthyScores
 from latejoin_core.models.layer import Layer
 from latejoin_core.models.missing import Imputer
 from latejoin_core.models.network import chunks, softmax
-from latejoin_core.models.parts import Classifier, Members, Screen
+from latejoin_core.models.parts import ClassifierPart, Members, ScreenPart
 from latejoin_core.models.site import Site
 from latejoin_core.packing import check
 from latejoin_core.schema import Fitted
@@ -48,12 +48,12 @@ class Predictor(Fitted):
         check(ScoreQuantiles in self.parts, "it has no threshold")
 
     @property
-    def classifier(self) -> Classifier:
-        return cast(Classifier, self.parts.named[self.classifier_kind])
+    def classifier(self) -> ClassifierPart:
+        return cast(ClassifierPart, self.parts.named[self.classifier_kind])
 
     @property
-    def screen(self) -> Screen:
-        return cast(Screen, self.parts.named[self.screen_kind])
+    def screen(self) -> ScreenPart:
+        return cast(ScreenPart, self.parts.named[self.screen_kind])
 
     @cached_property
     def threshold(self) -> float:
@@ -225,7 +225,7 @@ class Predictor(Fitted):
         confirmed = self.confirmed[classes] & vouched & (novelty <= self.threshold)
         return Verdicts(classes, probabilities.max(axis=1).astype(np.float64), novelty, confirmed)
 
-    def deciding_by(self, kind: type[Classifier]) -> "Predictor":
+    def deciding_by(self, kind: type[ClassifierPart]) -> "Predictor":
         return replace(self, classifier_kind=kind.kind)
 
     def calibrated(self, held_out: HeldOutScores) -> "Predictor":

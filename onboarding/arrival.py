@@ -68,10 +68,8 @@ def read_site(
     blank = np.array(table.features)[np.isnan(table.values).all(axis=0)].tolist()
     if 0 < 2 * len(blank) <= len(table.features):
         base = without_sensors(base, blank)
-        table, known = (
-            table.with_features(base.features),
-            known and known.with_features(base.features),
-        )
+        table = table.with_features(base.features)
+        known = known and known.with_features(base.features)
         warnings.append(
             f"{printable(table.name)} has no readings under {listing(blank)}, so the new bundle "
             "does without, as if --without had asked."

@@ -11,7 +11,7 @@ from latejoin_core.errors import InputError
 from latejoin_core.limits import MAX_CLASSES
 from latejoin_core.models.disclosure import has_distinct
 from latejoin_core.models.network import Network
-from latejoin_core.models.parts import Classifier
+from latejoin_core.models.parts import ClassifierPart
 from latejoin_core.predictor import Predictor
 from latejoin_core.settings import Settings, dashed
 from latejoin_core.storage.bundle import Bundle, with_healthy_scores
@@ -133,7 +133,7 @@ def _site_model(bundle: Bundle, settings: Settings, pool: Table) -> Predictor:
     return model
 
 
-def _chosen_classifier(model: Predictor) -> type[Classifier] | None:
+def _chosen_classifier(model: Predictor) -> type[ClassifierPart] | None:
     """The one that the settings ask for. Naming a memory asks for the network that it trains."""
     name = model.settings.classifier or (model.settings.memory and Network.kind)
     held = {each.kind: each for each in model.method.classifiers if each in model.parts}

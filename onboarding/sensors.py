@@ -8,7 +8,6 @@ from pydantic import JsonValue
 
 from latejoin_core.errors import InputError
 from latejoin_core.models.calibration import HeldOutScores, ScoreQuantiles
-from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.gaussian import Gaussian
 from latejoin_core.models.parts import Marginal, Parts
 from latejoin_core.models.symmetric import floored_diagonal
@@ -17,6 +16,7 @@ from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.storage.history import Doubt
+from onboarding.geometry import geometry_of
 
 DRAWS = 1000  # made-up records, which fix the ratio of two median scores to about a percent
 DRAWS_PER_FEATURE = 10  # for a made-up scatter; beyond that its own noise no longer matters
@@ -38,15 +38,12 @@ def without_sensors(base: Bundle, lost: Sequence[str]) -> Bundle:
         raise InputError("--without names every feature. At least one has to stay.")
     model, names = base.model, [base.features[place] for place in dropped]
     marginal = _marginal(model, np.delete(np.arange(len(places)), dropped))
-    narrow, doubts = narrowed(model, marginal), []
-    if Gaussians in model.parts:
-        narrow = _rescaled(narrow, _score_ratio(model.fleet, marginal))
-    else:
-        doubts.append(
-            f"The bundle has no moments, so {listing(names)} could only be held at the "
-            "federation's mean. Known conditions may be misread or look new. Check with "
-            "`latejoin evaluate`, or federate again with --ignore for those columns."
-        )
+    narrow = _rescaled(narrowed(model, marginal), _score_ratio(model.fleet, marginal))
+    doubts = geometry_of(model).caveats(
+        f"The bundle has no moments, so {listing(names)} could only be held at the federation's "
+        "mean. Known conditions may be misread or look new. Check with `latejoin evaluate`, or "
+        "federate again with --ignore for those columns."
+    )
     summary = f"Left out {counted(len(names), 'feature')}: {listing(names)}."
     details: dict[str, JsonValue] = {"without": [*names], "doubts": [*doubts]}
     bent = model.site.personal or base.history.former_fit or base.sources.holds_a_record
@@ -72,15 +69,12 @@ def narrowed(model: Predictor, marginal: Marginal) -> Predictor:
 
 def _marginal(model: Predictor, kept: np.ndarray) -> Marginal:
     """The regression of all inputs on the kept ones, over all classes together."""
-    weight, bias = np.eye(len(model.features))[kept], np.zeros(len(model.features))
-    if centres := model.parts.get(Gaussians):
-        space = centres.spaces[0]
-        mean = space.moments.means.mean(axis=0)
-        offsets = space.moments.means - mean
-        total = space.covariance + offsets.T @ offsets / len(offsets)
-        weight = np.linalg.solve(total[np.ix_(kept, kept)], total[kept])
-        bias = mean - mean[kept] @ weight
-    return Marginal(kept, weight, bias)
+    space = geometry_of(model).metric
+    mean = space.moments.means.mean(axis=0)
+    offsets = space.moments.means - mean
+    total = space.covariance + offsets.T @ offsets / len(offsets)
+    weight = np.linalg.solve(total[np.ix_(kept, kept)], total[kept])
+    return Marginal(kept, weight, mean - mean[kept] @ weight)
 
 
 def _score_ratio(model: Predictor, marginal: Marginal) -> float:
@@ -89,8 +83,10 @@ def _score_ratio(model: Predictor, marginal: Marginal) -> float:
     The federation's records are gone. A covariance estimated from few records makes fresh ones
     look far, the more so the more features it has, so the bootstrap estimates it anew too.
     """
-    centres, random = model.parts[Gaussians], stream(model.settings.seed, "sensors")
-    space = centres.spaces[0]
+    geometry, random = geometry_of(model), stream(model.settings.seed, "sensors")
+    if not geometry.spaces:  # there is nothing to draw records from
+        return 1.0
+    centres, space = geometry.centres, geometry.metric
     width, restore = len(space.ridge), space.whitening.restore
     count = min(space.degrees_of_freedom, DRAWS_PER_FEATURE * width)
     residuals = restore(random.normal(size=(count, width)))

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from latejoin_core.models.gaussian import T_DEGREES_OF_FREEDOM, Gaussian
+from latejoin_core.models.gaussian import T_DEGREES_OF_FREEDOM
 from latejoin_core.models.missing import Imputer
-from latejoin_core.models.moments import Moments
 from latejoin_core.names import quoted
 from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
+from onboarding.geometry import geometry_of
 
 FEWEST_RECORDS = 5  # for a quartile to mean anything
 MOST_RECORDS = 400  # more would not move it
@@ -67,7 +67,7 @@ def unit_warnings(model: Predictor, values: np.ndarray) -> list[str]:
     inputs = model.inputs(values)
     if len(values) < FEWEST_RECORDS or np.mean(model.novelty(inputs) > model.threshold) < MOSTLY:
         return []
-    imputer = Imputer(_space(model))
+    imputer = Imputer(model.metric or geometry_of(model).metric)
     columns = _culprits(imputer, inputs)
     if not columns:
         return []
@@ -80,14 +80,6 @@ def unit_warnings(model: Predictor, values: np.ndarray) -> list[str]:
         for column in columns
         if not np.isnan(values[nearest, column]).all()
     ]
-
-
-def _space(model: Predictor) -> Gaussian:
-    """Without moments, all that is known is each feature's own mean and deviation."""
-    if model.metric:
-        return model.metric
-    width = len(model.features)
-    return Gaussian.shrunk(Moments(np.ones(2, dtype=int), np.zeros((2, width)), np.eye(width), 1))
 
 
 def _emptied(inputs: np.ndarray, columns: list[int]) -> np.ndarray:

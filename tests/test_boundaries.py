@@ -2,6 +2,7 @@
 
 import ast
 import json
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,15 @@ def imported_by(path):
     names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     names += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
     return {name.split(".")[0] for name in names}
+
+
+def test_no_two_classes_share_a_name():
+    packages = ("latejoin", "latejoin_core", "onboarding", "client", "server", "strategies")
+    paths = [path for package in packages for path in (ROOT / package).rglob("*.py")]
+    nodes = [node for path in paths for node in ast.parse(path.read_text()).body]
+    names = Counter(node.name.lstrip("_") for node in nodes if isinstance(node, ast.ClassDef))
+    assert names["Bundle"] == 1
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_simulation_stands_between_latejoin_and_the_floors_below():

@@ -10,7 +10,7 @@ import pandas as pd
 from latejoin._cli import console
 from latejoin._cli.onboard import summary_of, trust_of
 from latejoin._reports.commands import Files
-from latejoin._reports.onboarding_page import Trial, write_onboarding
+from latejoin._reports.onboarding_page import Rehearsal, write_onboarding
 from latejoin._reports.trust_words import ROUND
 from latejoin_core.errors import LatejoinError
 from latejoin_core.evaluation.scoring import evaluate
@@ -76,7 +76,7 @@ class LateSite:
         before, after = evaluate(base, test), evaluate(result.bundle, test)
         assert files.report
         with together():
-            trial = Trial(self.title, self.synthetic, before, after)
+            trial = Rehearsal(self.title, self.synthetic, before, after)
             write_onboarding(result, files.report, files, trial)
             result.bundle.save(files.out)
         figures = {"old": after.old_accuracy, "new": after.new_accuracy}

@@ -7,7 +7,7 @@ import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from latejoin_core import __version__
-from latejoin_core.models.graph import Body, Graph, Node, Value
+from latejoin_core.models.graph import Graph, LoopBody, Operation, Value
 from latejoin_core.predictor import Predictor
 from latejoin_core.storage.bundle import Bundle
 
@@ -70,7 +70,7 @@ def _results(
     }
 
 
-def onnx_node(node: Node) -> NodeProto:
+def onnx_node(node: Operation) -> NodeProto:
     attributes = {name: _attribute(value) for name, value in node.attributes.items()}
     return helper.make_node(node.operator, node.inputs, node.outputs, **attributes)
 
@@ -78,7 +78,7 @@ def onnx_node(node: Node) -> NodeProto:
 def _attribute(value: object) -> Any:
     if isinstance(value, np.dtype):
         return helper.np_dtype_to_tensor_dtype(value)
-    if not isinstance(value, Body):
+    if not isinstance(value, LoopBody):
         return value
 
     def typed(names: list[str], *scalars: int) -> list[ValueInfoProto]:

@@ -22,7 +22,7 @@ MOST_CARDS = 12
 
 
 @dataclass(frozen=True)
-class Trial:
+class Rehearsal:
     """The demo's measurement on labelled records that no step trained on."""
 
     data: str
@@ -32,7 +32,7 @@ class Trial:
 
 
 def write_onboarding(
-    result: Onboarding, path: PathLike, files: Files | None = None, trial: Trial | None = None
+    result: Onboarding, path: PathLike, files: Files | None = None, trial: Rehearsal | None = None
 ) -> None:
     evidence, bundle = result._evidence, result.bundle
     model, pool = evidence.model, evidence.pool

@@ -7,7 +7,7 @@ import numpy as np
 from latejoin._reports.page import percent
 from latejoin_core.files import PathLike
 from latejoin_core.names import counted
-from onboarding.discovery.outcome import Verdict
+from onboarding.discovery.outcome import GroupVerdict
 from onboarding.result import Onboarding
 from onboarding.review.evidence import Evidence
 from onboarding.review.finding import times
@@ -87,7 +87,7 @@ def _strange(result: Onboarding) -> list[tuple[str, str]]:
     return list(zip(names, map(times, alarms.multiples), strict=False))
 
 
-def _basis(evidence: Evidence, verdict: Verdict) -> str:
+def _basis(evidence: Evidence, verdict: GroupVerdict) -> str:
     labels = evidence.pool.labels
     if labels is not None and (count := np.sum(labels[evidence.rows[verdict.members]] != "")):
         return counted(int(count), "label")

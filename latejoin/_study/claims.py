@@ -26,7 +26,7 @@ class Claim:
     test: Callable[[Results, str], Finding]
 
 
-class Verdict(NamedTuple):
+class Ruling(NamedTuple):
     claim: str
     scaling: str
     verdict: str  # "holds" or "does not hold"
@@ -134,14 +134,12 @@ CLAIMS = (
 )
 
 
-def verdicts(
-    results: Results, experiments: Sequence[str], scalings: Sequence[str]
-) -> list[Verdict]:
+def verdicts(results: Results, experiments: Sequence[str], scalings: Sequence[str]) -> list[Ruling]:
     """One for each scaling and each claim whose experiments were run."""
     found = []
     for claim in CLAIMS:
         for scaling in scalings if set(claim.needs) <= set(experiments) else ():
             holds, evidence = claim.test(results, scaling)
             word = "holds" if holds else "does not hold"
-            found.append(Verdict(claim.statement, scaling, word, evidence, claim.rule))
+            found.append(Ruling(claim.statement, scaling, word, evidence, claim.rule))
     return found

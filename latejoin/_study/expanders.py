@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from latejoin._study.trial import Arrival, Logits
+from latejoin._study.trial import JoiningSite, Logits
 from latejoin_core.models.network import Network, represent
 from latejoin_core.models.summaries import Prototypes, prototypes
 from onboarding.expansion.memory import MEMORIES, Memory
@@ -27,7 +27,7 @@ def method_of(option: str) -> str:
     return ADAPTIVE if option == ADAPTIVE else "paper"
 
 
-def expanded(arrival: Arrival, configuration: str, labels: np.ndarray) -> Logits:
+def expanded(arrival: JoiningSite, configuration: str, labels: np.ndarray) -> Logits:
     """`labels` number the base model's classes, then the added ones. Negative ones are unused."""
     if labels.max() < len(arrival.base.classes):
         return arrival.model.logits
@@ -38,14 +38,14 @@ def expanded(arrival: Arrival, configuration: str, labels: np.ndarray) -> Logits
     return _by_training(arrival, (MEMORIES | FIXED_REFERENCES)[configuration], labels)
 
 
-def _by_training(arrival: Arrival, memory: Memory, labels: np.ndarray) -> Logits:
+def _by_training(arrival: JoiningSite, memory: Memory, labels: np.ndarray) -> Logits:
     """What `onboard` trains, less the new classes' experts, which no accuracy depends on."""
     from onboarding.expansion.retraining import expand_network
 
     return expand_network(arrival.model, memory, arrival.inputs, labels).outputs
 
 
-def _by_default(arrival: Arrival, labels: np.ndarray) -> Logits:
+def _by_default(arrival: JoiningSite, labels: np.ndarray) -> Logits:
     """`onboard` with labels. Unlabeled records are left out, or it would look for more groups."""
     known = arrival.base.classes
     added = [f"added class {number:03}" for number in range(labels.max() + 1 - len(known))]
@@ -53,7 +53,7 @@ def _by_default(arrival: Arrival, labels: np.ndarray) -> Logits:
     return onboard_table(arrival.base, pool.take(labels >= 0)).bundle.model.logits
 
 
-def _by_nearest_mean(arrival: Arrival, labels: np.ndarray) -> Logits:
+def _by_nearest_mean(arrival: JoiningSite, labels: np.ndarray) -> Logits:
     """No training: the class with the nearest mean in φ, as in few-shot incremental learning."""
     model = arrival.model
     encoder, new = model.parts[Network].encoder, labels >= len(model.classes)

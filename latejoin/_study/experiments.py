@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from latejoin._study.expanders import ADAPTIVE, expanded, method_of
 from latejoin._study.matching import grouping_outcome, majority_names, one_to_one_share
 from latejoin._study.screens import screened
-from latejoin._study.trial import Arrival, Logits, Row, Trial, labels_of
+from latejoin._study.trial import JoiningSite, Logits, Row, Trial, labels_of
 from latejoin_core.randomness import stream
 from onboarding.discovery.density import discover_by_density
 from onboarding.discovery.outcome import UNASSIGNED, from_labels
@@ -57,7 +57,7 @@ def autonomous(trial: Trial, configuration: str) -> list[Row]:
     return [chain_outcome(arrival, labels, logits)]
 
 
-def onboarded(arrival: Arrival) -> tuple[np.ndarray, Logits]:
+def onboarded(arrival: JoiningSite) -> tuple[np.ndarray, Logits]:
     """What `onboard` makes of the pool without its labels."""
     result = onboard_table(arrival.base, replace(arrival.pool, labels=None))
     places = {name: place for place, name in enumerate(result.bundle.classes)}
@@ -65,7 +65,7 @@ def onboarded(arrival: Arrival) -> tuple[np.ndarray, Logits]:
     return labels, result.bundle.model.logits
 
 
-def chain_outcome(arrival: Arrival, labels: np.ndarray, logits: Logits) -> Row:
+def chain_outcome(arrival: JoiningSite, labels: np.ndarray, logits: Logits) -> Row:
     """Score a model whose added outputs are the groups in `labels`."""
     known, truth = len(arrival.base.classes), labels_of(arrival.pool)
     outputs = logits(arrival.model.scaler.transform(arrival.test.values)).argmax(axis=1)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from latejoin._reports.page import write_page
-from latejoin._study.claims import Verdict, verdicts
+from latejoin._study.claims import Ruling, verdicts
 from latejoin._study.design import PAGE, Study
 from latejoin._study.expanders import REFERENCES
 from latejoin._study.experiments import EVERY_SUBSET_UP_TO
@@ -23,7 +23,7 @@ from latejoin_core.tables import write_csv
 
 @dataclass(frozen=True)
 class Report:
-    verdicts: list[Verdict]
+    verdicts: list[Ruling]
     exhibits: dict[str, list[Exhibit]]  # by experiment
     warnings: list[str]
     paths: list[Path]  # the page comes first

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
 from latejoin._study.expanders import ADAPTIVE
-from latejoin._study.trial import Arrival
+from latejoin._study.trial import JoiningSite
 from latejoin_core.models.experts import Experts
 from latejoin_core.models.network import represent, softmax
 from latejoin_core.models.summaries import Prototypes
@@ -40,7 +40,7 @@ SCREENS: dict[str, Callable[[Predictor, np.ndarray], np.ndarray]] = {
 COMPARED_SCREENS = ("softmax", "energy", "experts", ADAPTIVE)
 
 
-def screened(arrival: Arrival, screen: str) -> tuple[np.ndarray, np.ndarray]:
+def screened(arrival: JoiningSite, screen: str) -> tuple[np.ndarray, np.ndarray]:
     """The pool's scores, and which exceed the federated threshold.
 
     A score that the federation did not calibrate gets its threshold as in equation 2.

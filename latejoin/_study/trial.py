@@ -54,16 +54,16 @@ class Trial:
     def bundle_path(self, method: str) -> Path:
         return self.folder / f"{self.settings.scaling}-{method}.bundle"
 
-    def arrival(self, method: str) -> "Arrival":
+    def arrival(self, method: str) -> "JoiningSite":
         """The joining site with its whole pool, and the bundle that `method` left behind."""
         base = load(self.bundle_path(method))
         tables = (self.pool, self.test, *self.sites.values())
         pool, test, *sites = (table.with_features(base.features) for table in tables)
-        return Arrival(base, tuple(sites), pool, test, self.late)
+        return JoiningSite(base, tuple(sites), pool, test, self.late)
 
 
 @dataclass(frozen=True)
-class Arrival:
+class JoiningSite:
     """A joining site that has met the classes in `late`."""
 
     base: Bundle
@@ -72,7 +72,7 @@ class Arrival:
     test: Table
     late: tuple[str, ...]
 
-    def meeting(self, late: Sequence[str]) -> "Arrival":
+    def meeting(self, late: Sequence[str]) -> "JoiningSite":
         """The same site, had only these late classes arrived."""
         present = [*self.base.classes, *late]
         pool, test = (
@@ -80,7 +80,7 @@ class Arrival:
         )
         return replace(self, pool=pool, test=test, late=tuple(late))
 
-    def with_settings(self, **settings: object) -> "Arrival":
+    def with_settings(self, **settings: object) -> "JoiningSite":
         model = self.base.model.with_settings(**settings)
         return replace(self, base=replace(self.base, model=model))
 

@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 
-from latejoin_core.models.parts import Classifier, Part, Screen
+from latejoin_core.models.parts import ClassifierPart, Part, ScreenPart
 from latejoin_core.settings import Settings
 from latejoin_core.training.recipe import Recipe
 
 
 class Method(ABC):
-    classifiers: tuple[type[Classifier], ...]  # best first: the first that was learned decides
-    screens: tuple[type[Screen], ...]  # likewise
+    classifiers: tuple[type[ClassifierPart], ...]  # best first: the first that was learned decides
+    screens: tuple[type[ScreenPart], ...]  # likewise
     others: tuple[type[Part], ...] = ()  # the further kinds of part that its bundles may hold
     squash = False  # whether standardized inputs pass through arcsinh
     uses_moments = False  # whether it is the worse for a withheld `moments` release

@@ -112,7 +112,7 @@ class HeldOutScores:
         rows, classes = renumbered(self.classes, members)
         return HeldOutScores(self.scores[rows], classes, self.weights[rows])
 
-    def scaled(self, factor: float) -> "HeldOutScores":
+    def scaled(self, factor: np.ndarray | float) -> "HeldOutScores":
         return replace(self, scores=self.scores * factor)
 
     def quantiles(self, quantile: float) -> ScoreQuantiles:

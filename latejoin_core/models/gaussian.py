@@ -131,6 +131,11 @@ class Gaussian:
         """D_c, of shape (records, classes)."""
         return squared_distances(points @ self.whitening, self.centres) * self.predictive_factor
 
+    def draws(self, classes: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """A made-up record of each of these classes."""
+        noise = random.standard_normal((len(classes), len(self.ridge)))
+        return self.moments.means[classes] + self.whitening.restore(noise)
+
     def novelty(self, points: np.ndarray) -> np.ndarray:
         return novelty_from(*self.misfits(points))
 

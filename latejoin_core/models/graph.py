@@ -12,24 +12,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 
-class Node(NamedTuple):
+class Operation(NamedTuple):
     operator: str
     inputs: list[str]
     outputs: list[str]
     attributes: dict[str, Any]  # a NumPy dtype stands for ONNX's number for it
 
 
-class Body(NamedTuple):
+class LoopBody(NamedTuple):
     """What a `Loop` repeats."""
 
-    nodes: list[Node]
+    nodes: list[Operation]
     inputs: list[str]  # the step's number, the condition, then doubles
     outputs: list[str]  # the condition, then doubles
 
 
 @dataclass
 class Graph:
-    nodes: list[Node] = field(default_factory=list)
+    nodes: list[Operation] = field(default_factory=list)
     constants: dict[str, np.ndarray] = field(default_factory=dict)
     numbers: Iterator[int] = field(default_factory=count)
 
@@ -48,7 +48,7 @@ class Graph:
         self, operator: str, operands: tuple, results: int, **attributes: Any
     ) -> list["Value"]:
         names = [f"{operator.lower()}_{next(self.numbers)}" for _ in range(results)]
-        self.nodes.append(Node(operator, list(map(self.name_of, operands)), names, attributes))
+        self.nodes.append(Operation(operator, list(map(self.name_of, operands)), names, attributes))
         return [Value(self, name) for name in names]
 
     def loop(
@@ -58,7 +58,7 @@ class Graph:
         outer, self.nodes = self.nodes, []
         names = [f"carried_{next(self.numbers)}" for _ in range(len(start) + 2)]
         going_on, values = step(*(Value(self, name) for name in names[2:]))
-        body = Body(self.nodes, names, [value.name for value in (going_on, *values)])
+        body = LoopBody(self.nodes, names, [value.name for value in (going_on, *values)])
         self.nodes = outer
         return self.apply("Loop", (np.int64(most), True, *start), len(start), body=body)
 
@@ -96,7 +96,7 @@ class Value:
         return self.then("ScatterND", rows, values)
 
     def named(self, name: str) -> None:
-        self.graph.nodes.append(Node("Identity", [self.name], [name], {}))
+        self.graph.nodes.append(Operation("Identity", [self.name], [name], {}))
 
     def __add__(self, other: object) -> "Value":
         return self.then("Add", other)

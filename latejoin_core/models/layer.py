@@ -106,18 +106,27 @@ class Layer:
         return tight_space(self.site, self.parts)
 
     @cached_property
-    def _ratios(self) -> tuple[np.ndarray, HeldOutScores]:
-        """Each look's typical squared distance, and the held-out ones as multiples of it."""
+    def _held_out(self) -> HeldOutScores:
+        """The squared distances of each look's own records. Their `classes` are the looks."""
         looks, seen = self.site.looks, self.site.sightings
         sizes = [len(each.distances) for each in seen]
         own = np.repeat(np.searchsorted(looks.numbers, [each.look for each in seen]), sizes)
         weights = np.repeat([each.count / len(each.distances) for each in seen], sizes)
-        logs = np.log(np.concatenate([each.distances for each in seen]))
-        sums, totals = (np.bincount(own, w, len(looks.counts)) for w in (weights * logs, weights))
+        return HeldOutScores(np.concatenate([each.distances for each in seen]), own, weights)
+
+    @cached_property
+    def _spread(self) -> np.ndarray:
+        """(looks,) the geometric mean of those."""
+        own, weights = self._held_out.classes, self._held_out.weights
+        sums = np.bincount(own, weights * np.log(self._held_out.scores))
+        totals = np.bincount(own, weights)
         usual = sums.sum() / totals.sum()  # it weighs two records, which steadies a small look
-        typical = (sums + 2 * usual) / (totals + 2)
-        ratios = HeldOutScores(np.exp(logs - typical[own]), own, weights)
-        return np.exp(typical) * (1 + 1 / looks.counts), ratios
+        return np.exp((sums + 2 * usual) / (totals + 2))
+
+    @cached_property
+    def _typical(self) -> np.ndarray:
+        """(looks,) the squared distance of a fresh record, since the look's mean is unsure too."""
+        return self._spread * (1 + 1 / self.site.looks.counts)
 
     @cached_property
     def _displaced(self) -> np.ndarray:
@@ -130,7 +139,7 @@ class Layer:
         # A mean is as unsure as the records' mean square says, which heavy tails put above typical.
         seen = self.site.sightings
         square = np.average([s.distances.mean() for s in seen], weights=[s.count for s in seen])
-        limit = np.maximum(self._ratios[0], square) * np.maximum(SAMPLING_LIMIT * sampling, 1 / 4)
+        limit = np.maximum(self._typical, square) * np.maximum(SAMPLING_LIMIT * sampling, 1 / 4)
         return ~looks.founding & (np.square(moves).sum(axis=1) > limit)
 
     @cached_property
@@ -171,9 +180,7 @@ class Layer:
             # A fault must not pass for the way that healthy looks at other plants.
             looked[place] = OUT_OF_PLAY if variation and place == self.healthy else SECOND_LOOK
         # With fewer records than features, every fresh record lies far out.
-        record = max(
-            len(within), float(np.median(self._ratios[0] / (1 + 1 / self.site.looks.counts)))
-        )
+        record = max(len(within), float(np.median(self._spread)))
         space = AcrossSites(
             Moments(shared.counts, shared.means + self.offset, covariance, 1),
             ridge,
@@ -194,7 +201,8 @@ class Layer:
         weights = shared.weights * PRIOR_RECORDS / 4 / shared.weights.sum()
         typical = np.exp(np.average(np.log(shared.scores), weights=weights))
         prior = replace(shared, scores=shared.scores / typical, weights=weights)
-        ratios = HeldOutScores.joined([self._ratios[1], prior])
+        own = self._held_out.scaled(1 / self._spread[self._held_out.classes])
+        ratios = HeldOutScores.joined([own, prior])
         return ratios.scaled(DRIFT if SiteVariation in self.parts else 1).quantiles(MATCHED_LEVEL)
 
     @cached_property
@@ -249,7 +257,7 @@ class Layer:
         space, rows = self._moved.spaces[0], np.arange(len(inputs))
         near = squared_distances(inputs @ self.tight.whitening, self.tight.centres[self.speaking])
         best, points = near.argmin(axis=1), inputs @ space.whitening
-        ratios = near[rows, best] / self._ratios[0][self.speaking][best]
+        ratios = near[rows, best] / self._typical[self.speaking][best]
         look = squared_distances(points, self._looks_in_fleet)[rows, best]
         centre = (squared_distances(points, space.centres) * space.predictive_factor).min(axis=1)
         leads = np.log((T_DEGREES_OF_FREEDOM + centre) / (T_DEGREES_OF_FREEDOM + look))
@@ -258,9 +266,7 @@ class Layer:
 
     def ratios(self, inputs: np.ndarray) -> np.ndarray:
         """(records, looks) ρ to every look."""
-        return (
-            squared_distances(inputs @ self.tight.whitening, self.tight.centres) / self._ratios[0]
-        )
+        return squared_distances(inputs @ self.tight.whitening, self.tight.centres) / self._typical
 
     def claims(self, inputs: np.ndarray) -> Claims:
         return self._claims(inputs)[0]
@@ -292,7 +298,7 @@ class Layer:
         space, looks = self._moved.spaces[0], self.tight.centres[self.speaking]
         near = traced_squared_distances(inputs @ self.tight.whitening.matrix, looks)
         best, points = near.least_places(), inputs @ space.whitening.matrix
-        ratios = (near / self._ratios[0][self.speaking]).then("GatherElements", best, axis=1)
+        ratios = (near / self._typical[self.speaking]).then("GatherElements", best, axis=1)
         look = traced_squared_distances(points, self._looks_in_fleet)
         look = look.then("GatherElements", best, axis=1) + T_DEGREES_OF_FREEDOM
         centre = space.traced_distances(points, space.centres).then("ReduceMin", axes=[1])

@@ -15,7 +15,7 @@ from latejoin_core.packing import Array, check
 CHUNK = 4096  # records handled at once, so that activations stay in cache and memory stays flat
 
 
-class Layer(NamedTuple):
+class Dense(NamedTuple):
     weight: np.ndarray  # (inputs, outputs)
     bias: np.ndarray  # (outputs,)
 
@@ -44,7 +44,7 @@ class Network:
         check(fits and self.parameters.dtype == np.float32, "the parameters do not fit the widths")
 
     @classmethod
-    def of(cls, layers: Sequence[Layer]) -> "Network":
+    def of(cls, layers: Sequence[Dense]) -> "Network":
         widths = (len(layers[0].weight), *(len(layer.bias) for layer in layers))
         parts = [part.ravel() for layer in layers for part in layer]
         return cls(widths, np.concatenate(parts, dtype=np.float32))
@@ -55,15 +55,15 @@ class Network:
         for inputs, outputs in pairwise(widths):
             limit = np.sqrt(6 / (inputs + outputs))
             layers.append(
-                Layer(random.uniform(-limit, limit, (inputs, outputs)), np.zeros(outputs))
+                Dense(random.uniform(-limit, limit, (inputs, outputs)), np.zeros(outputs))
             )
         return cls.of(layers)
 
     @cached_property
-    def layers(self) -> list[Layer]:
+    def layers(self) -> list[Dense]:
         parts = np.split(self.parameters, np.cumsum(part_sizes(self.widths))[:-1])
         return [
-            Layer(weight.reshape(-1, len(bias)), bias)
+            Dense(weight.reshape(-1, len(bias)), bias)
             for weight, bias in zip(parts[::2], parts[1::2], strict=True)
         ]
 
@@ -105,7 +105,7 @@ class Network:
     def marginal(self, marginal: Marginal) -> "Network":
         """The estimate of the lost inputs is linear, so it folds into the first layer."""
         (weight, bias), *rest = self.layers
-        return Network.of([Layer(marginal.weight @ weight, marginal.bias @ weight + bias), *rest])
+        return Network.of([Dense(marginal.weight @ weight, marginal.bias @ weight + bias), *rest])
 
     def regrouped(self, members: Members, parts: Parts) -> "Network":
         network = self
@@ -120,21 +120,21 @@ class Network:
         one more layer, which passes on the last hidden activation and has a unit for each pair.
         """
         *hidden, (weight, bias) = self.layers
-        added = Layer(
+        added = Dense(
             np.hstack([np.eye(len(weight)), weight[:, sources] - weight[:, targets]]),
             np.concatenate([np.zeros(len(weight)), bias[sources] - bias[targets]]),
         )
-        outputs = Layer(np.vstack([weight, np.eye(len(bias))[targets]]), bias)
+        outputs = Dense(np.vstack([weight, np.eye(len(bias))[targets]]), bias)
         return Network.of([*hidden, added, outputs])
 
     def with_outputs(self, weight: np.ndarray, bias: np.ndarray) -> "Network":
-        return Network.of([*self.layers[:-1], Layer(weight, bias)])
+        return Network.of([*self.layers[:-1], Dense(weight, bias)])
 
     def keeping_outputs(self, kept: np.ndarray) -> "Network":
         weight, bias = self.layers[-1]
         return self.with_outputs(weight[:, kept], bias[kept])
 
-    def adding_outputs(self, added: Layer) -> "Network":
+    def adding_outputs(self, added: Dense) -> "Network":
         weight, bias = self.layers[-1]
         return self.with_outputs(np.hstack([weight, added.weight]), np.hstack([bias, added.bias]))
 

@@ -38,7 +38,7 @@ class Part(Protocol):
         """What its holder can read in it, by a short name."""
 
 
-class Classifier(Part, Protocol):
+class ClassifierPart(Part, Protocol):
     def logits(self, inputs: np.ndarray) -> np.ndarray:
         """Log-probabilities up to a constant, (records, classes), from scaled inputs."""
 
@@ -46,7 +46,7 @@ class Classifier(Part, Protocol):
         """The same as nodes of a graph, in double precision."""
 
 
-class Screen(Part, Protocol):
+class ScreenPart(Part, Protocol):
     def novelty(self, inputs: np.ndarray) -> np.ndarray:
         """How unlike every class each record is, (records,), from scaled inputs."""
 

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from latejoin_core.models.experts import Experts
-from latejoin_core.models.network import Layer, Network, chunks, softmax
+from latejoin_core.models.network import Dense, Network, chunks, softmax
 from latejoin_core.models.parts import Marginal, Members, Parts, firsts, in_pairs, renumbered
 from latejoin_core.packing import Array, check, check_shape
 
@@ -69,7 +69,7 @@ class Fisher:
 
     def marginal(self, marginal: Marginal) -> "Fisher":
         (weight, bias), *rest = self.diagonal.layers
-        return Fisher(Network.of([Layer(weight[marginal.kept], bias), *rest]))
+        return Fisher(Network.of([Dense(weight[marginal.kept], bias), *rest]))
 
     def regrouped(self, members: Members, parts: Parts) -> "Fisher":
         """The layers that joining adds to the network get an estimate: the chain rule on the
@@ -83,13 +83,13 @@ class Fisher:
             weight[:, targets] += weight[:, sources]
             bias[targets] += bias[sources]
             into, out_of = (np.square(layer.weight).T for layer in network.layers[-2:])
-            added = Layer(weight @ out_of, bias @ out_of)
-            diagonal = Network.of([*hidden, added, Layer(into @ weight, bias)])
+            added = Dense(weight @ out_of, bias @ out_of)
+            diagonal = Network.of([*hidden, added, Dense(into @ weight, bias)])
         return Fisher(diagonal.keeping_outputs(firsts(members)))
 
     def widened(self, added: int) -> Network:
         """For a wider output layer: the old classes say nothing of the new rows."""
-        blank = Layer(np.zeros((self.diagonal.widths[-2], added)), np.zeros(added))
+        blank = Dense(np.zeros((self.diagonal.widths[-2], added)), np.zeros(added))
         return self.diagonal.adding_outputs(blank)
 
 
@@ -113,7 +113,7 @@ def fisher_information(network: Network, inputs: np.ndarray, labels: np.ndarray)
         errors[np.arange(len(errors)), labels[rows]] -= 1
         squares = []
         for layer, activation in zip(network.layers[::-1], activations[::-1], strict=True):
-            squares.append(Layer((activation**2).T @ errors**2, (errors**2).sum(axis=0)))
+            squares.append(Dense((activation**2).T @ errors**2, (errors**2).sum(axis=0)))
             errors = (errors @ layer.weight.T) * (activation > 0)
         total += Network.of(squares[::-1]).parameters
     return Network(network.widths, (total / len(inputs)).astype(np.float32))

@@ -13,11 +13,11 @@ from latejoin_core.recordings.options import Options, channel_list
 from latejoin_core.recordings.recipe import Extraction
 from latejoin_core.tables.choices import audience, chosen
 from latejoin_core.tables.frames import frame_sheet
-from latejoin_core.tables.headers import Request
+from latejoin_core.tables.headers import TableRequest
 from latejoin_core.tables.sheet import Sheet
 
 
-def recordings_sheet(source: PathLike | np.ndarray, request: Request) -> Sheet:
+def recordings_sheet(source: PathLike | np.ndarray, request: TableRequest) -> Sheet:
     """Extract as the wanted features say or, if any will do, as the user chose."""
     options = _options("" if isinstance(source, np.ndarray) else source, request)
     extracted = extract_recordings(source, options)
@@ -43,7 +43,7 @@ def recordings_sheet(source: PathLike | np.ndarray, request: Request) -> Sheet:
     return sheet
 
 
-def _options(source: PathLike, request: Request) -> Options:
+def _options(source: PathLike, request: TableRequest) -> Options:
     window, rate = (_number(request, name, chosen(name, source)) for name in ("window", "rate"))
     window = int(window) if window and window.is_integer() else window
     recipe = Extraction.of(request.features or ())
@@ -62,7 +62,7 @@ def _options(source: PathLike, request: Request) -> Options:
     return Options(window, rate, label_from, request.encoding, channel_list(channels), time, recipe)
 
 
-def _number(request: Request, name: str, text: str | None) -> Any:
+def _number(request: TableRequest, name: str, text: str | None) -> Any:
     try:
         return None if text is None else float(text)
     except ValueError:

@@ -12,7 +12,7 @@ from latejoin_core.names import feature_key, quoted
 from latejoin_core.recordings.clocks import RATE_NAME, SECONDS, STEP_NAME, roundest
 from latejoin_core.tables import instruments
 from latejoin_core.tables.cells import EMPTY, looks_numeric
-from latejoin_core.tables.headers import Request, tidy_headers
+from latejoin_core.tables.headers import TableRequest, tidy_headers
 from latejoin_core.tables.instruments import Rows
 from latejoin_core.tables.layout import HEAD_ROWS, numbers_in
 from latejoin_core.tables.numbers import read_numbers
@@ -42,7 +42,7 @@ class Preamble:
     warnings: list[str] = field(default_factory=list)
 
 
-def read_preamble(head: Rows, request: Request) -> Preamble:
+def read_preamble(head: Rows, request: TableRequest) -> Preamble:
     limits.check_columns(request.name, max(map(len, head)))
     known = instruments.header_row(head)
     start, needed = _first_sample(head, known or 0, request)
@@ -97,7 +97,7 @@ def _settings(above: Rows, samples: Rows) -> Iterator[Sequence[str]]:
             yield [*row[at : at + 2], *filter(_UNIT.fullmatch, row[at + 2 : at + 3])]
 
 
-def _first_sample(head: Rows, header: int, request: Request) -> tuple[int, int]:
+def _first_sample(head: Rows, header: int, request: TableRequest) -> tuple[int, int]:
     """Its row, and its cells up to the last number. Samples are like the last rows of the head."""
     rows = range(header, len(head))
     last = list(islice(filter(None, (numbers_in(head[at]) for at in reversed(rows))), 9))[::-1]

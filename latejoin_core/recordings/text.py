@@ -19,7 +19,7 @@ from latejoin_core.recordings.preamble import read_preamble
 from latejoin_core.tables.blocks import NULLS, Body, split
 from latejoin_core.tables.cells import text_series
 from latejoin_core.tables.delimited import decoded, encoding_doubts, head_of
-from latejoin_core.tables.headers import Request
+from latejoin_core.tables.headers import TableRequest
 from latejoin_core.tables.instruments import Rows
 from latejoin_core.tables.numbers import read_numbers
 
@@ -79,7 +79,7 @@ class _Parser:
 
 
 def read_text(source: Source) -> Recording:
-    request = Request(source.name, encoding=source.encoding, is_waveform=True)
+    request = TableRequest(source.name, encoding=source.encoding, is_waveform=True)
     numbers = source.held.enter_context(SpooledTemporaryFile(IN_MEMORY))  # noqa: SIM115
     size = source.stream.seek(0, io.SEEK_END)
     with decoded(source.stream, request, IN_MEMORY) as text:

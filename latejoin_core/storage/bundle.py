@@ -152,11 +152,8 @@ def with_healthy_scores(model: Predictor, history: History, names: Sequence[str]
     if place is not None and place < len(names):
         misnamed, records = history.assessment.misnamed(names[place])
         parts = parts.adding(HealthyScores.binormal(place, misnamed, records) if records else None)
-    return (
-        replace(model, parts=parts)
-        if parts.named.keys() | model.parts.named.keys() >= {HealthyScores.kind}
-        else model
-    )
+    changed = HealthyScores in parts or HealthyScores in model.parts
+    return replace(model, parts=parts) if changed else model  # the latter keeps what it worked out
 
 
 def load(path: PathLike) -> Bundle:

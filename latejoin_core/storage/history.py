@@ -80,7 +80,7 @@ class PoolRecord:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class FormerStep:
     """What formats 1 and 2 kept of a personalization."""
 
     strength: NonNegativeFloat
@@ -94,7 +94,7 @@ class FormerFit:
     """How a release before the site's layer moved this bundle's centres."""
 
     labelled: bool
-    recipe: Recipe | None = None  # if they were personalized last
+    recipe: FormerStep | None = None  # if they were personalized last
 
 
 @dataclass(frozen=True)
@@ -111,8 +111,6 @@ class History:
     doubts: tuple[Doubt, ...] = ()
     without: tuple[str, ...] = ()  # the federation's features that the bundle does without
     pools: tuple[PoolRecord, ...] = ()
-    unsupported: dict[str, int] = field(
-        default_factory=dict
-    )  # unnamed class → later pools, all without it
+    unsupported: dict[str, int] = field(default_factory=dict)  # unnamed class → pools without it
     former_fit: FormerFit | None = None
     layer_alone: bool = False  # when it last lost sensors, only the site's layer was private

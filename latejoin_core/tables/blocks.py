@@ -19,7 +19,7 @@ from latejoin_core.errors import InputError
 from latejoin_core.names import counted, printable
 from latejoin_core.tables.cells import EMPTY, text_series, unguarded
 from latejoin_core.tables.footers import drop_footer
-from latejoin_core.tables.headers import Request
+from latejoin_core.tables.headers import TableRequest
 from latejoin_core.tables.instruments import cells_needed
 from latejoin_core.tables.layout import is_filler
 from latejoin_core.tables.sheet import Sheet
@@ -31,7 +31,7 @@ _TEXT_BYTES = 48
 _RECORD = re.compile(r"(?! *# )\D*\d")
 
 
-def lines_of(text: io.TextIOWrapper, request: Request) -> Iterator[str]:
+def lines_of(text: io.TextIOWrapper, request: TableRequest) -> Iterator[str]:
     text.seek(0)
     while line := text.readline(LONGEST_LINE):
         if len(line) == LONGEST_LINE or "\0" in line:
@@ -51,7 +51,7 @@ class Body:
     text: io.TextIOWrapper
     stream: io.BufferedReader
     size: int
-    request: Request
+    request: TableRequest
     separator: str
     headers: list[str]
     width: int
@@ -176,7 +176,7 @@ class Body:
         return InputError(f"{printable(self.request.name)}, row {row} {problem}. {remedy}")
 
 
-def _not_text(request: Request) -> InputError:
+def _not_text(request: TableRequest) -> InputError:
     return request.refusal(
         "is not a table in a known format, or is damaged (it has zero bytes or an endless line). "
         "Save it as CSV UTF-8, xlsx or Parquet, or name its encoding with --encoding."

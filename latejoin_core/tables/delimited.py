@@ -23,7 +23,7 @@ from latejoin_core.errors import InputError
 from latejoin_core.names import listing
 from latejoin_core.tables.blocks import NULLS, Body, lines_of, split
 from latejoin_core.tables.cells import as_text
-from latejoin_core.tables.headers import Request
+from latejoin_core.tables.headers import TableRequest
 from latejoin_core.tables.instruments import uncommented
 from latejoin_core.tables.layout import HEAD_ROWS, find_layout, names_in
 from latejoin_core.tables.sheet import Sheet
@@ -40,7 +40,7 @@ _PLAIN = re.compile(rf"(?=\D*\d)(?:(?:(?!0\d+\n)-?\d++[.,]?\d*+(?:[eE][+-]?\d+)?
 _SURELY_DECIMAL = re.compile(r"(?:\b0|\d{4})[.,]|\d[.,](?!\d{3}\n)")
 
 
-def delimited_sheet(stream: io.BufferedReader, request: Request) -> Sheet:
+def delimited_sheet(stream: io.BufferedReader, request: TableRequest) -> Sheet:
     size = stream.seek(0, io.SEEK_END)
     with decoded(stream, request) as text:
         sheet = _read(text, stream, size, request)
@@ -52,7 +52,7 @@ def delimited_sheet(stream: io.BufferedReader, request: Request) -> Sheet:
 
 @contextmanager
 def decoded(
-    stream: io.BufferedReader, request: Request, most: int = _EXAMINED_BYTES
+    stream: io.BufferedReader, request: TableRequest, most: int = _EXAMINED_BYTES
 ) -> Iterator[io.TextIOWrapper]:
     """The text. Its first `most` bytes tell the encoding. A fault in it becomes a message."""
     encoding = request.encoding
@@ -80,7 +80,9 @@ def decoded(
         raise request.refusal(f"cannot be split into cells: {error}.") from error
 
 
-def encoding_doubts(text: io.TextIOWrapper, request: Request, cells: Iterable[str]) -> list[str]:
+def encoding_doubts(
+    text: io.TextIOWrapper, request: TableRequest, cells: Iterable[str]
+) -> list[str]:
     if request.encoding or text.encoding.lower().startswith("utf-8"):
         return []
     cells = list(cells)
@@ -91,7 +93,7 @@ def encoding_doubts(text: io.TextIOWrapper, request: Request, cells: Iterable[st
     ]
 
 
-def head_of(text: io.TextIOWrapper, request: Request) -> tuple[list[str], str]:
+def head_of(text: io.TextIOWrapper, request: TableRequest) -> tuple[list[str], str]:
     """The first lines, and their separator."""
     lines = list(islice(lines_of(text, request), HEAD_ROWS)) or ["\n"]
     declared = _DECLARATION.fullmatch(lines[0])
@@ -99,7 +101,9 @@ def head_of(text: io.TextIOWrapper, request: Request) -> tuple[list[str], str]:
     return lines, declared[1] if declared else _separator(lines, request.keys)
 
 
-def _read(text: io.TextIOWrapper, stream: io.BufferedReader, size: int, request: Request) -> Sheet:
+def _read(
+    text: io.TextIOWrapper, stream: io.BufferedReader, size: int, request: TableRequest
+) -> Sheet:
     lines, separator = head_of(text, request)
     head = list(split(lines, separator))
     limits.check_columns(request.name, max(map(len, head)))

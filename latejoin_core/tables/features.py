@@ -9,7 +9,7 @@ from latejoin_core.names import counted, listing, quoted
 from latejoin_core.recordings.recipe import Extraction
 from latejoin_core.recordings.released import at_released_rate
 from latejoin_core.tables.cells import as_text, cell_text, matching
-from latejoin_core.tables.headers import Request
+from latejoin_core.tables.headers import TableRequest
 from latejoin_core.tables.numbers import OTHER_MARK, Reading, read_numbers
 from latejoin_core.tables.sheet import Sheet
 
@@ -25,7 +25,7 @@ _MOST_CATEGORIES = 20
 _RECORDS_EXAMINED = 10_000
 
 
-def read_features(sheet: Sheet, request: Request) -> tuple[list[int], np.ndarray]:
+def read_features(sheet: Sheet, request: TableRequest) -> tuple[list[int], np.ndarray]:
     """The features' positions, and their (records, features) values."""
     positions = request.candidates(sheet.headers)
     if request.features == ():

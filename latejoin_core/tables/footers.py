@@ -11,7 +11,7 @@ import numpy as np
 from latejoin_core.limits import MAX_MAGNITUDE
 from latejoin_core.names import feature_key, quoted, row_listing
 from latejoin_core.tables.cells import EMPTY, as_text, cell_text, looks_numeric, matching
-from latejoin_core.tables.headers import Request
+from latejoin_core.tables.headers import TableRequest
 from latejoin_core.tables.numbers import read_numbers
 from latejoin_core.tables.sheet import Sheet
 
@@ -39,7 +39,7 @@ _MOST_STATISTICS = 6  # rows of them that are told by arithmetic alone
 _RAREST_CHANCE = 1e-3  # that a record rounds to the mean of the others
 
 
-def drop_footer(sheet: Sheet, request: Request) -> None:
+def drop_footer(sheet: Sheet, request: TableRequest) -> None:
     """The footer begins at the first row that is surely none, in a closing run of suspects."""
     if request.features == ():
         return

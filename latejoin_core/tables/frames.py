@@ -8,13 +8,13 @@ import pyarrow as pa
 
 from latejoin_core import limits
 from latejoin_core.names import printable
-from latejoin_core.tables.headers import Request, tidy_headers
+from latejoin_core.tables.headers import TableRequest, tidy_headers
 from latejoin_core.tables.sheet import Sheet
 
 _CELLS_AT_ONCE = 2**21  # few enough that their copies stay small
 
 
-def frame_sheet(frame: pd.DataFrame, request: Request) -> Sheet:
+def frame_sheet(frame: pd.DataFrame, request: TableRequest) -> Sheet:
     """Every row is a record, so that results line up with the caller's index."""
     limits.check_records(request.name, len(frame))
     limits.check_columns(request.name, frame.shape[1])
@@ -33,13 +33,13 @@ def frame_sheet(frame: pd.DataFrame, request: Request) -> Sheet:
     return Sheet(request.name, headers, rows, numbers, numeric, columns, index=frame.index)
 
 
-def parquet_sheet(stream: BinaryIO, request: Request) -> Sheet:
+def parquet_sheet(stream: BinaryIO, request: TableRequest) -> Sheet:
     sheet = frame_sheet(_parquet_frame(stream, request), request)
     pa.default_memory_pool().release_unused()
     return sheet
 
 
-def _parquet_frame(stream: BinaryIO, request: Request) -> pd.DataFrame:
+def _parquet_frame(stream: BinaryIO, request: TableRequest) -> pd.DataFrame:
     """The file's columns. A stored index becomes the first of them, as in a CSV file."""
     import pyarrow.parquet as pq
 

@@ -23,7 +23,7 @@ class MissingColumns(InputError):  # noqa: N818
 
 
 @dataclass(frozen=True)
-class Request:
+class TableRequest:
     """The arguments of `read_table`. With `features` None they are inferred."""
 
     name: str

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from latejoin_core.names import feature_key, listing, quoted
-from latejoin_core.tables.headers import Request
+from latejoin_core.tables.headers import TableRequest
 
 Rows = Sequence[Sequence[str]]
 
@@ -31,7 +31,7 @@ def cells_needed(headers: Sequence[str]) -> int:
     return named - (headers[0] == "X_Value" and headers[named - 1] == "Comment")
 
 
-def uncommented(lines: list[str], request: Request) -> list[str]:
+def uncommented(lines: list[str], request: TableRequest) -> list[str]:
     """`numpy.savetxt` writes its header as a comment, which may be the last of several."""
     comments = next((at for at, line in enumerate(lines) if not _COMMENT.match(line)), 0)
     if not comments or any(key.startswith("# ") for key in request.keys):
@@ -50,7 +50,7 @@ def uncommented(lines: list[str], request: Request) -> list[str]:
 
 
 def check_one_row_per_record(
-    headers: Sequence[str], records: Rows, request: Request, warnings: list[str]
+    headers: Sequence[str], records: Rows, request: TableRequest, warnings: list[str]
 ) -> None:
     """A historian exports one row for each time and tag, so its features run down a column."""
     keys = list(map(feature_key, headers))

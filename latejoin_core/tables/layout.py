@@ -9,7 +9,7 @@ import pyarrow as pa
 from latejoin_core.names import feature_key, listing
 from latejoin_core.tables import instruments
 from latejoin_core.tables.cells import EMPTY, looks_numeric, unguarded
-from latejoin_core.tables.headers import Request, tidy_headers
+from latejoin_core.tables.headers import TableRequest, tidy_headers
 from latejoin_core.tables.instruments import Rows
 
 HEAD_ROWS = 100
@@ -18,7 +18,7 @@ _SHORTEST_SPECTRUM = 8
 _BLANK_OR_RULE = re.compile(r"[\s\x1a]*(?:[-=_*:+`]{3,}\s*)?")
 
 
-def find_layout(head: Rows, request: Request) -> tuple[list[str], int, list[str]]:
+def find_layout(head: Rows, request: TableRequest) -> tuple[list[str], int, list[str]]:
     """The column names, how many rows come before the first record, and warnings."""
     if not any(map(_filled, head)):
         raise request.refusal("is empty. It needs a header row and one row for each record.")
@@ -63,7 +63,7 @@ def _filled(row: Sequence[str]) -> int:
     return sum(map(bool, map(str.strip, row)))
 
 
-def _header_row(head: Rows, request: Request) -> int:
+def _header_row(head: Rows, request: TableRequest) -> int:
     """The row with most of the wanted names, or else the first that names every column."""
     filled, keys = list(map(_filled, head)), request.keys
     widest, named = max(filled), {}

@@ -21,7 +21,7 @@ from latejoin_core.tables.cells import as_text, matching, text_series
 from latejoin_core.tables.choices import chosen
 from latejoin_core.tables.features import read_features
 from latejoin_core.tables.frames import frame_sheet, parquet_sheet
-from latejoin_core.tables.headers import Request
+from latejoin_core.tables.headers import TableRequest
 from latejoin_core.tables.labels import read_labels
 from latejoin_core.tables.numbers import read_numbers
 from latejoin_core.tables.sheet import Sheet
@@ -64,7 +64,7 @@ def read_table(
     elif not isinstance(source, str | os.PathLike | pd.DataFrame):
         raise InputError(f"A table is a path or a DataFrame, not {type(source).__name__}.")
     path = source if isinstance(source, str | os.PathLike) else None
-    request = Request(
+    request = TableRequest(
         name or ("the table" if path is None else Path(path).name),
         None if label is None else str(label),
         None if features is None else tuple(features),
@@ -87,7 +87,7 @@ def table_stem(path: PathLike) -> str:
     return stem.stem if is_packed else stem.name
 
 
-def _sheet(source: TableSource | np.ndarray, request: Request) -> Sheet:
+def _sheet(source: TableSource | np.ndarray, request: TableRequest) -> Sheet:
     """A file's first bytes tell its format, since exports often carry the wrong extension."""
     if isinstance(source, pd.DataFrame):
         return frame_sheet(source, request)
@@ -129,7 +129,7 @@ def _as_records(array: np.ndarray, features: Sequence[str]) -> pd.DataFrame | np
     return array
 
 
-def _holds_samples(path: Path, request: Request) -> bool:
+def _holds_samples(path: Path, request: TableRequest) -> bool:
     """Whether features of recordings are wanted, and a text file names none."""
     from latejoin_core.tables.delimited import decoded
 
@@ -141,13 +141,13 @@ def _holds_samples(path: Path, request: Request) -> bool:
     return not any(word in head for word in (" rms of ", " kurtosis"))
 
 
-def _recordings_sheet(source: PathLike | np.ndarray, request: Request) -> Sheet:
+def _recordings_sheet(source: PathLike | np.ndarray, request: TableRequest) -> Sheet:
     from latejoin_core.recordings.as_table import recordings_sheet
 
     return recordings_sheet(source, request)
 
 
-def _to_table(sheet: Sheet, request: Request, blank_labels: bool) -> Table:
+def _to_table(sheet: Sheet, request: TableRequest, blank_labels: bool) -> Table:
     if not len(sheet.rows):
         raise NoRecords(f"{printable(request.name)} has a header but no records. Add some rows.")
     check_records(sheet.name, len(sheet.rows))
@@ -182,7 +182,7 @@ def _to_table(sheet: Sheet, request: Request, blank_labels: bool) -> Table:
     return replace(table, warnings=warnings, unused=tuple(unused), excerpts=sheet.excerpts)
 
 
-def _other_spectra(sheet: Sheet, request: Request) -> list[int]:
+def _other_spectra(sheet: Sheet, request: TableRequest) -> list[int]:
     """Columns of a kind of spectrum that the bundle was trained without. They name no record."""
     if not request.features or not Extraction.of(request.features):
         return []

@@ -13,7 +13,7 @@ from latejoin_core.errors import InputError
 from latejoin_core.names import feature_key, listing, printable, quoted
 from latejoin_core.tables.cells import cell_text
 from latejoin_core.tables.footers import drop_footer
-from latejoin_core.tables.headers import Request
+from latejoin_core.tables.headers import TableRequest
 from latejoin_core.tables.layout import HEAD_ROWS, find_layout, is_filler, names_in, numbers_in
 from latejoin_core.tables.sheet import Sheet
 from latejoin_core.tables.xlsx import survey
@@ -24,7 +24,7 @@ _DAMAGE = (calamine.CalamineError, zipfile.BadZipFile, zlib.error, SyntaxError, 
 _NONSENSE = (LookupError, RuntimeError, ValueError, OverflowError)
 
 
-def workbook_sheet(stream: BinaryIO, request: Request, wanted: str | None) -> Sheet:
+def workbook_sheet(stream: BinaryIO, request: TableRequest, wanted: str | None) -> Sheet:
     warnings: list[str] = []
     try:
         faults = survey(stream, request) if stream.read(2) == b"PK" else {}
@@ -54,7 +54,7 @@ def workbook_sheet(stream: BinaryIO, request: Request, wanted: str | None) -> Sh
     return sheet
 
 
-def _choose(book: Book, request: Request, wanted: str | None, warnings: list[str]) -> str:
+def _choose(book: Book, request: TableRequest, wanted: str | None, warnings: list[str]) -> str:
     """The sheet asked for. Or else the one with numbers, then the wanted names, then more."""
     sheets = [one for one in book.sheets_metadata if one.typ == calamine.SheetTypeEnum.WorkSheet]
     if wanted is not None:
@@ -81,7 +81,7 @@ def _choose(book: Book, request: Request, wanted: str | None, warnings: list[str
     return best[0]
 
 
-def _cells(book: Book, title: str, request: Request, rows: int | None) -> list[list]:
+def _cells(book: Book, title: str, request: TableRequest, rows: int | None) -> list[list]:
     sheet = book.get_sheet_by_name(title)
     last_row, last_column = sheet.end or (0, 0)
     limits.check_grid(request.name, last_row + 1, last_column + 1)

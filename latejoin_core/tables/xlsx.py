@@ -11,11 +11,11 @@ from typing import IO
 from xml.etree.ElementTree import fromstring, iterparse
 
 from latejoin_core import limits
-from latejoin_core.tables.headers import Request
+from latejoin_core.tables.headers import TableRequest
 from latejoin_core.tables.ods import Faults, ods_faults
 
 
-def survey(stream: IO[bytes], request: Request) -> dict[str, Faults]:
+def survey(stream: IO[bytes], request: TableRequest) -> dict[str, Faults]:
     """Refuse an oversized workbook. Give each sheet's faulty cells by row and column, from 0."""
     with zipfile.ZipFile(stream) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
@@ -40,7 +40,7 @@ def survey(stream: IO[bytes], request: Request) -> dict[str, Faults]:
         }
 
 
-def _faults(part: IO[bytes], request: Request, longest_text: int) -> Faults:
+def _faults(part: IO[bytes], request: TableRequest, longest_text: int) -> Faults:
     faults: Faults = {}
     row = height = width = filled = texts = 0
     for element in (element for _, element in iterparse(part) if element.tag.endswith("}row")):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from latejoin_core.models.network import Layer, Network
+from latejoin_core.models.network import Dense, Network
 from latejoin_core.settings import Settings
 
 PAPER_BATCH = 4
@@ -60,7 +60,7 @@ class Recipe:
 
     def untrained_network(self, widths: Sequence[int], random: np.random.Generator) -> Network:
         (weight, bias), *later = Network.glorot(widths, random).layers
-        return Network.of([Layer(self.encoder_gain * weight, bias), *later])
+        return Network.of([Dense(self.encoder_gain * weight, bias), *later])
 
     def training_share(self, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """The rows that an expert trains on when the others are to calibrate it."""

@@ -9,16 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from latejoin_core.models.calibration import HeldOutScores, ScoreQuantiles
-from latejoin_core.models.centres import Gaussians
-from latejoin_core.models.gaussian import squared_distances
-from latejoin_core.models.site_variation import SiteVariation, within_covariance
-from latejoin_core.models.symmetric import floored_diagonal
+from latejoin_core.models.site_variation import SiteVariation
 from latejoin_core.names import counted
 from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
 from onboarding.discovery.outcome import Discovery, Sign, is_known
-from onboarding.discovery.partition import REFINEMENTS
 from onboarding.discovery.sampling import stuck_copies
+from onboarding.geometry import geometry_of
 
 FEWEST_JUDGED = 10  # familiar records are all above their median once in a thousand pools
 FEWEST_TYPICAL = 0.04  # a share of the pool; half of familiar records are typical
@@ -54,18 +51,14 @@ def site_distance(
         if each.kind == "known"
         or (shifted and (each.kind == "undecided" or found.names[each.label - known] is None))
     ]
-    if Gaussians not in model.parts or not groups:
-        return SiteDistance(None, usual, shifted)
-    moments, squares = model.parts[Gaussians].spaces[0].moments, []
-    variances = floored_diagonal(within_covariance(model.parts))
-    sizes = [len(each.members) for each in groups]
-    for each, size in zip(groups, sizes, strict=True):
-        excess = np.mean(
-            (inputs[each.members].mean(axis=0) - moments.means) ** 2 / variances, axis=1
-        )
-        excess -= 1 / size + 1 / moments.counts
+    geometry, squares = geometry_of(model), []
+    for each in groups:
+        excess = geometry.squared_displacements(inputs[each.members])
         squares.append(excess[each.label] if each.kind == "known" else excess.min())
-    return SiteDistance(float(np.sqrt(max(np.average(squares, weights=sizes), 0))), usual, shifted)
+    if not np.isfinite(squares).any():
+        return SiteDistance(None, usual, shifted)
+    mean = np.average(squares, weights=[len(each.members) for each in groups])
+    return SiteDistance(float(np.sqrt(max(mean, 0))), usual, shifted)
 
 
 def typical_share(model: Predictor, novelty: np.ndarray) -> float:
@@ -80,15 +73,7 @@ def displaced_as_a_whole(model: Predictor, inputs: np.ndarray, novelty: np.ndarr
 
     New conditions pull the offset too, but taking it away then spoils the familiar records.
     """
-    if Gaussians not in model.parts:
-        return False
-    space = model.parts[Gaussians].spaces[0]
-    whitened = moved = inputs @ space.whitening
-    for _ in range(REFINEMENTS):
-        nearest = (squared_distances(moved, space.centres) * space.predictive_factor).argmin(axis=1)
-        moved = whitened - np.mean(whitened - space.centres[nearest], axis=0)
-    offset = np.mean(inputs - space.moments.means[nearest], axis=0)
-    closer = model.novelty(inputs - offset) < novelty
+    closer = model.novelty(inputs - geometry_of(model).unlabelled_offset(inputs)) < novelty
     most_familiar = novelty <= np.quantile(novelty, 1 - MOSTLY)
     return bool(closer.mean() >= MOSTLY and closer[most_familiar].mean() > 0.5)
 

@@ -14,7 +14,7 @@ UNASSIGNED = -1
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict:
+class GroupVerdict:
     """On one group of records: a known condition as it looks here, a new one, or undecided."""
 
     kind: Literal["known", "new", "undecided"]
@@ -52,14 +52,14 @@ class Discovery:
     stability: tuple[float | None, ...]  # of each group, from 0 to 1; None if it was given
     reason: str = ""  # why there is no group, if there is none
     warnings: tuple[str, ...] = ()
-    matched: tuple[Verdict, ...] = ()  # if empty, `labels` say all
+    matched: tuple[GroupVerdict, ...] = ()  # if empty, `labels` say all
     disputes: tuple[Dispute, ...] = ()
     sign: Sign | None = None  # if only the search could show it
 
-    def verdicts(self, known: int) -> tuple[Verdict, ...]:
+    def verdicts(self, known: int) -> tuple[GroupVerdict, ...]:
         """On every group, given the number of known classes."""
         return self.matched or tuple(
-            Verdict(
+            GroupVerdict(
                 "known" if label < known else "new", np.flatnonzero(self.labels == label), label
             )
             for label in np.unique(self.labels[self.labels >= 0]).tolist()
@@ -116,7 +116,7 @@ def left_undecided(found: Discovery, known: int, likeliest: dict[int, int]) -> D
         return found
     rest = without_groups(found, known, dict.fromkeys(likeliest, UNASSIGNED))
     undecided = (
-        Verdict("undecided", np.flatnonzero(found.labels == group), label)
+        GroupVerdict("undecided", np.flatnonzero(found.labels == group), label)
         for group, label in likeliest.items()
     )
     return replace(rest, matched=(*rest.verdicts(known), *undecided), reason="none is clearly new")

@@ -65,9 +65,7 @@ VIEWS: tuple[View, ...] = (
 class Tree:
     sample: Sample
     view: View
-    candidate_count: (
-        int  # it covers this many of the pool's most novel records, and the labelled groups
-    )
+    candidate_count: int  # it covers so many of the most novel records, and the labelled groups
     rows: np.ndarray
     points: np.ndarray
     merges: np.ndarray

@@ -15,7 +15,13 @@ from onboarding.discovery.adaptive import BY_CENTRES, BY_EXPERTS, discover_in_pl
 from onboarding.discovery.answers import heed_labels
 from onboarding.discovery.drift import sign_of_shift
 from onboarding.discovery.mild_shift import sign_of_mild_shift
-from onboarding.discovery.outcome import UNASSIGNED, Discovery, Verdict, is_known, left_undecided
+from onboarding.discovery.outcome import (
+    UNASSIGNED,
+    Discovery,
+    GroupVerdict,
+    is_known,
+    left_undecided,
+)
 from onboarding.discovery.sampling import stuck_copies
 from onboarding.discovery.shifted import discover_shifted
 
@@ -85,7 +91,7 @@ def _at_a_shifted_site(
     return found if model.settings.groups else _held_back(found, known, resembling)
 
 
-def _held_back(found: Discovery, known: int, resembling: list[Verdict]) -> Discovery:
+def _held_back(found: Discovery, known: int, resembling: list[GroupVerdict]) -> Discovery:
     """An unnamed group that could as well be one known class, moved, is left undecided."""
     likeliest = np.full(len(found.labels), UNASSIGNED)
     for verdict in resembling:

@@ -16,7 +16,7 @@ from onboarding.discovery.clustering import Clustering, clusterings, local_axes
 from onboarding.discovery.drift import MOSTLY
 from onboarding.discovery.islands import is_island
 from onboarding.discovery.matching import WRONG_ANSWERS, match
-from onboarding.discovery.outcome import UNASSIGNED, Discovery, Dispute, Verdict, is_known
+from onboarding.discovery.outcome import UNASSIGNED, Discovery, Dispute, GroupVerdict, is_known
 from onboarding.discovery.partition import ISOLATED, gap
 from onboarding.discovery.sampling import EVEN_DRAWS, HEAD, anchors
 from onboarding.discovery.stability import stability
@@ -55,11 +55,11 @@ def discover_shifted(
         members, own = np.flatnonzero(grouped.labels == group), probabilities[group]
         if target == UNASSIGNED:
             likeliest = int(own[:known].argmax())
-            verdicts.append(Verdict("undecided", members, likeliest, float(own[likeliest])))
+            verdicts.append(GroupVerdict("undecided", members, likeliest, float(own[likeliest])))
         else:
             probability = float(own[target] if target < len(own) else 1 - own.sum())
             verdicts.append(
-                Verdict("known" if target < known else "new", members, target, probability)
+                GroupVerdict("known" if target < known else "new", members, target, probability)
             )
 
     added = max(targets.max() + 1 - known, len(given.names))

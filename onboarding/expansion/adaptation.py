@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from latejoin_core.models.network import Layer, Network, represent
+from latejoin_core.models.network import Dense, Network, represent
 from latejoin_core.models.summaries import Fisher, Prototypes
 from latejoin_core.predictor import Predictor
 from latejoin_core.training.descent import Adam, activations, backpropagate, layer_views, repeatable
@@ -27,7 +27,7 @@ def adapt_network(
     """The model's network with `added` more outputs, trained on these scaled records."""
     base, settings = model.parts[Network], model.settings
     fresh = Network.glorot((base.widths[-2], base.widths[-1] + added), random).layers[0]
-    start = base.adding_outputs(Layer(fresh.weight[:, :added], fresh.bias[:added]))
+    start = base.adding_outputs(Dense(fresh.weight[:, :added], fresh.bias[:added]))
     objective = Objective(model, memory, start, inputs, labels)
     optimizer = Adam(objective.parameters, settings.learning_rate)
     size, epochs = model.recipe.batch_size(len(labels)), settings.adaptation_rounds

@@ -47,11 +47,9 @@ def rehearsed(origin: Predictor, centres: Gaussians, late: list[int]) -> Parts:
     """The origin's parts, expanded on records that are drawn about these further centres."""
     from onboarding.expansion.retraining import retrained_parts
 
-    space, random = centres.spaces[0], stream(origin.settings.seed, "merge")
-    places = [*range(len(origin.classes)), *late]
+    places = np.array([*range(len(origin.classes)), *late])
     labels = np.repeat(np.arange(len(places)), DRAWS)
-    noise = random.standard_normal((len(labels), len(space.ridge)))
-    inputs = space.moments.means[places][labels] + space.whitening.restore(noise)
+    inputs = centres.spaces[0].draws(places[labels], stream(origin.settings.seed, "merge"))
     # Made-up records may all be rehearsed, whatever a site's policy on its real ones.
     model = replace(
         origin, settings=origin.settings.model_copy(update={"retain": DRAWS, "memory": None})

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from latejoin_core.models.calibration import HeldOutScores
-from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.moments import extend_moments
 from latejoin_core.predictor import Predictor
 from onboarding.expansion.memory import Memory
+from onboarding.geometry import geometry_of
 
 
-def expand(
+def grown_in_place(
     model: Predictor,
     memory: Memory | None,
     inputs: np.ndarray,
@@ -23,10 +23,10 @@ def expand(
 
     assert memory is not None  # only a model with a network grows in place
     known, parts = len(model.classes), retrained_parts(model, memory, inputs, labels)
-    if centres := parts.get(Gaussians):
-        kept = np.where(labels >= (0 if model.settings.retain else known), labels, -1)
-        pairs = zip(centres.spaces, centres.moments_of(inputs, kept, kept.max() + 1), strict=True)
-        parts = parts.adding(centres.with_moments([extend_moments(s.moments, m) for s, m in pairs]))
+    geometry = geometry_of(model)
+    kept = np.where(labels >= (0 if model.settings.retain else known), labels, -1)
+    pairs = zip(geometry.spaces, geometry.moments_of(inputs, kept), strict=True)
+    parts = parts.adding(geometry.with_moments([extend_moments(s.moments, m) for s, m in pairs]))
     counts = np.concatenate([model.counts, np.bincount(labels[labels >= 0])[known:]])
     expanded = replace(model, classes=model.classes + names, counts=counts, parts=parts)
     return expanded.calibrated(parts[HeldOutScores]) if HeldOutScores in parts else expanded

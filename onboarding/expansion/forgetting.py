@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.network import Network
 from latejoin_core.models.summaries import Prototypes
 from latejoin_core.names import listing
@@ -10,6 +9,7 @@ from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
 from onboarding.expansion.deferred import DRAWS
 from onboarding.expansion.memory import has_moved
+from onboarding.geometry import geometry_of
 
 
 def forgetting(before: Predictor, after: Predictor) -> list[str]:
@@ -17,10 +17,9 @@ def forgetting(before: Predictor, after: Predictor) -> list[str]:
     if not isinstance(after.classifier, Network) or len(after.classes) == len(before.classes):
         return []
     networks = [model.parts[Network] for model in (before, after)]
-    if centres := before.parts.get(Gaussians):
-        space, labels = centres.spaces[0], np.repeat(np.arange(len(before.classes)), DRAWS)
-        noise = stream(0, "forgetting").standard_normal((len(labels), len(space.ridge)))
-        points = space.moments.means[labels] + space.whitening.restore(noise)
+    if spaces := geometry_of(before).spaces:
+        labels = np.repeat(np.arange(len(before.classes)), DRAWS)
+        points = spaces[0].draws(labels, stream(0, "forgetting"))
     elif (released := before.parts.get(Prototypes)) and not has_moved(after):
         points, labels = released.means, released.classes
         networks = [Network.of(network.layers[1:]) for network in networks]
@@ -33,7 +32,7 @@ def forgetting(before: Predictor, after: Predictor) -> list[str]:
     ample = had > np.bincount(labels) / 2
     if not (lost := [before.classes[place] for place in np.flatnonzero(ample & (kept < had / 2))]):
         return []
-    remedy = "--classifier centres" if centres else "another --memory"
+    remedy = "--classifier centres" if spaces else "another --memory"
     return [
         f"In learning the new classes, the network seems to have forgotten {listing(lost)}. Check "
         f"with `latejoin audit`, or onboard with {remedy}."

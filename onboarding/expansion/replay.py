@@ -7,7 +7,7 @@ their targets, so the borders between old classes stay where the federation drew
 
 import numpy as np
 
-from latejoin_core.models.network import Layer, Network, represent, softmax
+from latejoin_core.models.network import Dense, Network, represent, softmax
 from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
 from latejoin_core.training.augmentation import class_residuals, residual_noise
@@ -42,10 +42,10 @@ def replay_network(
     targets[~real, :known] = softmax(upper.outputs(points[~real]))
 
     fresh = Network.glorot((upper.widths[-2], classes), random).layers[0]
-    start = upper.adding_outputs(Layer(fresh.weight[:, known:], fresh.bias[known:]))
+    start = upper.adding_outputs(Dense(fresh.weight[:, known:], fresh.bias[known:]))
     batches, rate = np.split(np.arange(len(drawn)), steps), RATE_FACTOR * settings.learning_rate
     *hidden, (weight, bias) = train_classifier(start, points, targets, batches, rate).layers
-    outputs = Layer(weight, bias - NEW_CLASS_BIAS * (np.arange(classes) >= known))
+    outputs = Dense(weight, bias - NEW_CLASS_BIAS * (np.arange(classes) >= known))
     return Network.of([network.layers[0], *hidden, outputs])
 
 

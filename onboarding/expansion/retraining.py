@@ -36,11 +36,9 @@ def retrained_parts(
     network, known = expand_network(model, memory, inputs, labels), len(model.classes)
     inputs, labels = inputs[labels >= known], labels[labels >= known]
     representations = represent(model.parts[Experts].encoder, inputs)
-    means, fisher, held_out = (
-        model.parts.get(Prototypes),
-        model.parts.get(Fisher),
-        model.parts.get(HeldOutScores),
-    )
+    means = model.parts.get(Prototypes)
+    fisher = model.parts.get(Fisher)
+    held_out = model.parts.get(HeldOutScores)
     if means:
         means = Prototypes.joined([means, prototypes(representations, labels)])
     if fisher:  # each task's information adds to that of the tasks before it

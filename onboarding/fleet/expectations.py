@@ -48,19 +48,20 @@ def site_metric(origin: Predictor) -> SiteMetric:
     return SiteMetric(whitening, whitening.trace(within), whitening.trace(between))
 
 
-def typical_scores(screen: Predictor | Gaussian, part: Moments | None = None) -> np.ndarray:
+def typical_scores(model: Predictor, like: Predictor | None = None) -> np.ndarray:
     """(classes,) the unit in which held-out novelty scores carry over from one model to another.
 
     More records tighten the metric and more classes bring rivals nearer. Both move every score,
     and they move those of made-up records alike. An expert's scores depend on neither.
-    Given a `part` of the model's moments, the made-up records vary as much as that part's do.
     """
-    if isinstance(screen, Gaussian):
-        space = screen
-    elif isinstance(screen.screen, Gaussians):
-        space = screen.screen.spaces[0]
-    else:
-        return np.ones(len(screen.classes))
+    if not isinstance(model.screen, Gaussians):
+        return np.ones(len(model.classes))
+    part = like.parts[Gaussians].spaces[0].moments if like else None
+    return median_novelty(model.screen.spaces[0], part)
+
+
+def median_novelty(space: Gaussian, part: Moments | None = None) -> np.ndarray:
+    """(classes,) of made-up records. Given a `part` of the moments, they vary as it does."""
     noise = stream(0, "typical scores").standard_normal((DRAWS, len(space.ridge)))
     noise = space.whitening.restore(noise)
     noise *= np.sqrt(fresh_distance(space) / len(space.ridge))

@@ -12,7 +12,7 @@ import numpy as np
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.experts import Experts
 from latejoin_core.models.moments import class_means
-from latejoin_core.models.network import Layer, Network
+from latejoin_core.models.network import Dense, Network
 from latejoin_core.models.parts import Parts
 from latejoin_core.models.summaries import Fisher, Prototypes
 from latejoin_core.predictor import Predictor
@@ -29,7 +29,7 @@ class _Branch:
     @property
     def network(self) -> Network:
         columns = np.transpose([trained.output for _, _, trained in self.classes])
-        return self.trunk.adding_outputs(Layer(columns[:-1], columns[-1]))
+        return self.trunk.adding_outputs(Dense(columns[:-1], columns[-1]))
 
 
 def trunk_of(parts: Parts, federated: int) -> Network:

@@ -15,6 +15,7 @@ from latejoin_core.storage.provenance import ClassSummary, Provenance
 from onboarding.expansion.deferred import TRAINED
 from onboarding.fleet.expectations import typical_scores
 from onboarding.fleet.networks import merged_networks
+from onboarding.geometry import geometry_of
 
 Placed = list[tuple[int, ClassSummary]]  # each with the place of its class
 
@@ -50,11 +51,8 @@ def placed_summaries(sources: Provenance) -> Placed:
 
 def pooled_centres(sources: Provenance) -> Gaussians | None:
     """The moments that all the records would have had, had they been in one place."""
-    centres, placed = sources.inherited.parts.get(Gaussians), placed_summaries(sources)
-    if centres is None:
-        return None
-    pooled = []
-    for index, space in enumerate(centres.spaces):
+    geometry, placed, pooled = geometry_of(sources.inherited), placed_summaries(sources), []
+    for index, space in enumerate(geometry.spaces):
         added = len(sources.members) - len(space.moments.counts)
         counts = np.pad(space.moments.counts, (0, added))
         means = np.pad(space.moments.means, ((0, added), (0, 0)))
@@ -64,7 +62,7 @@ def pooled_centres(sources: Provenance) -> Gaussians | None:
         for pool in (pool for pool in sources.pools if pool.axes):
             moments = with_scatter(moments, pool.axes[index], pool.degrees_of_freedom)
         pooled.append(moments)
-    return centres.with_moments(pooled)
+    return geometry.with_moments(pooled)
 
 
 def with_records(moments: Moments, place: int, count: int, mean: np.ndarray) -> Moments:
@@ -93,8 +91,7 @@ def _held_out(origin: Predictor, model: Predictor, placed: Placed) -> HeldOutSco
 
     A large pool that varies little tightens the metric, and the origin's records stay as they are.
     """
-    own, centres = origin.parts[HeldOutScores], origin.parts.get(Gaussians)
-    moved = typical_scores(model, centres.spaces[0].moments if centres else None)
+    own, moved = origin.parts[HeldOutScores], typical_scores(model, like=origin)
     ratios = moved[own.classes] / typical_scores(origin)[own.classes]
     typical = typical_scores(model)
     late = [

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from latejoin_core.models.network import Layer, Network
+from latejoin_core.models.network import Dense, Network
 from latejoin_core.models.parts import Parts
 
 
@@ -23,7 +23,7 @@ def side_by_side(networks: Sequence[Network], shared: int) -> Network:
     common = np.array(
         [end - own.widths[-1] + np.arange(shared) for end, own in zip(ends, networks, strict=True)]
     )
-    mean = Layer(last.weight[:, common].mean(axis=1), last.bias[common].mean(axis=0))
+    mean = Dense(last.weight[:, common].mean(axis=1), last.bias[common].mean(axis=0))
     stacked = Network.of([*hidden, last]).adding_outputs(mean)
 
     # One copy of the mean logits is kept, and another is reduced to its maximum.
@@ -42,7 +42,7 @@ def side_by_side(networks: Sequence[Network], shared: int) -> Network:
     return maxima.with_outputs(weight @ mixing, bias @ mixing)
 
 
-def _stacked(networks: Sequence[Network]) -> list[Layer]:
+def _stacked(networks: Sequence[Network]) -> list[Dense]:
     """One network with all their outputs. If they agree on φ, it is computed once and stays φ."""
     from scipy.linalg import block_diag
 
@@ -54,12 +54,12 @@ def _stacked(networks: Sequence[Network]) -> list[Layer]:
     for index, level in enumerate(levels):
         weights, biases = zip(*level, strict=True)
         weight = block_diag(*weights) if index else np.hstack(weights)
-        layers.append(Layer(weight, np.concatenate(biases)))
+        layers.append(Dense(weight, np.concatenate(biases)))
     return layers
 
 
-def _deepened(network: Network, depth: int) -> list[Layer]:
+def _deepened(network: Network, depth: int) -> list[Dense]:
     """An activation is never negative, so a further layer can pass it on unchanged."""
     *hidden, last = network.layers
-    identity = Layer(np.eye(len(last.weight)), np.zeros(len(last.weight)))
+    identity = Dense(np.eye(len(last.weight)), np.zeros(len(last.weight)))
     return [*hidden, *[identity] * (depth - len(network.layers)), last]

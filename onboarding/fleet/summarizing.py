@@ -24,10 +24,11 @@ from latejoin_core.storage.provenance import (
     Provenance,
 )
 from onboarding.expansion.memory import Memory, rehearsal_records
-from onboarding.fleet.expectations import site_metric, typical_scores
+from onboarding.fleet.expectations import median_novelty, site_metric, typical_scores
 from onboarding.fleet.fingerprints import fingerprint
 from onboarding.fleet.networks import trained_for, trunk_of
 from onboarding.fleet.rebuilding import pooled_centres
+from onboarding.geometry import geometry_of
 
 FAINTEST = 1e-9  # of the largest eigenvalue: a smaller one is not worth its room in a bundle
 FEWEST_SCORED = 30  # of a new class, however small the federation's were
@@ -48,11 +49,11 @@ class Addition:
     def of(self, place: int) -> np.ndarray:
         return self.inputs[self.labels == place] - self.offset
 
-    def means(self, centres: Gaussians, place: int) -> tuple[np.ndarray, ...]:
+    def means(self, origin: Predictor, place: int) -> tuple[np.ndarray, ...]:
         """Of one class, in each space."""
-        inputs = self.of(place)
-        parts = (centres.points(inputs[rows]) for rows in chunks(len(inputs)))
-        sums = [[points.sum(axis=0, dtype=np.float64) for points in part] for part in parts]
+        inputs, points = self.of(place), geometry_of(origin).points
+        parts = (points(inputs[rows]) for rows in chunks(len(inputs)))
+        sums = [[each.sum(axis=0, dtype=np.float64) for each in part] for part in parts]
         return tuple(np.sum(own, axis=0) / len(inputs) for own in zip(*sums, strict=True))
 
     @cached_property
@@ -74,20 +75,20 @@ def with_pool(
     known, late = len(sources.members), sources.members[sources.federated :]
     for place, name in enumerate(pool.names, known):
         sources = _founding(sources, fingerprint(pool.hashes[pool.labels == place]), name)
-    centres = sources.origin.parts.get(Gaussians)
-    improved = [place for place in pool.ample if centres and sources.federated <= place < known]
+    spaces = geometry_of(sources.origin).spaces
+    improved = [place for place in pool.ample if spaces and sources.federated <= place < known]
     classes = tuple(
         ClassSummary(
             sources.members[place][0],
             int(np.sum(pool.labels == place)),
             place not in pool.ample,
-            pool.means(centres, place) if centres else (),
+            pool.means(sources.origin, place),
             held_out=relative_scores(grown, place) if grown and place >= known else None,
         )
         for place in (*improved, *range(known, len(sources.members)))
     )
     summary = replace(pool.blank, known=tuple(key for own in late for key in own), classes=classes)
-    if centres and not all(each.private for each in classes):
+    if spaces and not all(each.private for each in classes):
         summary = _with_scatter(summary, sources, pool)
     if pool.names and not grown:
         summary = _with_scores(summary, sources, pool)
@@ -101,7 +102,7 @@ def _with_scatter(summary: PoolSummary, sources: Provenance, pool: Addition) -> 
     first = 0 if pool.settings.retain else sources.federated
     labels = np.where(np.isin(pool.labels, pool.ample) & (pool.labels >= first), pool.labels, -1)
     inputs = pool.inputs - pool.offset if pool.offset.any() else pool.inputs
-    moments = sources.origin.parts[Gaussians].moments_of(inputs, labels, labels.max() + 1)
+    moments = geometry_of(sources.origin).moments_of(inputs, labels)
     return replace(
         summary,
         axes=tuple(axes_of(root_of(each.scatter)) for each in moments),
@@ -116,7 +117,7 @@ def _with_scores(summary: PoolSummary, sources: Provenance, pool: Addition) -> P
     assert centres is not None
     origin, space, classes = sources.origin, centres.spaces[0], list(summary.classes)
     most = max(FEWEST_SCORED, int(origin.parts[HeldOutScores].weights.sum() / len(origin.classes)))
-    typical, random = typical_scores(space), stream(pool.settings.seed, "scores")
+    typical, random = median_novelty(space), stream(pool.settings.seed, "scores")
     for at in range(-len(pool.names), 0):
         inputs = pool.of(place := len(sources.members) + at)
         inputs = inputs[rehearsal_records(np.zeros(len(inputs)), most, random)]

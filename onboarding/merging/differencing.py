@@ -19,6 +19,7 @@ from latejoin_core.storage.provenance import (
 from onboarding.fleet.networks import trained_for, trunk_of
 from onboarding.fleet.rebuilding import pooled_centres
 from onboarding.fleet.summarizing import axes_of, relative_scores
+from onboarding.geometry import geometry_of
 
 
 def rebased(sources: Provenance, root: Provenance, between: Family) -> Provenance:
@@ -112,11 +113,9 @@ def _means(
     before: Predictor, after: Predictor, inherited: np.ndarray, counts: np.ndarray
 ) -> tuple[list[np.ndarray], bool]:
     """Of the added records in each space, less the site's offset; and whether it had one."""
-    if Gaussians not in before.parts:
-        return [], False
     whole = (counts == 0) & (inherited.sum(axis=1) == 1)
     means, moved = [], False
-    for old, new in zip(before.parts[Gaussians].spaces, after.parts[Gaussians].spaces, strict=True):
+    for old, new in zip(geometry_of(before).spaces, geometry_of(after).spaces, strict=True):
         moves = (new.moments.means - inherited @ old.moments.means)[whole]
         offset = moves.sum(axis=0) / max(len(moves), 1)
         sums = after.counts[:, None] * (new.moments.means - offset)

@@ -14,12 +14,12 @@ from itertools import combinations
 import numpy as np
 from scipy.special import chdtri
 
-from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.site_variation import SAMPLING_LIMIT
 from latejoin_core.storage.provenance import ClassSummary, PoolSummary, Provenance
 from onboarding.fleet.expectations import fresh_distance, site_metric
 from onboarding.fleet.rebuilding import pooled_centres
 from onboarding.fleet.union import Link, components
+from onboarding.geometry import geometry_of
 
 # Of normal records: with under 16 features, chance alone would often pass SAMPLING_LIMIT.
 MISSED_PAIRS = 0.001
@@ -44,7 +44,7 @@ class Resemblance:
 
 
 @dataclass(frozen=True)
-class _Sample:
+class _ClassRecords:
     """The records of one class, from one pool or several."""
 
     keys: frozenset[str]
@@ -66,7 +66,7 @@ class _Sample:
     def displacement(self) -> float:
         return float(np.average([pool.displacement for pool, _ in self.parts], 0, self.counts))
 
-    def was_told_from(self, other: "_Sample") -> bool:
+    def was_told_from(self, other: "_ClassRecords") -> bool:
         """Whether some site had both before it, and kept them apart."""
         return any(
             other.keys.intersection([*pool.known, *(summary.key for summary in pool.classes)])
@@ -86,7 +86,7 @@ def compared(sources: Provenance) -> list[Resemblance]:
         verdicts = [(key, sources.namings[key].joined_to or key) for key in keys]
         namesakes = _samples(sources, components(keys, verdicts, set()))
         pairs += [(*pair, True) for pair in combinations(namesakes, 2)]
-    measure = _Measure(sources) if Gaussians in sources.origin.parts and pairs else None
+    measure = _Measure(sources) if pairs and geometry_of(sources.origin).spaces else None
     comparisons = []
     for first, second, named in pairs:
         if named or not (first.was_told_from(second) or second.was_told_from(first)):
@@ -117,10 +117,12 @@ def links_between_alike(
     return tuple(sorted(links))
 
 
-def _samples(sources: Provenance, classes: Sequence[Sequence[str] | set[str]]) -> list[_Sample]:
+def _samples(
+    sources: Provenance, classes: Sequence[Sequence[str] | set[str]]
+) -> list[_ClassRecords]:
     parts = [(pool, summary) for pool in sources.pools for summary in pool.classes]
     samples = [
-        _Sample(frozenset(keys), tuple(part for part in parts if part[1].key in keys))
+        _ClassRecords(frozenset(keys), tuple(part for part in parts if part[1].key in keys))
         for keys in classes
     ]
     return [sample for sample in samples if sample.parts]
@@ -138,7 +140,7 @@ class _Measure:
         self._limit = max(SAMPLING_LIMIT, float(chdtri(width, MISSED_PAIRS)) / width)
         self._across, self._sampling_across, _ = site_metric(sources.origin)
 
-    def between(self, first: _Sample, second: _Sample) -> tuple[float, float]:
+    def between(self, first: _ClassRecords, second: _ClassRecords) -> tuple[float, float]:
         """The distance and its limit, by whichever account brings the two closer."""
         difference, share = first.mean - second.mean, 1 / sum(first.counts) + 1 / sum(second.counts)
         accounts = [(self._within, self._sampling * share, self._limit)]

@@ -6,11 +6,11 @@ from itertools import combinations
 
 from latejoin_core.activity import doing
 from latejoin_core.errors import InputError
-from latejoin_core.models.centres import Gaussians
 from latejoin_core.names import counted, label_key, listing, quoted
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.storage.provenance import Provenance
 from onboarding.fleet.union import components, is_placeholder, resolved, united
+from onboarding.geometry import geometry_of
 from onboarding.merging.assembling import assembled, healthy_names
 from onboarding.merging.kinship import SHOWN, Parent, check_related, on_common_root, youngest
 from onboarding.merging.matching import Resemblance, compared, links_between_alike
@@ -91,8 +91,8 @@ def merge_bundles(
     finding = _finding(len(parents), sources, made_of)
     finding += f" What {site.name} has confirmed stays as it was." if site else ""
     warnings = _of_pairs(pairs, {label for key, label in labels.items() if _unnamed(union, key)})
-    if match == "similar" and Gaussians not in sources.origin.parts:
-        warnings.append(
+    if match == "similar":
+        warnings += geometry_of(sources.origin).caveats(
             "Classes were joined by name alone: comparing them takes the `moments` release, which "
             "this federation lacks. Give those that are one condition one name, and merge again."
         )
@@ -179,10 +179,8 @@ def _of_parent(parent: Parent, own: Provenance, merged: Provenance, names: list[
     bundle, places = parent.bundle, merged.places
     warnings = withheld(parent.name, bundle, own, merged)
     for name, keys in zip(bundle.classes, own.members, strict=True):
-        mine, theirs = (
-            own.namings[keys[0]].names,
-            merged.namings.get(keys[0], own.namings[keys[0]]).names,
-        )
+        mine = own.namings[keys[0]].names
+        theirs = merged.namings.get(keys[0], own.namings[keys[0]]).names
         which = f"{quoted(name)} of {parent.name}"
         if not theirs:
             warnings.append(f"{which} was left out, because another of the bundles dropped it.")

@@ -11,7 +11,6 @@ from latejoin_core.storage.provenance import Provenance
 from onboarding.discovery.outcome import Discovery
 from onboarding.discovery.routing import discover_by_centres, discover_by_experts
 from onboarding.expansion.deferred import TRAINED, asks_for_network
-from onboarding.expansion.expanding import expand
 from onboarding.expansion.memory import MEMORIES, Memory, has_moved
 from onboarding.fleet.rebuilding import rebuilt
 from onboarding.fleet.summarizing import Addition, with_pool
@@ -26,11 +25,6 @@ class ExpertsOnboarder(Onboarder):
 
     def discover(self, model: Predictor, inputs: np.ndarray, given: Discovery) -> Discovery:
         return discover_by_experts(model, inputs, given)
-
-    def expand(
-        self, model: Predictor, inputs: np.ndarray, labels: np.ndarray, names: tuple[str, ...]
-    ) -> Predictor:
-        return expand(model, self.memory(model), inputs, labels, names)
 
     def memory(self, model: Predictor) -> Memory | None:
         if model.settings.memory or has_moved(model):

@@ -9,6 +9,7 @@ from latejoin_core.models.site import Site
 from latejoin_core.predictor import Predictor
 from latejoin_core.storage.provenance import Provenance
 from onboarding.discovery.outcome import Discovery
+from onboarding.expansion.expanding import grown_in_place
 from onboarding.expansion.memory import Memory, choose_memory
 from onboarding.fleet.summarizing import Addition, with_pool
 from onboarding.personal.labelled import Labelled
@@ -24,11 +25,11 @@ class Onboarder(ABC):
     def discover(self, model: Predictor, inputs: np.ndarray, given: Discovery) -> Discovery:
         """Screen and group scaled records. `given` holds an engineer's labels, if any."""
 
-    @abstractmethod
     def expand(
         self, model: Predictor, inputs: np.ndarray, labels: np.ndarray, names: tuple[str, ...]
     ) -> Predictor:
         """With a class for each name. Labels past the model's are new; negative ones are unused."""
+        return grown_in_place(model, self.memory(model), inputs, labels, names)
 
     def memory(self, model: Predictor) -> Memory | None:
         """How the network, if there is one, remembers the old classes as it grows."""

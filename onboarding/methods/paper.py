@@ -7,7 +7,6 @@ from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
 from onboarding.discovery.density import discover_by_density
 from onboarding.discovery.outcome import Discovery
-from onboarding.expansion.expanding import expand
 from onboarding.methods.onboarder import Onboarder
 
 
@@ -20,8 +19,3 @@ class PaperOnboarder(Onboarder):
         if (given.labels >= 0).any():
             return given
         return discover_by_density(model, inputs, stream(model.settings.seed, "discover"))
-
-    def expand(
-        self, model: Predictor, inputs: np.ndarray, labels: np.ndarray, names: tuple[str, ...]
-    ) -> Predictor:
-        return expand(model, self.memory(model), inputs, labels, names)

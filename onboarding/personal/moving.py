@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from latejoin_core.errors import InputError
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.gaussian import squared_distances
 from latejoin_core.models.moments import class_means
@@ -17,6 +16,7 @@ from latejoin_core.models.network import chunks
 from latejoin_core.models.site import Personal
 from latejoin_core.predictor import Predictor
 from latejoin_core.storage.archive import digest
+from onboarding.geometry import geometry_of
 from onboarding.personal.centres import LocalMeans, certified, displacements, unevenness, widening
 
 
@@ -32,12 +32,7 @@ class SiteSummary:
 
 
 def gaussians_of(model: Predictor) -> Gaussians:
-    if Gaussians not in model.parts:
-        raise InputError(
-            "This bundle has no class centres to move: its sites did not give the `moments` "
-            "release for every class. Federate again with that release allowed."
-        )
-    return model.parts[Gaussians]
+    return geometry_of(model).centres
 
 
 def shared_centres(model: Predictor) -> np.ndarray:
@@ -123,23 +118,10 @@ def centre_displacements(
     before: Predictor, after: Predictor, old: np.ndarray, new: np.ndarray
 ) -> np.ndarray:
     """From the centres `old` of one model to the centres `new` of another, in the scaled inputs."""
-    if Gaussians not in before.parts or Gaussians not in after.parts:
-        return np.full(len(old), np.nan)
-    first, second = gaussians_of(before).spaces[0], gaussians_of(after).spaces[0]
-    if digest(before.scaler) == digest(after.scaler):
-        ends = second.moments.means[new]
-    else:
-        ends = before.scaler.transform(after.scaler.restore(second.moments.means[new]))
-    return np.linalg.norm((ends - first.moments.means[old]) @ first.whitening, axis=1)
-
-
-def shared_draws(
-    model: Predictor, label: int, count: int, random: np.random.Generator
-) -> np.ndarray:
-    """Scaled inputs from one class's shared Gaussian."""
-    space = gaussians_of(model).spaces[0]
-    noise = random.standard_normal((count, len(space.ridge)))
-    return space.moments.means[label] + space.whitening.restore(noise)
+    first, ends = geometry_of(before), geometry_of(after).means[new]
+    if digest(before.scaler) != digest(after.scaler):
+        ends = before.scaler.transform(after.scaler.restore(ends))
+    return np.linalg.norm((ends - first.means[old]) @ first.metric.whitening, axis=1)
 
 
 def count_certified(before: Predictor, after: Predictor, values: np.ndarray) -> int | None:

@@ -2,15 +2,12 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from latejoin_core.errors import InputError
 from latejoin_core.models.calibration import HeldOutScores, score_quantiles
-from latejoin_core.models.centres import Gaussians
-from latejoin_core.models.moments import class_means
 from latejoin_core.names import counted, listing
 from latejoin_core.predictor import Predictor
 from latejoin_core.tables import Table
+from onboarding.geometry import geometry_of
 from onboarding.personal.labelled import Labelled, distinct, known_records
 
 FEWEST_RECORDS = 5  # for a spread of scores
@@ -37,21 +34,16 @@ def reference_records(model: Predictor, reference: Table) -> tuple[Labelled, lis
             f"{reference.name} has no record of {listing(missing)}. If those occur at this site "
             "and have shifted, they may open as new conditions."
         )
-    if Gaussians not in model.parts:
-        warnings.append(
-            "The reference records recalibrated the screen, but aligning the classes takes "
-            "the `moments` release, which this bundle lacks."
-        )
+    warnings += geometry_of(model).caveats(
+        "The reference records recalibrated the screen, but aligning the classes takes the "
+        "`moments` release, which this bundle lacks."
+    )
     return records, warnings
 
 
 def meeting_the_experts(model: Predictor, records: Labelled) -> Predictor:
     """Experts have no centres to move, so the whole site is moved, and their screen set anew."""
-    offset = np.zeros(len(model.features))
-    if centres := model.parts.get(Gaussians):
-        shared = centres.spaces[0].moments.means
-        offsets = class_means(records.inputs, records.labels, len(shared)) - shared
-        offset = offsets[np.unique(records.labels)].mean(axis=0)
+    offset = geometry_of(model).offset(records.inputs, records.labels)
     scaler = replace(model.scaler, means=model.scaler.restore(offset))
     moved = replace(model, scaler=scaler)
     scores = moved.novelty(scaler.transform(model.scaler.restore(records.inputs)))

@@ -7,13 +7,13 @@ import numpy as np
 
 from latejoin_core.models.network import chunks, softmax
 from latejoin_core.predictor import Predictor
+from onboarding.geometry import geometry_of
 from onboarding.personal.flips import GROUPS, support_groups, upper_bound
 from onboarding.personal.labelled import Labelled, deal_folds, distinct
 from onboarding.personal.moving import (
     SiteSummary,
     logits_by_strength,
     personal_step,
-    shared_draws,
     summarize,
 )
 
@@ -44,7 +44,7 @@ class Candidate:
     accuracy_before: float
     accuracy: float
     harms: tuple[Harm, ...]
-    silhouette: tuple[float, float]  # over all classes: accuracy, then the true class's probability
+    merit: tuple[float, float]  # over all classes: accuracy, then the true class's probability
 
 
 def strengths_to_try(support: np.ndarray) -> np.ndarray:
@@ -55,10 +55,10 @@ def strengths_to_try(support: np.ndarray) -> np.ndarray:
 
 def best(candidates: Sequence[Candidate]) -> Candidate:
     """The most helpful; among equals, the one that moves the centres least."""
-    return max(candidates, key=lambda one: (*np.round(one.silhouette, 9), one.strength))
+    return max(candidates, key=lambda one: (*np.round(one.merit, 9), one.strength))
 
 
-class _Trial:
+class _Outcomes:
     """Running totals, by true class, of what each strength does to some records."""
 
     def __init__(self, model: Predictor, strengths: np.ndarray, shared_offset: bool) -> None:
@@ -96,8 +96,8 @@ def try_strengths(
 ) -> list[Candidate]:
     """Each class is judged on held-out records, or else cross-validated, or else on draws."""
     local = summarize(model, site.inputs, site.labels)
-    trials = {name: _Trial(model, strengths, shared_offset) for name in EVIDENCE}
-    as_if_absent = _Trial(model, strengths, shared_offset)
+    trials = {name: _Outcomes(model, strengths, shared_offset) for name in EVIDENCE}
+    as_if_absent = _Outcomes(model, strengths, shared_offset)
     kinds, firsts = distinct(site.inputs)
     if held_out:
         trials[HELD_OUT].add(local, held_out, distinct(held_out.inputs)[1])
@@ -114,7 +114,8 @@ def try_strengths(
 
     absent = np.flatnonzero(unjudged & (trials[CROSS_VALIDATED].records == 0))
     for label in absent.tolist():
-        drawn = Labelled(shared_draws(model, label, DRAWS, random), np.full(DRAWS, label))
+        labels = np.full(DRAWS, label)
+        drawn = Labelled(geometry_of(model).metric.draws(labels, random), labels)
         trials[ESTIMATE].add(local, drawn, np.arange(DRAWS))
     support = local.means.support
     for label in np.flatnonzero(support).tolist() if len(absent) else ():
@@ -124,7 +125,7 @@ def try_strengths(
 
 
 def _candidate(
-    place: int, support: np.ndarray, trials: dict[str, _Trial], as_if_absent: _Trial
+    place: int, support: np.ndarray, trials: dict[str, _Outcomes], as_if_absent: _Outcomes
 ) -> Candidate:
     every, model = trials.values(), as_if_absent.model
     records = np.sum([trial.records for trial in every], axis=0)

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import chdtri
 
-from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.gaussian import squared_distances
 from latejoin_core.names import counted, label_key, near_misses, quoted
 from latejoin_core.predictor import Predictor
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.tables import Table
 from onboarding.fleet.union import is_placeholder
+from onboarding.geometry import geometry_of
 
 INSIST = "!"  # after an answer: take it as it stands
 NO_GUESS = "none"
@@ -126,14 +126,14 @@ def _slip(
     """
     if not near:
         return ""
-    centres = model.parts.get(Gaussians)
-    space = centres.spaces[0] if centres else None
+    geometry = geometry_of(model)
+    whitening = geometry.metric.whitening
 
     def points(chosen: np.ndarray) -> np.ndarray:
-        inputs = model.inputs(pool.values[chosen[:: len(chosen) // MOST_RECORDS + 1]])
-        return inputs @ space.whitening if space else inputs
+        return model.inputs(pool.values[chosen[:: len(chosen) // MOST_RECORDS + 1]]) @ whitening
 
-    means = dict(zip(map(label_key, model.classes), space.centres, strict=True)) if space else {}
+    centres = zip(map(label_key, model.classes), geometry.means @ whitening, strict=True)
+    means = {key: centre for key, centre in centres if np.isfinite(centre).all()}
     means |= {key: points(np.flatnonzero(keys == key)).mean(axis=0) for key in set(keys) - {""}}
     places = np.array(list(means.values()))
     usual = np.median(squared_distances(points(np.arange(len(pool))), places).min(axis=1))

@@ -14,7 +14,7 @@ import numpy as np
 from latejoin_core.models.gaussian import squared_distances
 from latejoin_core.predictor import Predictor, Verdicts
 from latejoin_core.randomness import stream
-from onboarding.discovery.outcome import Verdict
+from onboarding.discovery.outcome import GroupVerdict
 from onboarding.discovery.sampling import EVEN_DRAWS, HEAD
 from onboarding.expansion.memory import rehearsal_records
 
@@ -43,7 +43,7 @@ def choose_questions(
     inputs: np.ndarray,
     said: Verdicts,
     told: np.ndarray,
-    groups: tuple[Verdict, ...],
+    groups: tuple[GroupVerdict, ...],
 ) -> list[Question]:
     """The most useful first. `model` has the groups' classes, and `said` is its view."""
     if told.all():

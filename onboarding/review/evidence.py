@@ -10,7 +10,7 @@ from latejoin_core.predictor import Predictor
 from latejoin_core.tables import Table
 from onboarding.discovery.drift import SiteDistance
 from onboarding.discovery.groups import typical_records
-from onboarding.discovery.outcome import Discovery, Verdict
+from onboarding.discovery.outcome import Discovery, GroupVerdict
 from onboarding.review.asking import Question
 from onboarding.site.building import with_site
 from onboarding.site.fitting import Shown
@@ -47,7 +47,7 @@ class Evidence:
         return self.records.labels[: len(self.given)]
 
     @cached_property
-    def verdicts(self) -> tuple[Verdict, ...]:
+    def verdicts(self) -> tuple[GroupVerdict, ...]:
         """The undecided ones are in the order of `Onboarding.undecided`."""
         count, every = len(self.given), self.found.verdicts(len(self.model.classes))
         own = (replace(each, members=each.members[each.members < count]) for each in every)

@@ -9,6 +9,7 @@ from latejoin_core.models.centres import Gaussians
 from latejoin_core.names import counted, listing, quoted
 from latejoin_core.predictor import Predictor, Verdicts
 from latejoin_core.storage.provenance import Provenance
+from onboarding.geometry import geometry_of
 from onboarding.repeats import Start
 from onboarding.review.evidence import Evidence
 
@@ -99,7 +100,7 @@ def _not_healthy(evidence: Evidence, alarms: Alarms) -> str:
 
 def _alignment(evidence: Evidence) -> str:
     if len(evidence.references):
-        verb = "Aligned" if Gaussians in evidence.model.parts else "Recalibrated the screen"
+        verb = "Aligned" if geometry_of(evidence.model).spaces else "Recalibrated the screen"
         return f"{verb} with {len(evidence.references)} reference records."
     seen = {each.place for each in evidence.site.visits[-1].sightings if not each.founding}
     if seen:

@@ -87,16 +87,12 @@ def _guessed(evidence: Evidence, reference: Table | None, start: Start) -> np.nd
 
     The only answer that names a new condition is guessed if its record opens a group.
     """
-    told, random = (
-        np.flatnonzero(evidence.given >= 0),
-        stream(evidence.before.settings.seed, "trust"),
-    )
+    told = np.flatnonzero(evidence.given >= 0)
+    random = stream(evidence.before.settings.seed, "trust")
     blank = random.permutation(np.flatnonzero(evidence.given < 0))[: 2 * EVEN_DRAWS]
     rows = np.union1d(told, blank)
-    pool, start = (
-        evidence.pool.take(evidence.rows[rows]),
-        replace(start, repeats=start.repeats[rows]),
-    )
+    pool = evidence.pool.take(evidence.rows[rows])
+    start = replace(start, repeats=start.repeats[rows])
     model = replace(evidence.before, settings=evidence.before.settings.updated({"groups": None}))
     answers = np.array([evidence.name(label) for label in evidence.given[rows]], dtype=object)
     places = np.searchsorted(rows, told[np.argsort(evidence.given[told], kind="stable")])

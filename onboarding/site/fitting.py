@@ -50,9 +50,8 @@ def fit_site(model: Predictor, pool: Shown, fingerprint: str) -> tuple[Site, np.
     records, known = pool.take(rows), len(model.classes)
     looks, classes = _first_looks(model, site, records)
     named = np.isin(records.labels, records.labels[records.told])
-    held = (
-        records.told | records.undecided | ((records.labels >= known) & ~named)
-    )  # a group keeps its members
+    in_group = (records.labels >= known) & ~named  # a group keeps its members
+    held = records.told | records.undecided | in_group
 
     def fitted(looks: np.ndarray) -> Site:
         return _with_visit(model, site, records, looks, classes, fingerprint)
@@ -133,9 +132,8 @@ def _parts(points: np.ndarray, least: int) -> list[np.ndarray]:
     apart = np.square(points[halves[0]].mean(axis=0) - points[halves[1]].mean(axis=0)).sum()
     within = sum(points[half].var(axis=0).sum() * len(half) for half in halves) / (len(points) - 2)
     # Halving a bell leaves its halves 2.7 deviations apart: with few features, out of reach.
-    if min(map(len, halves)) < least or apart < max(
-        4 * REACH * within, 16 * within / points.shape[1]
-    ):
+    needed = within * max(4 * REACH, 16 / points.shape[1])
+    if min(map(len, halves)) < least or apart < needed:
         return [np.arange(len(points))]
     return [half[part] for half in halves for part in _parts(points[half], least)]
 

@@ -17,7 +17,7 @@ from onboarding.personal.moving import shared_centres
 def site_of(bundle: Bundle) -> Site:
     """Each class that the site has met becomes a look, and personalized centres stay as moved."""
     model, fitting = bundle.model, bundle.history.former_fit
-    if not fitting or Gaussians not in model.parts or bundle.sources.private:
+    if not fitting or bundle.sources.private:
         return model.site
     visits = (_visit(bundle, fitting.labelled),) if isinstance(model.screen, Gaussians) else ()
     personal = _steps(bundle) if fitting.recipe else ()

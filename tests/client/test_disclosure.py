@@ -12,7 +12,7 @@ from flwr.app import Context, Message, Metadata, RecordDict
 
 from client.answers import ANSWERS
 from client.app import app, build_app
-from client.site import Policy, Site
+from client.site import EstablishedSite, Policy
 from latejoin_core.models.experts import Experts
 from latejoin_core.models.network import Network
 from latejoin_core.session.messages import (
@@ -61,7 +61,9 @@ class Captured:
 
 def capture(frames, session, releases=RELEASES, ledgers=None):
     sites = [
-        Site(name, read_table(frame, label="label"), Policy(releases), ledgers and ledgers / name)
+        EstablishedSite(
+            name, read_table(frame, label="label"), Policy(releases), ledgers and ledgers / name
+        )
         for name, frame in frames.items()
     ]
     client_app, messages = build_app(lambda context: sites[context.node_config["partition-id"]]), []

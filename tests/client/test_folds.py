@@ -7,7 +7,7 @@ import pytest
 import latejoin
 from client.experts import training_rows
 from client.folds import folds
-from client.site import Policy, Site
+from client.site import EstablishedSite, Policy
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.moments import class_moments, pool_moments
 from latejoin_core.tables import read_table
@@ -42,7 +42,7 @@ def test_the_threshold_holds_for_a_recording_that_nobody_has_seen():
 def test_a_fold_is_judged_by_the_moments_of_the_other_recordings(recordings):
     table = windows(0, recordings)
     model = federate([table]).model
-    site = Site("site-a", read_table(table, label="label"), Policy())
+    site = EstablishedSite("site-a", read_table(table, label="label"), Policy())
     records, every = site.records(model), np.arange(len(table))
     parts = list(folds(site, model, model.parts[Gaussians], every))
     assert sorted(np.concatenate([rows for rows, _ in parts])) == every.tolist()
@@ -59,7 +59,10 @@ def test_a_fold_is_judged_by_the_moments_of_the_other_recordings(recordings):
 
 def test_the_experts_are_calibrated_on_whole_recordings():
     table = windows(0)
-    model, site = federate([table]).model, Site("a", read_table(table, label="label"), Policy())
+    model, site = (
+        federate([table]).model,
+        EstablishedSite("a", read_table(table, label="label"), Policy()),
+    )
     trained = np.concatenate([*training_rows(site, site.records(model), model.recipe).values()])
     assert table.file[trained].value_counts().tolist() == [8] * 6
 
@@ -69,7 +72,9 @@ def test_a_fold_of_coarse_moments_is_judged_as_if_it_had_never_been_sent():
     tables = [windows(seed, 10, 1).drop(columns="file") for seed in range(2)]
     options = {"engine": "inprocess", "statistics_only": True, "withhold": "variation"}
     model = latejoin.federate(tables, **options).model
-    site, other = (Site("site-a", read_table(t, label="label"), Policy()) for t in tables)
+    site, other = (
+        EstablishedSite("site-a", read_table(t, label="label"), Policy()) for t in tables
+    )
     ours, theirs, every = site.records(model), other.records(model), np.arange(20)
     parts = list(folds(site, model, model.parts[Gaussians], every))
     assert len(parts) == 5

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from client.site import Policy, Site
+from client.site import EstablishedSite, Policy
 from latejoin_core.models.scaling import Scaler
 from latejoin_core.schema import Schema
 from latejoin_core.settings import Settings
@@ -12,7 +12,7 @@ from latejoin_core.tables import read_table
 
 def test_records_are_scaled_once_and_again_when_the_request_changes():
     frame = pd.DataFrame({"x": [0.5, 1.5, 2.5, 7.5, 8.5, 9.5], "label": list("aaabbb")})
-    site = Site("north", read_table(frame, label="label"), Policy())
+    site = EstablishedSite("north", read_table(frame, label="label"), Policy())
 
     def schema(mean):
         scaler = Scaler(np.array([mean]), np.ones(1))

@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score, pairwise_distances
 
 import latejoin
 from latejoin_core.models.experts import Experts
-from latejoin_core.models.network import Layer, Network
+from latejoin_core.models.network import Dense, Network
 from latejoin_core.models.parts import Parts
 from latejoin_core.models.summaries import Prototypes
 from latejoin_core.settings import Settings
@@ -46,7 +46,7 @@ def accuracies(bundle, test):
 def test_equation_4_adds_the_weighted_mean_loss_of_prototypes_injected_at_phi():
     # φ(x) = 2x, and both outputs start at zero, so each class has probability 1/2.
     network = Network.of(
-        [Layer(np.array([[2.0]]), np.zeros(1)), Layer(np.zeros((1, 2)), np.zeros(2))]
+        [Dense(np.array([[2.0]]), np.zeros(1)), Dense(np.zeros((1, 2)), np.zeros(2))]
     )
     model = SimpleNamespace(
         classes=("old",),

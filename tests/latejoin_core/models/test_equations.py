@@ -6,13 +6,13 @@ import torch
 
 from latejoin_core.models.calibration import score_quantiles
 from latejoin_core.models.experts import Experts, expert_errors, median_error
-from latejoin_core.models.network import Layer, Network, represent
+from latejoin_core.models.network import Dense, Network, represent
 from latejoin_core.models.summaries import fisher_information, prototypes
 from strategies.thresholds import expert_scales, mean_quantiles
 
 
 def linear(weight, bias):
-    return Network.of([Layer(np.array(weight, dtype=float), np.array(bias, dtype=float))])
+    return Network.of([Dense(np.array(weight, dtype=float), np.array(bias, dtype=float))])
 
 
 ENCODER = linear([[1, 0], [0, 1]], [0, -1])  # φ(x) = (max(x₁, 0), max(x₂ − 1, 0))

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 from latejoin_core.models.experts import Experts
-from latejoin_core.models.network import Layer, Network
+from latejoin_core.models.network import Dense, Network
 from latejoin_core.models.parts import Parts
 
 
 def constant(value):
-    return Network.of([Layer(np.zeros((1, 1)), np.array([value]))])
+    return Network.of([Dense(np.zeros((1, 1)), np.array([value]))])
 
 
-IDENTITY = Network.of([Layer(np.eye(1), np.zeros(1))])
+IDENTITY = Network.of([Dense(np.eye(1), np.zeros(1))])
 # A tight class at 1, and a loose one at 10.
 BLENDED = Experts(IDENTITY, (constant(1), constant(10)), np.array([0.01, 100]), blended=True)
 

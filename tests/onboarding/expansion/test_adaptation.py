@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy, kl_div
 
-from latejoin_core.models.network import Layer, Network
+from latejoin_core.models.network import Dense, Network
 from latejoin_core.models.summaries import Fisher, Prototypes
 from latejoin_core.training.descent import layer_views
 from onboarding.discovery.outcome import from_labels
@@ -60,7 +60,7 @@ def textbook_loss(model, memory, start, parameters, inputs, labels):
 def test_the_written_out_gradient_is_that_of_the_loss(model, pool, memory):
     random, rows = np.random.default_rng(0), np.array([5, 1, 70])
     start = model.parts[Network].adding_outputs(
-        Layer(random.normal(size=(40, ADDED)), np.zeros(ADDED))
+        Dense(random.normal(size=(40, ADDED)), np.zeros(ADDED))
     )
     objective = Objective(model, memory, start, *pool)
     # Away from the start, where the penalty and the distillation loss both vanish.
