@@ -5,32 +5,27 @@
 docs/accuracy.md defines the figures. A pool's label reaches the product only as an answer.
 """
 
-import argparse
-import warnings
-from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from sklearn.ensemble import ExtraTreesClassifier
 
 import latejoin
 from benchmarks.datasets import (
     DATASETS,
     LARGE_DATASETS,
-    SEEDS,
     TRACKS,
     Dataset,
     Split,
     Track,
     split,
 )
-from benchmarks.pages import DOCS, fill, markdown
+from benchmarks.pages import DOCS, fill
 from benchmarks.scoreboard import EVERY_RELEASE, Row, discover, federate, hits
 from benchmarks.sites import SITED, split_by_site
+from benchmarks.trials import Trials, command_line, measured, summary
 
 ANSWERS_A_ROUND = 10
 LOST_SHARE = 5  # one sensor in so many
@@ -108,7 +103,7 @@ def withheld(data: Dataset, seed: int) -> Row:
     return {"base": accuracy(base, case)["old"], **accuracy(discover(base, case.pool, seed), case)}
 
 
-TRIALS: dict[str, tuple[Callable[[Any, int], Row], dict[str, Callable[[Path], Any]]]] = {
+TRIALS: Trials = {
     "site": (site, SITED),
     "asked": (asked, DATASETS),
     "sensors": (sensors, DATASETS),
@@ -117,45 +112,11 @@ TRIALS: dict[str, tuple[Callable[[Any, int], Row], dict[str, Callable[[Path], An
 }
 
 
-def measure(trial: str, name: str, data: Any, seed: int) -> Row:
-    warnings.simplefilter("ignore", latejoin.LatejoinWarning)
-    return {"Data": name, "seed": seed, **TRIALS[trial][0](data, seed)}
-
-
-def summary(runs: pd.DataFrame) -> str:
-    """Each data set's mean over the seeds, the mean of all, and its standard error over seeds."""
-    figures = runs.drop(columns=["Data", "seed"])
-    table = figures.groupby(runs.Data, sort=False).mean()
-    table.loc["**mean**"], table.loc["±"] = figures.mean(), figures.groupby(runs.seed).mean().sem()
-    return markdown(table.map("{:.3f}".format).reset_index())
-
-
-def means(runs: pd.DataFrame) -> str:
-    """The last two rows of `summary`, as one."""
-    figures = runs.drop(columns=["Data", "seed"])
-    errors = figures.groupby(runs.seed).mean().sem()
-    row = {name: f"{figures[name].mean():.3f} ± {errors[name]:.3f}" for name in figures}
-    return markdown(pd.DataFrame([row]), words=0)
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("trials", nargs="*", default=list(TRIALS), help=", ".join(TRIALS))
-    parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS[:8])
-    parser.add_argument("--docs", action="store_true", help="also rewrite docs/accuracy.md")
-    chosen = parser.parse_args()
-    for trial in chosen.trials:
-        datasets = {name: source(chosen.folder) for name, source in TRIALS[trial][1].items()}
-        runs = Parallel(n_jobs=-1)(
-            delayed(measure)(trial, name, data, seed)
-            for name, data in datasets.items()
-            for seed in chosen.seeds
-        )
-        table = summary(pd.DataFrame(runs))
-        print(f"{trial}\n{table}\n", flush=True)
+    chosen = command_line(__doc__, TRIALS).parse_args()
+    for trial, runs in measured(TRIALS, chosen):
         if chosen.docs and trial == "site":
-            fill(DOCS / "accuracy.md", {trial: table})
+            fill(DOCS / "accuracy.md", {trial: summary(runs)})
 
 
 if __name__ == "__main__":

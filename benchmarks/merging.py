@@ -5,18 +5,14 @@
 docs/accuracy.md defines the figures.
 """
 
-import argparse
-import warnings
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import latejoin
-from benchmarks.datasets import DATASETS, SEEDS, SITES, Dataset, Split, Track, split
-from benchmarks.field import accuracy, means, summary
+from benchmarks.datasets import DATASETS, SITES, Dataset, Split, Track, split
+from benchmarks.field import accuracy
 from benchmarks.pages import DOCS, fill
 from benchmarks.scoreboard import EVERY_RELEASE, Row, discover, federate
 from benchmarks.sites import (
@@ -28,6 +24,7 @@ from benchmarks.sites import (
     OLD_RECORDS,
     SITED,
 )
+from benchmarks.trials import Trials, command_line, means, measured
 
 TWO_POOLS = Track(6, 12, 48)
 POOLS = 5
@@ -135,7 +132,7 @@ def pools(table: pd.DataFrame, seed: int) -> Row:
     }
 
 
-TRIALS: dict[str, tuple[Callable[[Any, int], Row], dict[str, Callable[[Path], Any]]]] = {
+TRIALS: Trials = {
     "merged": (merged, DATASETS),
     "withheld": (withheld, DATASETS),
     "pools": (pools, MANY_SITES),
@@ -143,22 +140,10 @@ TRIALS: dict[str, tuple[Callable[[Any, int], Row], dict[str, Callable[[Path], An
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("trials", nargs="*", default=list(TRIALS), help=", ".join(TRIALS))
-    parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS[:8])
-    parser.add_argument("--docs", action="store_true", help="also rewrite docs/accuracy.md")
-    chosen = parser.parse_args()
-    warnings.simplefilter("ignore", latejoin.LatejoinWarning)
-    for name in chosen.trials:
-        trial, sources = TRIALS[name]
-        runs = []
-        for title, source in sources.items():
-            data = source(chosen.folder)
-            runs += [{"Data": title, "seed": seed, **trial(data, seed)} for seed in chosen.seeds]
-        print(f"{name}\n{summary(pd.DataFrame(runs))}\n", flush=True)
-        if chosen.docs and name != "withheld":
-            fill(DOCS / "accuracy.md", {f"merging-{name}": means(pd.DataFrame(runs))})
+    chosen = command_line(__doc__, TRIALS).parse_args()
+    for trial, runs in measured(TRIALS, chosen):
+        if chosen.docs and trial != "withheld":
+            fill(DOCS / "accuracy.md", {f"merging-{trial}": means(runs)})
 
 
 if __name__ == "__main__":

@@ -5,31 +5,27 @@
 docs/accuracy.md defines the figures. Sessions are statistics-only unless --full.
 """
 
-import argparse
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 
 import latejoin
 from benchmarks.datasets import (
     DATASETS,
     FURTHER_DATASETS,
     LARGE_DATASETS,
-    SEEDS,
     SITES,
     TRACKS,
     Dataset,
     Split,
     split,
 )
-from benchmarks.field import accuracy, means, summary
+from benchmarks.field import accuracy
 from benchmarks.pages import DOCS, fill
 from benchmarks.scoreboard import Row, discover
 from benchmarks.sites import (
@@ -40,6 +36,7 @@ from benchmarks.sites import (
     SITED,
     split_by_site,
 )
+from benchmarks.trials import Trials, command_line, means, measured, summary
 
 HEALTHY_NAMES = {"healthy", "normal", "Normal", "SC_HLT", "neutral", "pump0-valve100"}
 ANSWERS_A_ROUND, MOST_ROUNDS = 5, 8
@@ -104,7 +101,8 @@ class Cast:
 
     def federated(self, federate: Federate) -> latejoin.Bundle:
         wanted = dict.fromkeys(self.known, slice(TAUGHT))
-        return federate([self.given(s, wanted) for s in self.established], healthy=self.healthy)
+        sites = [self.given(site, wanted) for site in self.established]
+        return federate(sites, healthy=self.healthy, seed=self.seed)
 
     def labelled(self, base: latejoin.Bundle, pool: pd.DataFrame) -> latejoin.Bundle:
         return latejoin.onboard(base, pool, "label", seed=self.seed).bundle
@@ -202,7 +200,7 @@ def unseen(data: Dataset, seed: int, federate: Federate) -> Row:
 
 
 def _until_enough(case: Split, seed: int, federate: Federate) -> Row:
-    rounds = enumerate(_rounds(federate(case.sites), case.pool, seed))
+    rounds = enumerate(_rounds(federate(case.sites, seed=seed), case.pool, seed))
     result, answers = next(each for turn, each in rounds if each[0].enough or turn == MOST_ROUNDS)
     right, (low, high) = _judged(result.bundle, case.pool).right.mean(), result.accuracy or (0, 1)
     return {
@@ -230,7 +228,7 @@ def rare(data: Dataset, seed: int, federate: Federate) -> Row:
     new, *known = np.random.default_rng(seed).permutation(faults).tolist()
     wanted = table.label.map({healthy: 200, new: 3} | dict.fromkeys(known[:2], 3))
     pool = table[(turns >= 0) & (turns < wanted)].reset_index(drop=True)
-    base = federate(_dealt(table, [healthy, *known]), healthy=healthy)
+    base = federate(_dealt(table, [healthy, *known]), healthy=healthy, seed=seed)
     reached = set(next(islice(_rounds(base, pool, seed), 2, None))[1])
     return {
         "known, asked": len(reached.intersection(known[:2])) / len(known[:2]),
@@ -247,7 +245,7 @@ def years(data: Dataset, seed: int, federate: Federate) -> Row:
     turns = table.groupby("label").cumcount()
     test = table[turns.between(60, 159)].reset_index(drop=True)
     case = Split(_dealt(table, old), table[turns >= 160], test, old, [new])
-    base = bundle = federate(case.sites)
+    base = bundle = federate(case.sites, seed=seed)
     for first in range(160, 400, 20):
         bundle = discover(bundle, table[turns.between(first, first + 19)], seed)
     invented = max(len(bundle.classes) - len(common), 0)
@@ -256,7 +254,7 @@ def years(data: Dataset, seed: int, federate: Federate) -> Row:
 
 LONG = {name: LARGE_DATASETS[name] for name in ("plant", "bean", "pump", "satellite")}
 UNSEEN = FURTHER_DATASETS | {n: read for n, read in LARGE_DATASETS.items() if n not in DATASETS}
-TRIALS: dict[str, tuple[Callable[[Any, int, Federate], Row], dict[str, Callable[[Path], Any]]]] = {
+TRIALS: Trials = {
     "start": (start, SITED),
     "life": (life, SITED),
     "fleet": (fleet, {name: read for name, read in SITED.items() if name != "hydraulic"}),
@@ -267,32 +265,12 @@ TRIALS: dict[str, tuple[Callable[[Any, int, Federate], Row], dict[str, Callable[
 }
 
 
-def measure(trial: str, name: str, data: Any, seed: int, full: bool) -> Row:
-    def federate(sites: list[pd.DataFrame], **options: Any) -> latejoin.Bundle:
-        options |= {"engine": "inprocess", "seed": seed, "statistics_only": not full}
-        return latejoin.federate(sites, **options)
-
-    warnings.simplefilter("ignore", latejoin.LatejoinWarning)
-    return {"Data": name, "seed": seed, **TRIALS[trial][0](data, seed, federate)}
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("trials", nargs="*", default=list(TRIALS), help=", ".join(TRIALS))
-    parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS[:8])
+    parser = command_line(__doc__, TRIALS)
     parser.add_argument("--full", action="store_true", help="train the network and experts too")
-    parser.add_argument("--docs", action="store_true", help="also rewrite docs/accuracy.md")
     chosen = parser.parse_args()
-    for trial in chosen.trials:
-        datasets = {name: source(chosen.folder) for name, source in TRIALS[trial][1].items()}
-        rows = Parallel(n_jobs=-1)(
-            delayed(measure)(trial, name, data, seed, chosen.full)
-            for name, data in datasets.items()
-            for seed in chosen.seeds
-        )
-        runs = pd.DataFrame(rows)
-        print(f"{trial}\n{summary(runs)}\n", flush=True)
+    federate = partial(latejoin.federate, engine="inprocess", statistics_only=not chosen.full)
+    for trial, runs in measured(TRIALS, chosen, federate):
         if chosen.docs:
             fill(DOCS / "accuracy.md", {trial: summary(runs) if trial == "life" else means(runs)})
 

@@ -12,6 +12,7 @@ from benchmarks.speed.measuring import Row, seconds_of, side_by_side
 from benchmarks.speed.synthetic import plant, saved
 
 FEATURES, IMPORT = 128, "import pandas, sklearn.cluster"
+ANSWERS = 10
 LOADING = "import latejoin, sys; [latejoin.load(path) for path in sys.argv[1:]]"
 
 
@@ -19,8 +20,17 @@ def _base() -> latejoin.Bundle:
     return latejoin.federate([plant(100, FEATURES, seed) for seed in range(3)], engine="inprocess")
 
 
+def _labelled(seed: int) -> pd.DataFrame:
+    return plant(300, FEATURES, seed, novel=(0.15, 0.15))
+
+
 def _pool(seed: int) -> pd.DataFrame:
-    return plant(300, FEATURES, seed, novel=(0.15, 0.15)).drop(columns="label")
+    return _labelled(seed).drop(columns="label")
+
+
+def _answered(base: latejoin.Bundle, seed: int) -> pd.DataFrame:
+    pool, asked = _labelled(seed), latejoin.onboard(base, _pool(seed)).questions[:ANSWERS]
+    return pool.assign(label=pool.label.where(pool.index.isin(asked), ""))
 
 
 def _whole_process(folder: Path, *arguments: object) -> float:
@@ -34,17 +44,18 @@ def _row(work: str, ours: float, name: str, baseline: float) -> Row:
 def small_pool(folder: Path) -> Iterator[Row]:
     _base().save(folder / "base.bundle")
     saved(_pool(9), folder / "pool.csv")
-    onboard = partial(
-        _whole_process, folder, "-m", "latejoin", "onboard", "base.bundle", "pool.csv"
-    )
-    plain, reporting, baseline = side_by_side(
+    saved(_answered(latejoin.load(folder / "base.bundle"), 9), folder / "answered.csv")
+    onboard = partial(_whole_process, folder, "-m", "latejoin", "onboard", "base.bundle")
+    plain, reporting, answering, baseline = side_by_side(
         5,
-        onboard,
-        partial(onboard, "--report", "report.html"),
+        partial(onboard, "pool.csv"),
+        partial(onboard, "pool.csv", "--report", "report.html"),
+        partial(onboard, "answered.csv", "--label", "label"),
         partial(_whole_process, folder, "-c", IMPORT),
     )
     yield _row("`onboard`, 300 × 128", plain, f"`{IMPORT}`", baseline)
     yield _row("The same with `--report`", reporting, "that import", baseline)
+    yield _row(f"The same with {ANSWERS} answers and no report", answering, "that import", baseline)
 
 
 def twenty_bundles(folder: Path) -> Iterator[Row]:

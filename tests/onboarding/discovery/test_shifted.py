@@ -8,21 +8,9 @@ import pytest
 
 import latejoin
 from latejoin_core.models.site_variation import SiteVariation
+from tests.onboarding.plants import WIDTH, site
 
-WIDTH, KNOWN = 16, dict.fromkeys("abcdef", 12)
-CENTRES = dict(zip("abcdefxy", 10 * np.eye(WIDTH), strict=False))
-
-
-def site(number, counts, seed=0, distance=1.0):
-    """Site `number` has an offset of its own, and a smaller one for each condition."""
-    moves = np.random.default_rng(number).normal(size=(len(CENTRES) + 1, WIDTH)) * distance
-    centres = {
-        name: at + 2 * moves[-1] + 0.4 * moves[i] for i, (name, at) in enumerate(CENTRES.items())
-    }
-    labels = np.repeat(list(counts), list(counts.values()))
-    noise = np.random.default_rng([number, seed]).normal(size=(len(labels), WIDTH))
-    values = np.array([centres[name] for name in labels]) + noise
-    return pd.DataFrame(values).add_prefix("f").assign(label=labels)
+KNOWN = dict.fromkeys("abcdef", 12)
 
 
 def federated(distance=1.0, **settings):

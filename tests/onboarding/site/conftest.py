@@ -1,25 +1,13 @@
-"""Synthetic plants. The federation knows the conditions a to f, and x and y are new."""
+"""Federations of synthetic plants, and ways to onboard and test one more."""
 
-import numpy as np
-import pandas as pd
 import pytest
 
 import latejoin
-
-WIDTH = 16
-CENTRES = dict(zip("abcdefxy", 10 * np.eye(WIDTH), strict=False))
+from tests.onboarding.plants import site
 
 
 def _plant(number, seed=0, distance=1.0, **counts):
-    """Plant `number` has an offset of its own, and a smaller one for each condition."""
-    moves = np.random.default_rng(number).normal(size=(len(CENTRES) + 1, WIDTH)) * distance
-    centres = {
-        name: at + 2 * moves[-1] + 0.4 * moves[i] for i, (name, at) in enumerate(CENTRES.items())
-    }
-    labels = np.repeat(list(counts), list(counts.values()))
-    noise = np.random.default_rng([number, seed]).normal(size=(len(labels), WIDTH))
-    values = np.array([centres[name] for name in labels]) + noise
-    return pd.DataFrame(values).add_prefix("f").assign(label=labels)
+    return site(number, counts, seed, distance)
 
 
 def _federated(distance):
