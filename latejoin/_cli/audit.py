@@ -126,21 +126,27 @@ def _show(result: "Audit") -> None:
         )
     if result.certified is not None:
         console.say(
-            f"Certified unchanged: {result.certified:,} of {result.records:,} records, whose "
-            "margin exceeds the bound on score change."
+            f"Certified unchanged: {result.certified:,} of {result.records:,} records lie so far "
+            "inside their class that these moves of the centres cannot change them."
         )
     for name, label in result.matched.items():
         console.say(f"{name} is counted as {label}.")
+    if result.changed or result.harmed is not None:
+        _show_groups(result)
+    if result.changed:
+        _show_changes(result)
+    if result.sweep:
+        _show_sweep(result)
+
+
+def _show_groups(result: "Audit") -> None:
     header = ["Support", "Classes", "Records", "Changed"]
     if result.harmed is not None:
         header += ["Harmed", "Helped", "Harm", "At most (95%)"]
     rows = [(one.name, len(one.classes), *astuple(one)[2 : len(header)]) for one in result.groups]
     console.say()
     console.show_table(header, rows)
-    if result.changed:
-        _show_changes(result)
-    if result.sweep:
-        _show_sweep(result)
+    console.say("A class's support is the number of this site's records that it was learned from.")
 
 
 def _show_changes(result: "Audit") -> None:
@@ -154,16 +160,13 @@ def _show_changes(result: "Audit") -> None:
         flips, title = flips[flips.outcome == "harmed"], "Harmed records"
     _heading(f"{title}, widest margin first", len(flips))
     console.show_table(
-        ("Row", "From", "To", "Support", "From moved", "To moved", "Margin"),
+        ("Row", "From", "To", "Margin"),
         [
-            (
-                *(flip.row, flip.before, flip.after),
-                int(flip.support) if flip.support >= 0 else None,
-                *(flip.displacement_before, flip.displacement_after, flip.margin),
-            )
+            (flip.row, flip.before, flip.after, flip.margin)
             for flip in flips.nlargest(ROWS_SHOWN, "margin").itertuples()
         ],
     )
+    console.say("The margin is the earlier decision's lead over the next class, in log-odds.")
 
 
 def _show_sweep(result: "Audit") -> None:
@@ -178,7 +181,7 @@ def _show_sweep(result: "Audit") -> None:
         else:
             rows.append((strength, *(group.changed for group in point.groups)))
     names = [group.name.capitalize() for group in result.groups]
-    console.show_table(("λ", *names, *(("Local", "Balanced") if labelled else ())), rows)
+    console.show_table(("Strength", *names, *(("Local", "Balanced") if labelled else ())), rows)
 
 
 def _heading(title: str, rows: int = 0) -> None:

@@ -62,7 +62,8 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
     show_assessment(loaded)
     console.show_table(("Discloses", "What it is"), summary["discloses"].items())
     console.say()
-    console.say(f"--memory may be: {', '.join(summary['memories']) or 'none'}")
+    memories = ", ".join(summary["memories"]) or "none"
+    console.say(f"If you have `onboard` retrain the network, --memory may be: {memories}")
     for need, names in summary["memories_needing"].items():
         console.say(f"Not {', '.join(names)}, for want of {need}.")
     if history.changes:
@@ -169,7 +170,7 @@ def show_sites(bundle: "Bundle") -> None:
     sites = bundle.history.sites
     shown = shown_sites([*sites.items()], lambda each: sum(each[1].rounds.values()))
     console.show_table(
-        ("Site", "Records", "Classes", "Rounds", "Allowed"),
+        ("Site", "Records", "Classes", "Rounds", "Releases allowed"),
         [
             (
                 name,

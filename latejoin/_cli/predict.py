@@ -9,6 +9,8 @@ import typer
 from latejoin._cli import console, options, status_line
 from latejoin_core.files import check_outputs
 
+DECIMALS = {"confidence": 3, "novelty": 2}
+
 
 def predict(
     bundle: options.BundlePath,
@@ -34,8 +36,10 @@ def predict(
     result = load(bundle).predict(records, quantile=quantile)
     if out in (None, Path("/dev/stdout")):
         status_line.clear()
-    if out or not as_json:
-        write_csv(result, out or sys.stdout)
+    if out:
+        write_csv(result, out)
+    elif not as_json:  # a person reads a terminal, and a program reads a pipe
+        write_csv(result.round(DECIMALS) if sys.stdout.isatty() else result, sys.stdout)
     unfamiliar = int(result.unfamiliar.sum())
     if as_json:
         counts = result.prediction.value_counts().to_dict()

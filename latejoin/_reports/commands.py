@@ -43,7 +43,7 @@ class Files:
     @property
     def next_sheet(self) -> Path:
         """The question sheet that this run wrote, or a name for one."""
-        unwritten = _numbered(self.answers[-1]) if self.answers else Path("questions.csv")
+        unwritten = _numbered(self.answers[-1]) if self.answers else first_sheet(self.pool)
         return self.questions or unwritten
 
     def asking(self) -> str:
@@ -66,6 +66,11 @@ class Files:
                 "rename", self.out, f"{name}=NAME", "--out", "named.bundle"
             )
         return commands
+
+
+def first_sheet(pool: Path) -> Path:
+    """Named after the pool, so that it is not the sheet with another pool's answers."""
+    return Path(f"{pool.absolute().stem}-questions.csv")
 
 
 def _numbered(sheet: Path) -> Path:

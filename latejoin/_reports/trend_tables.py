@@ -5,13 +5,14 @@ from pathlib import Path
 import pandas as pd
 
 from latejoin._monitoring.monitoring import Monitoring
+from latejoin._reports.commands import first_sheet
 from latejoin_core.names import command_line
 from latejoin_core.tables.times import when
 
 
 def asking_about(bundle: Path, table: Path, options: tuple[str, ...] = ()) -> str:
     """The command that groups a table's unfamiliar records and asks about them."""
-    outputs = ["--questions", f"{table.stem}-questions.csv", "--out", f"{bundle.stem}-new.bundle"]
+    outputs = ["--questions", first_sheet(table), "--out", f"{bundle.stem}-new.bundle"]
     return command_line(["latejoin", "onboard", bundle, table, *options, *outputs])
 
 

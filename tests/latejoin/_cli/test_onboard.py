@@ -1,7 +1,9 @@
 """What `onboard`, `inspect` and `merge` say of a plant's months. The records are synthetic."""
 
+import io
 import json
 import shlex
+import sys
 
 import numpy as np
 import pandas as pd
@@ -62,6 +64,26 @@ def test_it_asks_for_five_a_round_until_it_has_enough(cli):
             break
     assert "are enough" in done.out and "latejoin onboard" not in done.out
     assert "deviations" not in done.out
+
+
+def test_the_sheet_that_it_offers_is_not_that_of_an_earlier_pool(cli):
+    def offered(pool):
+        words = shlex.split(cli("onboard", "base.bundle", pool).out.splitlines()[-1])
+        assert cli(*words[1:]).status == 0
+        return words[words.index("--questions") + 1]
+
+    filled(offered("pool.csv"))
+    plant(4, [60, 4, 4, 0]).drop(columns="label").to_csv("april.csv", index=False)
+    assert offered("april.csv") == "april-questions.csv"
+
+
+def test_predictions_are_rounded_on_a_terminal_only(cli, monkeypatch):
+    def novelty():
+        return pd.read_csv(io.StringIO(cli("predict", "base.bundle", "pool.csv").out)).novelty
+
+    piped = novelty()
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert novelty().tolist() == piped.round(2).tolist() != piped.tolist()
 
 
 def test_the_count_is_that_of_the_sheets_own_guesses_and_the_history_keeps_it(cli):

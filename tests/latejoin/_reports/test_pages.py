@@ -115,6 +115,7 @@ def test_without_labels_it_claims_no_accuracy(base, pool, cli, shown):
     assert not re.search("accura|interval|enough", page.text, re.IGNORECASE)
     assert "No answer has checked these guesses yet." in page.each(".opening")[0]
     assert "Synthetic" not in page.text
+    assert set(page.each("pre span", "e.offsetHeight < 30")) == {True}  # no flag is cut in two
     for command in page.each("pre")[:2]:  # the commands on the page work as they stand
         assert cli(*shlex.split(command)[1:]).status == 0
 
@@ -142,7 +143,7 @@ def test_it_says_aligned_only_when_something_moved(base, pool, shown, tmp_path):
     page = shown("shifted.html")
     assert page.each("h1") == ["1 new condition in 30 of 90 records"]
     assert page.each("main h3")[:2] == ["How far to trust it", "What to do next"]
-    assert "before the alignment" in page.text and "Keep the bundle at this site." in page.text
+    assert "fitted to this pool" in page.text and "Keep the bundle at this site." in page.text
     assert "Every record has a label" in page.text and "interval" not in page.text
 
 
