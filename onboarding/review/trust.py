@@ -8,7 +8,8 @@ records are beta-binomial, at a rate that adds up three sources of them:
     UNFORESEEN + UNCONFIRMED · (share that no label stands behind)
                + DOUBTED · (1 − mean confidence) + MISSED · (share of wrong guesses)
 
-The weights were fitted by maximum likelihood, and docs/accuracy.md gives the coverage elsewhere.
+The weights are a maximum likelihood fit, rounded, and with UNFORESEEN and CONCENTRATION set by hand
+to widen the interval. docs/accuracy.md gives its coverage, also on data that did not set them.
 """
 
 from dataclasses import dataclass, replace
