@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -92,6 +93,7 @@ def shown(browser, tmp_path):
         assert all(page.each("img", "e.naturalWidth > 0 && e.alt.length > 0"))
         assert not page.each("script, iframe, object, a, form")
         assert not {"nan", "None", "inf", "<NA>"} & set(page.text.split())
+        assert not re.search(r"\b([A-Z][a-z]+){2}\b", " ".join(page.each("th, h2, h3")))  # a type
         return page
 
     return show

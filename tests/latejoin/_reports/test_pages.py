@@ -79,7 +79,7 @@ def test_the_page_agrees_with_predict(kind, quick, pool, shown, tmp_path):
     for row in rows(page, "Placed in"):
         best = min(float(row[name].replace(",", "")) for name in base.classes)
         assert best == pytest.approx(scores[row["Record"]], rel=0.05)
-        assert (row["GroupVerdict"] == "unfamiliar") == (best > 1)
+        assert (row["Verdict"] == "unfamiliar") == (best > 1)
         if row["Placed in"] == "crack":
             assert float(row[result.groups[0].nearest].replace(",", "")) == best
     for row in rows(page, "Kept"):
