@@ -57,6 +57,7 @@ class Files:
 
     def following(self, unnamed: Iterable[str]) -> dict[str, str]:
         commands = {
+            "ask": "" if self.questions else self.asking(),
             "answer": self.answering(),
             "sheet": str(self.next_sheet),
             "monitor": _latejoin("monitor", self.out, "records.csv"),

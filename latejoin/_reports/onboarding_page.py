@@ -55,7 +55,7 @@ def write_onboarding(
         aligned=evidence.aligned,
         trust=TrustWords.of(result),
         round=ROUND,
-        site=SiteView.of(result, files.questions),
+        site=SiteView.of(result),
         undecided=[(group, pool_figures.UNDECIDED) for group in result.undecided[:MOST_CARDS]],
         result=result,
         signals=signals_of(result, pool),

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from latejoin._reports.page import percent
-from latejoin_core.files import PathLike
 from latejoin_core.names import counted
 from onboarding.discovery.outcome import GroupVerdict
 from onboarding.result import Onboarding
@@ -22,12 +21,11 @@ class SiteView:
     faults: list[tuple[str, str, int]]  # each kind of record that is not healthy
     strange: list[tuple[str, str]]  # the lone ones, and how strange
     in_doubt: bool
-    sheet: str  # the question sheet's name, if one was written
     verdicts: list[tuple[str, str, str, int]]
     questions: list[tuple[str, str, str]]
 
     @classmethod
-    def of(cls, result: Onboarding, sheet: PathLike | None) -> "SiteView":
+    def of(cls, result: Onboarding) -> "SiteView":
         evidence = result._evidence
         undecided = iter(result.undecided)
         verdicts: list[tuple[str, str, str, int]] = [
@@ -46,7 +44,6 @@ class SiteView:
             _faults(result),
             _strange(result),
             bool(result.undecided or evidence.doubts),
-            str(sheet or ""),
             verdicts,
             [
                 (record, guess(evidence, question), question.why)

@@ -120,6 +120,16 @@ def test_without_labels_it_claims_no_accuracy(base, pool, cli, shown):
         assert cli(*shlex.split(command)[1:]).status == 0
 
 
+@pytest.mark.slow
+def test_without_a_sheet_the_page_first_gives_the_command_that_writes_one(base, pool, cli, shown):
+    base.save("base.bundle")
+    pool.drop(columns="label").to_csv("pool.csv", index=False)
+    cli("onboard", "base.bundle", "pool.csv", "--report", "r.html")
+    asking, answering, *_ = shown("r.html").each("pre")
+    assert "--answers pool-questions.csv" in answering
+    assert [cli(*shlex.split(command)[1:]).status for command in (asking, answering)] == [0, 0]
+
+
 @pytest.mark.parametrize("positions", [range(60), [0], [0] * 40, [0, 30, 70]])
 @pytest.mark.slow
 def test_small_and_familiar_pools(base, pool, positions, shown, tmp_path):
