@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from latejoin_core import __version__
 from latejoin_core.files import PathLike, replacing
@@ -58,6 +58,12 @@ def percent(share: float | None) -> str:
     return f"{share:.0%}"
 
 
+def with_code(message: str) -> Markup:
+    """A message for the terminal, with its commands and flags set as code, and so kept whole."""
+    text = str(escape(printable(message)))
+    return Markup(re.sub(r"`([^`]+)`|(--[a-z-]+)", r"<code>\1\2</code>", text))
+
+
 def _visible(value: object) -> object:
     """Escaping leaves control characters and direction overrides, which can disguise a name."""
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
@@ -74,7 +80,6 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(
-        apart_from=apart_from, cell=cell, counted=counted, number=number, percent=percent
-    )
+    for each in (apart_from, cell, counted, number, percent, with_code):
+        environment.filters[each.__name__] = each
     return environment

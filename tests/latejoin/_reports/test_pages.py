@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import latejoin
-from latejoin._reports.page import apart_from, number, percent
+from latejoin._reports.page import apart_from, number, percent, with_code
 from latejoin._reports.pool_figures import MOST_DRAWN, drawn_records
 from latejoin._reports.trust_words import span
 
@@ -286,3 +286,10 @@ def test_rounding_hides_no_difference():
     assert [number(x) for x in (123456.7, -0.00123456, -0.0)] == ["123,457", "−0.001235", "0"]
     assert (apart_from(1000.02, 1000.01), apart_from(1.004, 1, 2)) == ("1,000.02", "1.004")
     assert [percent(x) for x in (0, 1e-5, 0.996, 1)] == ["0%", "<0.1%", "99.6%", "100%"]
+
+
+def test_a_warnings_commands_and_flags_are_set_as_code():
+    assert with_code("Run `latejoin site run` with --min-sites for '<b>\x1b'.") == (
+        "Run <code>latejoin site run</code> with <code>--min-sites</code> for "
+        r"&#39;&lt;b&gt;\x1b&#39;."
+    )
