@@ -18,6 +18,7 @@ MOST_GROUPS, MOST_QUESTIONS = 12, 30
 MOST_POINTS = 600  # of a waveform: about one for each pixel
 SEGMENT = 1024  # samples in each of the periodograms that are averaged
 DECIBELS_SHOWN = 100
+FLAT = 0.1  # of the common scale: a smaller waveform would look like a dead sensor
 MARGINS = {"left": 0.08, "right": 0.98, "bottom": 0.22, "top": 0.87, "wspace": 0.3}
 
 
@@ -84,8 +85,11 @@ def _draw(figure: Figure, records: dict[str, np.ndarray], recipe: Extraction) ->
         axes.set(title=title, xlabel="Seconds" if recipe.rate else "Samples")
         spectrum.plot(lines[1:], 10 * np.log10(power[channel, 1:]), color=colour, lw=0.8)
     limits = [axes.get_ylim() for axes in waves]
-    for axes in waves:
-        axes.set_ylim(np.min(limits), np.max(limits))
+    for axes, own in zip(waves, limits, strict=True):
+        if np.ptp(own) > FLAT * np.ptp(limits):
+            axes.set_ylim(np.min(limits), np.max(limits))
+        else:
+            axes.set_title(f"{axes.get_title('left')}, magnified")
     waves[0].set_ylabel(shortened(recipe.channels[channel], 16))
     low, high = spectrum.get_ylim()
     spectrum.set(title="Spectrum", ylabel="dB", ylim=(max(low, high - DECIBELS_SHOWN), high))

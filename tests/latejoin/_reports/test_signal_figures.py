@@ -2,12 +2,15 @@
 
 import shutil
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import latejoin
 from latejoin._reports import signal_figures
+from latejoin_core.recordings.recipe import Extraction
 from latejoin_core.tables import read_table
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::latejoin.LatejoinWarning")]
@@ -70,6 +73,18 @@ def test_groups_and_questions_stand_beside_a_healthy_record(base, pool, tmp_path
     assert own.get_ylabel() == "y" and own.get_ylim() == healthy.get_ylim()
     lines, levels = spectrum.lines[0].get_data()
     assert lines[levels.argmax()] == pytest.approx(TONES["cracked"], abs=8)
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(0.01, 0), (100, 0), (1, 1000)])
+def test_no_waveform_is_drawn_as_a_flat_line(base, gain, offset):
+    samples, figure = np.random.default_rng(0).normal(size=(2, WINDOW)), Figure()
+    records = {"This record": gain * samples + offset, "Taken for good": samples}
+    with matplotlib.rc_context({"axes.titlelocation": "left"}):
+        signal_figures._draw(figure, records, Extraction.of(base.features))
+    for axes, drawn in zip(figure.axes, records.values(), strict=False):
+        assert np.ptp(axes.lines[0].get_ydata()) > 0.8 * np.ptp(axes.get_ylim())
+        small = np.ptp(drawn) < 0.1 * np.ptp([*records.values()])
+        assert axes.get_title("left").endswith(", magnified") == small
 
 
 def test_recordings_that_have_gone_cost_only_their_pictures(base, pool, tmp_path):
