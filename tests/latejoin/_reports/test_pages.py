@@ -207,6 +207,25 @@ def test_the_policy_stops_the_page_from_loading_even_a_local_file(base, pool, br
     assert not browser.open(tmp_path / "report.html").value(loads)
 
 
+@pytest.mark.filterwarnings("ignore::latejoin.LatejoinWarning")
+@pytest.mark.slow
+def test_the_federation_page_names_the_classes_that_it_mostly_gets_wrong(base, shown, tmp_path):
+    latejoin.report(base, tmp_path / "good.html")
+    assert not shown("good.html").each(".warning")
+    site = records(NAMES, [30, 120], 1)
+    site.loc[30:, "label"] = ["worn", "twin", "triplet", "quadruplet"] * 30
+    bundle = latejoin.federate([site], engine="inprocess", statistics_only=True)
+    latejoin.report(bundle, tmp_path / "bad.html")
+    said = shown("bad.html").each(".warning")[-1]
+    assert "wrong more often than right" in said and "“twin” (" in said and "good" not in said
+
+
+@pytest.mark.slow
+def test_a_network_of_one_class_has_no_curve(quick, shown, tmp_path):
+    latejoin.report(federated(NAMES, [30], **quick), tmp_path / "report.html")
+    assert shown("report.html").each("figure h3") == ["The experts’ loss", "Who was away when"]
+
+
 @pytest.mark.slow
 def test_the_audit_page(base, shown, tmp_path):
     def shifted(counts, seed):
