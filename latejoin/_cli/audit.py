@@ -93,7 +93,8 @@ def _gate(result: "Audit", most: float) -> tuple[list[str], list[str]]:
     for group in result.groups:
         if group.harm is None or group.harm_bound is None:
             continue
-        count = f"{group.harmed:,} of {group.records:,} records of {group.name} classes"
+        kind = "classes of unknown support" if group.name == "unknown" else f"{group.name} classes"
+        count = f"{group.harmed:,} of {group.records:,} records of {kind}"
         if group.harm > most:
             failures.append(f"{count} were harmed: {group.harm:.1%}, over the limit of {limit}.")
         elif group.harm_bound > most:

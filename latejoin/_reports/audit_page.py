@@ -59,8 +59,9 @@ def _worst_flips(flips: pd.DataFrame) -> pd.DataFrame:
 
 
 def _listed(frame: pd.DataFrame, most: int) -> dict[str, object]:
-    """Arguments for a table. A column with nothing known in it is left out."""
-    shown = frame.head(most).dropna(axis=1, how="all")
+    """Arguments for a table. A column with nothing known in it is left out, and so are moves of 0."""
+    unmoved = [name for name in frame.filter(like="displacement") if not frame[name].any()]
+    shown = frame.head(most).drop(columns=unmoved).dropna(axis=1, how="all")
     if "support" in shown:
         shown = shown.astype({"support": "Int64"})
     words = sum(dtype.kind not in "fiu" for dtype in shown.dtypes)

@@ -245,11 +245,23 @@ def test_the_audit_page(base, shown, tmp_path):
     by_class = {row["Class"]: int(row["Helped"]) for row in rows(page, "Support group")}
     assert by_class == helped.groupby(test.label).sum().to_dict()
     assert page.each("figure h3") == ["By class", "Accuracy", "Records harmed"]
+    assert "Centre moved" in page.each("th")
 
     latejoin.report(latejoin.audit(base, after, test.drop(columns="label")), tmp_path / "bare.html")
     page = shown("bare.html")
     assert page.each("figure h3") == ["By class", "Decisions changed"]
     assert not re.search("accuracy|harmed|helped", page.text, re.IGNORECASE)
+
+
+@pytest.mark.slow
+def test_the_audit_of_an_onboarding_undone(base, pool, cli, shown):
+    base.save("base.bundle")
+    latejoin.onboard(base, pool, "label").bundle.save("site.bundle")
+    pool.to_csv("test.csv", index=False)
+    flags = ["--max-harm", "0.1", "--report", "audit.html"]
+    done = cli("audit", "site.bundle", "base.bundle", "test.csv", *flags)
+    assert done.status == 1 and "30 of 90 records of classes of unknown support were" in done.err
+    assert not [title for title in shown("audit.html").each("th") if "moved" in title]
 
 
 @pytest.mark.slow
