@@ -73,7 +73,7 @@ def demo(
         base = run_federation(Federation(tables, settings, listener=listener), engine)
     base.save(first.base)
     records = sum(map(len, tables.values()))
-    tell(f"1. {len(tables)} sites trained on {records} records of {len(base.classes)} classes.")
+    tell(f"1. {len(tables)} sites trained on {records} records of {console.classes(base.classes)}.")
     tell(f"2. The sites shut down. All that is left of them is {first.base}.")
 
     with console.progress("onboarding in a new process"):

@@ -7,7 +7,7 @@ import typer
 
 from latejoin._cli import console, options
 from latejoin_core.files import check_outputs
-from latejoin_core.names import listing
+from latejoin_core.names import counted, listing
 
 
 def export(
@@ -42,8 +42,8 @@ def export(
             {"model": str(out.resolve()), "features": opened.features, "classes": opened.classes}
         )
     else:
-        taken = f"{len(opened.features)} features"
+        taken = counted(len(opened.features), "feature")
         if raw and (recipe := Extraction.of(opened.features)):
             taken = f"{recipe.span} of {listing(recipe.channels, 12)}"
-        shape = f"{taken} in, {len(opened.classes)} classes out"
+        shape = f"{taken} in, {console.classes(opened.classes)} out"
         console.say(f"Wrote {out}: {shape}. Their names are in its metadata.")

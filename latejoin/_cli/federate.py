@@ -158,8 +158,7 @@ def show_outcome(bundle: "Bundle", out: Path, report: Path | None, as_json: bool
         console.say("The same seed repeats this attendance. --json gives the flags that replay it.")
     elif replay:
         console.say(f"To replay this attendance, in place of dropout, slow and fraction: {replay}")
-    classes = "1 class" if len(bundle.classes) == 1 else f"{len(bundle.classes)} classes"
-    shape = f"{classes} and {counted(len(bundle.features), 'feature')}"
+    shape = f"{console.classes(bundle.classes)} and {counted(len(bundle.features), 'feature')}"
     console.say(f"Wrote {out}: {shape}. The sites have shut down.", "bold")
     if report:
         console.say(f"Open {report} to see how the session went.")

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from latejoin._cli import console, options
-from latejoin_core.names import listing, quoted
+from latejoin_core.names import counted, listing, quoted
 from latejoin_core.session.abridging import abridged, shown_sites
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
         )
     for doubt in loaded.doubts:
         console.say(f"In doubt: {doubt}", "yellow")
-    console.say(f"{len(loaded.features)} features: {listing(loaded.features)}")
+    console.say(f"{counted(len(loaded.features), 'feature')}: {listing(loaded.features)}")
     if loaded.healthy:
         console.say(f"Healthy records are those of {quoted(loaded.healthy)}")
     console.say(
@@ -61,11 +61,11 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
     show_sites(loaded)
     show_assessment(loaded)
     console.show_table(("Discloses", "What it is"), summary["discloses"].items())
-    console.say()
-    memories = ", ".join(summary["memories"]) or "none"
-    console.say(f"If you have `onboard` retrain the network, --memory may be: {memories}")
-    for need, names in summary["memories_needing"].items():
-        console.say(f"Not {', '.join(names)}, for want of {need}.")
+    if memories := ", ".join(summary["memories"]):
+        console.say()
+        console.say(f"If you have `onboard` retrain the network, --memory may be: {memories}")
+        for need, names in summary["memories_needing"].items():
+            console.say(f"Not {', '.join(names)}, for want of {need}.")
     if history.changes:
         console.say()
         console.say("Family tree, from this bundle back to the federation's:")

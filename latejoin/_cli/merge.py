@@ -67,7 +67,7 @@ def merge(
     _show_classes(result, at_site=bool(site))
     _show_pairs(result)
     console.say()
-    console.say(f"Wrote {out}: {len(result.bundle.classes)} classes.")
+    console.say(f"Wrote {out}: {console.classes(result.bundle.classes)}.")
     if site and result.bundle.history.site_private:
         console.say("It is site-private: keep it here, and onboard the next pool from it.")
 

@@ -217,7 +217,7 @@ def _show(result: "Onboarding", files: Files) -> None:
         console.say(trust.verdict, "bold")
     console.say()
     change = f"{len(result.groups)} of them new" if result.groups else "none of them new"
-    console.say(f"Wrote {files.out}: {len(result.bundle.classes)} classes, {change}.")
+    console.say(f"Wrote {files.out}: {console.classes(result.bundle.classes)}, {change}.")
     if files.share:
         console.say(f"Wrote {files.share}, to pass on. `latejoin inspect` shows what it discloses.")
     if files.report:
@@ -237,6 +237,8 @@ def _show(result: "Onboarding", files: Files) -> None:
 
 
 def _show_group(group: "Group") -> None:
+    from latejoin._reports.page import apart_from
+
     stability = "" if group.stability is None else f", stability {group.stability:.2f}"
     console.say()
     console.say(
@@ -246,4 +248,6 @@ def _show_group(group: "Group") -> None:
     console.say(f"  Typical records: {', '.join(group.typical)}")
     console.say(f"  Against {group.compared_with}:")
     for contrast in group.features[:FEATURES_SHOWN]:
-        console.say(f"    {contrast.feature} is {contrast.value:.4g}, not {contrast.usual:.4g}")
+        here, usual = contrast.value, contrast.usual
+        told = f"{apart_from(here, usual)}, not {apart_from(usual, here)}"
+        console.say(f"    {contrast.feature} is {told}")

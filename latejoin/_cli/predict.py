@@ -8,6 +8,7 @@ import typer
 
 from latejoin._cli import console, options, status_line
 from latejoin_core.files import check_outputs
+from latejoin_core.names import counted
 
 DECIMALS = {"confidence": 3, "novelty": 2}
 
@@ -46,4 +47,4 @@ def predict(
         console.show_json({"records": len(result), "unfamiliar": unfamiliar, "predictions": counts})
     elif out:
         tell = console.note if out == Path("/dev/stdout") else console.say
-        tell(f"Wrote {out}: {len(result):,} records, {unfamiliar:,} of them unfamiliar.")
+        tell(f"Wrote {out}: {counted(len(result), 'record')}, {unfamiliar:,} of them unfamiliar.")

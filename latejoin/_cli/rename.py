@@ -48,7 +48,7 @@ def rename(
         return
     console.say(change.summary)
     waiting = f" Still without a name: {listing(unnamed)}." if unnamed else ""
-    console.say(f"Wrote {out}: {len(after.classes)} classes.{waiting}", "bold")
+    console.say(f"Wrote {out}: {console.classes(after.classes)}.{waiting}", "bold")
 
 
 def _pair(text: str, classes: list[str]) -> tuple[str, str]:

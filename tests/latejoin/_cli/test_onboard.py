@@ -156,3 +156,26 @@ def test_inspect_gives_doubts_as_text(cli):
     cli(*ONBOARD)
     doubts = summary(cli, "inspect", "site.bundle")["doubts"]
     assert doubts and doubts == latejoin.load("site.bundle").doubts
+
+
+def test_large_readings_are_told_apart_without_an_exponent(cli):
+    def raised(table):
+        return table.assign(**{name: table[name] + 1e6 for name in "abcd"})
+
+    site = raised(plant(1, [30, 30, 30, 0]))
+    latejoin.federate([site], engine="inprocess", statistics_only=True).save("base.bundle")
+    raised(POOL).drop(columns="label").to_csv("pool.csv", index=False)
+    assert "d is 1,000,009, not 1,000,000" in cli(*ONBOARD).out
+
+
+def test_one_of_a_kind_is_singular_and_no_network_needs_no_memory(cli):
+    site = plant(1, [40, 0, 0, 0])[["a", "label"]]
+    latejoin.federate([site], engine="inprocess", statistics_only=True).save("base.bundle")
+    site[["a"]].to_csv("pool.csv", index=False)
+    site[["a"]].head(1).to_csv("one.csv", index=False)
+    assert "site.bundle: 1 class," in cli(*ONBOARD).out
+    assert "1 class." in cli("rename", "base.bundle", "good=fine").out
+    assert "1 feature in, 1 class out" in cli("export", "base.bundle").out
+    assert "1 record," in cli("predict", "base.bundle", "one.csv", "--out", "said.csv").out
+    shown = cli("inspect", "base.bundle").out
+    assert "1 feature:" in shown and "--memory" not in shown
