@@ -140,8 +140,7 @@ def federate(
 
 
 def show_outcome(bundle: "Bundle", out: Path, report: Path | None, as_json: bool) -> None:
-    from latejoin._cli.assessment import show_assessment
-    from latejoin._cli.inspect import show_sites, summary_of
+    from latejoin._cli.inspect import show_session, summary_of
     from latejoin_core.session.attendance import replay_flags
 
     if report:
@@ -152,8 +151,7 @@ def show_outcome(bundle: "Bundle", out: Path, report: Path | None, as_json: bool
     if as_json:
         console.show_json({"bundle": str(out.resolve()), **summary_of(bundle), "replay": replay})
         return
-    show_sites(bundle)
-    show_assessment(bundle)
+    show_session(bundle)
     if len(replay) > LONGEST_REPLAY:
         console.say("The same seed repeats this attendance. --json gives the flags that replay it.")
     elif replay:

@@ -18,7 +18,6 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
 
     Example: `latejoin inspect base.bundle`
     """
-    from latejoin._cli.assessment import show_assessment
     from latejoin_core.storage.bundle import load
     from onboarding.review.logbook import unsupported_warnings
 
@@ -58,8 +57,7 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
         console.say(offer, "yellow")
     console.say()
     _show_pools(history.pools)
-    show_sites(loaded)
-    show_assessment(loaded)
+    show_session(loaded)
     console.show_table(("Discloses", "What it is"), summary["discloses"].items())
     if memories := ", ".join(summary["memories"]):
         console.say()
@@ -163,7 +161,9 @@ def family_tree(bundle: "Bundle") -> list[str]:
     return lines
 
 
-def show_sites(bundle: "Bundle") -> None:
+def show_session(bundle: "Bundle") -> None:
+    """Who took part, and how good the federation's model is."""
+    from latejoin_core.evaluation.estimates import HEADER, Estimates
     from latejoin_core.session.schedule import schedule
 
     total = len(schedule(bundle.model.settings)) - 1  # `close` comes after the bundle is written
@@ -184,3 +184,13 @@ def show_sites(bundle: "Bundle") -> None:
     )
     if len(shown) < len(sites):
         console.say(f"Of {len(sites):,} sites, these took part in the fewest rounds.")
+    estimates = Estimates(bundle)
+    console.say()
+    if estimates.held_out:
+        console.show_table(("Accuracy at", *HEADER), [*estimates.shown_sites, estimates.overall])
+        console.say()
+        console.show_table(("Accuracy on", *HEADER), estimates.by_class)
+        console.say()
+    for note in estimates.notes:
+        console.say(note)
+    console.say()
