@@ -1,6 +1,5 @@
 """`latejoin audit`."""
 
-import json
 from dataclasses import astuple, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,8 +12,6 @@ from latejoin_core.errors import InputError
 from latejoin_core.files import check_outputs, together
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from onboarding.audit.result import Audit
 
 ROWS_SHOWN = 8
@@ -40,9 +37,7 @@ def audit(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A CSV file of every changed decision.")
     ] = None,
-    report: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="Write a report to read in a browser.")
-    ] = None,
+    report: options.Report = None,
     as_json: options.Json = False,
 ) -> None:
     """Show which decisions changed between two related bundles, and which classes paid.
@@ -106,15 +101,12 @@ def _gate(result: "Audit", most: float) -> tuple[list[str], list[str]]:
 
 
 def _summary(result: "Audit") -> dict[str, object]:
-    def plain(frame: "pd.DataFrame", orient: str = "records") -> object:
-        return json.loads(frame.to_json(orient=orient, date_format="iso", default_handler=str))
-
     return vars(result) | {
         "before": result.before.digest,
         "after": result.after.digest,
-        "by_class": plain(result.by_class, "index"),
-        "transfers": plain(result.transfers),
-        "flips": plain(result.flips.head(FLIPS_IN_JSON)),
+        "by_class": console.plain(result.by_class, "index"),
+        "transfers": console.plain(result.transfers),
+        "flips": console.plain(result.flips.head(FLIPS_IN_JSON)),
     }
 
 

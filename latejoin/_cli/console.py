@@ -18,6 +18,7 @@ from latejoin_core.names import printable
 from latejoin_core.session.progress import Event, Listener
 
 if TYPE_CHECKING:
+    import pandas as pd
     from rich.console import Console
 
 _PLAIN_SIGNS = {"–": "-", "−": "-", "…": "...", "×": "x", "→": "->", "’": "'", "±": "+/-"}
@@ -95,6 +96,11 @@ def classes(names: Sequence[str]) -> str:
 def show_json(summary: object) -> None:
     status_line.clear()
     print(json.dumps(summary, indent=2, allow_nan=False, default=asdict))
+
+
+def plain(frame: "pd.DataFrame", orient: str = "records") -> object:
+    """A table as JSON holds it."""
+    return json.loads(frame.to_json(orient=orient, date_format="iso", default_handler=str))
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

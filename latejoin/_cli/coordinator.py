@@ -69,7 +69,7 @@ def run(
     fraction: federate.Fraction = None,
     validate: federate.Validate = None,
     metrics: federate.Metrics = None,
-    report: federate.Report = None,
+    report: options.Report = None,
     as_json: options.Json = False,
 ) -> None:
     """Wait for the sites, run one session and write its bundle.

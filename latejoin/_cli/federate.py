@@ -62,10 +62,6 @@ RayAddress = Annotated[
     str | None,
     option("ADDRESS", "Run the sites on this Ray cluster: HOST:PORT or auto.", EXPERIMENTS),
 ]
-Report = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE.html", help="A page of accuracy, curves and who took part."),
-]
 
 
 def federate(
@@ -97,7 +93,7 @@ def federate(
     fraction: Fraction = None,
     validate: Validate = None,
     metrics: Metrics = None,
-    report: Report = None,
+    report: options.Report = None,
     as_json: options.Json = False,
 ) -> None:
     """Train one model over several sites' tables, then shut the sites down.

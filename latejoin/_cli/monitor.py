@@ -1,6 +1,5 @@
 """`latejoin monitor`."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -63,12 +62,11 @@ def monitor(
             write_trend(result, report, command)
     console.warn(result.warnings)
     if as_json:
-        frames = {"machines": result.machines, "alarms": result.alarms}
-        plain = {
-            key: json.loads(one.to_json(orient="records", date_format="iso"))
-            for key, one in frames.items()
+        tables = {
+            "machines": console.plain(result.machines),
+            "alarms": console.plain(result.alarms),
         }
-        console.show_json({"finding": result.finding, **plain, "warnings": result.warnings})
+        console.show_json({"finding": result.finding, **tables, "warnings": result.warnings})
     else:
         _show(result, command)
         for path in filter(None, (out, verdicts, report)):

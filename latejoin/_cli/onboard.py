@@ -23,7 +23,6 @@ LABELS, FURTHER = "Other ways to give labels", "Further choices"
 FEATURES_SHOWN, STRANGE_SHOWN = 3, 5
 
 
-Report = Annotated[Path | None, option("FILE.html", "Write a report to read in a browser.")]
 Questions = Annotated[
     Path | None, option("FILE", "Write the records most worth a label, as CSV or xlsx.")
 ]
@@ -87,7 +86,7 @@ def onboard(
     bundle: options.BundlePath,
     pool: Annotated[Path, typer.Argument(help="The late site's records.")],
     out: options.Out = Path("site.bundle"),
-    report: Report = None,
+    report: options.Report = None,
     questions: Questions = None,
     answers: Answers = None,
     share: Share = None,

@@ -39,6 +39,9 @@ Quantile = Annotated[
     float | None,
     typer.Option(metavar="Q", help="Share of familiar records meant to pass the screen."),
 ]
+Report = Annotated[
+    Path | None, typer.Option(metavar="FILE.html", help="Write a report to read in a browser.")
+]
 Resume = Annotated[
     bool, typer.Option("--resume", help="Continue from the checkpoint beside --out.")
 ]

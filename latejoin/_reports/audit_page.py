@@ -59,7 +59,7 @@ def _worst_flips(flips: pd.DataFrame) -> pd.DataFrame:
 
 
 def _listed(frame: pd.DataFrame, most: int) -> dict[str, object]:
-    """Arguments for a table. A column with nothing known in it is left out, and so are moves of 0."""
+    """Arguments for a table. Empty columns are left out, and so are moves that are all 0."""
     unmoved = [name for name in frame.filter(like="displacement") if not frame[name].any()]
     shown = frame.head(most).drop(columns=unmoved).dropna(axis=1, how="all")
     if "support" in shown:
