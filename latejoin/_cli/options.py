@@ -36,8 +36,7 @@ Method = Annotated[
 ]
 Out = Annotated[Path, typer.Option(metavar="FILE", help="The bundle to write.")]
 Quantile = Annotated[
-    float | None,
-    typer.Option(metavar="Q", help="Share of familiar records meant to pass the screen."),
+    float | None, typer.Option(metavar="Q", help="Nearer to 1, fewer records are unfamiliar.")
 ]
 Report = Annotated[
     Path | None, typer.Option(metavar="FILE.html", help="Write a report to read in a browser.")

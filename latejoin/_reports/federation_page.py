@@ -53,11 +53,7 @@ def write_federation(bundle: Bundle, path: PathLike) -> None:
         cut_short=len(estimates.held_out) > MOST_CLASSES,
         held_out=_confusion_picture(estimates.held_out),
         others_alone=_confusion_picture(estimates.others_alone),
-        losses={
-            phase: _curve(own, "loss", _LOSSES[phase])
-            for phase, own in phases.items()
-            if any(each.loss for each in own)  # a network of one class has none
-        },
+        losses={phase: _curve(own, "loss", _LOSSES[phase]) for phase, own in phases.items() if own},
         validation=_curve(tested, "accuracy", "Accuracy") if validated else None,
         attendance=_attendance_picture(rounds, names) if rounds else None,
         participants=shown_sites([_participant(bundle, name) for name in names], itemgetter(-1)),
