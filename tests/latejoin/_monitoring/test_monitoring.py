@@ -1,6 +1,7 @@
 """`monitor`, its command and its page, on a synthetic pump."""
 
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -216,7 +217,7 @@ def test_the_page_keeps_names_as_text_and_its_command_works(cli, bundle, month):
     done = cli("monitor", "site.bundle", "month.csv", "--by", "pump", "--report", "trend.html")
     page, command = Path("trend.html").read_text(), done.out.split("run: ")[1].splitlines()[0]
     assert "&lt;b&gt;3 has shown &#39;worn&#39;" in page and "<b>3" not in page
-    assert command in page
+    assert f"<pre>{command}</pre>" in re.sub("</?span>", "", page)
     assert cli(*shlex.split(command)[1:]).status == 0
     assert len(pd.read_csv("month-questions.csv"))
 
