@@ -95,7 +95,7 @@ def _not_healthy(evidence: Evidence, alarms: Alarms) -> str:
     by_chance = total <= (1 - evidence.model.settings.quantile) * count and worst < 2
     answered = {evidence.name(label) for label in np.unique(evidence.given)}
     proven = evidence.groups or answered & alarms.classes.keys()
-    return sentence + " So few may all be false alarms." * (by_chance and not proven)
+    return f"{sentence} So few may all be false alarms." if by_chance and not proven else sentence
 
 
 def _alignment(evidence: Evidence) -> str:
