@@ -45,7 +45,9 @@ def examine(before: Predictor, pool: Table, reference: Table | None, start: Star
     if reference is not None:
         references, warnings = reference_records(before, reference)
         model, extra = onboarder.with_reference(before, references)
-    inputs, count = np.vstack([model.inputs(usable.values), extra.inputs]), len(usable)
+    inputs, count = model.inputs(usable.values), len(usable)
+    if len(extra.labels):
+        inputs = np.vstack([inputs, extra.inputs])
     given = from_labels(model, np.full(count, "") if usable.labels is None else usable.labels)
     given = replace(given, labels=np.append(given.labels, extra.labels))
     blank = given.labels < 0
@@ -73,7 +75,8 @@ def examine(before: Predictor, pool: Table, reference: Table | None, start: Star
     site, labels, earlier = model.site, records.labels.copy(), len(model.site.visits)
     if start.blank.fingerprint not in (visit.fingerprint for visit in site.visits):
         fresh = (shown >= known) | ~np.pad(labelled_before(start, usable), (0, len(extra.labels)))
-        site, labels[fresh] = onboarder.fit(model, records.take(fresh), start.blank.fingerprint)
+        unseen = records if fresh.all() else records.take(fresh)  # a copy of the pool is large
+        site, labels[fresh] = onboarder.fit(model, unseen, start.blank.fingerprint)
     fitted = with_site(model, site.regrouped([[place] for place in range(known)], model.parts))
     found = replace(
         found, labels=np.where(((shown >= 0) | (labels >= 0)) & ~undecided, labels, found.labels)

@@ -113,6 +113,11 @@ class Gaussian:
         return self.moments.means @ self.whitening
 
     @cached_property
+    def fitted_distance(self) -> float:
+        """The mean squared distance of the records in the scatter from their centres."""
+        return self.whitening.trace(self.moments.scatter) / self.degrees_of_freedom
+
+    @cached_property
     def span(self) -> np.ndarray:
         return span_of(self.centres)
 
@@ -141,7 +146,12 @@ class Gaussian:
 
     def misfits(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """D_c and span_weight · D∥ + T², each of shape (records, classes)."""
-        whitened = points @ self.whitening
+        return self.misfits_of_whitened(points, points @ self.whitening)
+
+    def misfits_of_whitened(
+        self, points: np.ndarray, whitened: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For a caller that has the points whitened too, which is most of the work."""
         distances = squared_distances(whitened, self.centres) * self.predictive_factor
         within = (
             squared_distances(whitened @ self.span, self.centres @ self.span)

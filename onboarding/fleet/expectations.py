@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from latejoin_core.models.centres import Gaussians
-from latejoin_core.models.gaussian import Gaussian
+from latejoin_core.models.gaussian import Gaussian, novelty_from
 from latejoin_core.models.moments import Moments
 from latejoin_core.models.site_variation import SiteVariation
 from latejoin_core.models.whitening import Whitening
@@ -22,9 +22,8 @@ def fresh_distance(space: Gaussian) -> float:
     A record that is in the scatter lies at t = tr(S (S + ridge)⁻¹) on average. Leaving it out
     divides that by 1 − t/ν, as in generalized cross-validation (Golub, Heath and Wahba, 1979).
     """
-    degrees_of_freedom = space.degrees_of_freedom
-    fitted = space.whitening.trace(space.moments.scatter) / degrees_of_freedom
-    return max(fitted, 1.0) / (1 - min(fitted / degrees_of_freedom, MOST_LEVERAGE))
+    fitted = space.fitted_distance
+    return max(fitted, 1.0) / (1 - min(fitted / space.degrees_of_freedom, MOST_LEVERAGE))
 
 
 class SiteMetric(NamedTuple):
@@ -63,8 +62,12 @@ def typical_scores(model: Predictor, like: Predictor | None = None) -> np.ndarra
 def median_novelty(space: Gaussian, part: Moments | None = None) -> np.ndarray:
     """(classes,) of made-up records. Given a `part` of the moments, they vary as it does."""
     noise = stream(0, "typical scores").standard_normal((DRAWS, len(space.ridge)))
-    noise = space.whitening.restore(noise)
     noise *= np.sqrt(fresh_distance(space) / len(space.ridge))
     if part and (own := space.whitening.trace(part.covariance)) > 0:
-        noise *= np.sqrt(own / space.whitening.trace(space.moments.covariance))
-    return np.array([np.median(space.novelty(mean + noise)) for mean in space.moments.means])
+        noise *= np.sqrt(own / space.fitted_distance)
+    restored = space.whitening.restore(noise)
+    misfits = (
+        space.misfits_of_whitened(mean + restored, centre + noise)
+        for mean, centre in zip(space.moments.means, space.centres, strict=True)
+    )
+    return np.array([np.median(novelty_from(*each)) for each in misfits])
