@@ -109,8 +109,9 @@ def row_listing(rows: Iterable[int], most: int = 5) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    """A count with its noun, such as "1 record" or "1,200 records"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    """A count with its noun, such as "1 record", "1,200 records" or "2 classes"."""
+    ending = "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{'' if count == 1 else ending}"
 
 
 def command_line(words: Iterable[object], windows: bool = os.name == "nt") -> str:

@@ -89,10 +89,6 @@ def fail(message: str) -> None:
     _console(stderr=True).print(f"error: {printable(message)}", style="red", soft_wrap=True)
 
 
-def classes(names: Sequence[str]) -> str:
-    return "1 class" if len(names) == 1 else f"{len(names)} classes"
-
-
 def show_json(summary: object) -> None:
     status_line.clear()
     print(json.dumps(summary, indent=2, allow_nan=False, default=asdict))

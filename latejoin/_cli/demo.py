@@ -14,7 +14,7 @@ from latejoin._cli.split import By
 from latejoin._reports.trust_words import ROUND, span
 from latejoin_core.errors import InputError
 from latejoin_core.files import check_outputs, together
-from latejoin_core.names import command_line
+from latejoin_core.names import command_line, counted
 
 
 def demo(
@@ -73,7 +73,8 @@ def demo(
         base = run_federation(Federation(tables, settings, listener=listener), engine)
     base.save(first.base)
     records = sum(map(len, tables.values()))
-    tell(f"1. {len(tables)} sites trained on {records} records of {console.classes(base.classes)}.")
+    classes = counted(len(base.classes), "class")
+    tell(f"1. {len(tables)} sites trained on {records} records of {classes}.")
     tell(f"2. The sites shut down. All that is left of them is {first.base}.")
 
     with console.progress("onboarding in a new process"):

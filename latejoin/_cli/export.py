@@ -45,5 +45,5 @@ def export(
         taken = counted(len(opened.features), "feature")
         if raw and (recipe := Extraction.of(opened.features)):
             taken = f"{recipe.span} of {listing(recipe.channels, 12)}"
-        shape = f"{taken} in, {console.classes(opened.classes)} out"
+        shape = f"{taken} in, {counted(len(opened.classes), 'class')} out"
         console.say(f"Wrote {out}: {shape}. Their names are in its metadata.")

@@ -152,7 +152,8 @@ def show_outcome(bundle: "Bundle", out: Path, report: Path | None, as_json: bool
         console.say("The same seed repeats this attendance. --json gives the flags that replay it.")
     elif replay:
         console.say(f"To replay this attendance, in place of dropout, slow and fraction: {replay}")
-    shape = f"{console.classes(bundle.classes)} and {counted(len(bundle.features), 'feature')}"
+    classes = counted(len(bundle.classes), "class")
+    shape = f"{classes} and {counted(len(bundle.features), 'feature')}"
     console.say(f"Wrote {out}: {shape}. The sites have shut down.", "bold")
     if report:
         console.say(f"Open {report} to see how the session went.")

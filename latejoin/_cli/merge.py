@@ -9,6 +9,7 @@ import typer
 from latejoin._cli import console, options
 from latejoin._cli.inspect import standing
 from latejoin_core.files import check_outputs
+from latejoin_core.names import counted
 
 if TYPE_CHECKING:
     from onboarding.merging.merging import Merge
@@ -67,7 +68,7 @@ def merge(
     _show_classes(result, at_site=bool(site))
     _show_pairs(result)
     console.say()
-    console.say(f"Wrote {out}: {console.classes(result.bundle.classes)}.")
+    console.say(f"Wrote {out}: {counted(len(result.bundle.classes), 'class')}.")
     if site and result.bundle.history.site_private:
         console.say("It is site-private: keep it here, and onboard the next pool from it.")
 

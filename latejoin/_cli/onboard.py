@@ -216,7 +216,7 @@ def _show(result: "Onboarding", files: Files) -> None:
         console.say(trust.verdict, "bold")
     console.say()
     change = f"{len(result.groups)} of them new" if result.groups else "none of them new"
-    console.say(f"Wrote {files.out}: {console.classes(result.bundle.classes)}, {change}.")
+    console.say(f"Wrote {files.out}: {counted(len(result.bundle.classes), 'class')}, {change}.")
     if files.share:
         console.say(f"Wrote {files.share}, to pass on. `latejoin inspect` shows what it discloses.")
     if files.report:

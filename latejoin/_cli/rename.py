@@ -8,7 +8,7 @@ import typer
 from latejoin._cli import console, options
 from latejoin_core.errors import InputError
 from latejoin_core.files import check_outputs
-from latejoin_core.names import label_key, listing, quoted
+from latejoin_core.names import counted, label_key, listing, quoted
 
 
 def rename(
@@ -48,7 +48,7 @@ def rename(
         return
     console.say(change.summary)
     waiting = f" Still without a name: {listing(unnamed)}." if unnamed else ""
-    console.say(f"Wrote {out}: {console.classes(after.classes)}.{waiting}", "bold")
+    console.say(f"Wrote {out}: {counted(len(after.classes), 'class')}.{waiting}", "bold")
 
 
 def _pair(text: str, classes: list[str]) -> tuple[str, str]:
