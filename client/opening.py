@@ -52,6 +52,9 @@ class NodeConfig(Declared):
     label_from: str = ""
     channels: str = ""
     time: str = ""
+    dates: str = ""
+    every: str = ""
+    use: str = ""
     relabel: Words = ()  # OLD=NEW
     release: Releases = ()
     min_class_records: int = Field(3, ge=1)

@@ -1,5 +1,6 @@
 """`latejoin.personalize` and `latejoin.audit`."""
 
+from functools import partial
 from typing import Literal
 
 from latejoin_core.files import PathLike
@@ -41,12 +42,12 @@ def personalize(
     The result's bundle is site-private: the site's class means can be read from it.
     """
     bundle = as_bundle(base)
-    site = cleaned(read_table(table, label=label, features=bundle.features), bundle.model)
+    preparation = bundle.model.preparation
+    read = partial(read_table, label=label, features=bundle.features, preparation=preparation)
+    site = cleaned(read(table), bundle.model)
     held_out = None
     if validate is not None:
-        held_out = cleaned(
-            read_table(validate, label=label, features=bundle.features), bundle.model
-        )
+        held_out = cleaned(read(validate), bundle.model)
     return personalize_table(
         bundle,
         site,
@@ -76,5 +77,11 @@ def audit(
     first, second = as_bundle(before), as_bundle(after)
     lineage(first, second)  # or a stranger's features would be reported as the table's fault
     features = list(dict.fromkeys(first.features + second.features))
-    records = read_table(table, label=label, features=features, optional_label=label == "label")
+    records = read_table(
+        table,
+        label=label,
+        features=features,
+        optional_label=label == "label",
+        preparation=second.model.preparation,
+    )
     return audit_table(first, second, records)

@@ -4,6 +4,7 @@ from latejoin_core.errors import InputError
 from latejoin_core.names import printable
 
 MAX_RECORDS = 2_000_000
+MAX_READINGS = 50_000_000  # rows of a table that has one for each time and tag
 MAX_FEATURES = 4_096
 MAX_CLASSES = 256
 MAX_SITES = 1_000
@@ -41,6 +42,14 @@ def check_records(source: str, records: int) -> None:
         raise InputError(
             f"{printable(source)} has more than {MAX_RECORDS:,} records, the limit for "
             "one table. Split it, or take a sample."
+        )
+
+
+def check_readings(source: str, readings: int) -> None:
+    if readings > MAX_READINGS:
+        raise InputError(
+            f"{printable(source)} has more than {MAX_READINGS:,} rows, the limit for one export. "
+            "Export a shorter period, or fewer tags."
         )
 
 

@@ -1,6 +1,6 @@
 """What the sites agree on before anything is learned."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from latejoin_core.models.parts import Members, Part, Parts, firsts
 from latejoin_core.models.scaling import Scaler
 from latejoin_core.models.site import Site
 from latejoin_core.packing import Array, check, check_shape, put_together
+from latejoin_core.preparation import Preparation
 from latejoin_core.settings import Settings
 from latejoin_core.training.recipe import Recipe
 
@@ -29,6 +30,7 @@ class Schema:
     classes: tuple[str, ...]
     counts: Array  # (classes,) the records behind each class
     scaler: Scaler
+    preparation: Preparation = field(default=Preparation(), kw_only=True)
 
     def __post_init__(self) -> None:
         features, classes = len(self.features), len(self.classes)

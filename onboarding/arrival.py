@@ -47,7 +47,7 @@ def read_site(
 ) -> Arrival:
     """If there are reference records, either they or the pool must have the column `label`."""
     base = without_sensors(base, without)
-    read = partial(read_table, features=base.features)
+    read = partial(read_table, features=base.features, preparation=base.model.preparation)
     try:
         as_read = read(pool, label=label, blank_labels=True, optional_label=reference is not None)
     except MissingColumns as error:

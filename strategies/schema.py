@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from latejoin_core.models.parts import Parts
 from latejoin_core.models.scaling import Scaler
 from latejoin_core.names import feature_key, healthy_class, label_key, listing, twin_warnings
 from latejoin_core.packing import check
+from latejoin_core.preparation import Preparation
 from latejoin_core.recordings.recipe import with_common_spectra
 from latejoin_core.session.messages import Introduction, SchemaReply, class_counts
 from latejoin_core.session.senders import Senders, moment_senders
@@ -53,7 +55,8 @@ class SchemaStep(Step[SchemaReply]):
                 "records at some site as min-class-records asks"
                 + (", and as many sites as min-class-sites asks." if self.roster.keys else ".")
             )
-        self.state = self._agreed(features, classes, sites)
+        agreed = self._agreed(features, classes, sites)
+        self.state = replace(agreed, preparation=self._commonest_preparation(replies))
         if named := self.state.settings.healthy:
             self.state = self.state.with_healthy(healthy_class(named, classes))
         return self._with_feasible_plan(replies)
@@ -62,6 +65,15 @@ class SchemaStep(Step[SchemaReply]):
         counts = class_counts(sites, classes).sum(axis=0)
         unscaled = Scaler(np.zeros(len(features)), np.ones(len(features)))
         return SessionState(self.state.settings, features, classes, counts, unscaled, Parts())
+
+    def _commonest_preparation(self, replies: list[SchemaReply]) -> Preparation:
+        ((usual, _),) = Counter(reply.preparation for reply in replies).most_common(1)
+        if others := [reply.site.name for reply in replies if reply.preparation != usual]:
+            self.roster.warn(
+                f"The tables of {listing(others)} were read with other options, such as --every, "
+                "than most sites' were. The bundle remembers those of most sites."
+            )
+        return usual
 
     def _without_held_back(
         self, features: Names, classes: Names, sites: list[Introduction]

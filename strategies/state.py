@@ -22,7 +22,8 @@ class SessionState(Fitted):
     @property
     def schema(self) -> Schema:
         """What every request carries."""
-        return Schema(self.settings, self.features, self.classes, self.counts, self.scaler)
+        agreed = (self.settings, self.features, self.classes, self.counts, self.scaler)
+        return Schema(*agreed, preparation=self.preparation)
 
     def finished(self) -> Predictor:
         """The best classifier and screen that the session gave its method."""
@@ -31,4 +32,4 @@ class SessionState(Fitted):
             for choices in (self.method.classifiers, self.method.screens)
         )
         schema = (self.settings, self.features, self.classes, self.counts, self.scaler)
-        return Predictor(*schema, self.parts, classifier, screen)
+        return Predictor(*schema, self.parts, classifier, screen, preparation=self.preparation)

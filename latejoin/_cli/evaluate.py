@@ -36,7 +36,9 @@ def evaluate(
     from latejoin_core.tables import read_table
 
     loaded = load(bundle)
-    table = read_table(records, label=label, features=loaded.features)
+    table = read_table(
+        records, label=label, features=loaded.features, preparation=loaded.model.preparation
+    )
     console.warn(table.warnings)
     model = loaded.model.with_settings(quantile=quantile)
     result = scoring.evaluate(replace(loaded, model=model), table)

@@ -78,7 +78,7 @@ def monitor(
 def _show(result: "Monitoring", command: str) -> None:
     from latejoin._monitoring.monitoring import moment
     from latejoin._reports.trend_tables import latest, machine_rows
-    from latejoin_core.tables.times import when
+    from latejoin_core.parsing.times import when
 
     console.say(result.finding, "bold")
     console.show_table(*machine_rows(result))

@@ -13,6 +13,7 @@ from latejoin_core.session.federation import Federation, allowed_releases, withh
 from latejoin_core.session.processes import Supervisor, supervising
 from latejoin_core.session.progress import Event
 from latejoin_core.storage.bundle import Bundle, load
+from latejoin_core.tables.choices import ALL_COLUMNS
 from strategies.handover import handed_over
 
 
@@ -71,10 +72,13 @@ class _Sites:
 
 def _node_config(federation: Federation, name: str, table: Path, label: str) -> NodeConfig:
     settings, ledgers = federation.settings, federation.ledgers
+    every = federation.tables[name].preparation.every
     return NodeConfig(
         data=str(table),
         name=name,
         label=label,
+        use=ALL_COLUMNS,  # the file holds nothing but the chosen features
+        every=f"{every}s" if every else "",
         release=allowed_releases(settings, name),
         min_class_records=settings.min_class_records,
         min_sites=settings.min_sites,

@@ -11,11 +11,11 @@ from latejoin._monitoring.explanation import SAMPLED, explanations
 from latejoin._monitoring.timeline import Timeline, machines_of
 from latejoin_core.files import PathLike
 from latejoin_core.names import counted, feature_key, healthy_class, label_key, printable, quoted
+from latejoin_core.parsing.times import when
 from latejoin_core.predictor import Predictor
 from latejoin_core.storage.bundle import Bundle, as_bundle, predictions
 from latejoin_core.tables import Table, TableSource, read_table
 from latejoin_core.tables.choices import choosing
-from latejoin_core.tables.times import when
 
 UNFAMILIAR = "unfamiliar"
 _ORDERS_OF_RECORDINGS = ("file", "folder", "row")

@@ -7,9 +7,9 @@ import pandas as pd
 
 from latejoin_core.errors import InputError
 from latejoin_core.names import counted, feature_key, label_key, listing, quoted, row_listing
+from latejoin_core.parsing.cells import as_text, cell_text, text_series
+from latejoin_core.parsing.times import is_date, read_times, when
 from latejoin_core.tables import Table
-from latejoin_core.tables.cells import as_text, cell_text, text_series
-from latejoin_core.tables.times import is_date, read_times, when
 
 GAP = 10  # median steps: records that come at random pause this long once in a thousand
 _USUAL_NAMES = ("time", "timestamp", "datetime", "date")

@@ -7,7 +7,7 @@ import pandas as pd
 from latejoin._monitoring.monitoring import Monitoring
 from latejoin._reports.commands import first_sheet
 from latejoin_core.names import command_line
-from latejoin_core.tables.times import when
+from latejoin_core.parsing.times import when
 
 
 def asking_about(bundle: Path, table: Path, options: tuple[str, ...] = ()) -> str:

@@ -9,13 +9,13 @@ import pandas as pd
 
 from latejoin_core import limits
 from latejoin_core.names import feature_key, quoted
+from latejoin_core.parsing.cells import EMPTY, looks_numeric
+from latejoin_core.parsing.numbers import read_numbers
 from latejoin_core.recordings.clocks import RATE_NAME, SECONDS, STEP_NAME, roundest
 from latejoin_core.tables import instruments
-from latejoin_core.tables.cells import EMPTY, looks_numeric
 from latejoin_core.tables.headers import TableRequest, tidy_headers
 from latejoin_core.tables.instruments import Rows
 from latejoin_core.tables.layout import HEAD_ROWS, numbers_in
-from latejoin_core.tables.numbers import read_numbers
 
 _AMOUNT = r"(\d+(?:[., ']\d+)*(?:e[+-]?\d+)?)"
 _HERTZ, _TIME = r"(k?hz|k?sa?/s|k?sps|samples/s\w*)?", f"({'|'.join(SECONDS)})?"

@@ -12,16 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from latejoin_core.names import quoted, row_listing
+from latejoin_core.parsing.cells import text_series
+from latejoin_core.parsing.numbers import read_numbers
 from latejoin_core.recordings.channels import EMPTY
 from latejoin_core.recordings.clocks import STAMPS
 from latejoin_core.recordings.columns import IN_MEMORY, Column, Recording, Source, strided
 from latejoin_core.recordings.preamble import read_preamble
 from latejoin_core.tables.blocks import NULLS, Body, split
-from latejoin_core.tables.cells import text_series
 from latejoin_core.tables.delimited import decoded, encoding_doubts, head_of
 from latejoin_core.tables.headers import TableRequest
 from latejoin_core.tables.instruments import Rows
-from latejoin_core.tables.numbers import read_numbers
 
 _DATE = re.compile(r"\s*\d{4}-\d\d-\d\d")
 _TIME_OF_DAY = r"(\d\d?):(\d\d):(\d\d(?:[.,]\d+)?)"

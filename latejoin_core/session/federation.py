@@ -22,6 +22,7 @@ from latejoin_core.session.schedule import outages
 from latejoin_core.session.site_table import Relabelling, mended, relabelled, rules_by_site
 from latejoin_core.settings import Settings
 from latejoin_core.tables import Table, TableSource, read_table, table_stem
+from latejoin_core.tables.table import with_agreed_sensors
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ def read_sites(
         shown = name if isinstance(named[name], pd.DataFrame) else None
         table = read_table(named[name], label=label, ignore=ignored, name=shown)
         tables[name] = relabelled(table, rules)
-    return tables
+    return dict(zip(tables, with_agreed_sensors(list(tables.values())), strict=True))
 
 
 def check_withheld(settings: Settings, sites: Collection[str]) -> None:

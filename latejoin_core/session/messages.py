@@ -25,6 +25,7 @@ from latejoin_core.models.tuning import INVERSE_TEMPERATURES, SHRINKAGES, capaci
 from latejoin_core.models.unit_space import UnitSpace
 from latejoin_core.names import label_key
 from latejoin_core.packing import Array, check
+from latejoin_core.preparation import Preparation
 from latejoin_core.schema import Schema
 from latejoin_core.secure.fixed_point import COUNTS, EXACT, REALS, WEIGHTS, over_records
 from latejoin_core.secure.keys import PublicKey
@@ -153,6 +154,7 @@ class Update(SummedReply):
 class SchemaReply(Reply):
     features: tuple[str, ...]
     key: PublicKey | None = None  # in a secure session: what its shares are to be sealed with
+    preparation: Preparation = field(default_factory=Preparation)
 
 
 @dataclass(frozen=True)

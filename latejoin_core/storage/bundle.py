@@ -88,7 +88,7 @@ class Bundle:
         prediction and counts as unfamiliar. `quantile` is the share of
         familiar records meant to pass the screen.
         """
-        records = read_table(table, features=self.model.features)
+        records = read_table(table, features=self.features, preparation=self.model.preparation)
         warn([*self.doubts, *records.warnings])
         return predictions(self.model.with_settings(quantile=quantile), records)
 

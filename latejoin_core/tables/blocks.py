@@ -17,7 +17,7 @@ from latejoin_core import limits
 from latejoin_core.activity import doing
 from latejoin_core.errors import InputError
 from latejoin_core.names import counted, printable
-from latejoin_core.tables.cells import EMPTY, text_series, unguarded
+from latejoin_core.parsing.cells import EMPTY, text_series, unguarded
 from latejoin_core.tables.footers import drop_footer
 from latejoin_core.tables.headers import TableRequest
 from latejoin_core.tables.instruments import cells_needed

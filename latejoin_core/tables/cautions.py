@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from latejoin_core.names import counted, listing, quoted, row_listing
-from latejoin_core.tables.cells import as_text, matching
+from latejoin_core.parsing.cells import as_text, matching
 from latejoin_core.tables.table import Table
 
 _IDENTIFIER_NAME = re.compile(

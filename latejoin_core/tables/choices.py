@@ -11,7 +11,19 @@ from latejoin_core.files import PathLike
 _Value: TypeAlias = str | float | Sequence[str | int]
 Choice: TypeAlias = _Value | Mapping[str, _Value] | None
 
-CHOICES = ("encoding", "sheet", "window", "rate", "label_from", "channels", "time")
+CHOICES = (
+    "encoding",
+    "sheet",
+    "window",
+    "rate",
+    "label_from",
+    "channels",
+    "time",
+    "dates",
+    "every",
+    "use",
+)
+ALL_COLUMNS = "all"  # as a choice of `use`
 
 _choices: ContextVar[Mapping[str, Choice]] = ContextVar("choices")
 # Hears how recordings were read.
@@ -28,16 +40,24 @@ def table_options(
     label_from: Choice = None,
     channels: Choice = None,
     time: Choice = None,
+    dates: Choice = None,
+    every: Choice = None,
+    use: Choice = None,
 ) -> Iterator[None]:
     """Read the files inside the `with` block with these choices.
 
     encoding: of a text file, such as "cp1250". By default it is detected.
     sheet: of a workbook, by name or by number from 1. By default, the one that holds the table.
-    window, rate, label_from, channels, time: for recordings, as for `features`.
+    window, rate, label_from, channels: for recordings, as for `features`.
+    time: the column of times. By default it is found by its content.
+    dates: "dmy", "mdy" or "ymd", for dates such as 01/03/25.
+    every: a step such as "10min". Each record is then the mean of that much time.
+    use: columns that are features though they look like no sensor's, or "all".
     Each may be a mapping from file names to choices, in which "" stands for any other file.
     """
-    recordings = {"window": window, "rate": rate, "channels": channels, "time": time}
-    with choosing(encoding=encoding, sheet=sheet, label_from=label_from, **recordings):
+    recordings = {"window": window, "rate": rate, "label_from": label_from, "channels": channels}
+    series = {"time": time, "dates": dates, "every": every}
+    with choosing(encoding=encoding, sheet=sheet, use=use, **recordings, **series):
         yield
 
 

@@ -21,8 +21,8 @@ import pyarrow as pa
 from latejoin_core import limits
 from latejoin_core.errors import InputError
 from latejoin_core.names import listing
+from latejoin_core.parsing.cells import as_text
 from latejoin_core.tables.blocks import NULLS, Body, lines_of, split
-from latejoin_core.tables.cells import as_text
 from latejoin_core.tables.headers import TableRequest
 from latejoin_core.tables.instruments import uncommented
 from latejoin_core.tables.layout import HEAD_ROWS, find_layout, names_in

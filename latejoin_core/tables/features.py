@@ -6,11 +6,11 @@ import numpy as np
 
 from latejoin_core.limits import MAX_MAGNITUDE, check_features
 from latejoin_core.names import counted, listing, quoted
+from latejoin_core.parsing.cells import as_text, cell_text, matching
+from latejoin_core.parsing.numbers import OTHER_MARK, Reading, read_numbers
 from latejoin_core.recordings.recipe import Extraction
 from latejoin_core.recordings.released import at_released_rate
-from latejoin_core.tables.cells import as_text, cell_text, matching
 from latejoin_core.tables.headers import TableRequest
-from latejoin_core.tables.numbers import OTHER_MARK, Reading, read_numbers
 from latejoin_core.tables.sheet import Sheet
 
 _MARK_NAMES = {".": "point", ",": "comma"}

@@ -10,9 +10,9 @@ import numpy as np
 
 from latejoin_core.limits import MAX_MAGNITUDE
 from latejoin_core.names import feature_key, quoted, row_listing
-from latejoin_core.tables.cells import EMPTY, as_text, cell_text, looks_numeric, matching
+from latejoin_core.parsing.cells import EMPTY, as_text, cell_text, looks_numeric, matching
+from latejoin_core.parsing.numbers import read_numbers
 from latejoin_core.tables.headers import TableRequest
-from latejoin_core.tables.numbers import read_numbers
 from latejoin_core.tables.sheet import Sheet
 
 Captions = dict[int, tuple[str, bool]]  # by record: why it may be none, and whether that is sure

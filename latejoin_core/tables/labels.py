@@ -16,7 +16,7 @@ from latejoin_core.names import (
     tidy_label,
     twin_warnings,
 )
-from latejoin_core.tables.cells import as_text
+from latejoin_core.parsing.cells import as_text
 from latejoin_core.tables.sheet import Sheet
 
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 import pyarrow as pa
 
 from latejoin_core.names import feature_key, listing
+from latejoin_core.parsing.cells import EMPTY, looks_numeric, unguarded
 from latejoin_core.tables import instruments
-from latejoin_core.tables.cells import EMPTY, looks_numeric, unguarded
 from latejoin_core.tables.headers import TableRequest, tidy_headers
 from latejoin_core.tables.instruments import Rows
 

@@ -15,15 +15,16 @@ from latejoin_core.errors import InputError
 from latejoin_core.files import PathLike
 from latejoin_core.limits import check_records
 from latejoin_core.names import feature_key, listing, printable
+from latejoin_core.parsing.cells import as_text, matching, text_series
+from latejoin_core.parsing.numbers import read_numbers
+from latejoin_core.preparation import Preparation
 from latejoin_core.recordings.recipe import Extraction, spectrum_behind
 from latejoin_core.tables.cautions import gap_warnings, identifier_warnings
-from latejoin_core.tables.cells import as_text, matching, text_series
 from latejoin_core.tables.choices import chosen
 from latejoin_core.tables.features import read_features
 from latejoin_core.tables.frames import frame_sheet, parquet_sheet
 from latejoin_core.tables.headers import TableRequest
 from latejoin_core.tables.labels import read_labels
-from latejoin_core.tables.numbers import read_numbers
 from latejoin_core.tables.sheet import Sheet
 from latejoin_core.tables.table import Table
 
@@ -46,6 +47,7 @@ def read_table(
     blank_labels: bool = False,
     optional_label: bool = False,
     name: str | None = None,
+    preparation: Preparation | None = None,
 ) -> Table:
     """Read a file, a DataFrame or recordings, or raise an `InputError` that says what is wrong.
 
@@ -58,6 +60,7 @@ def read_table(
     blank_labels: keep records without a label, in place of dropping them with a warning.
     optional_label: a table without that column has no labels, and is no error.
     name: what messages call the table. By default, the file's name.
+    preparation: what a bundle remembers. The user's choices come first.
     """
     if isinstance(source, np.ndarray) and features is not None:
         source = _as_records(source, features)
@@ -74,7 +77,8 @@ def read_table(
     )
     doing(f"reading {request.name}")
     try:
-        return _to_table(_sheet(source, request), request, blank_labels)
+        table = _to_table(_sheet(source, request), request, blank_labels)
+        return replace(table, preparation=preparation) if preparation else table
     except UnicodeError as error:
         problem = "holds text that is not valid Unicode. Read it again with its file's encoding."
         raise request.refusal(problem) from error

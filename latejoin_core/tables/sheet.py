@@ -8,7 +8,7 @@ import pandas as pd
 
 from latejoin_core.errors import InputError
 from latejoin_core.names import printable, quoted
-from latejoin_core.tables.cells import cell_text
+from latejoin_core.parsing.cells import cell_text
 
 if TYPE_CHECKING:
     from latejoin_core.recordings.excerpts import Excerpts

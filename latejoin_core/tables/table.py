@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from latejoin_core.names import feature_key, printable, quoted
+from latejoin_core.names import feature_key, listing, printable, quoted
+from latejoin_core.parsing.cells import as_text
+from latejoin_core.parsing.numbers import read_numbers
+from latejoin_core.preparation import Preparation
 from latejoin_core.recordings.recipe import Extraction
-from latejoin_core.tables.cells import as_text
 from latejoin_core.tables.headers import find_columns
 
 if TYPE_CHECKING:
@@ -34,6 +37,8 @@ class Table:
     unused: the columns of numbers that are no features only because they were not asked for.
     insisted: (records,) True where a person stands by the label, whatever speaks against it.
     excerpts: the samples behind each of `rows`, if the source was recordings.
+    preparation: how it was read, as far as a bundle is to remember that.
+    no_sensors: the identifiers that would be features, did they not look like no sensor's.
     """
 
     name: str
@@ -46,6 +51,8 @@ class Table:
     unused: tuple[str, ...] = ()
     insisted: np.ndarray | None = None
     excerpts: Excerpts | None = None
+    preparation: Preparation = field(default_factory=Preparation)
+    no_sensors: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.values)
@@ -90,11 +97,20 @@ class Table:
         """The same records with just these features, in this order and spelling."""
         if tuple(features) == self.features:
             return self
-        positions = find_columns(self.name, self.features, features, "feature")
-        dropped = np.delete(np.array(self.features, dtype=object), positions)
-        values = self.values.take(positions, axis=1)
+        keys = set(map(feature_key, features))
+        back = [name for name in self.no_sensors if feature_key(name) in keys]
+        offered = (*self.features, *back)
+        positions = find_columns(self.name, offered, features, "feature")
+        dropped = np.delete(np.array(offered, dtype=object), positions)
+        columns = [read_numbers(self.identifiers[name]).likeliest() for name in back]
+        values = np.column_stack([self.values, *columns]) if back else self.values
         return replace(
-            self, features=tuple(features), values=values, unused=(*self.unused, *dropped)
+            self,
+            features=tuple(features),
+            values=values.take(positions, axis=1),
+            identifiers=self.identifiers.drop(columns=back) if back else self.identifiers,
+            unused=(*self.unused, *dropped),
+            no_sensors=tuple(name for name in self.no_sensors if name not in back),
         )
 
     def cell(self, record: int, feature: int) -> str:
@@ -131,3 +147,25 @@ class Table:
             if text[text != ""].nunique() >= _DISTINCT_SHARE * len(text) and not is_measurement:
                 return self.identifiers[name]
         return None
+
+
+def with_agreed_sensors(tables: Sequence[Table]) -> list[Table]:
+    """A column is left out of all the tables if it looks like no sensor's in half of them.
+
+    One site's rows may be shuffled, which hides a running total, or sorted, which feigns one.
+    """
+    votes = Counter(feature_key(name) for table in tables for name in table.no_sensors)
+    left_out = {key for key, count in votes.items() if 2 * count >= len(tables)}
+    agreed = []
+    for table in tables:
+        dropped = [name for name in table.features if feature_key(name) in left_out]
+        back = [name for name in table.no_sensors if feature_key(name) not in left_out]
+        kept = [name for name in (*table.features, *back) if name not in dropped]
+        notes = [
+            f"{printable(table.name)}: {outcome}, as at the other sites: {listing(names)}."
+            for names, outcome in ((dropped, "left out of the features"), (back, "used after all"))
+            if names
+        ]
+        own = table.with_features(kept)
+        agreed.append(replace(own, warnings=(*own.warnings, *notes)) if notes else own)
+    return agreed

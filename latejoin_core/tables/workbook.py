@@ -11,7 +11,7 @@ import python_calamine as calamine
 from latejoin_core import limits
 from latejoin_core.errors import InputError
 from latejoin_core.names import feature_key, listing, printable, quoted
-from latejoin_core.tables.cells import cell_text
+from latejoin_core.parsing.cells import cell_text
 from latejoin_core.tables.footers import drop_footer
 from latejoin_core.tables.headers import TableRequest
 from latejoin_core.tables.layout import HEAD_ROWS, find_layout, is_filler, names_in, numbers_in

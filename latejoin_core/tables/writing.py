@@ -14,7 +14,7 @@ from latejoin_core.activity import doing
 from latejoin_core.errors import InputError
 from latejoin_core.files import PathLike, replacing
 from latejoin_core.names import printable
-from latejoin_core.tables.cells import FORMULA, as_text, cell_text, matching, text_series
+from latejoin_core.parsing.cells import FORMULA, as_text, cell_text, matching, text_series
 
 _OTHER_FORMATS = (".xlsm", ".xls", ".ods", ".parquet")
 _HARMLESS = r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?|-"

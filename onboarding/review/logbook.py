@@ -8,9 +8,9 @@ import pandas as pd
 
 from latejoin_core.errors import InputError
 from latejoin_core.names import command_line, counted, quoted
+from latejoin_core.parsing.times import read_times
 from latejoin_core.storage.history import Doubt, History, PoolRecord
 from latejoin_core.tables import Table
-from latejoin_core.tables.times import read_times
 
 if TYPE_CHECKING:  # `inspect` reads the log without SciPy
     from onboarding.review.evidence import Evidence

@@ -9,8 +9,8 @@ import pandas as pd
 
 from latejoin_core.errors import InputError
 from latejoin_core.names import counted, feature_key, label_key, printable, quoted
+from latejoin_core.parsing.cells import as_text
 from latejoin_core.tables import Table, read_table, table_options
-from latejoin_core.tables.cells import as_text
 from latejoin_core.tables.choices import chosen
 from latejoin_core.tables.reading import NoRecords
 from onboarding.personal.labelled import fingerprints

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from latejoin_core.tables.cells import EMPTY, as_text, matching
+from latejoin_core.parsing.cells import EMPTY, as_text, matching
 
 OTHER_MARK = {".": ",", ",": "."}
 
@@ -45,6 +45,10 @@ class Reading:
     def is_numeric(self) -> bool:
         """Whether there are numbers, in at least half of the filled cells."""
         return not self.empty.all() and 2 * self.words.sum() <= (~self.empty).sum()
+
+    def likeliest(self, usual_mark: str = ".") -> np.ndarray:
+        """The values under the mark that some cell proves, or else under the usual one."""
+        return self.values[min(self.marks, default=usual_mark)]
 
 
 def read_numbers(column: pd.Series) -> Reading:

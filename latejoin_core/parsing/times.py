@@ -10,7 +10,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from latejoin_core.errors import InputError
 from latejoin_core.names import quoted
-from latejoin_core.tables.cells import EMPTY, as_text, cell_text, matching, text_series
+from latejoin_core.parsing.cells import EMPTY, as_text, cell_text, matching, text_series
 
 ORDERS = {"dmy": "%d-%m-%Y", "mdy": "%m-%d-%Y", "ymd": "%Y-%m-%d"}
 _NUMERIC_DATE = r"\d\d?[./-]\d\d?[./-]\d\d(\d\d)?\b"

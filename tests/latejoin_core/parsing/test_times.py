@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from latejoin import InputError
-from latejoin_core.tables.times import read_times
+from latejoin_core.parsing.times import read_times
 
 HOURS = pd.Series(pd.date_range("2025-03-11 22:00", periods=60, freq="h"))
 
