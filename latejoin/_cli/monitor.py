@@ -22,7 +22,7 @@ def monitor(
     bundle: options.BundlePath,
     table: Annotated[Path, typer.Argument(help="A table, or a folder of recordings.")],
     time: Annotated[
-        str | None, option("COL", "The column of times. Default: `time`, or else the order.")
+        str | None, option("COL", "The column of times. Default: found by its content.")
     ] = None,
     by: Annotated[
         str | None, option("COL", "The column that names the machine, or `folder`.")

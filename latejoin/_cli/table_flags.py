@@ -20,20 +20,23 @@ HELP = {
     "label_from": "A recording's label: its folder, the folder at a level from 1 (the outermost), "
     "its name, or prefix, the name less its number.",
     "channels": "A recording's sensors, by name or by position from 1. Default: all that vary.",
-    "time": "A recording's column of times, by name or position, or none. Default: detected.",
+    "time": "The column of times, by name or, in a recording, by position; or none. "
+    "Default: detected.",
+    "dates": "The order of day, month and year in a date such as 01/03/25.",
 }
 METAVARS = {"window": "N", "rate": "HZ", "channels": "A,B", "time": "COL"}
-METAVARS["label_from"] = "folder|LEVEL|name|prefix"
+METAVARS |= {"label_from": "folder|LEVEL|name|prefix", "dates": "dmy|mdy|ymd"}
+_OWN = {"time", "dates"}
 _PANEL = "Reading files (write FILE=VALUE to choose for one file)"
 
 
 def with_table_flags(command: Callable[..., None]) -> Callable[..., None]:
     """The command with these flags, whose choices then hold for all the tables that it reads.
 
-    A command may declare `--time` itself, and then passes it on itself.
+    A command may declare `--time` and `--dates` itself, and then passes them on itself.
     """
     signature = inspect.signature(command)
-    added = [name for name in HELP if name != "time" or name not in signature.parameters]
+    added = [name for name in HELP if name not in _OWN & {*signature.parameters}]
 
     @functools.wraps(command)
     def flagged(**arguments: Any) -> None:

@@ -8,17 +8,15 @@ import pandas as pd
 
 from latejoin._monitoring.episodes import HEALTHY, Rule, episodes
 from latejoin._monitoring.explanation import SAMPLED, explanations
-from latejoin._monitoring.timeline import Timeline, machines_of
 from latejoin_core.files import PathLike
-from latejoin_core.names import counted, feature_key, healthy_class, label_key, printable, quoted
+from latejoin_core.names import counted, healthy_class, label_key, quoted
 from latejoin_core.parsing.times import when
 from latejoin_core.predictor import Predictor
 from latejoin_core.storage.bundle import Bundle, as_bundle, predictions
-from latejoin_core.tables import Table, TableSource, read_table
+from latejoin_core.tables import Table, TableSource, Timeline, read_table
 from latejoin_core.tables.choices import choosing
 
 UNFAMILIAR = "unfamiliar"
-_ORDERS_OF_RECORDINGS = ("file", "folder", "row")
 _WORDS_FOR_HEALTHY = ("healthy", "normal", "good", "ok")
 _MANY = 20  # brief alarms of one machine: more than anybody would look into
 
@@ -58,7 +56,7 @@ def monitor(
     Args:
         bundle: A bundle or its path.
         table: Records, or a folder of recordings, of which each gets one verdict.
-        time: The column of times. By default `time`, `timestamp`, `datetime` or `date`, or none.
+        time: The column of times. By default it is found by its content. `row` means none.
             For recordings: `file` if their names hold the time, or their own column of times.
         by: The column that names each record's machine.
         alarm: (k, n): an alarm is raised when k of the last n records are not healthy.
@@ -69,20 +67,21 @@ def monitor(
     rule, opened = Rule.of(alarm), as_bundle(bundle)
     model = opened.model.with_settings(quantile=quantile)
     sound, notes = _healthy_classes(opened, healthy)
-    clock = {"time": time} if time and feature_key(time) not in _ORDERS_OF_RECORDINGS else {}
-    with choosing(**clock):
-        records = read_table(table, features=model.features)
-    if clock and records.excerpts:  # it named the clock within each recording
-        time = None
-    owners, owner_names = machines_of(records, by)
+    given = {"time": time, "by": by, "dates": dates}
+    with choosing(**{option: choice for option, choice in given.items() if choice}):
+        records = read_table(table, features=model.features, preparation=model.preparation)
+    line = Timeline.of(records)
+    owners = np.zeros(len(records), int)
+    owners[line.records] = line.machines
     judged = _judged(model, records, sound, owners)
-    line = Timeline.of(records, judged.index.to_numpy(), owners[judged.index], time, dates)
+    if len(judged) < len(records):
+        line = line.keeping(np.isin(np.arange(len(records)), judged.index))
     judged = judged.loc[line.records] if len(judged) < len(records) else judged.take(line.records)
     spells = episodes(judged.state.to_numpy(), line.machines, rule)
 
     verdicts = pd.DataFrame(
         {
-            "machine": pd.Categorical.from_codes(line.machines, owner_names),
+            "machine": pd.Categorical.from_codes(line.machines, line.names),
             "time": line.times,
             "condition": pd.Index([*model.classes, UNFAMILIAR])[judged.condition],
             "confirmed": judged.confirmed.to_numpy(),
@@ -101,8 +100,7 @@ def monitor(
             f"{brief:,} alarms are brief, and may be chance. "
             f"Try a longer rule, such as --alarm {3 * rule.k}/{3 * rule.n}."
         )
-    notes += [f"{printable(records.name)}: {note}" for note in line.warnings]
-    warnings = [*opened.doubts, *records.warnings, *notes]
+    warnings = [*opened.doubts, *records.warnings, *notes, *line.warnings]
     names = [model.classes[place] for place in sound]
     return Monitoring(
         alarms, machines, verdicts, _finding(alarms, line.times), warnings, rule, names

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 # How people and programs write "no reading". These apply to features, never to labels.
 EMPTY = ["", "na", "n/a", "n.a.", "#n/a", "#nv", "<na>", "nan", "-nan", "null", "none", "--"]
 EMPTY += ["-", "–", "—", "?"]
+EMPTY_SPELLINGS = sorted({"NaN", *EMPTY, *map(str.upper, EMPTY), *map(str.title, EMPTY)})
 # Text that a spreadsheet would run. We write it behind an apostrophe, and read it without.
 FORMULA = r"(?s:'*(\s*[=+\-@＝＋－＠]|[\t\r]).*)"
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from latejoin_core.files import PathLike
-from latejoin_core.names import printable
+from latejoin_core.names import feature_key, printable
 from latejoin_core.recordings.excerpts import Excerpts
 from latejoin_core.recordings.extraction import extract_recordings
 from latejoin_core.recordings.options import Options, channel_list
@@ -15,6 +15,8 @@ from latejoin_core.tables.choices import audience, chosen
 from latejoin_core.tables.frames import frame_sheet
 from latejoin_core.tables.headers import TableRequest
 from latejoin_core.tables.sheet import Sheet
+
+_ORDERS = ("file", "row")  # as a choice of --time, these name no column within a recording
 
 
 def recordings_sheet(source: PathLike | np.ndarray, request: TableRequest) -> Sheet:
@@ -36,6 +38,7 @@ def recordings_sheet(source: PathLike | np.ndarray, request: TableRequest) -> Sh
         places = [f" [{start}:{start + window}]" for start in starts.tolist()]
         frame.insert(1, "window", frame["file"] + places)
     sheet = frame_sheet(frame, request)
+    sheet.has_own_clocks = options.time is not None
     sheet.warnings += extracted.warnings(labelled=request.label is not None)
     if request.features and not isinstance(source, np.ndarray):
         path, files = Path(source).expanduser().absolute(), frame["file"].to_numpy()
@@ -59,6 +62,7 @@ def _options(source: PathLike, request: TableRequest) -> Options:
         window, rate = recipe.window, recipe.rate
     label_from, channels = chosen("label_from", source) or "folder", chosen("channels", source)
     time = chosen("time", source)
+    time = None if feature_key(time or "") in _ORDERS else time
     return Options(window, rate, label_from, request.encoding, channel_list(channels), time, recipe)
 
 

@@ -25,6 +25,7 @@ from latejoin_core.tables.features import read_features
 from latejoin_core.tables.frames import frame_sheet, parquet_sheet
 from latejoin_core.tables.headers import TableRequest
 from latejoin_core.tables.labels import read_labels
+from latejoin_core.tables.series_columns import SeriesChoices
 from latejoin_core.tables.sheet import Sheet
 from latejoin_core.tables.table import Table
 
@@ -77,8 +78,11 @@ def read_table(
     )
     doing(f"reading {request.name}")
     try:
-        table = _to_table(_sheet(source, request), request, blank_labels)
-        return replace(table, preparation=preparation) if preparation else table
+        sheet = _sheet(source, request)
+        time, by, dates = (chosen(option, path or "") for option in ("time", "by", "dates"))
+        series = SeriesChoices(None if sheet.has_own_clocks else time, by, dates)
+        table = _to_table(sheet, request, blank_labels)
+        return replace(table, preparation=preparation or Preparation(), series=series)
     except UnicodeError as error:
         problem = "holds text that is not valid Unicode. Read it again with its file's encoding."
         raise request.refusal(problem) from error

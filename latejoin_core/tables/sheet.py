@@ -23,6 +23,7 @@ class Sheet:
     columns: every other column, as it came.
     marks: the decimal marks that the numbers were seen to be written with.
     usual_mark: the decimal mark that goes with the source's separator.
+    has_own_clocks: whether --time named a column within each of some recordings.
     """
 
     name: str
@@ -36,6 +37,7 @@ class Sheet:
     marks: frozenset[str] = frozenset()
     usual_mark: str = "."
     excerpts: "Excerpts | None" = None
+    has_own_clocks: bool = False
 
     def keep(self, records: np.ndarray | slice) -> None:
         self.rows, self.numbers = self.rows[records], self.numbers[records]

@@ -16,6 +16,7 @@ from latejoin_core.parsing.numbers import read_numbers
 from latejoin_core.preparation import Preparation
 from latejoin_core.recordings.recipe import Extraction
 from latejoin_core.tables.headers import find_columns
+from latejoin_core.tables.series_columns import SeriesChoices
 
 if TYPE_CHECKING:
     from latejoin_core.recordings.excerpts import Excerpts
@@ -39,6 +40,7 @@ class Table:
     excerpts: the samples behind each of `rows`, if the source was recordings.
     preparation: how it was read, as far as a bundle is to remember that.
     no_sensors: the identifiers that would be features, did they not look like no sensor's.
+    series: the columns of times and machines that it was read with, for its `Timeline`.
     """
 
     name: str
@@ -53,6 +55,7 @@ class Table:
     excerpts: Excerpts | None = None
     preparation: Preparation = field(default_factory=Preparation)
     no_sensors: tuple[str, ...] = ()
+    series: SeriesChoices = field(default_factory=SeriesChoices)
 
     def __len__(self) -> int:
         return len(self.values)
