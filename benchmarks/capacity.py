@@ -44,9 +44,7 @@ def spaces(data: Dataset, seed: int) -> Iterator[Row]:
     for name, model in {
         "The network alone": base.model.deciding_by(Network),
         "Inputs": base.model.with_parts(centres.in_inputs_alone()),
-        "Inputs and φ": base.model.with_parts(centres.without_units()),
-        "Inputs and units: statistics only": federate(case, seed, statistics_only=True).model,
-        "All three: the default": base.model,
+        "Inputs and units: the default": base.model,
     }.items():
         yield {"Case": name, "base": accuracy(replace(base, model=model), case)["old"]}
     forest = ExtraTreesClassifier(random_state=seed).fit(pooled.drop(columns="label"), pooled.label)

@@ -77,10 +77,10 @@ def _others_alone(
     """The confusions with the whole site left out, if two classes are then left."""
     schema, centres = request.schema, request.centres.without_units()
     moments = moments_without(site, schema, centres)
-    kept = np.flatnonzero(np.all([each.counts > 0 for each in moments], axis=0))
+    kept = np.flatnonzero(moments.counts)
     if len(kept) < 2:
         return None
-    others = centres.with_moments([each.keeping(kept) for each in moments])
+    others = centres.with_moments([moments.keeping(kept)])
     others = replace(others, sites=())
     records = site.records(schema)
     inputs, labels = records.inputs(rows), records.labels[rows]

@@ -41,7 +41,7 @@ def folds(
         if fold == ALONE:
             yield own, centres
         else:
-            rest = centres.with_moments(moments_without(site, schema, centres, dealt == fold))
+            rest = centres.with_moments([moments_without(site, schema, centres, dealt == fold)])
             yield own, replace(rest, sites=())
 
 
@@ -57,24 +57,22 @@ def _dealt(records: SiteRecords, pooled: np.ndarray) -> np.ndarray:
 
 def moments_without(
     site: EstablishedSite, schema: Schema, centres: Gaussians, chosen: np.ndarray | None = None
-) -> list[Moments]:
-    """Each space's moments, less those of the site's records, or of those that `chosen` marks."""
-    records, classes = site.records(schema), len(schema.classes)
+) -> Moments:
+    """The pooled moments, less those of the site's records, or of those that `chosen` marks."""
+    records = site.records(schema)
 
-    def own(rows: np.ndarray | slice) -> list[Moments]:
-        spaces = centres.points(records.inputs(rows))
-        return [class_moments(points, records.labels[rows], classes) for points in spaces]
+    def own(rows: np.ndarray | slice) -> Moments:
+        return class_moments(records.inputs(rows), records.labels[rows], len(schema.classes))
 
-    pooled = [space.moments for space in centres.spaces]
-    out = slice(None) if chosen is None else chosen
-    rest = [each.without(ours) for each, ours in zip(pooled, own(out), strict=True)]
-    if schema.coarse:  # off its diagonal, the pooled scatter is just the sum of the sites' own
-        whole, kept = own(slice(None)), own(slice(0) if chosen is None else ~chosen)
-        for place, exact in enumerate(rest):
-            scatter = pooled[place].scatter - whole[place].scatter + kept[place].scatter
-            np.fill_diagonal(scatter, exact.scatter.diagonal())
-            rest[place] = replace(exact, scatter=scatter)
-    return rest
+    pooled = centres.spaces[0].moments
+    rest = pooled.without(own(slice(None) if chosen is None else chosen))
+    if not schema.coarse:
+        return rest
+    # Off its diagonal, a coarse scatter is just the sum of the sites' own.
+    kept = own(slice(0) if chosen is None else ~chosen)
+    scatter = pooled.scatter - own(slice(None)).scatter + kept.scatter
+    np.fill_diagonal(scatter, rest.scatter.diagonal())
+    return replace(rest, scatter=scatter)
 
 
 def unit_moments(

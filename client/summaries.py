@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from client.site import EstablishedSite
-from latejoin_core.models.centres import points_of
 from latejoin_core.models.moments import class_means, class_moments
 from latejoin_core.models.network import represent
 from latejoin_core.models.ranks import histograms
@@ -25,7 +24,6 @@ def answer(site: EstablishedSite, request: SummariesRequest) -> SummariesReply:
             )
     if network and "fisher" in allowed:
         fisher = fisher_information(network, inputs, records.labels)
-    spaces = points_of(network and network.encoder, inputs) if "moments" in allowed else []
-    moments = tuple(class_moments(points, records.labels, classes) for points in spaces)
+    moments = class_moments(inputs, records.labels, classes) if "moments" in allowed else None
     counts = histograms(request.schema.scaler, inputs) if moments and request.histograms else None
     return SummariesReply(site.introduction, means, fisher, moments, counts)

@@ -20,7 +20,7 @@ def answer(site: EstablishedSite, request: TrialsRequest) -> TrialsReply:
         shared = rows[others.counts[records.labels[rows]] > 0]
     if others and len(shared):  # the next site is foreseen by a site, not by a record
         inputs, labels = records.inputs(shared), records.labels[shared]
-        losses = shrinkage_losses(others, inputs, labels, False)[None]  # the only space
+        losses = shrinkage_losses(others, inputs, labels, False)
     else:
         parts = folds(site, request.schema, centres, rows)
         losses = np.sum([_losses(site, records, *part) for part in parts], axis=0)
@@ -33,10 +33,10 @@ def answer(site: EstablishedSite, request: TrialsRequest) -> TrialsReply:
 
 def _losses(
     site: EstablishedSite, records: SiteRecords, rows: np.ndarray, centres: Gaussians
-) -> list[np.ndarray]:
-    pairs = zip(centres.spaces, centres.points(records.inputs(rows)), strict=True)
-    labels, counted = records.labels[rows], site.name in centres.sites
-    return [shrinkage_losses(space.moments, points, labels, counted) for space, points in pairs]
+) -> np.ndarray:
+    pooled = centres.spaces[0].moments
+    counted = site.name in centres.sites
+    return shrinkage_losses(pooled, records.inputs(rows), records.labels[rows], counted)
 
 
 def own_moments(site: EstablishedSite, schema: Schema) -> Moments:

@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from latejoin_core.errors import InputError
 from latejoin_core.files import replacing
+from latejoin_core.models.centres import Gaussians
 from latejoin_core.names import listing
 from latejoin_core.session.messages import Introduction
-from latejoin_core.session.schedule import resumed
+from latejoin_core.session.schedule import resumed, schedule
 from latejoin_core.session.senders import Taken
 from latejoin_core.settings import Settings, as_text, dashed
 from latejoin_core.storage.archive import read_archive, write_archive
@@ -63,7 +64,20 @@ def open_checkpoint(path: Path, settings: Settings, expected: Collection[str]) -
     if expected and before != set(expected):
         raise _refusal(path, f"its sites were {listing(sorted(before))}")
     checkpoint.log.summed |= _noted_sums(path)
-    return checkpoint
+    return _without_hidden_space(checkpoint)
+
+
+def _without_hidden_space(checkpoint: Checkpoint) -> Checkpoint:
+    """Up to format 3 the moments were also taken in φ, which the sites no longer tune."""
+    state = checkpoint.state
+    centres = state.parts.get(Gaussians)
+    if not (centres and centres.encoder):
+        return checkpoint
+    if schedule(state.settings)[checkpoint.finished].phase == "close":
+        return checkpoint
+    inputs, _, *in_units = centres.spaces
+    centres = replace(centres, spaces=(inputs, *in_units), encoder=None)
+    return replace(checkpoint, state=state.with_parts(centres))
 
 
 def check_same_data(path: Path, checkpoint: Checkpoint, sites: dict[str, Introduction]) -> None:

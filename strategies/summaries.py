@@ -38,10 +38,7 @@ class SummariesStep(SummingStep[SummariesReply]):
     def check(self, reply: SummariesReply) -> None:
         counts, parts = reply.site.counts(self.state.classes), self.state.parts
         if reply.moments:
-            widths = self.request().widths
-            check(len(reply.moments) == len(widths), "its moments have another shape")
-            for moments, width in zip(reply.moments, widths, strict=True):
-                check_moments(moments, width, counts)
+            check_moments(reply.moments, len(self.state.features), counts)
         check(Network in parts or not (reply.prototypes or reply.fisher), "there is no network")
         if reply.histograms is not None:
             check_shape("histograms", reply.histograms, len(self.state.features), BINS)
@@ -75,19 +72,18 @@ class SummariesStep(SummingStep[SummariesReply]):
         return Fisher(Network(sent[0].widths, np.asarray(mean)))
 
     def finish(self, totals: Totals) -> SessionState:
-        width, spaces = self._width, self._moments(totals)
-        if spaces and Network not in self.state.parts:
-            spaces = self._without_orphans(spaces)
-        released = self._prototypes(totals), self._fisher(totals), self._centres(totals, spaces)
-        state = self.state.with_parts(*released)
-        if Gaussians in state.parts and state.method.uses_moments and not state.coarse:
-            state = state.with_parts(self._site_variation(totals, spaces[0]))
-        if SiteVariation in state.parts:  # φ has learned these very sites, and misleads at another
-            state = state.with_parts(state.parts[Gaussians].in_inputs_alone())
-        if width and Gaussians in state.parts and "histograms" in totals.sums:
+        width = self._width
+        pooled = self._moments(totals)
+        if pooled and Network not in self.state.parts:
+            pooled = self._without_orphans(pooled)
+        centres = self._centres(totals, pooled) if pooled else None
+        state = self.state.with_parts(self._prototypes(totals), self._fisher(totals), centres)
+        if pooled and centres and state.method.uses_moments and not state.coarse:
+            state = state.with_parts(self._site_variation(totals, pooled))
+        if pooled and centres and width and "histograms" in totals.sums:
             ranks = Ranks.of(state.scaler, totals["histograms"])
             random = stream(state.settings.seed, "units")
-            state = state.with_parts(RandomUnits.drawn(ranks, spaces[0], width, random))
+            state = state.with_parts(RandomUnits.drawn(ranks, pooled, width, random))
         if Gaussians in state.parts or not state.method.uses_moments:
             return state
         if Network not in state.parts:
@@ -97,32 +93,32 @@ class SummariesStep(SummingStep[SummariesReply]):
             )
         return without_moments(state, self.roster)
 
-    def _moments(self, totals: Totals) -> list[Moments]:
-        """Pooled, in each space."""
+    def _moments(self, totals: Totals) -> Moments | None:
+        if not totals.senders("moments"):
+            return None
         counts = totals.counts(self.state.classes, "moments").sum(axis=0)
-        names = [f"moments.{space}" for space in range(len(self.request().widths)) if counts.any()]
-        pairs = ((totals[f"{name}.sums"], totals[f"{name}.products"]) for name in names)
-        return [moments_from_sums(counts, *pair, self.state.coarse) for pair in pairs]
+        sums, products = totals["moments.sums"], totals["moments.products"]
+        return moments_from_sums(counts, sums, products, self.state.coarse)
 
-    def _without_orphans(self, spaces: list[Moments]) -> list[Moments]:
+    def _without_orphans(self, pooled: Moments) -> Moments:
         """With no network to fall back on, a class whose moments did not come has to go."""
-        covered = spaces[0].counts > 0
+        covered = pooled.counts > 0
         if covered.sum() < 2:
-            return spaces
+            return pooled
         for index in np.flatnonzero(~covered):
             reason = "no site that holds it sent its moments"
             self.roster.leave_out(self.state.classes[index], reason)
         kept = np.flatnonzero(covered)
         self.state = self.state.keeping(kept)
-        return [moments.keeping(kept) for moments in spaces]
+        return pooled.keeping(kept)
 
-    def _centres(self, totals: Totals, spaces: list[Moments]) -> Gaussians | None:
+    def _centres(self, totals: Totals, pooled: Moments) -> Gaussians | None:
         if not self._cover(totals, "moments"):
             return None
-        sites, network = totals.names("moments"), self.state.parts.get(Network)
+        sites = totals.names("moments")
         if len(sites) < len(self.roster.log.sites):
             self.roster.warn(f"The moments come from {listing(sites)} alone.")
-        return Gaussians(tuple(map(Gaussian.shrunk, spaces)), network and network.encoder, sites)
+        return Gaussians((Gaussian.shrunk(pooled),), None, sites)
 
     def _site_variation(self, totals: Totals, pooled: Moments) -> SiteVariation | None:
         counts = totals.counts(self.state.classes, "moments")

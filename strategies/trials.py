@@ -12,7 +12,7 @@ from latejoin_core.models.gaussian import Gaussian
 from latejoin_core.models.moment_sums import moments_from_sums
 from latejoin_core.models.random_units import RandomUnits
 from latejoin_core.models.site_variation import SiteVariation
-from latejoin_core.models.tuning import LEAST_HIDDEN_SHRINKAGE, UNIT_WEIGHTS, best_shrinkage
+from latejoin_core.models.tuning import UNIT_WEIGHTS, best_shrinkage
 from latejoin_core.names import listing
 from latejoin_core.packing import check
 from latejoin_core.session.messages import TrialsReply, TrialsRequest
@@ -37,12 +37,8 @@ class TrialsStep(SummingStep[TrialsReply]):
 
     def finish(self, totals: Totals) -> SessionState:
         centres = self.state.parts[Gaussians]
-        trials = zip(centres.spaces, totals["losses"], (0, LEAST_HIDDEN_SHRINKAGE), strict=False)
-        inputs, *hidden = (
-            Gaussian.shrunk(space.moments, best_shrinkage(losses, least))
-            for space, losses, least in trials
-        )
-        centres = self._with_units(replace(centres, spaces=(inputs.screening(), *hidden)), totals)
+        inputs = Gaussian.shrunk(centres.spaces[0].moments, best_shrinkage(totals["losses"]))
+        centres = self._with_units(replace(centres, spaces=(inputs.screening(),)), totals)
         return replace(self.state, parts=self.state.parts.without(RandomUnits).adding(centres))
 
     def _with_units(self, centres: Gaussians, totals: Totals) -> Gaussians:

@@ -15,8 +15,6 @@ from latejoin_core.models.random_units import WIDTHS
 from latejoin_core.models.unit_space import UNIT_SHRINKAGES, Distances
 
 SHRINKAGES = np.array([0.002, 0.008, 0.03, 0.1, 0.3, 1.0])
-# φ was trained on the very records that try it, so they trust its faint directions too much.
-LEAST_HIDDEN_SHRINKAGE = 0.03
 # Gaussian classes call for half their space's width, and the widest has 1,024 units.
 INVERSE_TEMPERATURES = np.geomspace(0.5, 512, 41)
 MOST_TRIED = 2000  # records of one site; more would not change the choice
@@ -86,9 +84,8 @@ def shrinkage_losses(
     return np.array(losses)
 
 
-def best_shrinkage(losses: np.ndarray, least: float = 0.0) -> float:
-    allowed = least <= SHRINKAGES
-    return float(SHRINKAGES[allowed][losses[allowed].min(axis=1).argmin()])
+def best_shrinkage(losses: np.ndarray) -> float:
+    return float(SHRINKAGES[losses.min(axis=1).argmin()])
 
 
 def capacities(centres: Gaussians) -> list[Capacity]:
@@ -105,13 +102,11 @@ def held_out_log_distances(
     `centres` have no units: `in_units` are the records' distances in those, from a `UnitSpace`.
     """
     counted = site in centres.sites
-    distances = [
-        LeftOut.of(space, points, labels, counted, counted).distances
-        for space, points in zip(centres.spaces, centres.points(inputs), strict=True)
-    ]
-    yield (others := mean_log_distances(distances))
+    distances = LeftOut.of(centres.spaces[0], inputs, labels, counted, counted).distances
+    in_inputs = mean_log_distances([distances])
+    yield in_inputs
     for key, weight in product(sorted(in_units), UNIT_WEIGHTS):
-        yield (1 - weight) * others + weight * in_units[key]
+        yield (1 - weight) * in_inputs + weight * in_units[key]
 
 
 def best_capacity(tried: list[Capacity], losses: np.ndarray) -> int:

@@ -260,11 +260,6 @@ class SummariesRequest(Request):
     network: Network | None  # a statistics-only session has none
     histograms: bool = False  # whether the moments are to come with them
 
-    @property
-    def widths(self) -> tuple[int, ...]:
-        """Of the spaces that moments are taken in."""
-        return self.network.widths[:2] if self.network else (len(self.schema.features),)
-
 
 @dataclass(frozen=True)
 class SummariesReply(SummedReply):
@@ -272,21 +267,22 @@ class SummariesReply(SummedReply):
 
     prototypes: Prototypes | None = None
     fisher: Network | None = None
-    moments: tuple[Moments, ...] = ()  # of the scaled inputs, then of φ
+    moments: Moments | None = None  # of the scaled inputs
     histograms: Array | None = None  # (features, bins), with the moments of a large federation
 
     @classmethod
     def layout(cls, request: SummariesRequest) -> Layout:
-        schema, widths, layout = request.schema, request.widths, Layout()
+        schema = request.schema
+        features = len(schema.features)
         steps = over_records(int(schema.counts.sum()))
-        for space, width in enumerate(widths):
-            layout |= _moment_terms(f"moments.{space}", schema, width)
+        layout = _moment_terms(schema, features)
         if schema.method.uses_moments and not schema.coarse:
-            layout["moments.within"] = Term((triangle_size(widths[0]),), steps, "moments")
+            layout["moments.within"] = Term((triangle_size(features),), steps, "moments")
         if request.histograms:
-            layout["histograms"] = Term((widths[0], BINS), COUNTS, "moments")
+            layout["histograms"] = Term((features, BINS), COUNTS, "moments")
         if request.network:
-            layout["prototypes"] = Term((len(schema.classes), widths[1]), steps, "prototypes")
+            shape = len(schema.classes), request.network.widths[1]
+            layout["prototypes"] = Term(shape, steps, "prototypes")
             layout["fisher"] = Term(request.network.parameters.shape, REALS, "fisher")
         return layout
 
@@ -295,11 +291,10 @@ class SummariesReply(SummedReply):
         return int(request.network is not None)
 
     def addends(self, schema: Schema) -> Arrays:
-        counts, addends = self.site.counts(schema.classes), Arrays()
-        for space, moments in enumerate(self.moments):
-            addends |= _moment_addends(f"moments.{space}", schema, moments)
+        counts = self.site.counts(schema.classes)
+        addends = _moment_addends(schema, self.moments) if self.moments else {}
         if self.moments and schema.method.uses_moments and not schema.coarse:
-            addends["moments.within"] = triangle(self.moments[0].scatter)
+            addends["moments.within"] = triangle(self.moments.scatter)
         if self.histograms is not None:
             addends["histograms"] = self.histograms
         if self.prototypes:
@@ -328,18 +323,18 @@ class TrialsRequest(CentresRequest):
 
 @dataclass(frozen=True)
 class TrialsReply(SummedReply):
-    losses: Array  # (spaces, shrinkages, temperatures), summed over the site's records
+    losses: Array  # (shrinkages, temperatures), summed over the site's records
     moments: Moments | ThinMoments | None = None  # in the units, from a site that releases moments
 
     @classmethod
     def layout(cls, request: TrialsRequest) -> Layout:
-        tried = len(request.centres.spaces), len(SHRINKAGES), len(INVERSE_TEMPERATURES)
+        tried = len(SHRINKAGES), len(INVERSE_TEMPERATURES)
         schema, units = request.schema, request.units
-        moments = _moment_terms("moments", schema, units.width) if units else {}
+        moments = _moment_terms(schema, units.width) if units else {}
         return {"losses": Term(tried, REALS)} | moments
 
     def addends(self, schema: Schema) -> Arrays:
-        moments = _moment_addends("moments", schema, self.moments) if self.moments else {}
+        moments = _moment_addends(schema, self.moments) if self.moments else {}
         return {"losses": self.losses} | moments
 
 
@@ -361,17 +356,17 @@ class CalibrationReply(ScoresReply):
         return super().addends(schema) | {"losses": self.losses, "left_out": self.left_out}
 
 
-def _moment_terms(name: str, schema: Schema, width: int) -> Layout:
+def _moment_terms(schema: Schema, width: int) -> Layout:
     steps = over_records(int(schema.counts.sum()))
     return {
-        f"{name}.sums": Term((len(schema.classes), width), steps, "moments"),
-        f"{name}.products": Term((triangle_size(width),), steps, "moments"),
+        "moments.sums": Term((len(schema.classes), width), steps, "moments"),
+        "moments.products": Term((triangle_size(width),), steps, "moments"),
     }
 
 
-def _moment_addends(name: str, schema: Schema, moments: Moments | ThinMoments) -> Arrays:
+def _moment_addends(schema: Schema, moments: Moments | ThinMoments) -> Arrays:
     sums, products = moment_sums(moments, schema.coarse)
-    return {f"{name}.sums": sums, f"{name}.products": products}
+    return {"moments.sums": sums, "moments.products": products}
 
 
 def _in_places(rows: np.ndarray, held: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import latejoin
+from latejoin_core.models.network import Network
 
 pytestmark = pytest.mark.filterwarnings("ignore::latejoin.LatejoinWarning")
 
@@ -124,7 +125,18 @@ def test_a_stored_checkpoint_resumes_and_its_ledger_grows(folder, kind, tmp_path
 
     resumed = latejoin.federate(sorted(INPUTS.glob("site-?.csv")), **files, **session)
 
-    assert_predicts(resumed, name, rtol=1e-3)
+    if kind == "paper":
+        assert_predicts(resumed, name, rtol=1e-3)
+    else:  # the stored bundle's classifier also has a space that no session takes any more
+        unbroken = latejoin.load(stored(name)).model
+        inputs = unbroken.scaler.transform(RECORDS[resumed.features].to_numpy())
+        ours, theirs = (each.parts[Network].logits(inputs) for each in (resumed.model, unbroken))
+        np.testing.assert_allclose(ours, theirs, atol=1e-2)
+        np.testing.assert_allclose(
+            resumed.predict(RECORDS).novelty, PREDICTIONS[name].novelty, 1e-3
+        )
+        known = RECORDS[RECORDS.label != "slow"]
+        assert list(resumed.predict(known).prediction) == list(known.label)
     after = ledger.read_text().splitlines()
     assert after[: len(before)] == before
     added = [json.loads(line) for line in after[len(before) :]]

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.slow
 
 EXACT = r"\w+: tally|scaling: powers|summaries: histograms|calibration: scores"
 # Each site rounds its part to the sum's step. φ is computed in float32, a batch at a time.
-ROUNDED = r"summaries: (moments\.\d\.(sums|products)|prototypes|fisher)|trials: moments\.\w+"
+ROUNDED = r"summaries: (moments\.(sums|products)|prototypes|fisher)|trials: moments\.\w+"
 OF_EACH_SITE = {
     r"base: network\.parameters|experts: experts\.\d\.parameters": "each site trains by itself",
     r"medians: medians|quantiles: quantiles": "the paper averages the sites' own",
@@ -82,7 +82,7 @@ def test_a_total_depends_on_the_pooled_records_alone_or_says_why_not(watched, me
         if re.fullmatch(EXACT, name):
             assert np.array_equal(total, second[name][1]), name
         elif re.fullmatch(ROUNDED, name):
-            within = 1e-12 if ".0." in name else 1e-5
+            within = 1e-12 if "summaries: moments" in name else 1e-5
             assert np.abs(ours - theirs).max() <= within * np.abs(ours).max(), name
         else:
             assert any(re.fullmatch(pattern, name) for pattern in OF_EACH_SITE), name
@@ -92,5 +92,11 @@ def test_the_last_digits_of_the_class_sums_do_not_show_the_size_of_a_sites_part(
     """A float has fewer digits after the point as it grows, so zeros would end the larger sums."""
     deal(watched, [45] * 4)
     found = totals(watched, asked(watched, statistics_only=True))
-    lowest = np.hstack([total[0] for name, (_, total) in found.items() if "s: moments.0" in name])
+    lowest = np.hstack(
+        [
+            total[0]
+            for name, (_, total) in found.items()
+            if re.match(r"summaries: moments\.[sp]", name)
+        ]
+    )
     assert len(lowest) == 39 and np.mean(lowest & 1) > 0.2

@@ -2,14 +2,12 @@
 
 import numpy as np
 import pytest
-from scipy.optimize import linprog
 
 import latejoin
 from client.opening import NodeConfig, deployed_site
 from latejoin_core.errors import FederationError
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.moments import class_moments
-from latejoin_core.models.network import Network
 from latejoin_core.models.site_variation import SiteVariation
 from latejoin_core.models.summaries import Fisher
 from latejoin_core.packing import take_apart
@@ -50,49 +48,23 @@ def plain_summaries(watched, **session):
     return model, wire.read(SummariesReply, sent.reply)
 
 
-def sparsest_records(moments, layer):
-    """A record's activations are often zero and never negative: a corner of the moments' span."""
-    products = moments.scatter + (moments.counts[:, None] * moments.means).T @ moments.means
-    sizes, axes = np.linalg.eigh(products)
-    span = (axes * np.sqrt(np.abs(sizes)))[:, -moments.counts.sum() :]
-    for row in span[:60]:
-        slack = np.full(len(span), 1e-6)
-        mix = linprog(span.sum(axis=0), -span, slack, row[None], [1], bounds=(None, None)).x
-        if mix is not None:
-            point = span @ mix / np.linalg.norm(mix)
-            on = point > 1e-3
-            yield np.linalg.lstsq(layer.weight[:, on].T, point[on] - layer.bias[on])[0]
-
-
 def nearest(guesses, records):
     """For each record, the largest error of the best guess."""
     return np.abs(guesses[:, None] - records).max(axis=2).min(axis=0)
 
 
-def test_the_moments_of_a_small_site_give_its_records_back_in_a_plain_session(watched):
-    watched.stage.frames["site-a"] = watched.stage.frames["site-a"].iloc[::4]
-    model, reply = plain_summaries(watched, widths=(150, 5))
-    guesses = np.array([*sparsest_records(reply.moments[1], model.parts[Network].layers[0])])
-    errors = nearest(guesses, model.scaler.transform(values(watched, "site-a")))
-    assert len(errors) == 9 and sum(errors < 0.01) >= 5
-
-
-def test_the_moments_of_a_small_federation_give_records_back_from_a_secure_bundle(watched):
-    frames = watched.stage.frames
-    del frames["site-d"]
-    frames |= {name: frame.iloc[:24:4] for name, frame in frames.items()}
-    model = watched.run(widths=(150, 5), method="paper").model
-    pooled = model.parts[Gaussians].spaces[1].moments
-    guesses = np.array([*sparsest_records(pooled, model.parts[Network].layers[0])])
-    records = np.vstack([values(watched, name) for name in frames])
-    errors = nearest(guesses, model.scaler.transform(records))
-    assert len(errors) == 18 and sum(errors < 0.01) >= 2
+@pytest.mark.parametrize("method", ["adaptive", "paper"])
+def test_no_moments_are_taken_in_the_networks_first_layer(watched, method):
+    model, reply = plain_summaries(watched, method=method)
+    centres = model.parts[Gaussians]
+    assert reply.moments.scatter.shape == (6, 6)
+    assert len(centres.spaces) == 1 and centres.encoder is None
 
 
 def test_a_cell_that_is_alone_in_its_class_follows_from_plain_moments(watched):
     watched.stage.frames["site-a"].loc[1:11, "f0"] = np.nan
     model, reply = plain_summaries(watched, **STATISTICS)
-    found = model.scaler.restore(12 * reply.moments[0].means[0])
+    found = model.scaler.restore(12 * reply.moments.means[0])
     assert found[0] == pytest.approx(values(watched, "site-a")[0, 0])
 
 

@@ -123,10 +123,10 @@ def test_no_masked_array_correlates_with_its_true_one(watched, method):
     enlarge(watched)
     watched.run(late_once, method=method)
     found = correlations(watched)
-    assert {"powers", "fisher", "medians", "moments.0.sums", "experts.2.parameters"} <= {
+    assert {"powers", "fisher", "medians", "moments.sums", "experts.2.parameters"} <= {
         name for name, _ in found
     }
-    assert ("moments.0.products", False) in found  # of the late site, whose mask key was given up
+    assert ("moments.products", False) in found  # of the late site, whose mask key was given up
     for name, (correlation, count) in found.items():
         assert abs(correlation) < 6 / np.sqrt(count), name  # by chance, once in 500 million
     for each in watched.seen:
@@ -254,4 +254,4 @@ def test_the_command_lists_masked_arrays_in_the_ledgers(stage, cli, tmp_path):
         **dict.fromkeys(["facts", "deal.boxes", "shares"], False),
         **dict.fromkeys(["masked.always", "masked.moments"], True),
     }
-    assert any("moments.0.sums" in str(line.get("facts")) for line in lines)
+    assert any("moments.sums" in str(line.get("facts")) for line in lines)
