@@ -3,6 +3,7 @@
 A valve at its limit and a count of zero repeat too. But the limit lies at the edge of the other
 readings, and the records that share such a value have more in common than that value. A leak meter
 at rest repeats as well, and there one of the model's classes is known to rest at the same value.
+So does a meter that reads whole units, whose other readings lie close to the other whole units.
 """
 
 from collections.abc import Iterator
@@ -22,6 +23,9 @@ DOMINANCE = 5  # of a scattered value's count over the next commonest value's
 LEAST_MIXING = 0.4  # of the share of working neighbours that records picked at random would have
 NEARNESS = 4  # times nearer than any other reading that a class's mean lies to its resting value
 ROUNDING = 1e-5  # in deviations, of a mean that has been through a sum and a scaler
+UNITS = np.outer(10.0 ** np.arange(-4, 5), [1, 2, 2.5, 5]).ravel()  # in which a meter may count
+FLICKER = 0.05  # of its unit, by which such a meter's filter moves a reading
+LEAST_ON_UNITS = 0.75  # of its readings. Of any others, 2 × FLICKER lie there by chance
 SAMPLE = 1000  # records searched for a scattered value, and compared with each other
 
 
@@ -86,8 +90,21 @@ def _scattered(cells: np.ndarray, sample: np.ndarray) -> np.ndarray:
     if len(found) <= FEWEST_READINGS or counts.max() < DOMINANCE * np.sort(counts)[-2]:
         return np.zeros(len(cells), dtype=bool)
     value = found[counts.argmax()]
+    if _reads_whole_units(value, sample[(sample != value) & ~np.isnan(sample)]):
+        return np.zeros(len(cells), dtype=bool)
     # Zero is a common true reading, unless all the others lie to one side of it.
     return (cells == value) & (value != 0 or value in found[[0, -1]])
+
+
+def _reads_whole_units(value: float, others: np.ndarray) -> bool:
+    """Whether the value is one of several round levels, next to another, on which the rest lie."""
+    for unit in UNITS[np.isclose(value / UNITS, np.rint(value / UNITS), rtol=0)]:
+        distances = (others - value) / unit
+        levels = np.rint(distances)[np.abs(distances - np.rint(distances)) <= FLICKER]
+        are_several = np.isin(levels, (-1, 1)).any() and np.ptp(levels) > 0
+        if are_several and len(levels) >= LEAST_ON_UNITS * len(others):
+            return True
+    return False
 
 
 def _at_a_limit(cells: np.ndarray, same: np.ndarray) -> bool:

@@ -51,3 +51,29 @@ def test_a_constant_column_hides_no_stuck_sensor(setting):
     pool.loc[20:50, "a"] = 21.37
     (warning,) = cleaned(read_table(pool)).warnings
     assert "column 'a'" in warning and "stuck" in warning
+
+
+def whole_units(unit):
+    """A steady flow, read in whole units by a meter that flickers when it steps."""
+    random = np.random.default_rng(0)
+    steps = random.choice([-1, 0, 1], 200, p=[0.2, 0.6, 0.2])
+    flicker = random.uniform(-0.02, 0.02, 200) * (np.diff(steps, prepend=0) != 0)
+    return plant(1, 0.0, leaking=200).assign(flow=unit * (52 + steps + flicker))
+
+
+@pytest.mark.parametrize("unit", [0.1, 0.5, 1, 10])
+def test_a_meter_that_reads_whole_units_is_not_stuck(unit):
+    assert cleaned(read_table(whole_units(unit))).warnings == ()
+
+
+def test_a_fine_sensor_that_is_stuck_at_a_whole_number_still_is():
+    pool = plant(1, 0.0, leaking=200)
+    pool.loc[::3, "a"] = 20.0
+    (warning,) = cleaned(read_table(pool)).warnings
+    assert "column 'a'" in warning and "stuck" in warning
+
+
+def test_no_flow_reading_of_the_skab_pump_is_set_aside(shared_data):
+    runs = pd.read_csv(shared_data / "pump_runs.csv.gz").drop(columns="anomaly").groupby("run")
+    for _, run in runs:
+        assert not np.isnan(cleaned(read_table(run)).values).any()
