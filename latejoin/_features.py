@@ -25,8 +25,8 @@ def features(
     """Turn recordings into a table with the columns `file`, `label` and the features.
 
     Args:
-        folder: A text, WAV, NumPy, MATLAB, HDF5 or TDMS file, or a folder or zip archive of them.
-            Or an array of samples × channels, which gives the features alone.
+        folder: A text, WAV, NumPy, MATLAB, HDF5, TDMS or UFF file, or a folder or zip archive of
+            them. Or an array of samples × channels, which gives the features alone.
         window: The samples in one record. Unset: each recording is one record.
         rate: Samples a second, for files that do not say.
         label_from: `folder` that holds the file, the folder at a level from 1 (the outermost), the

@@ -1,11 +1,15 @@
 """What a bundle remembers of how its tables were read, so that later ones are read alike."""
 
+import re
 from dataclasses import dataclass
 
 from latejoin_core.errors import InputError
+from latejoin_core.names import quoted
 
 _SHORTEST_STEP = 1e-3
 _LONGEST_STEP = 366 * 86_400
+_UNITS = {"ms": 1e-3, "s|secs?|seconds?": 1, "m|mins?|minutes?": 60, "h|hrs?|hours?": 3_600}
+_UNITS |= {"d|days?": 86_400, "w|weeks?": 7 * 86_400}
 
 
 @dataclass(frozen=True)
@@ -15,3 +19,11 @@ class Preparation:
     def __post_init__(self) -> None:
         if self.every is not None and not _SHORTEST_STEP <= self.every <= _LONGEST_STEP:
             raise InputError("--every takes a step from a millisecond to a year, such as 10min.")
+
+
+def seconds_in(step: str) -> float:
+    """pandas would take a bare 10 for nanoseconds."""
+    for unit, seconds in _UNITS.items():
+        if found := re.fullmatch(rf"(\d+(?:\.\d+)?)? ?(?:{unit})", step.strip().lower()):
+            return float(found[1] or 1) * seconds
+    raise InputError(f"--every takes a step such as 30s, 10min, 1h or 1d, not {quoted(step)}.")

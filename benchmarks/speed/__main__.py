@@ -6,7 +6,15 @@ import tempfile
 from dataclasses import astuple
 from pathlib import Path
 
-from benchmarks.speed import late_site, many_sites, monitoring, plant_size, serving, sessions
+from benchmarks.speed import (
+    historian,
+    late_site,
+    many_sites,
+    monitoring,
+    plant_size,
+    serving,
+    sessions,
+)
 
 ROWS = {
     "conversation": late_site.small_pool,
@@ -22,6 +30,7 @@ ROWS = {
     "predict-large": serving.large_prediction,
     "predict-one": serving.one_record,
     "monitor": monitoring.long_log,
+    "pivot": historian.long_export,
     "onboard": plant_size.large_pool,
     "million": plant_size.long_pool,
     "wide": plant_size.widest,

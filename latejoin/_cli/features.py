@@ -17,7 +17,7 @@ def features(
     folder: Annotated[
         Path,
         typer.Argument(
-            help="A recording, or a folder or zip of them: text, WAV, NumPy, MATLAB, HDF5 or TDMS."
+            help="A recording, or a folder or zip: text, WAV, NumPy, MATLAB, HDF5, TDMS or UFF."
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The table to write.")] = Path(

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,9 +23,12 @@ HELP = {
     "time": "The column of times, by name or, in a recording, by position; or none. "
     "Default: detected.",
     "dates": "The order of day, month and year in a date such as 01/03/25.",
+    "every": "Average a series over steps such as 10min. Default: the bundle's, or none.",
+    "use": "A column that is a feature though it looks like no sensor's, or all. Repeatable.",
 }
 METAVARS = {"window": "N", "rate": "HZ", "channels": "A,B", "time": "COL"}
 METAVARS |= {"label_from": "folder|LEVEL|name|prefix", "dates": "dmy|mdy|ymd"}
+METAVARS |= {"every": "STEP", "use": "COL"}
 _OWN = {"time", "dates"}
 _PANEL = "Reading files (write FILE=VALUE to choose for one file)"
 
@@ -44,6 +47,7 @@ def with_table_flags(command: Callable[..., None]) -> Callable[..., None]:
 
         given = {name: arguments.pop(f"table_{name}") or () for name in added}
         choices = {name: dict(map(_for_file, values)) for name, values in given.items()}
+        choices["use"] = _all_for_each_file(given["use"])
         _check_files(choices, arguments)
         token = audience.set(console.note)
         try:
@@ -78,6 +82,11 @@ def _check_files(choices: dict[str, dict[str, str]], arguments: dict[str, Any]) 
 def _for_file(value: str) -> tuple[str, str]:
     file, _, choice = value.rpartition("=")
     return file, choice
+
+
+def _all_for_each_file(values: Sequence[str]) -> dict[str, str]:
+    pairs = list(map(_for_file, values))
+    return {file: ",".join(one for own, one in pairs if own in ("", file)) for file, _ in pairs}
 
 
 def _parameter(name: str) -> inspect.Parameter:

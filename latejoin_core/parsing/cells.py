@@ -37,6 +37,8 @@ def as_text(column: pd.Series) -> pa.ChunkedArray:
     """A column as Arrow text with no nulls. Text that is already in Arrow is not copied."""
     if isinstance(column.dtype, pd.StringDtype):
         return pc.fill_null(pa.chunked_array(pa.array(column.array)), "")
+    if column.dtype == np.float64 and (np.abs(column) < 1e15).all() and not (column % 1).any():
+        return pa.chunked_array([pa.array(column.to_numpy(np.int64)).cast(pa.string())])
     # Going through NumPy keeps a 32-bit 0.1 from turning into 0.10000000149.
     values = column.to_numpy() if column.dtype.kind == "f" else column
     return pa.chunked_array([[cell_text(cell) for cell in values]], pa.string())

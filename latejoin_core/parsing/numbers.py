@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from latejoin_core.parsing.cells import EMPTY, as_text, matching
+from latejoin_core.parsing.cells import EMPTY, EMPTY_SPELLINGS, as_text, matching
 
 OTHER_MARK = {".": ",", ",": "."}
 
@@ -23,6 +23,7 @@ _PLAIN_LETTERS = str.maketrans(
 )
 _REWRITES = {r"^\(([\d.,].*)\)$": r"-\1", r"^([\d.,].*)-$": r"-\1", r"^([+-]?)∞$": r"\1inf"}
 _REWRITES |= {"^true$": "1", "^false$": "0"}
+_FIRST_CELLS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,9 @@ def read_numbers(column: pd.Series) -> Reading:
     """Read a column of text, or of mixed cells, both ways."""
     if isinstance(column.dtype, pd.StringDtype):
         return _read_text(as_text(column))
+    if column.dtype.kind in "fiub":
+        numbers = column.to_numpy(np.float64, na_value=np.nan)
+        return Reading(dict.fromkeys(OTHER_MARK, numbers), np.isnan(numbers), frozenset())
     cells = column.astype(object)
     native = np.array([isinstance(cell, float | Real | Decimal) for cell in cells], dtype=bool)
     reading, exact = _read_text(as_text(cells.where(~native, ""))), np.full(len(cells), np.nan)
@@ -66,13 +70,44 @@ def read_numbers(column: pd.Series) -> Reading:
     return Reading(values, reading.empty & np.isnan(exact), reading.marks)
 
 
+def plain_numbers(cells: pa.ChunkedArray, mark: str = ".") -> np.ndarray | None:
+    """The quick way, for cells as a program writes them. None if one is written otherwise."""
+    if mark == ",":
+        if pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
+    with suppress(pa.ArrowInvalid):
+        return pc.cast(cells, pa.float64()).to_numpy()
+    with suppress(pa.ArrowInvalid):
+        cells = pc.utf8_trim_whitespace(cells)
+        is_empty = pc.is_in(cells, pa.array(EMPTY_SPELLINGS, cells.type))
+        return pc.cast(pc.if_else(is_empty, None, cells), pa.float64()).to_numpy()
+    return None
+
+
+def numerals(numbers: np.ndarray, mark: str = ".") -> pa.Array:
+    """The shortest text that reads as each number, and none for NaN."""
+    text = pc.fill_null(pa.array(numbers, from_pandas=True).cast(pa.large_string()), "")
+    return text if mark == "." else pc.replace_substring(text, ".", mark)
+
+
 def _read_text(cells: pa.ChunkedArray) -> Reading:
-    with suppress(pa.ArrowInvalid):  # the quick way, for a column as a program writes it
-        plain = pc.cast(cells, pa.float64()).to_numpy()
-        pointed = cells.filter(pc.match_substring(cells, "."))[:20]
-        if not len(pointed) or not matching(pointed, r"[+-]?[1-9]\d{0,2}\.\d{3}").all():
+    if (
+        plain_numbers(cells[:_FIRST_CELLS]) is not None
+        and (plain := plain_numbers(cells)) is not None
+    ):
+        pointed = cells.filter(pc.match_substring(cells, "."))[:_FIRST_CELLS]
+        if not len(pointed) or not matching(pointed, r"\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*").all():
             marks = frozenset("." if len(pointed) else "")
             return Reading(dict.fromkeys(OTHER_MARK, plain), np.isnan(plain), marks)
+    encoded = cells.combine_chunks().dictionary_encode()
+    distinct = _read_distinct(pa.chunked_array([encoded.dictionary]))
+    places = encoded.indices.to_numpy()
+    values = {mark: read[places] for mark, read in distinct.values.items()}
+    return Reading(values, distinct.empty[places], distinct.marks)
+
+
+def _read_distinct(cells: pa.ChunkedArray) -> Reading:
     if not pc.all(pc.string_is_ascii(cells)).as_py():
         letters = [cell.translate(_PLAIN_LETTERS) for cell in cells.to_pylist()]
         cells = pa.chunked_array([letters], pa.string())

@@ -5,16 +5,17 @@ import math
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from importlib.util import find_spec
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 import numpy as np
 
 from latejoin_core.errors import InputError
-from latejoin_core.names import listing, printable
+from latejoin_core.names import listing, printable, quoted
 from latejoin_core.recordings.clocks import STAMPS, stated_rate
 from latejoin_core.recordings.columns import UNCLOSED, Column, Recording, Source, strided
 from latejoin_core.recordings.folders import unpacked
+from latejoin_core.recordings.options import SHORTEST_WINDOW
 
 _NARROW = [(columns,) for columns in range(2, 33)]
 _CHUNK_CACHE = 2**25  # bytes, so that a compressed chunk is not unpacked for every window
@@ -70,15 +71,18 @@ def read_matlab(source: Source) -> Recording:
 
 
 def read_hdf5(source: Source) -> Recording:
-    _require("h5py", "hdf5", source)
+    require_extra("h5py", "hdf5", source)
     import h5py
 
-    file = source.held.enter_context(h5py.File(source.stream, rdcc_nbytes=_CHUNK_CACHE))
+    # From a stream, HDF5 would follow a link to another file back into this one.
+    file = source.held.enter_context(
+        h5py.File(source.location or source.stream, "r", rdcc_nbytes=_CHUNK_CACHE, locking=False)
+    )
     return _recording(_variables(file, source))
 
 
 def read_tdms(source: Source) -> Recording:
-    _require("nptdms", "tdms", source)
+    require_extra("nptdms", "tdms", source)
     from nptdms import TdmsFile
 
     file = source.held.enter_context(TdmsFile.open(source.stream))
@@ -146,14 +150,20 @@ def _scopes(name: str) -> set[str]:
 def _variables(file: Mapping[str, Any], source: Source) -> Iterator[tuple[str, Any]]:
     """A struct that is named after its file would give every file other channels."""
     own = f"{PurePosixPath(source.name).stem}."
-    return ((name.removeprefix(own), array) for name, array in _leaves(file, ()))
+    return ((name.removeprefix(own), array) for name, array in _leaves(file, (), source))
 
 
-def _leaves(node: Any, path: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+def _leaves(node: Any, path: tuple[str, ...], source: Source) -> Iterator[tuple[str, Any]]:
     """The arrays and attributes within structs, cells and groups, named as in "rig.x.acc"."""
     attributes = getattr(node, "attrs", {})
     if isinstance(node, Mapping):
-        members = [*node.items(), *attributes.items()]
+        members = [*_members(node, source), *attributes.items()]
+    elif hasattr(node, "_fieldnames"):  # one of MATLAB's array of structs
+        members = [(name, getattr(node, name)) for name in node._fieldnames]
+    elif _is_empty(node):
+        return
+    elif _has_inner_arrays(node):
+        members = [(name, node[name]) for name in node.dtype.names]
     elif isinstance(node, list) or getattr(node, "dtype", None) == np.dtype(object):
         cells = node if isinstance(node, list) else np.ravel(node[()])
         is_linked = hasattr(node, "file") and node.dtype.metadata.get("ref")  # MATLAB 7.3's cells
@@ -166,7 +176,44 @@ def _leaves(node: Any, path: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
         return
     for name, member in members:
         if not name.startswith(("__", "#", "MATLAB_")):
-            yield from _leaves(member, (*path, name))
+            yield from _leaves(member, (*path, name), source)
+
+
+def _is_empty(node: Any) -> bool:
+    """HDF5 can store a type with no shape, and MATLAB 7.3 stores an empty array as its shape."""
+    is_marked = "MATLAB_empty" in getattr(node, "attrs", {})
+    return is_marked or (hasattr(node, "dtype") and not getattr(node, "size", 0))
+
+
+def _has_inner_arrays(node: Any) -> bool:
+    """Whether it is a few structs that hold the samples, and not one struct for each sample."""
+    names = getattr(getattr(node, "dtype", None), "names", None)
+    if not names or names == ("real", "imag"):
+        return False
+    longest = max(math.prod(node.dtype[name].shape) for name in names)
+    return node.size < max(SHORTEST_WINDOW, longest)
+
+
+def _members(group: Any, source: Source) -> Iterator[tuple[str, Any]]:
+    """Samples that HDF5 keeps in another file must be there, or it would make some up."""
+    for name, member in group.items():
+        if hasattr(group, "file"):
+            linked = getattr(group.get(name, getlink=True), "filename", None)
+            parts = member.virtual_sources() if getattr(member, "is_virtual", False) else []
+            for other in {linked or ".", *(part.file_name for part in parts)} - {"."}:
+                folder = source.location and Path(group.file.filename).parent
+                if member is None or not (folder and (linked or (folder / other).exists())):
+                    raise InputError(
+                        f"{printable(source.name)} keeps {quoted(name)} in another file, "
+                        f"{quoted(other)}. Put the two in one folder that is not zipped."
+                    )
+            if member is None or _leads_back(group, member):
+                continue
+        yield name, member
+
+
+def _leads_back(group: Any, member: Any) -> bool:
+    return member == group or (group.name != "/" and _leads_back(group.parent, member))
 
 
 def _column(name: str, length: int, fetch: Any, dtype: np.dtype, rate: float | None) -> Column:
@@ -174,6 +221,6 @@ def _column(name: str, length: int, fetch: Any, dtype: np.dtype, rate: float | N
     return Column(name, length, fetch, STAMPS * (dtype.kind == "M"), rate, unfit)
 
 
-def _require(module: str, extra: str, source: Source) -> None:
+def require_extra(module: str, extra: str, source: Source) -> None:
     if not find_spec(module):
         raise InputError(f"{printable(source.name)} needs the {extra} extra: pip install {module}")

@@ -9,14 +9,10 @@ from typing import Any
 import numpy as np
 
 from latejoin_core.names import feature_key, quoted
+from latejoin_core.parsing.settings_rows import RATE_NAME, STEP_NAME
+from latejoin_core.parsing.times import SECONDS, stated_unit
 from latejoin_core.recordings.columns import BLOCK, Column, spans
 
-RATE_NAME = r"(?:sampl\w*[ _]?(?:rate|freq\w*)|abtast(?:rate|frequenz)|rate|fs|sr)"
-STEP_NAME = r"(?:sampl\w*[ _]?(?:interval|period)|dt|delta[ _]?[xt]|time[ _]?step"
-STEP_NAME += r"|(?:wf|x)?[ _]?increment)"
-SECONDS = dict.fromkeys(("s", "sec", "second", "seconds"), 1.0)
-SECONDS |= {"ms": 1e-3, "msec": 1e-3, "millis": 1e-3, "us": 1e-6, "μs": 1e-6, "micros": 1e-6}
-SECONDS |= {"ns": 1e-9, "min": 60, "minutes": 60, "h": 3600, "hours": 3600}
 STAMPS = "dates"  # the unit of a column of dates and times, which is read as seconds
 
 _RATE_TOLERANCE = 0.005  # release 0.2.0 kept three digits of a rate
@@ -46,7 +42,8 @@ class Timing:
 def stated_rate(numbers: Iterable[tuple[str, Any]]) -> tuple[float | None, str]:
     """Among named numbers, and its name. A bare `rate` comes last: it may be a shaft's."""
     for name, value in sorted(numbers, key=lambda pair: pair[0].lower().split(".")[-1] == "rate"):
-        key, number = name.lower().split(".")[-1], np.ravel(value)[0] if np.size(value) else None
+        key = name.lower().split(".")[-1]
+        number = np.ravel(value)[0] if np.size(value) else None
         if isinstance(number, Real) and 0 < float(number) < np.inf:
             if re.fullmatch(rf"{RATE_NAME}(_hz)?", key):
                 return float(number), name
@@ -122,9 +119,8 @@ def read_clock(column: Column, is_chosen: bool) -> Timing:
 def _unit(column: Column, latest: float, step: float) -> str:
     """As written, or as the size of a time since 1970 shows. Whole steps could be of any unit."""
     key = feature_key(f"{column.name} {column.unit}")
-    written = [word for word in re.findall(r"[^\W\d_]+", key) if word in SECONDS]
-    if written or column.unit == STAMPS:
-        return "s" if column.unit == STAMPS else written[-1]
+    if column.unit == STAMPS or stated_unit(key):
+        return "s" if column.unit == STAMPS else stated_unit(key)
     for unit in ("s", "ms", "us", "ns"):
         if _EPOCH[0] < latest * SECONDS[unit] < _EPOCH[1]:
             return unit

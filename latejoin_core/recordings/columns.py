@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import pairwise
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -14,6 +15,7 @@ Span = tuple[int, int]  # of samples: the first, and the one after the last
 BLOCK = 2**17  # samples
 IN_MEMORY = 2**24  # bytes. What is unpacked or parsed beyond this goes to a temporary file.
 UNCLOSED = "it was not closed or is incomplete, and is read as far as it goes."
+UFF_SUFFIXES = (".uff", ".unv", ".uff58", ".uff58b")
 _BYTES_AT_ONCE = 2**22
 
 
@@ -26,6 +28,7 @@ class Source:
     encoding: str | None
     wanted: int  # the channels that are asked for: 0 for any, 1 for the first alone, or else 2
     held: ExitStack
+    location: Path | None  # on disk; None within an archive
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,6 +28,7 @@ _HIDDEN = re.compile(
 class File:
     path: PurePosixPath  # within the folder
     open: Callable[[], io.BufferedReader]
+    location: Path | None = None  # on disk
 
 
 def label_of(path: PurePosixPath, source: str) -> str:
@@ -53,7 +54,7 @@ def files_in(source: Path, encoding: str | None) -> Iterator[list[File]]:
 
 
 def _file(path: Path, folder: Path) -> File:
-    return File(PurePosixPath(path.relative_to(folder).as_posix()), lambda: path.open("rb"))
+    return File(PurePosixPath(path.relative_to(folder).as_posix()), lambda: path.open("rb"), path)
 
 
 def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> File:

@@ -2,32 +2,31 @@
 
 import io
 import re
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from tempfile import SpooledTemporaryFile
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from latejoin_core.names import quoted, row_listing
-from latejoin_core.parsing.cells import text_series
-from latejoin_core.parsing.numbers import read_numbers
+from latejoin_core.parsing.blocks import Block, Body
+from latejoin_core.parsing.cells import EMPTY_SPELLINGS, text_series
+from latejoin_core.parsing.decoding import decoded, encoding_doubts, head_of, split
+from latejoin_core.parsing.footers import LONGEST_FOOTER, drop_footer
+from latejoin_core.parsing.instruments import Rows
+from latejoin_core.parsing.numbers import plain_numbers, read_numbers
+from latejoin_core.parsing.request import FileRequest
+from latejoin_core.parsing.sheet import Sheet
+from latejoin_core.parsing.stamps import is_clock, is_date
+from latejoin_core.parsing.times import DAY, iso_times, times_of_day
 from latejoin_core.recordings.channels import EMPTY
 from latejoin_core.recordings.clocks import STAMPS
 from latejoin_core.recordings.columns import IN_MEMORY, Column, Recording, Source, strided
 from latejoin_core.recordings.preamble import read_preamble
-from latejoin_core.tables.blocks import NULLS, Body, split
-from latejoin_core.tables.delimited import decoded, encoding_doubts, head_of
-from latejoin_core.tables.headers import TableRequest
-from latejoin_core.tables.instruments import Rows
 
-_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d")
-_TIME_OF_DAY = r"(\d\d?):(\d\d):(\d\d(?:[.,]\d+)?)"
-_DAY = 86_400
-_LONGEST_FOOTER = 20
-_NULLS = pa.array(NULLS, pa.large_string())
+_NULLS = pa.array(EMPTY_SPELLINGS, pa.large_string())
 
 
 @dataclass
@@ -40,13 +39,12 @@ class _Parser:
     latest: float = 0  # of the times so far
     word: tuple[int, str] | None = None  # the first among the numbers, with its row
 
-    def parse(self, cells: pa.ChunkedArray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The numbers, and where a word stands in place of one."""
+    def parse(self, cells: pa.ChunkedArray, rows: np.ndarray) -> np.ndarray:
         cells = pc.utf8_trim_whitespace(cells)
         given, values = ~pc.is_in(cells, _NULLS).to_numpy(), np.full(len(cells), np.nan)
         if self.kind != "text" and given.any():
             first = cells[int(given.argmax())].as_py()
-            if not self.kind and (_DATE.match(first) or re.search(_TIME_OF_DAY, first)):
+            if not self.kind and _is_stamp(first):
                 self.kind = STAMPS
             read = self._times if self.kind == STAMPS else self._numbers
             values[given] = read(cells if given.all() else cells.filter(given))
@@ -56,30 +54,38 @@ class _Parser:
         if words.any() and not self.word:
             self.word = int(rows[words.argmax()]), cells[int(words.argmax())].as_py()
         self.filled += int(given.sum())
-        return values, words & (self.kind != "text")
+        return values
 
     def _numbers(self, cells: pa.ChunkedArray) -> np.ndarray:
-        with suppress(pa.ArrowInvalid):  # the quick way, for numbers as a program writes them
-            pointed = pc.replace_substring(cells, ",", ".") if self.mark == "," else cells
-            return pc.cast(pointed, pa.float64()).to_numpy()
-        reading = read_numbers(text_series(cells))
-        return reading.values[min(reading.marks, default=self.mark)]
+        for mark in dict.fromkeys((".", self.mark)):
+            if (numbers := plain_numbers(cells, mark)) is not None:
+                return numbers
+        return read_numbers(text_series(cells)).likeliest(self.mark)
 
     def _times(self, cells: pa.ChunkedArray) -> np.ndarray:
-        """In seconds. Of a date that is not ISO's, only the time of day is beyond doubt."""
-        text = text_series(cells).str.replace(",", ".")
-        if _DATE.match(text[0]):
-            times = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
-            return (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
-        seconds = text.str.extract(_TIME_OF_DAY).astype(float).to_numpy() @ [3600, 60, 1]
+        """In seconds. One block cannot settle the order of day and month, so clocks must do."""
+        times = iso_times(cells, cells[0].as_py())
+        if times is not None:
+            seconds = (times.to_numpy("M8[us]") - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+            self.latest = seconds[-1]
+            return seconds
+        seconds = times_of_day(cells)
         known = ~np.isnan(seconds)
-        unwrapped = np.unwrap(np.r_[self.latest, seconds[known]], period=_DAY)
-        seconds[known], self.latest = unwrapped[1:], unwrapped[-1]
+        unwrapped = np.unwrap(np.r_[self.latest, seconds[known]], period=DAY)
+        seconds[known] = unwrapped[1:]
+        self.latest = unwrapped[-1]
         return seconds
 
 
+def _is_stamp(cell: str) -> bool:
+    """Digits alone may be a date, but among samples they are a count."""
+    return (is_date(cell) and not re.fullmatch(r"[\d.]+", cell)) or (
+        cell.count(":") > 1 and is_clock(cell)
+    )
+
+
 def read_text(source: Source) -> Recording:
-    request = TableRequest(source.name, encoding=source.encoding, is_waveform=True)
+    request = FileRequest(source.name, encoding=source.encoding, is_waveform=True)
     numbers = source.held.enter_context(SpooledTemporaryFile(IN_MEMORY))  # noqa: SIM115
     size = source.stream.seek(0, io.SEEK_END)
     with decoded(source.stream, request, IN_MEMORY) as text:
@@ -90,22 +96,14 @@ def read_text(source: Source) -> Recording:
         preamble = read_preamble(head, request)
         titles = [name or f"column {at + 1}" for at, name in enumerate(preamble.names)]
         width = len(titles)
-        body = Body(text, source.stream, size, request, separator, titles, width, preamble.start)
+        body = Body(text, size, request, separator, titles, width, preamble.start)
         parsers = [_Parser("." if separator == "," else ",") for _ in titles]
-        length, last_rows, suspects = 0, np.arange(0), np.zeros(0, bool)
-        for cells, rows in body.blocks():
+        length = 0
+        for cells, rows in _samples(body):
             parsed = [one.parse(cells[at], rows) for at, one in enumerate(parsers)]
-            numbers.write(np.column_stack([values for values, _ in parsed]).tobytes())
+            numbers.write(np.column_stack(parsed).tobytes())
             length += len(rows)
-            last_rows = np.r_[last_rows, rows][-_LONGEST_FOOTER:]
-            has_word = np.any([words for _, words in parsed], axis=0)
-            suspects = np.r_[suspects, has_word][-_LONGEST_FOOTER:]
-        warnings += encoding_doubts(text, request, filter(None, preamble.names))
-    # A logger that is still running leaves its last row short.
-    suspects[-1:] |= any(body.short.get(row, np.inf) < preamble.needed for row in last_rows[-1:])
-    footer = last_rows[np.logical_and.accumulate(suspects[::-1])[::-1]]
-    if len(footer):
-        warnings.append(f"taken for a footer or an unfinished row: {row_listing(footer)}.")
+        warnings += encoding_doubts(text, request, filter(None, preamble.names)) + body.warnings
     if body.long:
         warnings.append(f"cells beyond the last column are not read ({row_listing(body.long)}).")
     columns = []
@@ -113,12 +111,34 @@ def read_text(source: Source) -> Recording:
         fetch = strided(numbers, 8 * at, 8 * width, np.float64)
         unit = STAMPS if parser.kind == STAMPS else preamble.units.get(at, "")
         unfit = _unfit(parser, length)
-        column = Column(name, length - len(footer), fetch, unit, preamble.rate, unfit)
-        if parser.word and parser.word[0] not in footer:
+        column = Column(name, length, fetch, unit, preamble.rate, unfit)
+        if parser.word:
             row, cell = parser.word
             column = replace(column, error=f"{quoted(cell)}, which is not a number, in row {row}")
         columns.append(column)
     return Recording(columns, preamble.stated_in, [*preamble.warnings, *warnings])
+
+
+def _samples(body: Body) -> Iterator[Block]:
+    """The blocks without the footer. The last rows of each wait to see whether more follow."""
+    waiting: list[pa.Table] = []
+    rows = np.arange(0)
+    for block, block_rows in body.blocks():
+        cells = pa.concat_tables([*waiting, block])
+        rows = np.append(rows, block_rows)
+        sure = max(len(rows) - 2 * LONGEST_FOOTER, 0) if waiting else 0
+        if sure:
+            yield cells[:sure], rows[:sure]
+        waiting = [cells[sure:]]
+        rows = rows[sure:]
+    for cells in waiting:
+        tail = slice(-2 * LONGEST_FOOTER, None)
+        columns = {at: text_series(column[tail]) for at, column in enumerate(cells.columns)}
+        sheet = Sheet("", body.headers, rows[tail], np.empty((len(rows[tail]), 0)), [], columns)
+        drop_footer(sheet, is_waveform=True)
+        body.warnings += sheet.warnings
+        kept = len(rows) - len(rows[tail]) + len(sheet.rows)
+        yield cells[:kept], rows[:kept]
 
 
 def _unfit(parser: _Parser, length: int) -> str:

@@ -62,11 +62,6 @@ class Chronology:
     notes: dict[str, str]  # by what they are about, so that many machines' notes are said once
 
     @property
-    def stretches(self) -> np.ndarray:
-        """For each record, how often the clock has gone back before it."""
-        return np.cumsum(np.diff(self.times, prepend=-np.inf) < 0)
-
-    @property
     def elapsed(self) -> np.ndarray:
         """Since the first record. Setting the clock, back or right again, takes one usual step."""
         steps = np.diff(self.times, prepend=self.times[:1])
@@ -75,6 +70,12 @@ class Chronology:
             was_behind = np.append(False, self.times < np.maximum.accumulate(self.times))[:-1]
             steps[(steps < 0) | (was_behind & (steps > GAP * usual))] = usual
         return np.cumsum(steps)
+
+
+def runs(is_break: np.ndarray) -> list[slice]:
+    """The stretches of a sequence, given where one ends between each entry and the next."""
+    edges = [0, *(np.flatnonzero(is_break) + 1).tolist(), len(is_break) + 1]
+    return list(map(slice, edges[:-1], edges[1:]))
 
 
 def usual_step(times: np.ndarray) -> float:
@@ -90,10 +91,16 @@ def is_in_order(times: np.ndarray) -> bool:
     return bool(against <= max(1, _SHUFFLED * np.count_nonzero(steps)))
 
 
+def repeated(times: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Which rows stand elsewhere too, as where two exports overlap."""
+    marks = pd.DataFrame({"time": times, "sum": np.nansum(values.reshape(len(times), -1), axis=1)})
+    return marks.duplicated(keep=False).to_numpy()
+
+
 def chronology(
     times: np.ndarray, axis: Axis, rows: np.ndarray, repeats: Callable[[], np.ndarray]
 ) -> Chronology:
-    """`repeats` says which rows stand elsewhere too, as where two exports overlap."""
+    """`repeats` gives the `repeated` rows, which matter only if the clock goes back."""
     times = _without_strays(times) if axis.has_dates else times
     is_timed = ~np.isnan(times)
     untimed = np.flatnonzero(~is_timed)

@@ -8,18 +8,23 @@ import pyarrow as pa
 
 from latejoin_core import limits
 from latejoin_core.names import printable
-from latejoin_core.tables.headers import TableRequest, tidy_headers
-from latejoin_core.tables.sheet import Sheet
+from latejoin_core.parsing.layout import tidy_headers
+from latejoin_core.parsing.sheet import Sheet
+from latejoin_core.tables.headers import TableRequest
 
 _CELLS_AT_ONCE = 2**21  # few enough that their copies stay small
 
 
 def frame_sheet(frame: pd.DataFrame, request: TableRequest) -> Sheet:
     """Every row is a record, so that results line up with the caller's index."""
-    limits.check_records(request.name, len(frame))
     limits.check_columns(request.name, frame.shape[1])
     headers, types = tidy_headers(request.name, frame.columns.tolist()), frame.dtypes.tolist()
-    numeric = [at for at in request.candidates(headers) if types[at].kind in "fiub"]
+    request.check_rows(headers, len(frame))
+    numeric = [at for at in request.possible_numbers(headers) if types[at].kind in "fiub"]
+    if request.features is None:  # a serial number may have more digits than a float holds
+        numeric = [
+            at for at in numeric if types[at].kind in "fb" or not frame.iloc[:1, at].gt(1e15).any()
+        ]
     limits.check_features(request.name, len(numeric))
     numbers = np.empty((len(frame), len(numeric)))
     step = _CELLS_AT_ONCE // max(len(numeric), 1)
@@ -46,7 +51,7 @@ def _parquet_frame(stream: BinaryIO, request: TableRequest) -> pd.DataFrame:
     try:
         file = pq.ParquetFile(stream, pre_buffer=False)
         records, columns = file.metadata.num_rows, file.metadata.num_columns
-        limits.check_records(request.name, records)
+        request.check_rows(file.schema_arrow.names, records)
         limits.check_columns(request.name, columns)
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         unpacked = sum(group.total_byte_size for group in groups)

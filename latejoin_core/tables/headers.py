@@ -5,13 +5,23 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from latejoin_core import limits
 from latejoin_core.errors import InputError
 from latejoin_core.names import feature_key, listing, printable, quoted
+from latejoin_core.parsing.footers import drop_footer
+from latejoin_core.parsing.request import FileRequest
+from latejoin_core.parsing.sheet import Sheet
+from latejoin_core.parsing.subtotals import drop_subtotals
 from latejoin_core.recordings.recipe import Extraction, spectrum_behind
 from latejoin_core.recordings.released import at_released_rate
 
-# What pandas calls a column that it found without a name, or an index that it stored.
-_PLACEHOLDER = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
+# What historians call the column that names a reading's tag, and that of its value.
+TAG_NAME = re.compile(r"(tag|point|var)[ _]?(name|id|index|path)?|_field|messstelle|datenpunkt")
+VALUE_NAME = re.compile(
+    r"_?((tag|var|float|double|num|numeric|raw|v)[ _]?)?val(ue)?( ?y)?|v|(mess)?wert|valeur|valore?"
+    r"|waarde|reading"
+)
+_WIDEST_LONG_LAYOUT = 32  # columns
 
 
 class MissingColumns(InputError):  # noqa: N818
@@ -22,24 +32,18 @@ class MissingColumns(InputError):  # noqa: N818
         self.missing = tuple(missing)
 
 
-@dataclass(frozen=True)
-class TableRequest:
-    """The arguments of `read_table`. With `features` None they are inferred."""
+@dataclass(frozen=True, kw_only=True)
+class TableRequest(FileRequest):
+    """The arguments of `read_table`, and the user's choices. `features` None infers them."""
 
-    name: str
     label: str | None = None
     features: tuple[str, ...] | None = None
     ignore: tuple[str, ...] = ()
     optional_label: bool = False
-    encoding: str | None = None
-    is_waveform: bool = False  # its rows are samples, of which there may be any number
-
-    def refusal(self, problem: str) -> InputError:
-        return InputError(f"{printable(self.name)} {problem}")
+    use: str = ""  # columns that are features whatever they look like, with commas between
 
     @property
     def keys(self) -> set[str]:
-        """Names that the header row must hold, which is how it is told from a title."""
         label = () if self.label is None or self.optional_label else (self.label,)
         return set(map(feature_key, (*label, *(self.features or ()))))
 
@@ -68,18 +72,38 @@ class TableRequest:
             )
         return positions
 
+    def may_be_long(self, headers: Sequence[str]) -> bool:
+        """Whether the headers allow for a row for each time and tag, as a historian exports."""
+        keys = set(map(feature_key, headers))
+        if not 3 <= len(headers) <= _WIDEST_LONG_LAYOUT:
+            return False
+        if self.features is None:
+            return any(TAG_NAME.fullmatch(key) or VALUE_NAME.fullmatch(key) for key in keys)
+        return bool(self.features) and keys.isdisjoint(map(feature_key, self.features))
 
-def tidy_headers(place: str, names: Sequence[object]) -> list[str]:
-    """Names as text without stray spaces, "" for an unnamed column. A duplicate is an error."""
-    headers, first = list(map(_tidy, names)), dict[str, int]()
-    for at, key in enumerate(map(feature_key, headers)):
-        if key and first.setdefault(key, at) != at:
-            raise InputError(
-                f"{printable(place)}: duplicate header {quoted(headers[at])} in columns "
-                f"{first[key] + 1} and {at + 1}. Names match whatever their case and spacing; "
-                "rename one."
-            )
-    return headers
+    def possible_numbers(self, headers: Sequence[str]) -> list[int]:
+        """Positions of the columns that are worth reading as numbers before they have a role."""
+        if self.may_be_long(headers):
+            named = [
+                at for at, name in enumerate(headers) if VALUE_NAME.fullmatch(feature_key(name))
+            ]
+            return [at for at in self.open_columns(headers) if at in named]
+        return self.candidates(headers)
+
+    def check_rows(self, headers: Sequence[str], rows: int) -> None:
+        if rows > limits.MAX_RECORDS:
+            check = limits.check_readings if self.may_be_long(headers) else limits.check_records
+            check(self.name, rows)
+
+    def drop_summaries(self, sheet: Sheet) -> None:
+        """Totals, limits and closing notes. A sheet that gives no features keeps every row."""
+        if self.features == ():
+            return
+        keys = list(map(feature_key, sheet.headers))
+        label = keys.index(key) if (key := feature_key(self.label or "")) and key in keys else None
+        drop_footer(sheet, label)
+        if not self.may_be_long(sheet.headers):  # where a tag may be called "Flow total"
+            drop_subtotals(sheet, label)
 
 
 def find_columns(name: str, headers: Sequence[str], wanted: Sequence[str], role: str) -> list[int]:
@@ -111,10 +135,3 @@ def find_columns(name: str, headers: Sequence[str], wanted: Sequence[str], role:
     columns = "column" if len(missing) == 1 else "columns"
     message = f"{printable(name)} is missing the {role} {columns} {listing(missing)}. {remedy}"
     raise MissingColumns(message, missing) if role == "feature" else InputError(message)
-
-
-def _tidy(name: object) -> str:
-    if isinstance(name, tuple):
-        return " ".join(filter(None, map(_tidy, name)))
-    text = "" if name is None else " ".join(str(name).replace("\ufeff", "").split())
-    return "" if _PLACEHOLDER.fullmatch(text) or not feature_key(text) else text

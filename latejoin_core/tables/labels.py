@@ -17,13 +17,14 @@ from latejoin_core.names import (
     twin_warnings,
 )
 from latejoin_core.parsing.cells import as_text
-from latejoin_core.tables.sheet import Sheet
+from latejoin_core.parsing.sheet import Sheet
+from latejoin_core.tables.table import Table
 
 
-def read_labels(sheet: Sheet, at: int, keep_blank: bool) -> np.ndarray:
-    """(records,) labels in their commonest spelling. Unlabelled records may leave the sheet."""
+def read_labels(sheet: Sheet, at: int) -> np.ndarray:
+    """(records,) labels in their commonest spelling. A blank one is ""."""
     column = f"{printable(sheet.name)}: the label column {quoted(sheet.headers[at])}"
-    encoded = as_text(sheet.columns[at]).combine_chunks().dictionary_encode()
+    encoded = as_text(sheet.column(at)).combine_chunks().dictionary_encode()
     codes, written = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
     spellings: dict[str, Counter[str]] = {"": Counter()}
     for text, count in zip(written, np.bincount(codes), strict=True):
@@ -39,14 +40,17 @@ def read_labels(sheet: Sheet, at: int, keep_blank: bool) -> np.ndarray:
             f"{listing(spellings[key])} are read as one class, {quoted(classes[key])}."
         )
     sheet.warnings += twin_warnings(classes.values())
-    labels = np.array([classes.get(label_key(text), "") for text in written], dtype=object)[codes]
-    if keep_blank or not spellings[""]:
-        return labels
-    if not classes:
-        raise InputError(f"{column} is empty. Fill in each record's class.")
-    rows = sheet.rows[labels == ""]
-    sheet.warnings.append(
-        f"left out {counted(len(rows), 'record')} with no label ({row_listing(rows)})."
-    )
-    sheet.keep(labels != "")
-    return labels[labels != ""]
+    return np.array([classes.get(label_key(text), "") for text in written], dtype=object)[codes]
+
+
+def without_unlabelled(table: Table, column: str, notes: list[str]) -> Table:
+    if table.labels is None or not (is_blank := table.labels == "").any():
+        return table
+    if is_blank.all():
+        raise InputError(
+            f"{printable(table.name)}: the label column {quoted(column)} is empty. Fill in each "
+            "record's class."
+        )
+    rows = table.rows[is_blank]
+    notes.append(f"left out {counted(len(rows), 'record')} with no label ({row_listing(rows)}).")
+    return table.take(~is_blank)

@@ -3,7 +3,9 @@
 import io
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,26 +15,24 @@ import pandas as pd
 from latejoin_core.activity import doing
 from latejoin_core.errors import InputError
 from latejoin_core.files import PathLike
-from latejoin_core.limits import check_records
-from latejoin_core.names import feature_key, listing, printable
-from latejoin_core.parsing.cells import as_text, matching, text_series
-from latejoin_core.parsing.numbers import read_numbers
-from latejoin_core.preparation import Preparation
-from latejoin_core.recordings.recipe import Extraction, spectrum_behind
-from latejoin_core.tables.cautions import gap_warnings, identifier_warnings
+from latejoin_core.names import feature_key, printable
+from latejoin_core.parsing.sheet import Sheet
+from latejoin_core.preparation import Preparation, seconds_in
+from latejoin_core.recordings.columns import UFF_SUFFIXES
+from latejoin_core.recordings.recipe import Extraction
 from latejoin_core.tables.choices import chosen
-from latejoin_core.tables.features import read_features
 from latejoin_core.tables.frames import frame_sheet, parquet_sheet
 from latejoin_core.tables.headers import TableRequest
-from latejoin_core.tables.labels import read_labels
-from latejoin_core.tables.series_columns import SeriesChoices
-from latejoin_core.tables.sheet import Sheet
+from latejoin_core.tables.roles import table_of
+from latejoin_core.tables.series_columns import BETWEEN_FILES, SeriesChoices
 from latejoin_core.tables.table import Table
 
 TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 _SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".lvm", ".xlsx", ".xlsm", ".parquet", ".pq")
-_OF_RECORDINGS = (".zip", ".wav", ".npy", ".npz", ".mat", ".h5", ".hdf5", ".tdms")
+_OF_RECORDINGS = (".zip", ".wav", ".npy", ".npz", ".mat", ".h5", ".hdf5", ".tdms", *UFF_SUFFIXES)
+_PARQUET = b"PAR1\x15"
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 class NoRecords(InputError):  # noqa: N818
@@ -68,24 +68,42 @@ def read_table(
     elif not isinstance(source, str | os.PathLike | pd.DataFrame):
         raise InputError(f"A table is a path or a DataFrame, not {type(source).__name__}.")
     path = source if isinstance(source, str | os.PathLike) else None
+    choice = partial(chosen, path=path or "")
+    series = SeriesChoices(choice("time"), choice("by"), choice("dates"))
+    preparation = preparation or Preparation()
+    if every := choice("every"):
+        preparation = replace(preparation, every=seconds_in(every))
     request = TableRequest(
         name or ("the table" if path is None else Path(path).name),
-        None if label is None else str(label),
-        None if features is None else tuple(features),
-        (ignore,) if isinstance(ignore, str) else tuple(map(str, ignore)),
-        optional_label,
-        chosen("encoding", path or ""),
+        choice("encoding"),
+        label=None if label is None else str(label),
+        features=None if features is None else tuple(features),
+        ignore=(ignore,) if isinstance(ignore, str) else tuple(map(str, ignore)),
+        optional_label=optional_label,
+        use=choice("use") or "",
     )
     doing(f"reading {request.name}")
     try:
-        sheet = _sheet(source, request)
-        time, by, dates = (chosen(option, path or "") for option in ("time", "by", "dates"))
-        series = SeriesChoices(None if sheet.has_own_clocks else time, by, dates)
-        table = _to_table(sheet, request, blank_labels)
-        return replace(table, preparation=preparation or Preparation(), series=series)
+        excerpts = None
+        if isinstance(source, pd.DataFrame):
+            sheet = frame_sheet(source, request)
+        elif isinstance(source, np.ndarray) or _holds_recordings(source, request):
+            from latejoin_core.tables.recorded import recordings_sheet
+
+            sheet, excerpts = recordings_sheet(source, request)
+            if feature_key(series.time or "") not in BETWEEN_FILES:
+                series = replace(series, time=None)
+        else:
+            sheet = _file_sheet(source, request)
+        if not len(sheet.rows):
+            raise NoRecords(
+                f"{printable(request.name)} has a header but no records. Add some rows."
+            )
+        table = table_of(sheet, request, series, preparation, blank_labels)
     except UnicodeError as error:
         problem = "holds text that is not valid Unicode. Read it again with its file's encoding."
         raise request.refusal(problem) from error
+    return replace(table, excerpts=excerpts) if excerpts else table
 
 
 def table_stem(path: PathLike) -> str:
@@ -95,34 +113,30 @@ def table_stem(path: PathLike) -> str:
     return stem.stem if is_packed else stem.name
 
 
-def _sheet(source: TableSource | np.ndarray, request: TableRequest) -> Sheet:
+def _file_sheet(source: PathLike, request: TableRequest) -> Sheet:
     """A file's first bytes tell its format, since exports often carry the wrong extension."""
-    if isinstance(source, pd.DataFrame):
-        return frame_sheet(source, request)
-    if isinstance(source, np.ndarray):
-        return _recordings_sheet(source, request)
-    path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises)
+    path = _expanded(source)
     try:
-        if path.is_dir() or path.suffix.lower() in _OF_RECORDINGS:
-            return _recordings_sheet(source, request)
         with path.open("rb") as file:
             stream: Any = file if file.seekable() else io.BufferedReader(io.BytesIO(file.read()))
-            if stream.peek(5).startswith(b"PAR1\x15"):
+            if stream.peek(5).startswith(_PARQUET):
                 return parquet_sheet(stream, request)
-            if stream.peek(4).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            if stream.peek(4).startswith(_WORKBOOKS):
                 from latejoin_core.tables.workbook import workbook_sheet
 
                 return workbook_sheet(stream, request, chosen("sheet", source))
             from latejoin_core.tables.delimited import delimited_sheet
 
-            if path.is_file() and _holds_samples(path, request):
-                return _recordings_sheet(source, request)
             return delimited_sheet(stream, request)
     except OSError as error:
         raise InputError(
             f"Cannot read {printable(os.fspath(path))}: {error.strerror or error}. "
             "Give the path of a CSV file, a workbook or a Parquet file."
         ) from error
+
+
+def _expanded(source: PathLike) -> Path:
+    return Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises)
 
 
 def _as_records(array: np.ndarray, features: Sequence[str]) -> pd.DataFrame | np.ndarray:
@@ -137,62 +151,19 @@ def _as_records(array: np.ndarray, features: Sequence[str]) -> pd.DataFrame | np
     return array
 
 
-def _holds_samples(path: Path, request: TableRequest) -> bool:
-    """Whether features of recordings are wanted, and a text file names none."""
-    from latejoin_core.tables.delimited import decoded
+def _holds_recordings(source: PathLike, request: TableRequest) -> bool:
+    """A text file does if features of recordings are wanted, and it names none."""
+    from latejoin_core.parsing.decoding import decoded
 
-    if not Extraction.of(request.features or ()):
-        return False
-    with path.open("rb") as stream, decoded(stream, request, 2**20) as text:
-        text.seek(0)
-        head = text.read(2**18).lower()
-    return not any(word in head for word in (" rms of ", " kurtosis"))
-
-
-def _recordings_sheet(source: PathLike | np.ndarray, request: TableRequest) -> Sheet:
-    from latejoin_core.recordings.as_table import recordings_sheet
-
-    return recordings_sheet(source, request)
-
-
-def _to_table(sheet: Sheet, request: TableRequest, blank_labels: bool) -> Table:
-    if not len(sheet.rows):
-        raise NoRecords(f"{printable(request.name)} has a header but no records. Add some rows.")
-    check_records(sheet.name, len(sheet.rows))
-    label, infer = request.label_column(sheet.headers), request.features is None
-    labels = None if label is None else read_labels(sheet, label, blank_labels)
-    present = set(map(feature_key, sheet.headers))
-    if infer and (absent := [name for name in request.ignore if feature_key(name) not in present]):
-        sheet.warnings.append(f"there is no column {listing(absent)} to ignore.")
-    positions, values = read_features(sheet, request)
-    carried, unused, open_columns = {}, [], set(request.open_columns(sheet.headers))
-    for at in sorted({*sheet.columns} - {label, *positions, *_other_spectra(sheet, request)}):
-        name, column = sheet.headers[at], sheet.columns[at]
-        if not name and matching(as_text(column), r"\s*").all():
-            continue
-        # An unnamed first column is the index that pandas and R write.
-        if infer and at and not name and read_numbers(column).is_numeric:
-            sheet.warnings.append(
-                f"column {at + 1} holds numbers but has no name, so it is not used as a feature. "
-                "Name it to use it."
-            )
-        if not infer and at in open_columns and read_numbers(column.iloc[:1000]).is_numeric:
-            unused.append(name)
-        name = name or f"column {at + 1}" + "_" * (f"column {at + 1}" in present)
-        carried[name] = (text_series(as_text(column)) if sheet.index is None else column).array
-    index = pd.RangeIndex(len(values)) if sheet.index is None else sheet.index
-    names = request.features or tuple(sheet.headers[at] for at in positions)
-    identifiers = pd.DataFrame(carried or None, index)
-    table = Table(sheet.name, names, values, labels, identifiers, sheet.rows)
-    doubts = identifier_warnings(table, list(map(sheet.columns.get, positions))) if infer else ()
-    notes = (*sheet.warnings, *gap_warnings(table), *doubts)
-    warnings = tuple(f"{printable(sheet.name)}: {note}" for note in notes)
-    return replace(table, warnings=warnings, unused=tuple(unused), excerpts=sheet.excerpts)
-
-
-def _other_spectra(sheet: Sheet, request: TableRequest) -> list[int]:
-    """Columns of a kind of spectrum that the bundle was trained without. They name no record."""
-    if not request.features or not Extraction.of(request.features):
-        return []
-    wanted = {None, *map(spectrum_behind, request.features)}
-    return [at for at in sheet.columns if spectrum_behind(sheet.headers[at]) not in wanted]
+    path = _expanded(source)
+    with suppress(OSError):  # reading it as a table will name the cause
+        if path.is_dir() or path.suffix.lower() in _OF_RECORDINGS:
+            return True
+        if Extraction.of(request.features or ()) and path.is_file():
+            with path.open("rb") as stream:
+                if not stream.peek(5).startswith((_PARQUET, *_WORKBOOKS)):
+                    with decoded(stream, request, 2**20) as text:
+                        text.seek(0)
+                        head = text.read(2**18).lower()
+                    return not any(word in head for word in (" rms of ", " kurtosis"))
+    return False

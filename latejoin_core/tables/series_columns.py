@@ -12,12 +12,13 @@ from latejoin_core.errors import InputError
 from latejoin_core.names import feature_key, label_key, listing, quoted
 from latejoin_core.parsing.cells import EMPTY, as_text, cell_text, looks_numeric, text_series
 from latejoin_core.parsing.stamps import is_clock, is_date
-from latejoin_core.parsing.times import TIME_WORD, named_for_time, read_times, stated_unit
+from latejoin_core.parsing.times import TIME_WORD, named_for_time, read_times
 from latejoin_core.tables.chronology import Axis, is_in_order
 
 Columns = dict[str, pd.Series]  # by `feature_key`
 
 NO_TIMES = ("row", "none")  # as a choice of --time
+BETWEEN_FILES = ("file", "row")  # likewise. Any other names a column within each recording
 NO_NAME = "(no name)"
 
 _PATHS = ("file", "folder", "window")
@@ -25,7 +26,7 @@ _SAMPLE = 500  # rows, spread over the table
 _EXAMPLES = 10
 _FEWEST_STEPS = 8  # that show a column of numbers to be a clock
 _DURATION = re.compile(r"duration|dauer|cycle|elapsed|run|lap")
-_MACHINE = re.compile(
+MACHINE_NAME = re.compile(
     r"(.*[\W_])?(machine|maschine|asset|equipment|device|anlage|pump|motor|turbine|compressor|fan"
     r"|robot|station|line|site|plant|host|element)([\W_]?(name|id|no|nr|number)\.?)?"
 )
@@ -114,11 +115,11 @@ def machine_columns(columns: Columns, times: np.ndarray) -> list[str]:
             continue
         changes = np.diff(codes[order]) != 0
         parts_ties = 2 * (changes & is_tied).sum() > is_tied.sum() > 1
-        is_named = _MACHINE.fullmatch(feature_key(str(column.name)))
+        is_named = MACHINE_NAME.fullmatch(feature_key(str(column.name)))
         is_measured = not is_named and column.dtype.kind == "f"
         if is_named or (not is_measured and (parts_ties or changes.mean() > _TAKING_TURNS)):
             found.append(str(column.name))
-    return [name for name in found if _MACHINE.fullmatch(feature_key(name))] or found
+    return [name for name in found if MACHINE_NAME.fullmatch(feature_key(name))] or found
 
 
 def _joined(first: pd.Series, second: pd.Series, is_time: bool) -> pd.Series:
@@ -150,6 +151,11 @@ def _is_time_of_day(cell: str) -> bool:
 
 def _is_called_time(name: object) -> bool:
     return re.fullmatch(rf"_?({TIME_WORD})([\W_]+utc\W*)?", feature_key(str(name))) is not None
+
+
+def _is_called_by_unit(key: str) -> bool:
+    """Such as "seconds" or "running hours"."""
+    return re.fullmatch(r"(.*[\W_])?(seconds|minutes|hours|elapsed)", key) is not None
 
 
 def _dated_columns(columns: Columns, samples: dict[str, list[str]]) -> Iterator[pd.Series]:
@@ -188,7 +194,7 @@ def _counting_columns(
     """Counts since 1970 and Excel's days first, and then numbers that are named for time."""
     found = []
     for key, column in columns.items():
-        is_named = named_for_time(column.name) or key == "t" or stated_unit(key) == key.split()[-1]
+        is_named = named_for_time(column.name) or key == "t" or _is_called_by_unit(key)
         is_large = _mostly(re.compile(r"\d{5}").match, samples[key])
         if (is_named or is_large) and _mostly(looks_numeric, samples[key]):
             with suppress(InputError):

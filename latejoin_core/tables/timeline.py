@@ -11,7 +11,7 @@ from latejoin_core.names import counted, feature_key, listing, printable, row_li
 from latejoin_core.parsing.cells import as_text
 from latejoin_core.parsing.times import GAP, when
 from latejoin_core.recordings.recipe import Extraction
-from latejoin_core.tables.chronology import MICROSECONDS, Axis, chronology
+from latejoin_core.tables.chronology import MICROSECONDS, Axis, chronology, repeated, runs
 from latejoin_core.tables.file_times import (
     count_turns,
     machine_folder,
@@ -46,7 +46,9 @@ class Timeline:
     names: list[str]
     times: pd.Series
     elapsed: np.ndarray | None
-    warnings: list[str]
+    notes: list[str]  # on how the order was found
+    gaps: tuple[str, ...] = ()  # notes on long steps, and on steps of none
+    source: str = ""
 
     @classmethod
     def of(
@@ -78,8 +80,14 @@ class Timeline:
                 _places(table, columns) if not choices.time else pd.Series(table.rows, name="row")
             )
             line = cls(order, machines[order], names, _taken(shown, order), None, notes)
-        warnings = [f"{printable(table.name)}: {note}" for note in dict.fromkeys(line.warnings)]
-        return replace(line, warnings=warnings)
+        return replace(line, source=table.name)
+
+    @property
+    def warnings(self) -> list[str]:
+        """The notes, each under the table's name."""
+        return [
+            f"{printable(self.source)}: {note}" for note in dict.fromkeys([*self.notes, *self.gaps])
+        ]
 
     @property
     def has_dates(self) -> bool:
@@ -87,7 +95,7 @@ class Timeline:
 
     def each_machine(self) -> Iterator[tuple[str, slice]]:
         """Each name, and where its records stand in the arrays."""
-        for own in _runs(self.machines):
+        for own in runs(np.diff(self.machines) != 0) if len(self.machines) else ():
             yield self.names[self.machines[own.start]], own
 
     def keeping(self, is_kept: np.ndarray) -> "Timeline":
@@ -127,7 +135,7 @@ def _by_time(
     given = np.argsort(machines, stable=True) if files is None else np.lexsort((numbers, machines))
     records, ordered, elapsed, untimed = [], [], [], []
     remarks: dict[str, str] = {}
-    for own in (given[run] for run in _runs(machines[given])):
+    for own in (given[run] for run in runs(np.diff(machines[given]) != 0)):
         repeats = partial(_repeats, table.values, numbers, own)
         found = chronology(numbers[own], axis, table.rows[own], repeats)
         records.append(own[found.order])
@@ -139,7 +147,7 @@ def _by_time(
     shown = axis.times(np.concatenate(ordered))
     line = Timeline(order, machines[order], names, shown, np.concatenate(elapsed), [])
     notes = [*notes, *untimed_notes(table.rows, np.concatenate(untimed), order), *remarks.values()]
-    return replace(line, warnings=[*notes, *_irregularities(line, table.recordings[order])])
+    return replace(line, notes=notes, gaps=tuple(_irregularities(line, table.recordings[order])))
 
 
 def untimed_notes(rows: np.ndarray, untimed: np.ndarray, kept: np.ndarray) -> Iterator[str]:
@@ -155,8 +163,7 @@ def untimed_notes(rows: np.ndarray, untimed: np.ndarray, kept: np.ndarray) -> It
 
 
 def _repeats(values: np.ndarray, times: np.ndarray, own: np.ndarray) -> np.ndarray:
-    marks = pd.DataFrame({"time": times[own], "sum": np.nansum(values[own], axis=1)})
-    return marks.duplicated(keep=False).to_numpy()
+    return repeated(times[own], values[own])
 
 
 def _by_path(
@@ -222,11 +229,6 @@ def _places(table: Table, columns: Columns) -> pd.Series:
 
 def _taken(column: pd.Series, places: np.ndarray) -> pd.Series:
     return column.iloc[places].reset_index(drop=True)
-
-
-def _runs(numbers: np.ndarray) -> list[slice]:
-    edges = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(numbers)]
-    return list(map(slice, edges[:-1], edges[1:]))
 
 
 def _irregularities(line: Timeline, recordings: np.ndarray) -> Iterator[str]:

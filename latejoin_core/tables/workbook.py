@@ -12,10 +12,9 @@ from latejoin_core import limits
 from latejoin_core.errors import InputError
 from latejoin_core.names import feature_key, listing, printable, quoted
 from latejoin_core.parsing.cells import cell_text
-from latejoin_core.tables.footers import drop_footer
+from latejoin_core.parsing.layout import HEAD_ROWS, find_layout, is_filler, names_in, numbers_in
+from latejoin_core.parsing.sheet import Sheet
 from latejoin_core.tables.headers import TableRequest
-from latejoin_core.tables.layout import HEAD_ROWS, find_layout, is_filler, names_in, numbers_in
-from latejoin_core.tables.sheet import Sheet
 from latejoin_core.tables.xlsx import survey
 
 Book = calamine.CalamineWorkbook
@@ -50,7 +49,7 @@ def workbook_sheet(stream: BinaryIO, request: TableRequest, wanted: str | None) 
     frame = pd.DataFrame([cells[at] for at in rows], columns=range(len(headers)), dtype=object)
     numbers, columns = np.empty((len(rows), 0)), dict(frame.items())
     sheet = Sheet(request.name, headers, np.array(rows) + 1, numbers, [], columns, warnings + notes)
-    drop_footer(sheet, request)
+    request.drop_summaries(sheet)
     return sheet
 
 

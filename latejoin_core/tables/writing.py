@@ -73,7 +73,7 @@ def _workbook(frame: pd.DataFrame) -> bytes:
         for at, (name, column) in enumerate(cells.items()):
             sheet.write_string(0, at, str(name), book.add_format({"bold": True}))
             # Plain `write` would make formulas and links of some text.
-            is_text = column.dtype.kind not in "fiub"
+            is_text = column.dtype.kind not in "fiub" or _has_long_integers(column)
             write = sheet.write_string if is_text else sheet.write
             for row, cell in column.dropna().items():
                 write(row + 1, at, cell_text(cell) if is_text else np.asarray(cell).item())
@@ -86,6 +86,11 @@ def _workbook(frame: pd.DataFrame) -> bytes:
             offer = {"validate": "list", "source": _listed(book, choices), "input_message": hint}
             sheet.data_validation(1, at, len(frame), at, offer | {"show_error": False})
     return contents.getvalue()
+
+
+def _has_long_integers(column: pd.Series) -> bool:
+    """A spreadsheet keeps 15 digits of a number, and would round such an identifier."""
+    return column.dtype.kind in "iu" and bool((column.astype(float).abs() >= 1e15).any())
 
 
 def _listed(book: Any, choices: list[str]) -> str:

@@ -116,18 +116,17 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(saved):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN.replace("987", "high"), r"plant.csv, row 3, column 'force': 'high' is not a number"),
-        (CLEAN.replace("1234.5", "high"), r"row 2, column 'force': 'high'"),
-        (CLEAN.replace("987", "#DIV/0!"), r"row 3, column 'force': '#DIV/0!'"),
+        (CLEAN.replace("987", "9B7"), r"plant.csv, row 3, column 'force': '9B7' is not a number"),
+        (CLEAN.replace("1234.5", ">999"), r"row 2, column 'force': '>999'"),
         (CLEAN.replace("987", "10²"), r"row 3, column 'force': '10²'"),
-        (CLEAN.replace("987", "\x1b[2J"), r"'\\x1b\[2J' is not"),
+        (CLEAN.replace("987", "1\x1b[2J"), r"'1\\x1b\[2J' is not"),
         (CLEAN.replace("987", "-inf"), r"row 3, column 'force': the value is infinite"),
         (CLEAN.replace("987", "1e999"), r"row 3, column 'force': the value is infinite"),
         (CLEAN.replace("987", "9.9e37"), r"row 3, column 'force': 9.9e\+37 is too large"),
         (CLEAN.replace("Größe", " FORCE"), r"row 1: duplicate header 'FORCE' in columns 2 and 3"),
         (CLEAN.replace("987", "987,5"), r"row 3 has 5 cells, but the header has 4"),
         (CLEAN.replace("987,", ""), r"row 3 has 3 cells"),
-        (CLEAN[:-8], r"row 5 has 3 cells"),
+        (CLEAN[:-8] + "\n", r"row 5 has 3 cells"),
         (CLEAN.replace("W2", '"W2'), r"row 3: a quotation mark"),
         (CLEAN.replace("W2", '"W2').replace("W4", '"W4'), r"row 3: a quotation mark"),
         (EUROPEAN.replace("987", "9.5"), r"row 3, column 'force': '9.5' does not fit"),
@@ -166,10 +165,35 @@ def test_a_class_called_average_is_no_footer(saved):
     assert table.labels.tolist() == ["good", "poor", "average"]
 
 
-@pytest.mark.parametrize("caption", ["Subtotal", "USL", "Lower limit"])
-def test_a_subtotal_or_a_limit_among_the_records_draws_a_warning(saved, caption):
-    table = read_table(saved(CLEAN.replace("W3", f"{caption},2221.5,2.75,\nW3")))
-    assert "total is read as a record (row 4)" in table.warnings[0]
+@pytest.mark.parametrize("word", ["I/O Timeout", "#DIV/0!", "[-11059] No Good Data", "****"])
+@pytest.mark.parametrize("row", range(4))
+@pytest.mark.parametrize("features", [FEATURES, None])
+def test_a_word_for_no_reading_is_an_empty_cell_and_is_named(saved, word, row, features):
+    cell = BODY.splitlines()[row].split(",")[1]
+    table = read_table(saved(CLEAN.replace(f",{cell},", f",{word},")), features=features)
+    expected = np.array(VALUES)
+    expected[row, 0] = np.nan
+    np.testing.assert_array_equal(table.values, expected)
+    assert word in table.warnings[0] and f"row {row + 2}" in table.warnings[0]
+
+
+def test_a_wanted_column_of_categories_is_no_dead_sensor(saved):
+    with pytest.raises(InputError, match="'on' is not a number"):
+        read_table(saved("a,b\n1,on\n2,off\n"), features=["a", "b"])
+
+
+@pytest.mark.parametrize("line", ["{0},{1},{2}", '"{0}","{1}","{2}"', "{1},{2},{0}"])
+def test_a_last_line_is_read_whole_or_not_at_all(saved, line):
+    cells = [(f"2025-03-01 10:{minute:02}", 120.5 + minute, 60.25) for minute in range(30)]
+    *lines, last = (line.format(*row) for row in [("time", "a", "b"), *cells])
+    for length in range(1, len(last) + 1):
+        table = read_table(saved("\n".join([*lines, last[:length]])), features=["a", "b"])
+        if len(table) == 29:
+            assert "row 31 is an unfinished row" in table.warnings[0]
+        else:
+            assert table.values[-1].tolist() == pytest.approx([149.5, 60.25], abs=0.25)
+            assert table.identifiers.time.iloc[-1] == "2025-03-01 10:29"
+    assert len(table) == 30
 
 
 @pytest.mark.parametrize("header", ["0,1,2", "x,y,z"])
@@ -252,23 +276,6 @@ def test_a_labview_file(saved):
     assert (table.values.tolist(), table.warnings) == ([[1.5, 2], [3.5, 4]], ())
 
 
-def test_a_historians_long_layout_is_named(saved):
-    path = saved("time,tag,value\n08:00,a,1.5\n08:00,b,2\n08:01,a,1.7\n08:01,b,3\n")
-    with pytest.raises(InputError, match=r"'a' and 'b' run down the column 'tag'\. Pivot"):
-        read_table(path, features=["a", "b"])
-    assert "one row for each tag" in read_table(path).warnings[0]
-
-
-def test_a_wincc_tag_log_is_named(saved):
-    path = saved("VarName;TimeString;VarValue\na;08:00;1,5\nb;08:00;2\n")
-    assert "run down the column 'VarName'" in read_table(path).warnings[0]
-
-
-def test_a_code_with_zeros_in_front_draws_a_warning(saved):
-    (warning,) = read_table(saved("Teil,force\n00712,0.5\n00031,01.5\n10954,2\n")).warnings
-    assert "'Teil' looks like an identifier" in warning
-
-
 def test_a_name_may_begin_with_a_number_sign(saved):
     assert read_table(saved("# of cycles,b\n1,2\n")).features == ("# of cycles", "b")
     assert read_table(saved("# a,b\n1,2\n"), features=["# a"]).values.tolist() == [[1]]
@@ -279,7 +286,7 @@ def test_a_name_may_begin_with_a_number_sign(saved):
     [("x,0.5", 0.5), ('x,"1,234.5"', 1234.5), ("x,-", np.nan), ("\xe9,2", 2), ('"x\ny",3', 3)],
 )
 def test_a_surprise_deep_in_a_large_file(saved, monkeypatch, last, expected):
-    monkeypatch.setattr("latejoin_core.tables.blocks._BLOCK_LETTERS", 1_000)
+    monkeypatch.setattr("latejoin_core.parsing.blocks._BLOCK_LETTERS", 1_000)
     values = np.random.default_rng(0).normal(size=600).tolist()
     lines = ["note,force", *(f'"one\ntwo",{value}' for value in values), last]
     table = read_table(saved("\n".join(lines).encode("cp1252")))

@@ -51,7 +51,7 @@ def test_a_number_typed_as_text_does_not_change_the_real_numbers(workbook):
     assert table.values.tolist() == [[1.234], [2.5]]
 
 
-@pytest.mark.parametrize("cell", ["#DIV/0!", "=C2*2", "high", datetime.date(2024, 5, 2)])
+@pytest.mark.parametrize("cell", ["=C2*2", "12 mm", datetime.date(2024, 5, 2)])
 def test_a_cell_without_a_number_is_named(workbook, cell):
     with pytest.raises(InputError) as error:
         read_table(workbook(data=ROWS, cells={"C3": cell}))
@@ -136,5 +136,6 @@ def test_an_error_in_an_ods_file_is_named(tmp_path, attributes):
         for part in whole.namelist():
             text = whole.read(part).decode().replace(sound, f"{attributes}><text:p>#DIV/0!<")
             faulty.writestr(part, text)
-    with pytest.raises(InputError, match="row 5, column 'Größe': '#DIV/0!' is not a number"):
-        read_table(tmp_path / "plant.ods")
+    table = read_table(tmp_path / "plant.ods")
+    assert table.filled[table.rows == 5] == 1
+    assert "'Größe' has '#DIV/0!'" in " ".join(table.warnings)

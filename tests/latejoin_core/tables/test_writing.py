@@ -83,3 +83,10 @@ def test_numbers_are_spelled_as_pandas_spells_them(tmp_path, columns):
         frame = pd.DataFrame(dict.fromkeys(columns, values))
         write_csv(frame, tmp_path / "out.csv")
         assert (tmp_path / "out.csv").read_text() == frame.to_csv(index=False, lineterminator="\n")
+
+
+def test_a_workbook_keeps_every_digit_of_a_long_identifier(tmp_path):
+    serials = [2**53 + 1, 123456789012345678]
+    write_csv(pd.DataFrame({"serial": serials, "a": [0.5, 2]}), tmp_path / "a.xlsx")
+    table = read_table(tmp_path / "a.xlsx", features=["a"])
+    assert table.identifiers.serial.tolist() == list(map(str, serials))

@@ -1,7 +1,6 @@
 """What every source hands over: named columns, before any has been given a role."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,9 +8,6 @@ import pandas as pd
 from latejoin_core.errors import InputError
 from latejoin_core.names import printable, quoted
 from latejoin_core.parsing.cells import cell_text
-
-if TYPE_CHECKING:
-    from latejoin_core.recordings.excerpts import Excerpts
 
 
 @dataclass(eq=False)
@@ -23,7 +19,6 @@ class Sheet:
     columns: every other column, as it came.
     marks: the decimal marks that the numbers were seen to be written with.
     usual_mark: the decimal mark that goes with the source's separator.
-    has_own_clocks: whether --time named a column within each of some recordings.
     """
 
     name: str
@@ -36,8 +31,12 @@ class Sheet:
     index: pd.Index | None = None
     marks: frozenset[str] = frozenset()
     usual_mark: str = "."
-    excerpts: "Excerpts | None" = None
-    has_own_clocks: bool = False
+
+    def column(self, at: int) -> pd.Series:
+        """Any column, under its name."""
+        if at in self.columns:
+            return self.columns[at].rename(self.headers[at])
+        return pd.Series(self.numbers[:, self.numeric.index(at)], name=self.headers[at])
 
     def keep(self, records: np.ndarray | slice) -> None:
         self.rows, self.numbers = self.rows[records], self.numbers[records]

@@ -7,6 +7,7 @@ import numpy as np
 
 from latejoin_core.files import PathLike
 from latejoin_core.names import feature_key, printable
+from latejoin_core.parsing.sheet import Sheet
 from latejoin_core.recordings.excerpts import Excerpts
 from latejoin_core.recordings.extraction import extract_recordings
 from latejoin_core.recordings.options import Options, channel_list
@@ -14,12 +15,12 @@ from latejoin_core.recordings.recipe import Extraction
 from latejoin_core.tables.choices import audience, chosen
 from latejoin_core.tables.frames import frame_sheet
 from latejoin_core.tables.headers import TableRequest
-from latejoin_core.tables.sheet import Sheet
-
-_ORDERS = ("file", "row")  # as a choice of --time, these name no column within a recording
+from latejoin_core.tables.series_columns import BETWEEN_FILES
 
 
-def recordings_sheet(source: PathLike | np.ndarray, request: TableRequest) -> Sheet:
+def recordings_sheet(
+    source: PathLike | np.ndarray, request: TableRequest
+) -> tuple[Sheet, Excerpts | None]:
     """Extract as the wanted features say or, if any will do, as the user chose."""
     options = _options("" if isinstance(source, np.ndarray) else source, request)
     extracted = extract_recordings(source, options)
@@ -38,12 +39,11 @@ def recordings_sheet(source: PathLike | np.ndarray, request: TableRequest) -> Sh
         places = [f" [{start}:{start + window}]" for start in starts.tolist()]
         frame.insert(1, "window", frame["file"] + places)
     sheet = frame_sheet(frame, request)
-    sheet.has_own_clocks = options.time is not None
     sheet.warnings += extracted.warnings(labelled=request.label is not None)
     if request.features and not isinstance(source, np.ndarray):
         path, files = Path(source).expanduser().absolute(), frame["file"].to_numpy()
-        sheet.excerpts = Excerpts(path, extracted.options, files, starts)
-    return sheet
+        return sheet, Excerpts(path, extracted.options, files, starts)
+    return sheet, None
 
 
 def _options(source: PathLike, request: TableRequest) -> Options:
@@ -62,7 +62,7 @@ def _options(source: PathLike, request: TableRequest) -> Options:
         window, rate = recipe.window, recipe.rate
     label_from, channels = chosen("label_from", source) or "folder", chosen("channels", source)
     time = chosen("time", source)
-    time = None if feature_key(time or "") in _ORDERS else time
+    time = None if feature_key(time or "") in BETWEEN_FILES else time
     return Options(window, rate, label_from, request.encoding, channel_list(channels), time, recipe)
 
 

@@ -10,22 +10,21 @@ import numpy as np
 
 from latejoin_core.limits import MAX_MAGNITUDE
 from latejoin_core.names import feature_key, quoted, row_listing
-from latejoin_core.parsing.cells import EMPTY, as_text, cell_text, looks_numeric, matching
+from latejoin_core.parsing.cells import EMPTY, as_text, cell_text, looks_numeric
 from latejoin_core.parsing.numbers import read_numbers
-from latejoin_core.tables.headers import TableRequest
-from latejoin_core.tables.sheet import Sheet
+from latejoin_core.parsing.sheet import Sheet
+from latejoin_core.parsing.stamps import is_clock, is_date
 
 Captions = dict[int, tuple[str, bool]]  # by record: why it may be none, and whether that is sure
 # For each number in a row: those above it among so many first records, and itself.
 Numbers = Callable[[int, int], Iterator[tuple[np.ndarray, float]]]
 
-_TOTAL = r"((grand|sub)[ -]?)?(total[se]?|totaal|sum[as]?|(zwischen)?s[uo]mme|gesamt|合[计計])"
-_MEAN = r"(overall |grand )?(averages?|avg|means?)|mittelwert|durchschnitt|moyenne|promedio|平均"
-_LIMIT = r"[ul][sct]l|(upper|lower) (spec\w* |control )?(limit|tol\w*\.?)"
+TOTAL = r"((grand|sub)[ -]?)?(total[se]?|totaal|sum[as]?|(zwischen)?s[uo]mme|gesamt|合[计計])"
+MEAN = r"(overall |grand )?(averages?|avg|means?)|mittelwert|durchschnitt|moyenne|promedio|平均"
 # A caption that may as well be an operator or a class must be borne out by the numbers beside it.
-_STATISTICS: dict[str, list[Any]] = {
-    _TOTAL: [np.sum],
-    _MEAN: [np.mean],
+STATISTICS: dict[str, list[Any]] = {
+    TOTAL: [np.sum],
+    MEAN: [np.mean],
     r"min(imum)?": [np.min],
     r"max(imum)?": [np.max],
     r"median": [np.median],
@@ -33,37 +32,53 @@ _STATISTICS: dict[str, list[Any]] = {
     r"range": [np.ptp],
     r"s\.?d|st(an)?d(ard)?\.? ?(dev\w*)?|sigma|σ": [np.std, partial(np.std, ddof=1)],
 }
-_LONGEST_FOOTER = 20
-_FEWEST_SUMMED = 3
+LONGEST_FOOTER = 20
+FEWEST_SUMMED = 3
 _MOST_STATISTICS = 6  # rows of them that are told by arithmetic alone
 _RAREST_CHANCE = 1e-3  # that a record rounds to the mean of the others
 
 
-def drop_footer(sheet: Sheet, request: TableRequest) -> None:
-    """The footer begins at the first row that is surely none, in a closing run of suspects."""
-    if request.features == ():
-        return
-    end, captions, label = len(sheet.rows), Captions(), request.label_column(sheet.headers)
+def drop_footer(sheet: Sheet, label: int | None = None, is_waveform: bool = False) -> None:
+    """The footer begins at the first row that is surely none, in a closing run of suspects.
+
+    Among a waveform's samples a word is proof enough, and arithmetic is none.
+    """
+    end = len(sheet.rows)
+    captions = Captions()
     numbers = _numbers_of(sheet)
-    for record in range(end - 1, max(end - 1 - _LONGEST_FOOTER, 0), -1):
-        if (suspicion := _suspicion(sheet, numbers, record, label)) is None:
+    for record in range(end - 1, max(end - 1 - LONGEST_FOOTER, 0), -1):
+        suspicion = (
+            _stray_word(sheet, record) if is_waveform else _suspicion(sheet, numbers, record, label)
+        )
+        if suspicion is None:
             break
         captions[record] = suspicion
-    captions = _with_means(numbers, end, captions)
+    if not is_waveform:
+        captions = _with_means(numbers, end, captions)
     start = min((record for record, (_, sure) in captions.items() if sure), default=end)
     if start < end:
         rows = ", ".join(f"row {sheet.rows[at]} ({captions[at][0]})" for at in range(start, end))
         sheet.warnings.append(f"taken for a footer and not read: {rows}.")
         sheet.keep(slice(start))
-    doubtful = np.isin(np.arange(start), list(captions))
-    caption = rf"(?i)\s*((.* )?{_TOTAL}|{_LIMIT})\s*(\(.*\))?:?\s*"
-    for at in sorted(sheet.columns)[:2]:
-        doubtful |= matching(as_text(sheet.columns[at]), caption)
-    if doubtful.any():
+    if doubtful := sorted(record for record in captions if record < start):
         sheet.warnings.append(
             f"what may be a total is read as a record ({row_listing(sheet.rows[doubtful])}). "
             "If it is a total or a limit, delete it."
         )
+
+
+def _is_word(cell: str) -> bool:
+    is_time = is_date(cell) or is_clock(cell)
+    return not (looks_numeric(cell) or cell.strip().lower() in EMPTY or is_time)
+
+
+def _stray_word(sheet: Sheet, record: int) -> tuple[str, bool] | None:
+    """One in a column that begins with a number or a time."""
+    for column in sheet.columns.values():
+        first, cell = column.iloc[0], column.iloc[record]
+        if _is_word(cell) and first.strip() and not _is_word(first):
+            return quoted(cell), True
+    return None
 
 
 def _suspicion(
@@ -72,14 +87,14 @@ def _suspicion(
     """What suggests that a row is no record, and whether that is beyond doubt."""
     cells = {at: cell_text(column.iloc[record]).strip() for at, column in sheet.columns.items()}
     filled = sorted(at for at, cell in cells.items() if cell)
-    words = [at for at in filled if not looks_numeric(cells[at]) and cells[at].lower() not in EMPTY]
-    if record >= _FEWEST_SUMMED and _is_sum(numbers, record):
+    words = [at for at in filled if _is_word(cells[at])]
+    if record >= FEWEST_SUMMED and _is_sum(numbers, record):
         return quoted(cells[words[0]]) if words else "the sum of the rows above", True
     if not words:
         return None
     at, text = words[0], cells[words[0]]
     caption = re.sub(r"\.?\s*(\(.*\))?\s*:?$", "", feature_key(text)) if len(words) == 1 else ""
-    rules = next((rules for name, rules in _STATISTICS.items() if re.fullmatch(name, caption)), [])
+    rules = next((rules for name, rules in STATISTICS.items() if re.fullmatch(name, caption)), [])
     # A record may be all empty but for its name, so a note must also stand out from the names.
     steps = np.diff(sheet.rows[[0, 1, record - 1, record]])
     is_apart = len(sheet.headers) > 2 * len(filled) and steps[2] > steps[0]
@@ -88,7 +103,7 @@ def _suspicion(
     is_note = is_alone and len(sheet.headers) > 1 and (is_apart or is_prose)
     if not (rules or is_note) or as_text(sheet.columns[at].iloc[:record]).index(text).as_py() >= 0:
         return None
-    if is_note or (at != label and re.fullmatch(f"{_TOTAL}|{_MEAN}", caption)):
+    if is_note or (at != label and re.fullmatch(f"{TOTAL}|{MEAN}", caption)):
         return quoted(text), True
     agree = [
         any(np.isclose(round(rule(above), digits), value) for rule in rules for digits in range(9))
@@ -100,8 +115,8 @@ def _suspicion(
 def _with_means(numbers: Numbers, end: int, captions: Captions) -> Captions:
     """`captions`, and a closing run of statistics that holds the mean, in whatever language."""
     sure = min((record for record, (_, is_sure) in captions.items() if is_sure), default=end)
-    rules = [rule for own in _STATISTICS.values() for rule in own]
-    for start in range(max(sure - _MOST_STATISTICS, _FEWEST_SUMMED), sure):
+    rules = [rule for own in STATISTICS.values() for rule in own]
+    for start in range(max(sure - _MOST_STATISTICS, FEWEST_SUMMED), sure):
         rows = range(start, min(start + _MOST_STATISTICS, end))
         means = [
             record for record in rows if _chance(numbers, record, start, np.mean) < _RAREST_CHANCE
@@ -136,7 +151,7 @@ def _is_sum(numbers: Numbers, record: int) -> bool:
     for above, value in numbers(record, record):
         if not np.isclose(above.sum(), value, rtol=1e-4, atol=0):
             return False
-        sums += int(np.count_nonzero(above) >= _FEWEST_SUMMED)
+        sums += int(np.count_nonzero(above) >= FEWEST_SUMMED)
     return sums >= 2
 
 
@@ -147,7 +162,7 @@ def _numbers_of(sheet: Sheet) -> Numbers:
     def column(at: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         if at in sheet.columns:
             reading = read_numbers(sheet.columns[at])
-            values = reading.values[min(reading.marks or sheet.usual_mark)]
+            values = reading.likeliest(sheet.usual_mark)
         else:
             values = sheet.numbers[:, sheet.numeric.index(at)]
         known = np.flatnonzero(np.abs(values) <= MAX_MAGNITUDE)

@@ -1,0 +1,164 @@
+"""The roles of the columns in a historian's long layout, which has a row for each time and tag."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from latejoin_core.names import feature_key, listing, quoted
+from latejoin_core.parsing.cells import cell_text
+from latejoin_core.parsing.numbers import read_numbers
+from latejoin_core.parsing.sheet import Sheet
+from latejoin_core.parsing.times import named_for_time
+from latejoin_core.tables.headers import TAG_NAME, VALUE_NAME, TableRequest
+from latejoin_core.tables.series_columns import (
+    MACHINE_NAME,
+    SeriesChoices,
+    find_times,
+    machine_numbers,
+)
+
+# These may as well name something else in a table that has a column called "value".
+_WEAK_TAG_NAME = re.compile(
+    r"((item|signal|sensor|channel|variable|parameter|metric|measurement|attribute|field|node"
+    r"|entity|series|data ?point)[ _]?(name|id|path)?)|name|key|path|topic|bezeichnung"
+)
+_QUALITY_NAME = re.compile(r"(.*[\W_]|opc|data)?(qualit\w+|status( ?code)?|valid\w*|(is ?)?good)|q")
+_BAD = re.compile(r"bad.*|.*(fail|timeout|not connected|no data|out of service).*|invalid|schlecht")
+_OPC_GOOD, _OPC_UNCERTAIN = 192, 64
+_ROWS = 2_000  # from the top, and as many spread over the file
+
+
+@dataclass(frozen=True, eq=False)
+class LongColumns:
+    """Columns are known by their position in the sheet."""
+
+    tag: int
+    value: int
+    quality: int | None
+    times: pd.Series
+    others: list[int]
+
+
+def long_columns(sheet: Sheet, request: TableRequest, choices: SeriesChoices) -> LongColumns | None:
+    """None if the sheet has a row for each record."""
+    if not request.may_be_long(sheet.headers):
+        return None
+    size = len(sheet.rows)
+    rows = np.union1d(np.arange(min(size, _ROWS)), np.arange(0, size, size // _ROWS + 1))
+    keys = list(map(feature_key, sheet.headers))
+    sample = {at: sheet.column(at).iloc[rows] for at in request.open_columns(sheet.headers)}
+    measured = [at for at in sample if _is_measured(sample[at], keys[at])]
+    tag = _tag_column(sample, keys, measured, request)
+    values = [at for at in sample if VALUE_NAME.fullmatch(keys[at]) and at != tag]
+    values = values or [at for at in measured if at != tag]
+    if tag is None or not values or (len(values) > 1 and not VALUE_NAME.fullmatch(keys[values[0]])):
+        _refuse_several_values(sheet, request, tag, values)
+        return None
+    value = max(values, key=lambda at: (~read_numbers(sample[at]).empty).sum())
+    rest = [at for at, key in enumerate(keys) if key and at not in (tag, value)]
+    columns = {keys[at]: sheet.column(at) for at in rest}
+    tags = pd.factorize(sheet.column(tag), use_na_sentinel=False)[0]
+    times = find_times(columns, sheet.rows, choices, tags, sheet.warnings)
+    if times is None:
+        problem = (
+            f"has a row for each tag in {quoted(sheet.headers[tag])}, but no column of times to "
+            "join them by. Name it with --time, or export one column for each tag."
+        )
+        if request.features:
+            raise request.refusal(problem)
+        sheet.warnings.append(f"it {problem}")
+        return None
+    timing = set(map(feature_key, (str(times.name), *str(times.name).split(","))))
+    rest = [at for at in rest if keys[at] not in timing]
+    quality = next((at for at in rest if at in sample and _QUALITY_NAME.fullmatch(keys[at])), None)
+    return LongColumns(tag, value, quality, times, [at for at in rest if at != quality])
+
+
+def tag_numbers(
+    column: pd.Series, features: tuple[str, ...] | None
+) -> tuple[np.ndarray, list[str], pd.Series | None]:
+    """Each row's tag, their names, and its machine if tags such as "P1.flow" name one."""
+    codes, written = pd.factorize(column, use_na_sentinel=False)
+    names = pd.Series([" ".join(cell_text(one).split()) for one in written])
+    machines = None
+    if features and (parts := _machines_and_features(names.tolist(), features)):
+        prefixes, names = (pd.Series(one) for one in zip(*parts, strict=True))
+        machines = pd.Series(pd.Categorical(prefixes)[codes], name="machine")
+    same, _ = pd.factorize(names.map(feature_key))
+    return same[codes], names.groupby(same).first().tolist(), machines
+
+
+def bad_readings(quality: pd.Series) -> np.ndarray:
+    """By a word such as "Bad", or by OPC's codes. Other codes differ from maker to maker."""
+    codes, names = machine_numbers(quality)
+    words = [name.lower() for name in names]
+    if str(_OPC_GOOD) in words:
+        is_bad = [word.isdecimal() and int(word) < _OPC_UNCERTAIN for word in words]
+    else:
+        is_bad = [bool(_BAD.fullmatch(word)) or word == "false" for word in words]
+    return np.array(is_bad)[codes]
+
+
+def _is_measured(cells: pd.Series, key: str) -> bool:
+    if cells.dtype.kind == "M" or named_for_time(key) or _QUALITY_NAME.fullmatch(key):
+        return False
+    reading = read_numbers(cells)
+    return reading.is_numeric and bool(
+        (np.nan_to_num(reading.likeliest(), posinf=0, neginf=0) % 1).any()
+    )
+
+
+def _tag_column(
+    sample: dict[int, pd.Series], keys: list[str], measured: list[int], request: TableRequest
+) -> int | None:
+    """The one that holds the wanted features or, if any will do, the one that is named so."""
+    kinds = {
+        at: list(map(cell_text, pd.unique(cells)))
+        for at, cells in sample.items()
+        if at not in measured
+    }
+    if request.features:
+        wanted = set(map(feature_key, request.features))
+        held = {
+            at: len(wanted.intersection(map(feature_key, names)))
+            or len(_machines_and_features(names, request.features))
+            for at, names in kinds.items()
+        }
+        return max(held, key=held.__getitem__) if any(held.values()) else None
+    recurring = [at for at, names in kinds.items() if 1 < len(names) <= len(sample[at]) / 2]
+    if named := [at for at in recurring if TAG_NAME.fullmatch(keys[at])]:
+        return min(named, key=lambda at: read_numbers(sample[at]).is_numeric)
+    if not any(map(VALUE_NAME.fullmatch, keys)) or len(measured) > 1:
+        return None
+    named = [at for at in recurring if _WEAK_TAG_NAME.fullmatch(keys[at])]
+    return next((at for at in named if not MACHINE_NAME.fullmatch(keys[at])), None)
+
+
+def _refuse_several_values(
+    sheet: Sheet, request: TableRequest, tag: int | None, values: list[int]
+) -> None:
+    if tag is not None and request.features:
+        raise request.refusal(
+            f"has a row for each tag in {quoted(sheet.headers[tag])}, but its values could be "
+            f"under {listing(sheet.headers[at] for at in values)}. Call their column 'value'."
+        )
+
+
+def _machines_and_features(tags: list[str], features: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Each tag in two parts, if most features end some tags that begin alike. Else nothing."""
+    keys = list(map(feature_key, features))
+    if not set(keys).isdisjoint(map(feature_key, tags)):
+        return []
+    ending = re.compile(rf"(.+?)[./\\_: -]+({'|'.join(map(re.escape, keys))})", re.IGNORECASE)
+    parts = [
+        (found[1], found[2]) if (found := ending.fullmatch(tag)) else ("", tag) for tag in tags
+    ]
+    counts = pd.Series([prefix for prefix, _ in parts if prefix]).value_counts()
+    machines = set(counts.index[2 * counts > len(features)])
+    return (
+        [one if one[0] in machines else ("", tag) for one, tag in zip(parts, tags, strict=True)]
+        if machines
+        else []
+    )
