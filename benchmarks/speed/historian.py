@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,9 @@ import pyarrow.csv
 
 from benchmarks.speed.measuring import Cost, Row, python
 
-ROWS, TAGS = 10_000_000, 20
+ROWS = 10_000_000
+TAGS = 20
+TURNS = 3
 # Each prints its processor time, imports aside, and the shape of its result.
 _TIMED = """
 import sys, time
@@ -68,8 +71,14 @@ def long_export(folder: Path) -> Iterator[Row]:
     plain = pyarrow.csv.WriteOptions(quoting_style="none")
     for order, export, baseline in _exports():
         pyarrow.csv.write_csv(pa.Table.from_pandas(export, preserve_index=False), path, plain)
-        ours, theirs = (python(folder, "-c", source, path) for source in (OURS, baseline))
-        our_time, their_time = (_processor_seconds(cost, len(export)) for cost in (ours, theirs))
+        turns = [
+            [python(folder, "-c", one, path) for one in (OURS, baseline)] for _ in range(TURNS)
+        ]
+        our_time, their_time = (
+            median(_processor_seconds(cost, len(export)) for cost in costs)
+            for costs in zip(*turns, strict=True)
+        )
+        ours, theirs = turns[0]
         yield Row(
             f"Pivoting {len(export):,} rows, {order} ({path.stat().st_size / 1e9:.2f} GB)",
             f"{our_time:.1f} s of processor time, {ours.gigabytes:.2f} GB",

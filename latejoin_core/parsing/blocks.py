@@ -26,7 +26,7 @@ Block = tuple[pa.Table, np.ndarray]  # cells of text, and each row's number
 _BLOCK_LETTERS = 2**20
 _ROWS_COMPARED = 20  # with a last line that may be unfinished
 # A line with no digit, or a comment.
-_NO_RECORD = rf'(?m)^(?:[^\d\n]*\n| *# |"?{ANNOTATION})'
+_NO_RECORD = rf'\n(?:[^\d\n]*\n| *# |"?{ANNOTATION})'
 
 
 @dataclass
@@ -89,7 +89,7 @@ class Body:
 
     def _split_at_once(self, block: str) -> Block | None:
         """By Arrow, if each line is a whole record."""
-        has_odd_line = pc.match_substring_regex(pa.scalar(block), _NO_RECORD).as_py()
+        has_odd_line = pc.match_substring_regex(pa.scalar(f"\n{block}"), _NO_RECORD).as_py()
         if has_odd_line or self._is_padded(block) or ('"' in block and block.count('"') % 2):
             return None
         names = list(map(str, range(self.width)))
@@ -100,7 +100,9 @@ class Body:
                 pa.BufferReader(block.encode()),
                 pa.csv.ReadOptions(column_names=names, block_size=piece, use_threads=False),
                 pa.csv.ParseOptions(delimiter=self.separator),
-                pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+                pa.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
+                ),
             )
             has_a_row_a_line = '"' not in block or len(cells) == block.count("\n")
             if has_a_row_a_line and self._holds_only_records(cells):

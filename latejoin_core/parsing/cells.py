@@ -14,6 +14,7 @@ EMPTY_SPELLINGS = sorted({"NaN", *EMPTY, *map(str.upper, EMPTY), *map(str.title,
 # Text that a spreadsheet would run. We write it behind an apostrophe, and read it without.
 FORMULA = r"(?s:'*(\s*[=+\-@＝＋－＠]|[\t\r]).*)"
 
+_STRETCHES = 10
 _NUMERIC = re.compile(
     r"(?!\d{1,4}\.\d\d?\.\d{1,4}$)[(+\-−]?[.,]?\d[\d.,'’\s]*([eE][+\-−]?\d+)?[)\-]?"
 )
@@ -46,6 +47,14 @@ def as_text(column: pd.Series) -> pa.ChunkedArray:
 
 def text_series(cells: pa.ChunkedArray) -> pd.Series:
     return pd.Series(pd.arrays.ArrowStringArray(cells.cast(pa.large_string())))
+
+
+def spread(column: pd.Series, rows: int) -> pd.Series:
+    """About so many cells, in stretches. Picking single cells would copy all its text."""
+    if len(column) <= rows:
+        return column
+    starts = np.linspace(0, len(column) - rows // _STRETCHES, _STRETCHES, dtype=int)
+    return pd.concat([column.iloc[start : start + rows // _STRETCHES] for start in starts])
 
 
 def matching(cells: pa.ChunkedArray, pattern: str) -> np.ndarray:

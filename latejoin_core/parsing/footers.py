@@ -35,6 +35,7 @@ STATISTICS: dict[str, list[Any]] = {
 LONGEST_FOOTER = 20
 FEWEST_SUMMED = 3
 _MOST_STATISTICS = 6  # rows of them that are told by arithmetic alone
+_SHEET_ROWS = 2**20  # a longer file comes from no spreadsheet, and has no sums
 _RAREST_CHANCE = 1e-3  # that a record rounds to the mean of the others
 
 
@@ -169,6 +170,8 @@ def _numbers_of(sheet: Sheet) -> Numbers:
         return values, known, values[known]
 
     def numbers(record: int, records: int) -> Iterator[tuple[np.ndarray, float]]:
+        if len(sheet.rows) > _SHEET_ROWS:
+            return
         texts = (at for at, text in sheet.columns.items() if looks_numeric(str(text.iloc[record])))
         for values, known, readings in map(column, chain(sheet.numeric, texts)):
             above = readings[: np.searchsorted(known, records)]

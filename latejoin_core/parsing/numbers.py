@@ -4,6 +4,7 @@ import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from numbers import Real
 
 import numpy as np
@@ -38,7 +39,7 @@ class Reading:
     empty: np.ndarray
     marks: frozenset[str]
 
-    @property
+    @cached_property
     def words(self) -> np.ndarray:
         return np.isnan(self.values["."]) & np.isnan(self.values[","]) & ~self.empty
 

@@ -36,7 +36,7 @@ class Sheet:
         """Any column, under its name."""
         if at in self.columns:
             return self.columns[at].rename(self.headers[at])
-        return pd.Series(self.numbers[:, self.numeric.index(at)], name=self.headers[at])
+        return pd.Series(self.numbers[:, self.numeric.index(at)], name=self.headers[at], copy=False)
 
     def keep(self, records: np.ndarray | slice) -> None:
         self.rows, self.numbers = self.rows[records], self.numbers[records]

@@ -41,7 +41,9 @@ class Axis:
         if not self.has_dates:
             return times.to_numpy(float)
         dates = times.to_numpy("M8[us]")
-        return np.where(np.isnat(dates), np.nan, dates.view(np.int64) + self.offset)
+        numbers = dates.view(np.int64) + float(self.offset)
+        numbers[np.isnat(dates)] = np.nan
+        return numbers
 
     def times(self, numbers: np.ndarray) -> pd.Series:
         if not self.has_dates:
@@ -105,6 +107,8 @@ def chronology(
     is_timed = ~np.isnan(times)
     untimed = np.flatnonzero(~is_timed)
     order = np.arange(len(times))
+    if not len(untimed) and (times[1:] >= times[:-1]).all():
+        return Chronology(order, times, untimed, {})
     if not is_timed.any():
         return Chronology(order, np.zeros(len(times)), untimed, {})
     notes: dict[str, str] = {}

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from latejoin_core.names import feature_key, listing, quoted
-from latejoin_core.parsing.cells import cell_text
+from latejoin_core.parsing.cells import as_text, cell_text, spread
 from latejoin_core.parsing.numbers import read_numbers
 from latejoin_core.parsing.sheet import Sheet
 from latejoin_core.parsing.times import named_for_time
@@ -27,7 +27,7 @@ _WEAK_TAG_NAME = re.compile(
 _QUALITY_NAME = re.compile(r"(.*[\W_]|opc|data)?(qualit\w+|status( ?code)?|valid\w*|(is ?)?good)|q")
 _BAD = re.compile(r"bad.*|.*(fail|timeout|not connected|no data|out of service).*|invalid|schlecht")
 _OPC_GOOD, _OPC_UNCERTAIN = 192, 64
-_ROWS = 2_000  # from the top, and as many spread over the file
+_ROWS = 50_000  # enough to show each of thousands of tags that take turns
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +45,8 @@ def long_columns(sheet: Sheet, request: TableRequest, choices: SeriesChoices) ->
     """None if the sheet has a row for each record."""
     if not request.may_be_long(sheet.headers):
         return None
-    size = len(sheet.rows)
-    rows = np.union1d(np.arange(min(size, _ROWS)), np.arange(0, size, size // _ROWS + 1))
     keys = list(map(feature_key, sheet.headers))
-    sample = {at: sheet.column(at).iloc[rows] for at in request.open_columns(sheet.headers)}
+    sample = {at: spread(sheet.column(at), _ROWS) for at in request.open_columns(sheet.headers)}
     measured = [at for at in sample if _is_measured(sample[at], keys[at])]
     tag = _tag_column(sample, keys, measured, request)
     values = [at for at in sample if VALUE_NAME.fullmatch(keys[at]) and at != tag]
@@ -59,8 +57,9 @@ def long_columns(sheet: Sheet, request: TableRequest, choices: SeriesChoices) ->
     value = max(values, key=lambda at: (~read_numbers(sample[at]).empty).sum())
     rest = [at for at, key in enumerate(keys) if key and at not in (tag, value)]
     columns = {keys[at]: sheet.column(at) for at in rest}
-    tags = pd.factorize(sheet.column(tag), use_na_sentinel=False)[0]
-    times = find_times(columns, sheet.rows, choices, tags, sheet.warnings)
+    times = find_times(
+        columns, sheet.rows, choices, lambda: pd.factorize(sheet.column(tag))[0], sheet.warnings
+    )
     if times is None:
         problem = (
             f"has a row for each tag in {quoted(sheet.headers[tag])}, but no column of times to "
@@ -114,11 +113,8 @@ def _tag_column(
     sample: dict[int, pd.Series], keys: list[str], measured: list[int], request: TableRequest
 ) -> int | None:
     """The one that holds the wanted features or, if any will do, the one that is named so."""
-    kinds = {
-        at: list(map(cell_text, pd.unique(cells)))
-        for at, cells in sample.items()
-        if at not in measured
-    }
+    distinct = {at: cells.drop_duplicates() for at, cells in sample.items() if at not in measured}
+    kinds = {at: as_text(one).to_pylist() for at, one in distinct.items() if len(one) < _ROWS / 2}
     if request.features:
         wanted = set(map(feature_key, request.features))
         held = {

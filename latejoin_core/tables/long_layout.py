@@ -74,7 +74,9 @@ def pivoted(
     times = axis.numbers(roles.times)
     by = choices.by or _machine_choice(others, readings, times, request)
     machines = (
-        machine_numbers(named_column(others, by, "--by"))[0] if by else np.zeros(len(tags), int)
+        machine_numbers(named_column(others, by, "--by"))[0]
+        if by
+        else np.zeros(len(tags), np.int32)
     )
     stretches = _stretches(sheet, readings, machines, times, axis)
     step = step_on(axis, every, sheet.warnings)
@@ -84,7 +86,7 @@ def pivoted(
     kept = {time: axis.times(result.times)}
     kept |= _other_columns(others, result, request, sheet.warnings)
     if roles.quality is not None:
-        rows = result.first_rows
+        rows = result.first_rows.copy()
         bad_rows = np.flatnonzero(is_bad & (result.record_of >= 0))
         rows[result.record_of[bad_rows]] = bad_rows  # a record is as good as its worst reading
         kept[sheet.headers[roles.quality]] = sheet.column(roles.quality).iloc[rows]
@@ -126,7 +128,7 @@ def _readings(
     column = sheet.column(roles.value)
     reading = read_numbers(column)
     is_state = np.array([key == label for key in keys])
-    if request.features is None:
+    if request.features is None and reading.words.any():
         counts = partial(np.bincount, minlength=len(names))
         is_state |= 2 * counts(tags[reading.words]) > counts(tags[~reading.empty])
     is_state &= is_wanted
@@ -136,7 +138,7 @@ def _readings(
         codes, words = pd.factorize(text_series(as_text(column.iloc[rows])))
         values = values.copy()
         values[rows] = codes
-    places = np.where(is_wanted, np.cumsum(is_wanted) - 1, -1)
+    places = np.where(is_wanted, np.cumsum(is_wanted) - 1, -1).astype(np.int16)
     kept = [name for name, is_kept in zip(names, is_wanted, strict=True) if is_kept]
     return _Readings(places[tags], values, kept, set(places[is_state].tolist()), words)
 
@@ -145,6 +147,8 @@ def _machine_choice(
     others: dict[str, pd.Series], readings: _Readings, times: np.ndarray, request: TableRequest
 ) -> str | None:
     """Two machines' readings are never merged, whether or not anybody has named their column."""
+    if not others:
+        return None
     fullest = np.bincount(readings.tags + 1)[1:].argmax()
     rows = np.flatnonzero(readings.tags == fullest)
     label = feature_key(request.label or "")
@@ -221,7 +225,6 @@ def _other_columns(
 ) -> dict[str, pd.Series]:
     """Those that describe a record, and not a tag as its unit does."""
     kept = {}
-    rows = np.flatnonzero(result.record_of >= 0)
     first_rows = result.first_rows
     for key, column in others.items():
         codes, names = pd.factorize(column)
@@ -230,7 +233,10 @@ def _other_columns(
             chosen, mixed = result.commonest(np.where(is_blank[codes], -1, codes))
             kept[str(column.name)] = pd.Series(names).reindex(chosen)
             notes += [mixed_labels_note(mixed)] if mixed else []
-        elif np.mean(codes[rows] == codes[first_rows][result.record_of[rows]]) > _MOSTLY:
+        elif (
+            np.mean(codes == codes[first_rows][result.record_of], where=result.record_of >= 0)
+            > _MOSTLY
+        ):
             kept[str(column.name)] = column.iloc[first_rows]
     return kept
 

@@ -6,6 +6,7 @@ its last one until the next is due. No record is made where no tag has a reading
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,10 @@ class Tag:
     values: np.ndarray  # NaN where the source says that there was no reading
     is_state: bool = False  # its values number some words, so they have no mean
 
+    @cached_property
+    def pace(self) -> float:
+        return usual_step(self.times)
+
     def part(self, chosen: slice | np.ndarray) -> "Tag":
         return replace(
             self, rows=self.rows[chosen], times=self.times[chosen], values=self.values[chosen]
@@ -48,7 +53,7 @@ class Merged:
     carried: list[int]  # the columns in which a reading was carried forward
     averaged: list[int]  # those in which several readings fell to one record
 
-    @property
+    @cached_property
     def first_rows(self) -> np.ndarray:
         """For each record, its first row in the source."""
         first = np.empty(len(self.times) + 1, np.intp)
@@ -110,6 +115,10 @@ def merged(
     carried, averaged = set(), set()
     for tags, clock, start in zip(stretches, clocks, np.cumsum([0, *sizes]), strict=False):
         for tag in tags:
+            if np.array_equal(tag.times, clock.ticks):
+                record_of[tag.rows] = start + np.arange(len(tag.rows))
+                values[start : start + len(tag.rows), tag.column] = tag.values
+                continue
             places = np.searchsorted(clock.edges, tag.times, "right" if every else "left")
             record_of[tag.rows] = start + places
             column = _means(tag, places, len(clock.ticks))
@@ -120,7 +129,7 @@ def merged(
             np.copyto(
                 values[start : start + len(column), tag.column], column, where=~np.isnan(column)
             )
-            if not every and usual_step(tag.times) >= _FASTER * clock.step:
+            if not every and tag.pace >= _FASTER * clock.step:
                 records = start + places[::-1]  # a record's time is that of its first reading
                 times[records] = np.minimum(times[records], tag.times[::-1])
     step = clocks[int(np.argmax(sizes))].step
@@ -143,17 +152,20 @@ def _grid(tags: list[Tag], step: float) -> _Clock:
 def _shared_clock(tags: list[Tag]) -> _Clock:
     """The stamps that most tags share. The others are added where those leave room."""
     stamps = [tag.times[np.diff(tag.times, prepend=-np.inf) > 0] for tag in tags]
-    paces = np.array(list(map(usual_step, stamps)))
+    paces = np.array([tag.pace for tag in tags])
     step = float(np.quantile(paces[paces > 0], 0.5, method="lower")) if paces.any() else 0
-    everything, counts = np.unique(np.concatenate(stamps), return_counts=True)
-    ticks = everything[2 * counts > len(tags)]
+    everything = np.sort(np.concatenate(stamps))
+    half = len(tags) // 2
+    ticks = pd.unique(everything[half:][everything[half:] == everything[: len(everything) - half]])
     if not step:
         return _Clock(everything[:1], everything[:0], step)
-    if len(ticks) < len(everything):
+    if not all(np.array_equal(own, ticks) for own in stamps):
         starts = np.array([own[0] for own in stamps])
         is_off_pace = ~_is_usual(paces, step)
         # The tag in the middle of a staggered round is near to all the others.
         for at in np.lexsort((np.abs(starts - np.median(starts)), is_off_pace)):
+            if len(stamps[at]) == len(ticks) and np.abs(stamps[at] - ticks).max() <= step / 2:
+                continue
             is_faster = 0 < paces[at] < _FASTER * step
             apart = stamps[at][_distances(stamps[at], ticks) > (step if is_faster else step / 2)]
             if is_faster:
@@ -197,7 +209,7 @@ def _carry(tag: Tag, places: np.ndarray, clock: _Clock, column: np.ndarray) -> b
 def _lifetime(tag: Tag) -> float:
     """How long a reading holds. A state that is logged when it changes holds until it does."""
     steps = np.diff(tag.times)
-    usual = usual_step(tag.times)
+    usual = tag.pace
     if is_regular(tag.times) and not (tag.is_state and np.diff(tag.values).all()):
         return float(steps[_is_usual(steps, usual)].max())
     if tag.is_state:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from latejoin_core.errors import InputError
 from latejoin_core.names import feature_key
-from latejoin_core.parsing.cells import as_text, matching
+from latejoin_core.parsing.cells import as_text, matching, spread
 from latejoin_core.parsing.sheet import Sheet
 from latejoin_core.parsing.times import named_for_time
 from latejoin_core.tables.chronology import Axis
@@ -36,17 +36,16 @@ _OPC_GOOD = 192
 # Shorter runs happen by chance.
 _SHORTEST_COUNT = 5
 _SHORTEST_RISE = 12
-_ROWS = 1_000  # from the top, and as many spread over the table
+_ROWS = 2_000
 _MOST_CODES = 2  # with more columns of long numbers, they are a converter's raw counts
 _EVEN_MIDDLE = 0.4  # of its range lies in a total's middle half, and 0.27 in a bell curve's
 
 
 def no_sensors(sheet: Sheet, columns: dict[int, np.ndarray], dates: str | None) -> dict[int, str]:
     """What each such column looks like, by its position."""
-    size = len(sheet.rows)
-    rows = np.union1d(np.arange(min(size, _ROWS)), np.arange(0, size, size // _ROWS + 1))
+    rows = spread(pd.Series(np.arange(len(sheet.rows))), _ROWS).to_numpy()
     texts = {
-        feature_key(sheet.headers[at]): sheet.column(at).iloc[rows]
+        feature_key(sheet.headers[at]): spread(sheet.column(at), _ROWS)
         for at in sheet.columns.keys() - columns.keys()
     }
     order, groups, is_timed = _series_order(texts, sheet.rows[rows], dates)
@@ -81,7 +80,7 @@ def _series_order(
         groups = finer if _SHORTEST_COUNT * len(kinds) <= len(rows) else groups
     times = None
     with suppress(InputError):  # a table needs no readable times to be learned from
-        times = find_times(texts, rows, SeriesChoices(dates=dates), groups, [])
+        times = find_times(texts, rows, SeriesChoices(dates=dates), lambda: groups, [])
     moments = np.zeros(len(rows)) if times is None else Axis.of(times).numbers(times)
     order = np.lexsort((moments, groups))
     return order, groups[order], times is not None

@@ -10,7 +10,14 @@ import pandas as pd
 
 from latejoin_core.errors import InputError
 from latejoin_core.names import feature_key, label_key, listing, quoted
-from latejoin_core.parsing.cells import EMPTY, as_text, cell_text, looks_numeric, text_series
+from latejoin_core.parsing.cells import (
+    EMPTY,
+    as_text,
+    cell_text,
+    looks_numeric,
+    spread,
+    text_series,
+)
 from latejoin_core.parsing.stamps import is_clock, is_date
 from latejoin_core.parsing.times import TIME_WORD, named_for_time, read_times
 from latejoin_core.tables.chronology import Axis, is_in_order
@@ -61,10 +68,13 @@ def find_times(
     columns: Columns,
     rows: np.ndarray,
     choices: SeriesChoices,
-    machines: np.ndarray,
+    machines: Callable[[], np.ndarray],
     notes: list[str],
 ) -> pd.Series | None:
-    """The chosen column's times, or else those of the column that is most like a clock."""
+    """The chosen column's times, or else those of the column that is most like a clock.
+
+    `machines` numbers the series that the rows belong to, if it comes to that.
+    """
     if choices.time:
         if feature_key(choices.time) in NO_TIMES:
             return None
@@ -75,8 +85,8 @@ def find_times(
     for column in _dated_columns(columns, samples):
         own_notes: list[str] = []
         times = read_times(column, rows, choices.dates, own_notes)
-        has_clock = (times.dropna().dt.hour != 0).any()
-        if has_clock or _is_called_time(column.name) or _runs_like_a_clock(times, machines):
+        has_clock = (spread(times, _SAMPLE).dropna().dt.hour != 0).any()
+        if has_clock or _runs_like_a_clock(times, machines):
             notes += own_notes
             return times
         passed_over.append(column.name)
@@ -136,7 +146,7 @@ def _sample(column: pd.Series) -> list[str]:
     """Some of its distinct cells, and none if it cannot hold times."""
     if column.dtype.kind == "b":
         return []
-    cells = pd.unique(column.iloc[:: len(column) // _SAMPLE + 1])
+    cells = pd.unique(spread(column, _SAMPLE))
     return [text for cell in cells if (text := cell_text(cell).strip()).lower() not in EMPTY]
 
 
@@ -205,12 +215,12 @@ def _counting_columns(
     return sorted(found, key=lambda one: (one.dtype.kind != "M", not _is_called_time(one.name)))
 
 
-def _runs_like_a_clock(times: pd.Series, machines: np.ndarray) -> bool:
+def _runs_like_a_clock(times: pd.Series, machines: Callable[[], np.ndarray]) -> bool:
     """Unlike a duration or a serial number, a time follows the rows or comes in even steps."""
     if times.dtype.kind == "M" and _is_called_time(times.name):
         return True
     numbers = Axis.of(times).numbers(times)
-    by_machine = numbers[np.argsort(machines, stable=True)]
+    by_machine = numbers[np.argsort(machines(), stable=True)]
     steps = np.diff(by_machine[~np.isnan(by_machine)])
     if np.count_nonzero(steps) < _FEWEST_STEPS:
         is_sure = _is_called_time(times.name) or times.dtype.kind == "M"

@@ -70,7 +70,9 @@ class Timeline:
             codes, paths = _paths(columns["file"])
             times = times_from_paths(paths, choices.dates, notes).take(codes)
             line = _by_time(table, times, machines, names, notes, columns["file"])
-        elif (times := find_times(columns, table.rows, choices, machines, notes)) is not None:
+        elif (
+            times := find_times(columns, table.rows, choices, lambda: machines, notes)
+        ) is not None:
             line = _by_time(table, times, machines, names, notes, None)
         elif is_recorded and not choices.time:
             line = _by_path(table, columns, machines, names, choices, notes)

@@ -64,7 +64,7 @@ def _has_sparse_column(table: Table) -> bool:
 def _with_timeline(table: Table) -> tuple[Table, Timeline | None]:
     """Two machines' readings are never merged, whether or not anybody has named their column."""
     columns = other_columns(table)
-    times = find_times(columns, table.rows, table.series, np.zeros(len(table), int), [])
+    times = find_times(columns, table.rows, table.series, lambda: np.zeros(len(table)), [])
     if times is None:
         return table, None
     if not table.series.by:
