@@ -39,7 +39,7 @@ class Pivot:
 
 
 @dataclass(frozen=True, eq=False)
-class _Readings:
+class _Values:
     """For each row of the source."""
 
     tags: np.ndarray  # its place in `names`, or −1 if it is not wanted
@@ -110,7 +110,7 @@ def _readings(
     request: TableRequest,
     tags: np.ndarray,
     names: list[str],
-) -> _Readings:
+) -> _Values:
     """A tag that nobody wants sets no clock and causes no error."""
     keys = list(map(feature_key, names))
     label = feature_key(request.label or "")
@@ -140,11 +140,11 @@ def _readings(
         values[rows] = codes
     places = np.where(is_wanted, np.cumsum(is_wanted) - 1, -1).astype(np.int16)
     kept = [name for name, is_kept in zip(names, is_wanted, strict=True) if is_kept]
-    return _Readings(places[tags], values, kept, set(places[is_state].tolist()), words)
+    return _Values(places[tags], values, kept, set(places[is_state].tolist()), words)
 
 
 def _machine_choice(
-    others: dict[str, pd.Series], readings: _Readings, times: np.ndarray, request: TableRequest
+    others: dict[str, pd.Series], readings: _Values, times: np.ndarray, request: TableRequest
 ) -> str | None:
     """Two machines' readings are never merged, whether or not anybody has named their column."""
     if not others:
@@ -157,7 +157,7 @@ def _machine_choice(
 
 
 def _stretches(
-    sheet: Sheet, readings: _Readings, machines: np.ndarray, times: np.ndarray, axis: Axis
+    sheet: Sheet, readings: _Values, machines: np.ndarray, times: np.ndarray, axis: Axis
 ) -> list[list[Tag]]:
     """Each tag of each machine is a series, whose rows are put in order as any other's are."""
     series = np.where(readings.tags < 0, -1, machines * len(readings.names) + readings.tags)
@@ -242,7 +242,7 @@ def _other_columns(
 
 
 def _wide_sheet(
-    sheet: Sheet, kept: dict[str, pd.Series], readings: _Readings, result: Merged
+    sheet: Sheet, kept: dict[str, pd.Series], readings: _Values, result: Merged
 ) -> Sheet:
     taken = set(map(feature_key, readings.names))
     headers = [f"{name} (column)" if feature_key(name) in taken else name for name in kept]

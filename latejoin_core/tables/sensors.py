@@ -24,7 +24,9 @@ _IDENTIFIER = re.compile(
     r"|.*[a-z]I[dD]|(.*[\W_])?[Nn]o"  # NO is a gas
 )
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
-_TOTAL = re.compile(r"total|sum|cum|count|zähler|[kmg]?wh\b|energ|hours|stunden|cycles|odo|runtime")
+_TOTAL = re.compile(
+    r"total|sum|cum|count|zähler|[kmg]?wh\b|energ|hours|stunden|cycles|odo|seconds|minutes|runtime"
+)
 _MEASUREMENT = re.compile(
     r"temp|press|druck|vib|acc|force|kraft|current|strom|volt|speed|rpm|torque|level|wear|rms|flow"
     r"|power|load|humid|strain|weight|mass|length|area"
@@ -37,7 +39,8 @@ _OPC_GOOD = 192
 _SHORTEST_COUNT = 5
 _SHORTEST_RISE = 12
 _ROWS = 2_000
-_MOST_CODES = 2  # with more columns of long numbers, they are a converter's raw counts
+_MOST_UNNAMED = 3  # more that rise are a sweep, and more of long numbers a converter's counts
+_CLOSE_CORRELATION = 0.95
 _EVEN_MIDDLE = 0.4  # of its range lies in a total's middle half, and 0.27 in a bell curve's
 
 
@@ -49,24 +52,34 @@ def no_sensors(sheet: Sheet, columns: dict[int, np.ndarray], dates: str | None) 
         for at in sheet.columns.keys() - columns.keys()
     }
     order, groups, is_timed = _series_order(texts, sheet.rows[rows], dates)
-    found, codes = {}, []
+    found = {}
+    codes, rising = [], []  # by their content alone
     for at, column in columns.items():
         name, sample = sheet.headers[at], column[rows]
         known = sample[np.isfinite(sample)]
         is_whole = len(known) >= _SHORTEST_COUNT and not (known % 1).any()
+        moves_one_way = _moves_one_way(sample[order], groups)
         if _is_date(name, known, is_whole):
             found[at] = "a date"
         elif is_whole and _is_index(name, column):
             found[at] = "a running index"
-        elif _is_total(name, sample[order], groups, is_timed):
+        elif moves_one_way and _TOTAL.search(name.lower()):
             found[at] = "a running total"
         elif is_whole and (_IDENTIFIER.fullmatch(name) or _is_padded(sheet, at)):
             found[at] = "an identifier"
         elif is_whole and "qualit" in name.lower() and np.median(known) == _OPC_GOOD:
             found[at] = "a historian's quality"
-        elif is_whole and _is_code(name, known):
+        elif _MEASUREMENT.search(name.lower()):
+            continue
+        elif moves_one_way and known.min() >= 0 and (is_timed or _is_evenly_spread(column)):
+            rising.append(at)
+        elif is_whole and _is_code(known):
             codes.append(at)
-    return found | dict.fromkeys(codes if len(codes) <= _MOST_CODES else (), "an identifier")
+    if 0 < len(rising) <= _MOST_UNNAMED:
+        sensors = [column[rows] for at, column in columns.items() if at not in (*found, *rising)]
+        totals = (at for at in rising if not _follows_one_of(columns[at][rows], sensors))
+        found |= dict.fromkeys(totals, "a running total")
+    return found | dict.fromkeys(codes if len(codes) <= _MOST_UNNAMED else (), "an identifier")
 
 
 def _series_order(
@@ -101,23 +114,29 @@ def _is_index(name: str, column: np.ndarray) -> bool:
     return len(np.unique(known)) == len(known) and (is_in_order or len(known) >= _SHORTEST_RISE)
 
 
-def _is_total(name: str, values: np.ndarray, groups: np.ndarray, is_timed: bool) -> bool:
-    """It moves one way but for a rare reset. So does a measurement that the rows are sorted by."""
+def _moves_one_way(values: np.ndarray, groups: np.ndarray) -> bool:
+    """Within each group, but for a rare reset. A flag that is raised once in each does not."""
     is_known = np.isfinite(values)
     values, groups = values[is_known], groups[is_known]
     steps = np.diff(values)[np.diff(groups) == 0]
     resets, moves = sorted((np.count_nonzero(steps < 0), np.count_nonzero(steps > 0)))
-    if moves < _SHORTEST_RISE * (resets + 1) or resets > 2 * len(np.unique(groups)):
+    if moves < _SHORTEST_RISE * (resets + 1):
         return False
-    if len(np.unique(values)) <= _SHORTEST_RISE:  # a flag that is raised once in each group
-        return False
-    if _TOTAL.search(key := feature_key(name)):
-        return True
-    if _MEASUREMENT.search(key):
-        return False
-    distinct = np.unique(values[groups == np.bincount(groups).argmax()])
+    return bool(resets <= 2 * len(np.unique(groups))) and len(np.unique(values)) > _SHORTEST_RISE
+
+
+def _is_evenly_spread(column: np.ndarray) -> bool:
+    """A measurement moves one way too if the rows are sorted by it, but it has a bell's shape."""
+    distinct = np.unique(column[np.isfinite(column)])
     lower, upper = np.percentile(distinct, [25, 75])
-    return is_timed or bool(upper - lower >= _EVEN_MIDDLE * np.ptp(distinct))
+    return bool(upper - lower >= _EVEN_MIDDLE * np.ptp(distinct))
+
+
+def _follows_one_of(column: np.ndarray, sensors: list[np.ndarray]) -> bool:
+    """As a measurement does in a test that sweeps the load."""
+    with np.errstate(all="ignore"):
+        correlations = pd.DataFrame(dict(enumerate(sensors))).corrwith(pd.Series(column))
+    return bool((correlations.abs() > _CLOSE_CORRELATION).any())
 
 
 def _is_padded(sheet: Sheet, at: int) -> bool:
@@ -126,8 +145,8 @@ def _is_padded(sheet: Sheet, at: int) -> bool:
     return bool(matching(as_text(sheet.columns[at].iloc[:100]), r"0\d{2,}").any())
 
 
-def _is_code(name: str, known: np.ndarray) -> bool:
+def _is_code(known: np.ndarray) -> bool:
     """Few instruments give seven significant digits and no decimals, and never the same twice."""
     is_long = known.min() >= 1e6 and len(str(int(known.min()))) == len(str(int(known.max())))
     is_unique = is_long and (len(np.unique(known)) == len(known) or known.min() >= 1e15)
-    return bool(is_unique and (known % 10).any() and not _MEASUREMENT.search(name.lower()))
+    return bool(is_unique and (known % 10).any())

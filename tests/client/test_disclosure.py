@@ -239,7 +239,7 @@ def test_a_nearly_empty_column_does_not_give_its_cell_away(frames, deployed, mod
 
 def test_the_cause_of_a_failure_stays_at_the_site(frames, deployed, model, caplog):
     frame = frames["north"].astype({"f1": object})
-    frame.loc[4, "f1"] = "confidential"
+    frame.loc[4, "f1"] = "1 confidential"
     frame.to_csv(deployed["data"], index=False)
     reply = ask(Request(Exchange("scaling", 1, "scaling"), model), deployed)
     assert reply.error.reason == "it could not answer, and its operator's log says why"
