@@ -5,10 +5,10 @@ from functools import reduce
 
 import numpy as np
 
-from client.folds import folds, moments_without, unit_moments
+from client.folds import folds, moments_without, own_moments
 from client.readings import confusions
 from client.site import EstablishedSite
-from client.trials import own_moments
+from client.units import drawn_records, unit_moments
 from latejoin_core.models.leave_one_out import held_out_novelty
 from latejoin_core.models.moments import class_means
 from latejoin_core.models.network import chunks
@@ -64,10 +64,12 @@ def _in_units(
     space, labels = request.unit_space, site.records(request.schema).labels
     if not space:
         return {}
+    drawn = drawn_records(site, request, space.units)
     if out is None or site.name not in space.sites:
-        return space.log_distances(inputs, labels[rows], site.name in space.sites)
+        counted = ~drawn[rows] & (site.name in space.sites)
+        return space.log_distances(inputs, labels[rows], counted)
     chosen = None if len(out) == len(labels) else np.isin(np.arange(len(labels)), out)
-    own = unit_moments(site, request.schema, space.units, chosen)
+    own = unit_moments(site, request.schema, space.units, drawn, chosen)
     return space.log_distances_without(own, inputs)
 
 

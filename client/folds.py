@@ -11,17 +11,11 @@ import numpy as np
 
 from client.site import EstablishedSite, SiteRecords
 from latejoin_core.models.centres import Gaussians
-from latejoin_core.models.moments import Moments, ThinMoments, class_moments
-from latejoin_core.models.random_units import RandomUnits
-from latejoin_core.randomness import stream
+from latejoin_core.models.moments import Moments, class_moments
 from latejoin_core.schema import Schema
 
 FOLDS = 5  # each costs a factorization of every covariance
 ALONE = -1  # the fold of records that are left out one at a time
-# A site's moments in the units are thin if it has no more records than this share of the units,
-THIN_WIDTH = 1 / 2
-# and than this share of all records: taking thin moments out leaves the ridge as it was.
-THIN_SHARE = 1 / 8
 
 
 def folds(
@@ -75,21 +69,7 @@ def moments_without(
     return replace(rest, scatter=scatter)
 
 
-def unit_moments(
-    site: EstablishedSite, schema: Schema, units: RandomUnits, chosen: np.ndarray | None = None
-) -> Moments | ThinMoments:
-    """The same in whichever round they are computed. `chosen` keeps only some records' share."""
-    records, rows = site.records(schema), slice(None) if chosen is None else chosen
-    if len(records.labels) <= min(THIN_WIDTH * units.width, THIN_SHARE * schema.counts.sum()):
-        points = units.encode(records.inputs(rows))
-        return ThinMoments.of(points, records.labels[rows], len(schema.classes))
-    if len(records.labels) > units.most_records:  # fewer are not worth the memory
-        return site.memoized(_full_moments, schema, units, chosen)
-    return _full_moments(site, schema, units, chosen)
-
-
-def _full_moments(
-    site: EstablishedSite, schema: Schema, units: RandomUnits, chosen: np.ndarray | None
-) -> Moments:
-    records, random = site.records(schema), stream(schema.settings.seed, site.name, "units")
-    return units.moments(records.inputs(), records.labels, len(schema.classes), random, chosen)
+def own_moments(site: EstablishedSite, schema: Schema) -> Moments:
+    """In the scaled inputs, as the site sent them."""
+    records = site.records(schema)
+    return class_moments(records.inputs(), records.labels, len(schema.classes))

@@ -7,11 +7,9 @@ from dataclasses import replace
 from functools import lru_cache
 from logging import WARNING
 from pathlib import Path
-from typing import Annotated
 
 from flwr.app import Context
 from flwr.common import log
-from pydantic import BeforeValidator, Field
 
 from client.site import EstablishedSite, Policy
 from client.vault import Vault
@@ -25,20 +23,17 @@ from latejoin_core.evaluation.datasets import (
 )
 from latejoin_core.evaluation.partitions import partition, repartitioned
 from latejoin_core.limits import MAX_SITES
-from latejoin_core.schema import VARIATION
-from latejoin_core.session.federation import allowed_releases, check_withheld, name_sites, withholds
-from latejoin_core.session.messages import RELEASES, Release
+from latejoin_core.session.federation import name_sites
 from latejoin_core.session.run_config import Run, read_run_config
 from latejoin_core.session.schedule import outages
 from latejoin_core.session.site_table import mended, relabelled, rules_by_site
-from latejoin_core.settings import Declared, Settings, Words, as_list
+from latejoin_core.session.terms import Terms, check_terms, simulated_terms
+from latejoin_core.settings import Settings, Words
 from latejoin_core.tables import Table, read_table, table_options, table_stem
 from latejoin_core.tables.choices import CHOICES
 
-Releases = Annotated[tuple[Release, ...], BeforeValidator(as_list)]
 
-
-class NodeConfig(Declared):
+class NodeConfig(Terms):
     """What a deployed site's operator decides. The run config has no say in any of it."""
 
     data: str
@@ -56,30 +51,10 @@ class NodeConfig(Declared):
     every: str = ""
     use: str = ""
     relabel: Words = ()  # OLD=NEW
-    release: Releases = ()
-    min_class_records: int = Field(3, ge=1)
-    secure_release: Releases = ()
-    secure: bool = False
-    min_sites: int = Field(3, ge=2)
-    min_class_sites: int = Field(1, ge=1)
-    withhold_variation: bool = False
     ledger: str = ""
     closed: str = ""
     secrets: str = ""  # the two files of its vault; unset: in the user's cache folder
     sums: str = ""
-
-    @property
-    def policy(self) -> Policy:
-        """A kind that is named both ways goes into secure sums alone."""
-        return Policy(
-            tuple(kind for kind in RELEASES if kind in {*self.release} - {*self.secure_release}),
-            self.min_class_records,
-            tuple(kind for kind in RELEASES if kind in self.secure_release),
-            self.secure or self.min_class_sites > 1,  # a plain session would show the class
-            self.min_sites,
-            self.min_class_sites,
-            self.withhold_variation,
-        )
 
 
 def is_deployed(context: Context) -> bool:
@@ -108,15 +83,8 @@ def _log_once(warnings: tuple[str, ...]) -> None:
 def simulated_site(
     name: str, table: Table, sites: Collection[str], settings: Settings, ledgers: Path | None
 ) -> EstablishedSite:
-    """Of a mended table. One user supplies them all, so the settings stand in for an operator."""
-    check_withheld(settings, sites)
-    policy = Policy(
-        allowed_releases(settings, name),
-        settings.min_class_records,
-        min_sites=settings.min_sites,
-        min_class_sites=settings.min_class_sites,
-        withholds_variation=withholds(settings, name, VARIATION),
-    )
+    """Of a mended table."""
+    policy = Policy.of(simulated_terms(settings, name))
     ledger = ledgers / f"{name}.ledger.jsonl" if ledgers else None
     away = frozenset(outages(settings, sites)[name])
     return EstablishedSite(name, table, policy, ledger, away=away)
@@ -143,7 +111,7 @@ def _read_site(node: NodeConfig, version: tuple[int, int]) -> EstablishedSite:
     return EstablishedSite(
         node.name or table_stem(node.data),
         mended(relabelled(table, node.relabel), node.min_class_records),
-        node.policy,
+        Policy.of(node),
         ledger=Path(node.ledger) if node.ledger else None,
         closed=Path(node.closed) if node.closed else None,
         vault=_vault(f"{node.name} {node.data}", node.secrets, node.sums),
@@ -174,7 +142,8 @@ def _partition(
     name = list(sources)[place]
     table = read_table(sources[name], label=run.label, ignore=run.ignore)
     table = relabelled(table, rules_by_site(run.relabel, sources)[name])
-    table = mended(table, settings.min_class_records)
+    check_terms(settings, sources)
+    table = mended(table, simulated_terms(settings, name).min_class_records)
     site = simulated_site(
         name, table, sources, settings, Path(run.ledgers) if run.ledgers else None
     )

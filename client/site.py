@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 import pandas as pd
 
+from client.cells import blurred, readings_of, with_stand_ins
 from client.vault import Vault
 from latejoin_core.errors import InputError
 from latejoin_core.models.disclosure import has_distinct
@@ -20,8 +21,10 @@ from latejoin_core.names import label_key
 from latejoin_core.packing import take_apart
 from latejoin_core.randomness import stream
 from latejoin_core.schema import Schema
+from latejoin_core.session.enough_records import scaling_would_tell
 from latejoin_core.session.messages import RELEASES, Introduction, Release, Request
 from latejoin_core.session.schedule import Exchange
+from latejoin_core.session.terms import Terms
 from latejoin_core.settings import Settings
 from latejoin_core.tables import Table
 
@@ -47,6 +50,20 @@ class Policy:
     min_sites: int = 3  # in a secure sum
     min_class_sites: int = 1  # of those, that hold each of the site's classes
     withholds_variation: bool = False
+
+    @classmethod
+    def of(cls, terms: Terms) -> "Policy":
+        """A kind that is named both ways goes into secure sums alone."""
+        open_kinds = {*terms.release} - {*terms.secure_release}
+        return cls(
+            tuple(kind for kind in RELEASES if kind in open_kinds),
+            terms.min_class_records,
+            tuple(kind for kind in RELEASES if kind in terms.secure_release),
+            terms.secure or terms.min_class_sites > 1,  # a plain session would show the class
+            terms.min_sites,
+            terms.min_class_sites,
+            terms.withhold_variation,
+        )
 
 
 @dataclass(frozen=True)
@@ -110,28 +127,41 @@ class EstablishedSite:
         return self.table.recordings
 
     @cached_property
-    def introduction(self) -> Introduction:
+    def _describable(self) -> dict[str, np.ndarray]:
+        """The rows of each class that the policy lets the site describe."""
         values, least = self.table.values, self.policy.min_class_records
-        counts = {
-            name: len(rows)
-            for name, rows in self._rows.items()
-            if has_distinct(values, rows, least)
+        return {
+            name: rows for name, rows in self._rows.items() if has_distinct(values, rows, least)
         }
+
+    @cached_property
+    def _readings(self) -> np.ndarray:
+        return readings_of(self.table, self._describable.values(), self.policy.min_class_records)
+
+    @cached_property
+    def introduction(self) -> Introduction:
+        counts = {name: len(rows) for name, rows in self._describable.items()}
         digest = hashlib.sha256(repr((self.table.features, counts)).encode())
-        filled = {}  # by class: the cells in each column
-        for name in counts:
-            own = np.ascontiguousarray(values[self._rows[name]])
-            filled[name] = len(own) - np.isnan(own).sum(axis=0)
+        empty = np.isnan(self._readings)
+        gaps = {}
+        for name, rows in self._describable.items():
+            own = np.ascontiguousarray(self.table.values[rows])
             own[np.isnan(own)] = np.inf  # NaN has many spellings
             digest.update(own.data)
-        scarce = tuple(name for name in self._rows if name not in counts)
+            if columns := tuple(compress(self.table.features, empty[rows].all(axis=0))):
+                gaps[name] = columns
         policy = self.policy
-        terms = policy.releases, policy.min_sites, policy.min_class_sites, policy.secure_only
-        sparse, columns = sum(filled.values()) < least, self.table.features
-        empty = {name: tuple(compress(columns, sparse | (n == 0))) for name, n in filled.items()}
-        gaps = {name: names for name, names in empty.items() if names}
         return Introduction(
-            self.name, digest.hexdigest(), counts, scarce, *terms, policy.withholds_variation, gaps
+            self.name,
+            digest.hexdigest(),
+            counts,
+            tuple(name for name in self._rows if name not in counts),
+            policy.releases,
+            policy.min_sites,
+            policy.min_class_sites,
+            policy.secure_only,
+            policy.withholds_variation,
+            gaps,
         )
 
     @cached_property
@@ -170,21 +200,39 @@ class EstablishedSite:
             held[rows[chosen]] = has_distinct(records.values, rows[~chosen], least)
         return held
 
-    def describable(self, schema: Schema) -> np.ndarray:
-        """The raw records of every class that the policy lets the site describe."""
-        values = self._values(schema)
-        rows = np.sort(np.concatenate([self._rows[name] for name in self.introduction.records]))
-        return values if len(rows) == len(values) else values[rows]
+    def values_to_scale(self, schema: Schema) -> np.ndarray:
+        """Of every class that the site may describe, whichever classes the request lists.
 
-    def _values(self, schema: Schema) -> np.ndarray:
-        """A column with too few filled cells counts as empty, for its mean is nearly a cell."""
-        own, table = self.introduction, self.table
-        if not own.records:
+        Otherwise a request that lists one class would get its mean, which only `moments` releases.
+        A secure sum takes the model's classes alone: one that is held back would show by
+        subtraction.
+        """
+        modelled = self._labels(schema) >= 0
+        described = np.zeros(len(self.table), dtype=bool)
+        described[np.concatenate(list(self._describable.values()))] = True
+        values = self._readings
+        counts = np.array(list(self.introduction.records.values()))
+        if schema.method.squash and scaling_would_tell(counts, values.shape[1]):
+            values = values.copy()
+            values[described] = blurred(values[described])
+        return self._selected(values, modelled if schema.settings.secure else described, schema)
+
+    def _labels(self, schema: Schema) -> np.ndarray:
+        """(records,) places in the model's classes, and −1 for a record that takes no part."""
+        if not self._describable:
             raise InputError(f"{self.name} has too few distinct records of every class.")
-        if sparse := set(table.features).intersection(*(own.gaps.get(n, ()) for n in own.records)):
-            emptied = np.where(np.isin(table.features, [*sparse]), np.nan, table.values)
-            table = replace(table, values=emptied)
-        return table.with_features(schema.features).values
+        places = {label_key(name): place for place, name in enumerate(schema.classes)}
+        labels = np.full(len(self.table), -1)
+        for name, rows in self._describable.items():
+            labels[rows] = places.get(label_key(name), -1)
+        return labels
+
+    def _selected(self, values: np.ndarray, rows: np.ndarray, schema: Schema) -> np.ndarray:
+        """The rows that a mask marks, in the model's features."""
+        if not rows.any():
+            raise InputError(f"{self.name} may describe none of the model's classes.")
+        values = replace(self.table, values=values).with_features(schema.features).values
+        return values if rows.all() else values[rows]
 
     def records(self, schema: Schema) -> SiteRecords:
         """Records of a scarce class take part in nothing.
@@ -194,14 +242,11 @@ class EstablishedSite:
         return self.memoized(EstablishedSite._records, schema)
 
     def _records(self, schema: Schema) -> SiteRecords:
-        places = {label_key(name): place for place, name in enumerate(schema.classes)}
-        labels = np.full(len(self.table), -1)
-        for name in self.introduction.records:
-            labels[self._rows[name]] = places.get(label_key(name), -1)
+        labels = self._labels(schema)
         used = labels >= 0
-        if not used.any():
-            raise InputError(f"{self.name} may describe none of the model's classes.")
-        values = self._values(schema) if used.all() else self._values(schema)[used]
-        own_scaling = schema.settings.scaling == "site"
-        scaler = schema.scaler.refitted(values) if own_scaling else schema.scaler
+        completed = with_stand_ins(self.table, self._readings, self._describable.values())
+        values = self._selected(completed, used, schema)
+        scaler = schema.scaler
+        if schema.settings.scaling == "site":
+            scaler = scaler.refitted(self.values_to_scale(schema))
         return SiteRecords(values, labels[used], scaler, self._recordings[used])

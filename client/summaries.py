@@ -5,14 +5,17 @@ from dataclasses import replace
 from client.site import EstablishedSite
 from latejoin_core.models.moments import class_means, class_moments
 from latejoin_core.models.network import represent
+from latejoin_core.models.random_units import WIDTHS
 from latejoin_core.models.ranks import histograms
 from latejoin_core.models.summaries import fisher_information, prototypes
+from latejoin_core.session.enough_records import releases_of, sends_in_units
 from latejoin_core.session.messages import SummariesReply, SummariesRequest
 
 
 def answer(site: EstablishedSite, request: SummariesRequest) -> SummariesReply:
     records, network = site.records(request.schema), request.network
-    inputs, allowed = records.inputs(), site.policy.releases
+    inputs = records.inputs()
+    allowed = releases_of(site.introduction, request.schema)
     classes = len(request.schema.classes)
     means = fisher = None
     if network and "prototypes" in allowed:
@@ -25,5 +28,8 @@ def answer(site: EstablishedSite, request: SummariesRequest) -> SummariesReply:
     if network and "fisher" in allowed:
         fisher = fisher_information(network, inputs, records.labels)
     moments = class_moments(inputs, records.labels, classes) if "moments" in allowed else None
-    counts = histograms(request.schema.scaler, inputs) if moments and request.histograms else None
+    counts = None
+    large = sends_in_units(site.introduction, request.schema, request.schema.counts, WIDTHS[0])
+    if request.histograms and large:
+        counts = histograms(request.schema.scaler, inputs)
     return SummariesReply(site.introduction, means, fisher, moments, counts)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from client.folds import folds, unit_moments
+from client.folds import folds, own_moments
 from client.site import EstablishedSite, SiteRecords
+from client.units import drawn_records, unit_moments
 from latejoin_core.models.centres import Gaussians
-from latejoin_core.models.moments import Moments, class_moments
 from latejoin_core.models.tuning import shrinkage_losses, tried_rows
-from latejoin_core.schema import Schema
+from latejoin_core.session.enough_records import sends_in_units
 from latejoin_core.session.messages import TrialsReply, TrialsRequest
 
 
@@ -25,8 +25,9 @@ def answer(site: EstablishedSite, request: TrialsRequest) -> TrialsReply:
         parts = folds(site, request.schema, centres, rows)
         losses = np.sum([_losses(site, records, *part) for part in parts], axis=0)
     moments = None
-    if request.units and "moments" in site.policy.releases:
-        moments = unit_moments(site, request.schema, request.units)
+    units, pooled = request.units, centres.spaces[0].moments.counts
+    if units and sends_in_units(site.introduction, request.schema, pooled, units.width):
+        moments = unit_moments(site, request.schema, units, drawn_records(site, request, units))
     summed = losses * len(records.labels) / len(rows)
     return TrialsReply(site.introduction, summed, moments)
 
@@ -37,9 +38,3 @@ def _losses(
     pooled = centres.spaces[0].moments
     counted = site.name in centres.sites
     return shrinkage_losses(pooled, records.inputs(rows), records.labels[rows], counted)
-
-
-def own_moments(site: EstablishedSite, schema: Schema) -> Moments:
-    """In the scaled inputs, as the site sent them."""
-    records = site.records(schema)
-    return class_moments(records.inputs(), records.labels, len(schema.classes))

@@ -65,6 +65,11 @@ class Schema:
         """Whether the moments leave out the directions in which sites differ."""
         return VARIATION in self.settings.withhold
 
+    @property
+    def plans_on_moments(self) -> bool:
+        """Whether the model is to be built from the moments."""
+        return self.method.uses_moments and "moments" not in self.settings.withhold
+
     def with_settings(self, **settings: object) -> Self:
         if all(value is None for value in settings.values()):
             return self  # with all that it has worked out

@@ -183,6 +183,10 @@ class Settings(Declared):
     withhold: Words = _setting(
         "disclosure", (), "Releases kept back, as [SITE:]prototypes, fisher, moments or variation"
     )
+    release: Words = _setting("disclosure", (), "Releases sent only on request, as [SITE:]fisher")
+    policy: Words = _setting(
+        "disclosure", (), "A site's own terms, as [SITE:]FLAG[=VALUE] with a flag of `site run`"
+    )
 
     quorum: int | None = _setting(
         "attendance", None, "Sites needed in every round. Unset: a majority, at least two", ge=1

@@ -84,7 +84,9 @@ def check_same_data(path: Path, checkpoint: Checkpoint, sites: dict[str, Introdu
     before = checkpoint.log.sites
     if strangers := sorted(sites.keys() - before.keys() - checkpoint.log.absent.keys()):
         raise _refusal(path, f"{listing(strangers)} took no part in it")
-    if changed := [name for name, site in sites.items() if before.get(name, site) != site]:
+    if changed := [
+        name for name, site in sites.items() if not site.continues(before.get(name, site))
+    ]:
         raise _refusal(path, f"the records or policy of {listing(changed)} have changed")
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from latejoin_core.errors import InputError
 from latejoin_core.names import listing
+from latejoin_core.session.enough_records import releases_of
 from latejoin_core.session.messages import Introduction
 from latejoin_core.session.schedule import schedule
 from latejoin_core.session.secure import UNSUMMED
@@ -67,7 +68,7 @@ def exposures(step: SummingStep[Any], summed: Mapping[str, Senders]) -> Iterator
                 )
             if subject(step.exchange, release) == CLASS_MEANS:
                 yield from _seen_by_subtraction(senders, step)
-        elif any(release in site.releases for site in sites):
+        elif any(release in releases_of(site, step.state) for site in sites):
             yield (
                 f"The release {release!r} is not summed in {step.exchange}: too few sites send it, "
                 "or its difference from another sum could show one site's own figures."

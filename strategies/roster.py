@@ -167,7 +167,7 @@ class Roster:
         check(site.name not in answered, f"another node has answered as {site.name!r}")
         check(self.names.get(node, site.name) == site.name, "it came under another name")
         self.names[node] = site.name
-        unchanged = self.log.sites.get(site.name, site) == site
+        unchanged = site.continues(self.log.sites.get(site.name, site))
         check(unchanged, "its records, counts or policy changed during the session")
 
     def take_attendance(

@@ -14,6 +14,7 @@ from latejoin_core.names import feature_key, healthy_class, label_key, listing, 
 from latejoin_core.packing import check
 from latejoin_core.preparation import Preparation
 from latejoin_core.recordings.recipe import with_common_spectra
+from latejoin_core.session.enough_records import releases_of
 from latejoin_core.session.messages import Introduction, SchemaReply, class_counts
 from latejoin_core.session.senders import Senders, moment_senders
 from strategies.catalogue import idle_settings
@@ -59,7 +60,23 @@ class SchemaStep(Step[SchemaReply]):
         self.state = replace(agreed, preparation=self._commonest_preparation(replies))
         if named := self.state.settings.healthy:
             self.state = self.state.with_healthy(healthy_class(named, classes))
-        return self._with_feasible_plan(replies)
+        self._report_small_sites("moments", sites)
+        self.state = self._with_feasible_plan(replies)
+        if not self.state.plans_on_moments:
+            self._report_small_sites("prototypes", sites)
+        return self.state
+
+    def _report_small_sites(self, release: str, sites: list[Introduction]) -> None:
+        if release in self.state.settings.withhold:
+            return
+        allowing = (site for site in sites if release in site.releases)
+        if small := [
+            site.name for site in allowing if release not in releases_of(site, self.state)
+        ]:
+            self.roster.warn(
+                f"The release {release!r} stays at {listing(small)}: from so few records, it could "
+                "be solved for them."
+            )
 
     def _agreed(self, features: Names, classes: Names, sites: list[Introduction]) -> SessionState:
         counts = class_counts(sites, classes).sum(axis=0)
@@ -95,7 +112,7 @@ class SchemaStep(Step[SchemaReply]):
         """If all these sites stay."""
         sites = [reply.site for reply in replies]
         if not self.state.settings.secure:
-            return [site.name for site in sites if "moments" in site.releases]
+            return [site.name for site in sites if "moments" in releases_of(site, self.state)]
         senders = moment_senders(sites, self.state)
         return senders.names if senders else ()
 

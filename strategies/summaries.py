@@ -1,5 +1,8 @@
 """`summaries`: collect what each site's policy lets it leave behind."""
 
+from collections.abc import Iterable
+from functools import cached_property
+
 import numpy as np
 
 from latejoin_core.errors import FederationError
@@ -8,7 +11,7 @@ from latejoin_core.models.gaussian import Gaussian
 from latejoin_core.models.moment_sums import moments_from_sums
 from latejoin_core.models.moments import Moments, ThinMoments
 from latejoin_core.models.network import Network
-from latejoin_core.models.random_units import RandomUnits, offered_width
+from latejoin_core.models.random_units import RandomUnits
 from latejoin_core.models.ranks import BINS, Ranks
 from latejoin_core.models.site_variation import SiteVariation
 from latejoin_core.models.summaries import Fisher, Prototypes
@@ -16,7 +19,13 @@ from latejoin_core.models.symmetric import from_triangle, is_scatter
 from latejoin_core.names import listing
 from latejoin_core.packing import check, check_shape
 from latejoin_core.randomness import stream
-from latejoin_core.session.messages import SummariesReply, SummariesRequest, class_counts
+from latejoin_core.session.enough_records import width_of_units
+from latejoin_core.session.messages import (
+    Introduction,
+    SummariesReply,
+    SummariesRequest,
+    class_counts,
+)
 from strategies.roster import Roster
 from strategies.state import SessionState
 from strategies.summing import SummingStep, Totals
@@ -26,14 +35,19 @@ class SummariesStep(SummingStep[SummariesReply]):
     reply_type = SummariesReply
 
     def request(self) -> SummariesRequest:
-        network = self.state.parts.get(Network)
-        return SummariesRequest(self.exchange, self.state.schema, network, bool(self._width))
+        return self._request
 
-    @property
-    def _width(self) -> int:
+    @cached_property
+    def _request(self) -> SummariesRequest:
+        """It is needed for each reply, and looks at every site."""
+        network = self.state.parts.get(Network)
+        width = self._width(self.roster.log.sites.values())
+        return SummariesRequest(self.exchange, self.state.schema, network, bool(width))
+
+    def _width(self, sites: Iterable[Introduction]) -> int:
         """Of the random units to offer next. Their histograms would show how sites differ."""
-        offered = self.state.method.uses_moments and not self.state.coarse
-        return offered_width(self.state.counts) if offered else 0
+        offered = self.state.plans_on_moments and not self.state.coarse
+        return width_of_units([*sites], self.state) if offered else 0
 
     def check(self, reply: SummariesReply) -> None:
         counts, parts = reply.site.counts(self.state.classes), self.state.parts
@@ -62,7 +76,9 @@ class SummariesStep(SummingStep[SummariesReply]):
         state, sent = super().combine(replies), [r.prototypes for r in replies if r.prototypes]
         if Fisher in state.parts and not state.recipe.exact_sums:
             state = state.with_parts(self._fisher_in_float32(replies))
-        return state.with_parts(Prototypes.joined(sent)) if Prototypes in state.parts else state
+        if sent and Prototypes in state.parts:
+            state = state.with_parts(Prototypes.joined(sent))
+        return state
 
     def _fisher_in_float32(self, replies: list[SummariesReply]) -> Fisher:
         sent = [reply.fisher for reply in replies if reply.fisher]
@@ -72,19 +88,20 @@ class SummariesStep(SummingStep[SummariesReply]):
         return Fisher(Network(sent[0].widths, np.asarray(mean)))
 
     def finish(self, totals: Totals) -> SessionState:
-        width = self._width
         pooled = self._moments(totals)
         if pooled and Network not in self.state.parts:
             pooled = self._without_orphans(pooled)
         centres = self._centres(totals, pooled) if pooled else None
-        state = self.state.with_parts(self._prototypes(totals), self._fisher(totals), centres)
+        prototypes = self._prototypes(totals, pooled if centres else None)
+        state = self.state.with_parts(prototypes, self._fisher(totals), centres)
+        width = self._width(totals.senders("moments"))
         if pooled and centres and state.method.uses_moments and not state.coarse:
             state = state.with_parts(self._site_variation(totals, pooled))
         if pooled and centres and width and "histograms" in totals.sums:
             ranks = Ranks.of(state.scaler, totals["histograms"])
             random = stream(state.settings.seed, "units")
             state = state.with_parts(RandomUnits.drawn(ranks, pooled, width, random))
-        if Gaussians in state.parts or not state.method.uses_moments:
+        if Gaussians in state.parts or not state.plans_on_moments:
             return state
         if Network not in state.parts:
             raise FederationError(
@@ -125,7 +142,12 @@ class SummariesStep(SummingStep[SummariesReply]):
         within = from_triangle(totals["moments.within"], len(pooled.scatter))
         return SiteVariation.from_sums(pooled, within, int(counts.sum() - np.count_nonzero(counts)))
 
-    def _prototypes(self, totals: Totals) -> Prototypes | None:
+    def _prototypes(self, totals: Totals, pooled: Moments | None) -> Prototypes | None:
+        if self.state.plans_on_moments:
+            network = self.state.parts.get(Network)
+            allowing = (site for site in totals.senders() if "prototypes" in site.releases)
+            allowed = class_counts(allowing, self.state.classes).any(axis=0).all()
+            return expected_prototypes(network, pooled) if network and pooled and allowed else None
         if not self._cover(totals, "prototypes"):
             return None
         counts = totals.counts(self.state.classes, "prototypes").sum(axis=0)
@@ -149,6 +171,19 @@ class SummariesStep(SummingStep[SummariesReply]):
                 f"{listing(self.state.classes[index] for index in missed)}."
             )
         return not len(missed)
+
+
+def expected_prototypes(network: Network, pooled: Moments) -> Prototypes:
+    """The mean of φ over Gaussian classes with these moments: that of a rectified normal."""
+    from scipy.special import ndtr
+
+    weight, bias = network.layers[0]
+    means = pooled.means @ weight + bias
+    deviations = np.sqrt(np.maximum((pooled.covariance @ weight * weight).sum(axis=0), 1e-12))
+    ratios = means / deviations
+    densities = np.exp(-(ratios**2) / 2) / np.sqrt(2 * np.pi)
+    rectified = means * ndtr(ratios) + deviations * densities
+    return Prototypes(rectified.astype(np.float32), np.arange(len(means)), pooled.counts)
 
 
 def check_moments(moments: Moments | ThinMoments, width: int, counts: np.ndarray) -> None:

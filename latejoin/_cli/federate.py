@@ -29,6 +29,13 @@ Withhold = Annotated[
     list[str] | None,
     option("[SITE:]RELEASE", "Keep back prototypes, fisher, moments or variation.", PRIVACY),
 ]
+Release = Annotated[
+    list[str] | None, option("[SITE:]RELEASE", "Also send fisher, for --memory ewc.", PRIVACY)
+]
+Policy = Annotated[
+    list[str] | None,
+    option("[SITE:]FLAG[=VALUE]", "A flag of `site run`, such as north:secure.", PRIVACY),
+]
 Ledgers = Annotated[Path | None, option("DIR", "Where each site lists what it sent.", PRIVACY)]
 Strategy = Annotated[
     str | None,
@@ -85,6 +92,8 @@ def federate(
     resume: options.Resume = False,
     secure: Secure = False,
     withhold: Withhold = None,
+    release: Release = None,
+    policy: Policy = None,
     ledgers: Ledgers = None,
     strategy: Strategy = None,
     disconnect: Disconnect = None,
@@ -110,10 +119,23 @@ def federate(
     check_outputs(
         [out, checkpoint, metrics, report, ledgers and ledgers / "ledger"], [*sites, config]
     )
-    flags = {"method": method, "seed": seed, "disconnect": disconnect, "withhold": withhold}
-    bench = {"strategy": strategy, "dropout": dropout, "slow": slow, "fraction": fraction}
-    more = {"validate": validate, "secure": secure or None, "healthy": healthy}
-    given = options.gather_settings(config, assignments, **flags, **bench, **more)
+    given = options.gather_settings(
+        config,
+        assignments,
+        method=method,
+        seed=seed,
+        healthy=healthy,
+        secure=secure or None,
+        withhold=withhold,
+        release=release,
+        policy=policy,
+        strategy=strategy,
+        disconnect=disconnect,
+        dropout=dropout,
+        slow=slow,
+        fraction=fraction,
+        validate=validate,
+    )
     settings = Settings.parse(given)
     tables = read_sites(sites, label, ignore or (), relabel or ())
     settings = with_healthy_relabelled(settings, relabel or (), tables)

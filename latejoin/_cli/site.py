@@ -34,7 +34,7 @@ RELEASES = {  # what each reveals, and what it buys
         "--memory ewc at a late site",
     ),
     "moments": (
-        "each class's mean and scatter, which can show the records of a very small site",
+        "each class's mean, and the scatter of records about it",
         "the adaptive method's accuracy, and personalization",
     ),
 }
@@ -160,7 +160,7 @@ def run(
         console.warn([f"Too few distinct records of {listing(scarce)}: only the names will leave."])
     console.note(f"{data}: {counted(sum(records.values()), 'record')} of {listing(records)}.")
     console.note("Fingerprints: this site {}, the coordinator {}.".format(*fingerprints))
-    _explain_policy(config.policy)
+    _explain_policy(site.policy)
     name = serve_site(connection, config, wait, console.note, lambda text: console.warn([text]))
     if as_json:
         releases = {"releases": config.release, "secure_releases": config.secure_release}

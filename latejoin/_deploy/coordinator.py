@@ -22,6 +22,8 @@ _SITES_DECIDE = {
     "min_sites": "Each site sets it, with `latejoin site run --min-sites`.",
     "min_class_sites": "Each site sets it, with `latejoin site run --min-class-sites`.",
     "withhold": "Each site chooses its releases, with `latejoin site run --release`.",
+    "release": "Each site chooses its releases, with `latejoin site run --release`.",
+    "policy": "Each site sets its own, with the flags of `latejoin site run`.",
     "disconnect": "Stop the site itself, or rehearse with `latejoin federate --disconnect`.",
 }
 _ROLL_CALL_SECONDS = 2.0

@@ -8,10 +8,10 @@ from latejoin._deploy.keys import make_site_keys, read_public_key
 from latejoin._deploy.link import Link
 from latejoin._deploy.node import Connection, Node, start_node
 from latejoin_core.errors import FederationError
-from latejoin_core.schema import VARIATION
-from latejoin_core.session.federation import Federation, allowed_releases, withholds
+from latejoin_core.session.federation import Federation
 from latejoin_core.session.processes import Supervisor, supervising
 from latejoin_core.session.progress import Event
+from latejoin_core.session.terms import simulated_terms
 from latejoin_core.storage.bundle import Bundle, load
 from latejoin_core.tables.choices import ALL_COLUMNS
 from strategies.handover import handed_over
@@ -79,11 +79,7 @@ def _node_config(federation: Federation, name: str, table: Path, label: str) -> 
         label=label,
         use=ALL_COLUMNS,  # the file holds nothing but the chosen features
         every=f"{every}s" if every else "",
-        release=allowed_releases(settings, name),
-        min_class_records=settings.min_class_records,
-        min_sites=settings.min_sites,
-        min_class_sites=settings.min_class_sites,
-        withhold_variation=withholds(settings, name, VARIATION),
+        **dict(simulated_terms(settings, name)),
         secrets=str(table.with_suffix(".secrets")),
         sums=str(table.with_suffix(".sums")),
         ledger=str(ledgers.resolve() / f"{name}.ledger.jsonl") if ledgers else "",

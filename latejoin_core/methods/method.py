@@ -13,6 +13,7 @@ class Method(ABC):
     others: tuple[type[Part], ...] = ()  # the further kinds of part that its bundles may hold
     squash = False  # whether standardized inputs pass through arcsinh
     uses_moments = False  # whether it is the worse for a withheld `moments` release
+    usual_releases: tuple[str, ...] = ("prototypes", "moments")  # of a simulated site
     merged_expert_rounds = 1  # so many of the declared ones become one, with all their epochs
 
     @abstractmethod

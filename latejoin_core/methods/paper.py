@@ -12,6 +12,7 @@ class Paper(Method):
     classifiers = (Network, Gaussians)  # the centres decide only once personalized
     screens = (Experts,)
     others = (Prototypes, Fisher)
+    usual_releases = ("prototypes", "fisher", "moments")
 
     def phases(self, settings: Settings) -> dict[str, list[str]]:
         return {

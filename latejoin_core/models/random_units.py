@@ -17,7 +17,7 @@ from latejoin_core.models.parts import Marginal, Members, Parts
 from latejoin_core.models.ranks import Ranks
 from latejoin_core.packing import Array, check, check_shape
 
-WIDTHS = (128, 256, 512, 1024)  # the widest has a scatter of 8 MB
+WIDTHS = (64, 128, 256, 512, 1024)  # the widest has a scatter of 8 MB
 FAN_IN = 2  # three did worse on tables of many features
 # In the average class. With fewer, the units gain too little to pay for their time and size.
 FEWEST_RECORDS = 50

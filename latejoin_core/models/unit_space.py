@@ -36,11 +36,13 @@ class UnitSpace:
     def _widths(self) -> list[int]:
         return [width for width in WIDTHS if width <= self.units.width]
 
-    def log_distances(self, inputs: np.ndarray, labels: np.ndarray, counted: bool) -> Distances:
-        """If the records are `counted` in the moments, each is left out in its turn."""
+    def log_distances(
+        self, inputs: np.ndarray, labels: np.ndarray, counted: np.ndarray | bool
+    ) -> Distances:
+        """Each record that is `counted` in the moments is left out in its turn."""
         points, found = self.units.encode(inputs), {}
         for shrinkage, gaussian in self._pooled.items():
-            whole = LeftOut.of(gaussian, points, labels, counted, counted)
+            whole = LeftOut.of(gaussian, points, labels, counted, counted)  # type: ignore[arg-type]
             for width in self._widths:
                 held = replace(
                     whole, points=whole.points[:, :width], centres=whole.centres[:, :width]

@@ -1,7 +1,7 @@
 """A federation whose tables all come from one user: what each engine is asked to run."""
 
 import copy
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,12 +14,11 @@ from latejoin_core.evaluation.datasets import site_names
 from latejoin_core.limits import check_sites
 from latejoin_core.names import feature_key, listing
 from latejoin_core.recordings.recipe import with_common_spectra
-from latejoin_core.schema import VARIATION
 from latejoin_core.session.attendance import check_quorum, slow_sites
-from latejoin_core.session.messages import RELEASES, Release
 from latejoin_core.session.progress import Listener, ignore
 from latejoin_core.session.schedule import outages
 from latejoin_core.session.site_table import Relabelling, mended, relabelled, rules_by_site
+from latejoin_core.session.terms import check_terms, simulated_terms
 from latejoin_core.settings import Settings
 from latejoin_core.tables import Table, TableSource, read_table, table_stem
 from latejoin_core.tables.table import with_agreed_sensors
@@ -41,7 +40,7 @@ class Federation:
         _check_same_features(list(self.tables.values()))
         outages(self.settings, self.tables)
         slow_sites(self.settings, self.tables)
-        check_withheld(self.settings, self.tables)
+        check_terms(self.settings, self.tables)
         if self.settings.secure and len(self.tables) < self.settings.min_sites:
             raise InputError(
                 f"A secure sum takes {self.settings.min_sites} sites, as min-sites asks, and there "
@@ -54,8 +53,10 @@ class Federation:
     @cached_property
     def mended_tables(self) -> dict[str, Table]:
         """Each table as its site will use it."""
-        least = self.settings.min_class_records
-        return {name: mended(table, least) for name, table in self.tables.items()}
+        return {
+            name: mended(table, simulated_terms(self.settings, name).min_class_records)
+            for name, table in self.tables.items()
+        }
 
     @property
     def warnings(self) -> list[str]:
@@ -112,23 +113,6 @@ def read_sites(
         table = read_table(named[name], label=label, ignore=ignored, name=shown)
         tables[name] = relabelled(table, rules)
     return dict(zip(tables, with_agreed_sensors(list(tables.values())), strict=True))
-
-
-def check_withheld(settings: Settings, sites: Collection[str]) -> None:
-    for site, _, release in (item.rpartition(":") for item in settings.withhold):
-        if release not in (kinds := (*RELEASES, VARIATION)):
-            raise InputError(f"Cannot withhold {release!r}: the releases are {listing(kinds)}.")
-        if site and site not in sites:
-            raise InputError(f"Cannot withhold at {site!r}: the sites are {listing(sites)}.")
-
-
-def allowed_releases(settings: Settings, site: str) -> tuple[Release, ...]:
-    """Every release, less what the `withhold` setting keeps back at this site or at all."""
-    return tuple(kind for kind in RELEASES if not withholds(settings, site, kind))
-
-
-def withholds(settings: Settings, site: str, release: str) -> bool:
-    return bool({release, f":{release}", f"{site}:{release}"} & {*settings.withhold})
 
 
 def _check_same_features(tables: Sequence[Table]) -> None:

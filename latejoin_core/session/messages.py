@@ -1,7 +1,7 @@
 """What the server and the sites say to each other. Nothing else crosses a site's boundary."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, get_args
 
@@ -64,6 +64,12 @@ class Introduction:
         check(
             sum(self.records.values()) <= MAX_RECORDS, "it counts more records than a table holds"
         )
+
+    def continues(self, earlier: "Introduction") -> bool:
+        """Whether it has the same records and terms, but for keeping `fisher` or insisting now."""
+        without_fisher = tuple(kind for kind in earlier.releases if kind != "fisher")
+        releases = without_fisher if self.releases == without_fisher else earlier.releases
+        return self == replace(earlier, releases=releases, insists=earlier.insists or self.insists)
 
     def counts(self, classes: Sequence[str]) -> np.ndarray:
         """The site's records of each of these classes, however it spells them."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from latejoin_core.names import feature_key, label_key
 from latejoin_core.schema import Schema
+from latejoin_core.session.enough_records import releases_of
 from latejoin_core.session.messages import Introduction
 from latejoin_core.session.schedule import Exchange
 from latejoin_core.session.sums import ALWAYS
@@ -99,7 +100,7 @@ def choose_senders(
     for release in dict.fromkeys((ALWAYS, *releases)):
         about = subject(exchange, release)
         before = taken.get(about)
-        willing = [s for s in sites if release in (ALWAYS, *s.releases)]
+        willing = [s for s in sites if release in (ALWAYS, *releases_of(s, schema))]
         willing = _content([s for s in willing if not before or s.name in before[1:]], schema)
         if about == CLASS_MEANS and _betray(willing, taken, known):
             willing = _content([s for s in willing if s.name in taken[SCALING][1:]], schema)

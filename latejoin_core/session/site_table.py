@@ -1,7 +1,7 @@
 """A site's table as a session uses it: in the federation's words, and without its bad cells."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -72,11 +72,15 @@ def with_healthy_relabelled(
     return settings.updated({"healthy": healthy_class(name, filter(None, held))})
 
 
-def mended(table: Table, min_class_records: int) -> Table:
-    """Each bad cell takes the mean of its class's sound cells here, which it then leaves as it is.
+@dataclass(frozen=True, eq=False)
+class MendedTable(Table):
+    """Each bad cell holds its class's mean. That enters the table's hash, but no sum."""
 
-    Scarce classes are not looked at, since nothing that leaves a site may depend on them.
-    """
+    bad_cells: np.ndarray = field(kw_only=True)  # (records, features) True at each
+
+
+def mended(table: Table, min_class_records: int) -> Table:
+    """Scarce classes are not looked at, since nothing that leaves a site may depend on them."""
     classes, judged = class_numbers(table), table.usable
     for rows in (np.flatnonzero(judged & (classes == each)) for each in np.unique(classes)):
         judged[rows] = has_distinct(table.values, rows, min_class_records)
@@ -89,4 +93,7 @@ def mended(table: Table, min_class_records: int) -> Table:
     after.values[:, columns] = np.where(holes[:, columns], means, after.values[:, columns])
     values = table.values.copy()
     values[judged] = after.values
-    return replace(table, values=values, warnings=after.warnings)
+    bad_cells = np.zeros(values.shape, dtype=bool)
+    bad_cells[judged] = holes
+    filled = replace(table, values=values, warnings=after.warnings)
+    return MendedTable(**vars(filled), bad_cells=bad_cells)

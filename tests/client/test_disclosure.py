@@ -134,6 +134,7 @@ def test_no_message_holds_a_record_in_any_form(frames, session):
 @pytest.mark.slow
 def test_the_search_finds_a_record_when_the_minimum_is_switched_off(frames, monkeypatch):
     monkeypatch.setattr("client.site.has_distinct", lambda values, rows, least: True)
+    monkeypatch.setattr("client.site.readings_of", lambda table, classes, least: table.values)
     lonely = {name: frame.iloc[:19] for name, frame in frames.items()}
     bundle, messages = capture(lonely, SESSIONS["paper"])
     assert "activation" in leaks(lonely, bundle, messages)

@@ -29,7 +29,7 @@ PARENTS = [
     STORED.with_name("format-2") / f"{name}.bundle" for name in ("discovered", "adaptive-merged")
 ]
 SESSION = ("--engine", "inprocess", "--config", STORED / "settings.toml")
-FEDERATE = ("federate", SITE, STORED / "site-b.csv", *SESSION)
+FEDERATE = ("federate", SITE, STORED / "site-b.csv", *SESSION, "--release", "fisher")
 SHORT = ("--set", "base-rounds=1", "--set", "expert-rounds=1", "--set", "adaptation-rounds=1")
 
 MEMBERS = {  # these classes have other members, which are internal

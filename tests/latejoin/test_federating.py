@@ -24,7 +24,8 @@ def test_a_site_may_lack_a_class_and_a_class_may_have_one_holder(sites, split, m
     sites[1] = sites[1].query("label != 'worn-clean'")
     bundle = latejoin.federate(sites, method=method, engine="inprocess")
     assert bundle.model.counts.tolist() == [12, 18, 18, 6, 18, 18]
-    assert np.bincount(bundle.model.parts[Prototypes].classes).tolist() == [2, 3, 3, 1, 3, 3]
+    prototypes = bundle.model.parts[Prototypes]
+    assert np.bincount(prototypes.classes, prototypes.counts).tolist() == [12, 18, 18, 6, 18, 18]
     known = split.test[split.test.label.isin(bundle.classes)]
     assert (bundle.predict(known).prediction == known.label).mean() > 0.75
 

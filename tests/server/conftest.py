@@ -6,6 +6,7 @@ import pytest
 
 from client.app import build_app
 from client.opening import simulated_site
+from latejoin_core.session.site_table import mended
 from latejoin_core.settings import Settings
 from latejoin_core.tables import read_table
 from server.inprocess import InProcessGrid
@@ -48,8 +49,9 @@ class Stage:
 
     def sites(self, settings):
         return [
-            simulated_site(name, read_table(frame, label="label"), self.frames, settings, None)
+            simulated_site(name, mended(table, 3), self.frames, settings, None)
             for name, frame in self.frames.items()
+            for table in [read_table(frame, label="label")]
         ]
 
     def run(

@@ -31,16 +31,14 @@ def federate(sites, **settings):
 
 
 @pytest.mark.slow
-def test_small_sites_send_little_and_pool_to_the_moments_of_all_records():
+def test_small_sites_have_units_in_a_secure_sum_alone():
     sites = [rings(seed) for seed in range(10)]
-    bundle, table = federate(sites), pd.concat(sites)
-    assert bundle.metrics.bytes_received[3] / len(sites) < 8 * 256**2 / 10
+    bundle, table = federate(sites, secure=True), pd.concat(sites)
     centres, values = bundle.model.parts[Gaussians], table[["x", "y"]].to_numpy()
     points = centres.points(bundle.model.scaler.transform(values))[-1]
     pooled = class_moments(points, table.label.to_numpy() - 1, 3)
     np.testing.assert_allclose(centres.spaces[-1].moments.scatter, pooled.scatter, 0, 1e-9)
-    masked = federate(sites, secure=True).model.parts[Gaussians]
-    assert np.array_equal(masked.spaces[-1].moments.scatter, centres.spaces[-1].moments.scatter)
+    assert centres.units and federate(sites).model.parts[Gaussians].units is None
 
 
 def test_no_reply_is_held_while_the_others_come(monkeypatch):

@@ -96,7 +96,7 @@ def check_summaries_belong_to_the_model(stage, bundle):
         labels = np.concatenate([stage.frames[name].label for name in senders])
         means = [pooled[labels == label].mean(axis=0) for label in bundle.classes]
         np.testing.assert_allclose(model.parts[Gaussians].spaces[0].moments.means, means, atol=1e-5)
-    if model.parts.get(Prototypes):
+    if model.parts.get(Prototypes) and bundle.method == "paper":
         weight, bias = model.parts[Network].layers[0]
         means = [
             np.maximum(inputs[name][stage.frames[name].label == label] @ weight + bias, 0).mean(0)

@@ -85,12 +85,12 @@ def test_a_site_that_withholds_moments_sends_no_histograms_either(sites, test, t
 
 
 def test_a_site_that_misses_the_round_is_scored_as_unseen(sites, test):
-    bundle = federate(sites, disconnect="site-c:summaries:2:1")
+    bundle = federate(sites, disconnect="site-c:summaries:2")
     assert centres(bundle).units_sites == ("site-a", "site-b") and accuracy(bundle, test) > 0.95
 
 
 def test_units_that_would_miss_a_class_are_given_up_aloud(sites):
-    bundle = federate([*sites, rings([4], 60, 5)], disconnect="site-d:summaries:2:1")
+    bundle = federate([*sites, rings([4], 80, 5)], disconnect="site-d:summaries:2")
     assert centres(bundle).units is None
     assert any("no random units" in warning and "4" in warning for warning in bundle.warnings)
 

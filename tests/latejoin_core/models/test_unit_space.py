@@ -43,7 +43,7 @@ def test_taking_a_site_out_is_fitting_without_it(form):
     pooled, rest = class_moments(POINTS, LABELS, 3), class_moments(POINTS[30:], LABELS[30:], 3)
     own = form(POINTS[:30], LABELS[:30], 3)
     found = UnitSpace(UNITS, pooled, ()).log_distances_without(own, INPUTS[:30])
-    assert len(found) == 3 * len(UNIT_SHRINKAGES)
+    assert len(found) == 4 * len(UNIT_SHRINKAGES)
     diagonal = floored_diagonal((rest if form is class_moments else pooled).scatter)
     for (width, shrinkage), distances in found.items():
         fitted = Gaussian(rest, shrinkage * diagonal, np.zeros((512, 0))).marginal(np.arange(width))

@@ -185,7 +185,7 @@ def test_a_merged_bundle_is_whole(kind, trained, site, records, accuracy, tmp_pa
     by_network = latejoin.Bundle(with_network(fleet).model.deciding_by(Network))
     assert accuracy(by_network, "crack", "leak") > 0.9
     assert fleet.predict(test).unfamiliar.mean() < 0.3
-    lacking = {"adaptive": set(), "paper": {"ewc"}, "withheld": {"dual", "global", "ewc"}}
+    lacking = {"adaptive": {"ewc"}, "paper": {"ewc"}, "withheld": {"dual", "global", "ewc"}}
     assert set(MEMORIES) - set(allowed_memories(by_network.model)) == lacking[kind]
 
     latejoin.export(fleet, tmp_path / "fleet.onnx", double=True)

@@ -9,7 +9,6 @@ from latejoin_core.errors import FederationError
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.moments import class_moments
 from latejoin_core.models.site_variation import SiteVariation
-from latejoin_core.models.summaries import Fisher
 from latejoin_core.packing import take_apart
 from latejoin_core.session.messages import SchemaReply, SummariesReply
 from strategies import wire
@@ -48,37 +47,12 @@ def plain_summaries(watched, **session):
     return model, wire.read(SummariesReply, sent.reply)
 
 
-def nearest(guesses, records):
-    """For each record, the largest error of the best guess."""
-    return np.abs(guesses[:, None] - records).max(axis=2).min(axis=0)
-
-
 @pytest.mark.parametrize("method", ["adaptive", "paper"])
 def test_no_moments_are_taken_in_the_networks_first_layer(watched, method):
     model, reply = plain_summaries(watched, method=method)
     centres = model.parts[Gaussians]
     assert reply.moments.scatter.shape == (6, 6)
     assert len(centres.spaces) == 1 and centres.encoder is None
-
-
-def test_a_cell_that_is_alone_in_its_class_follows_from_plain_moments(watched):
-    watched.stage.frames["site-a"].loc[1:11, "f0"] = np.nan
-    model, reply = plain_summaries(watched, **STATISTICS)
-    found = model.scaler.restore(12 * reply.moments.means[0])
-    assert found[0] == pytest.approx(values(watched, "site-a")[0, 0])
-
-
-@pytest.mark.slow
-def test_fisher_gives_a_mislabelled_record_but_for_its_signs_in_a_secure_bundle(watched):
-    for frame in watched.stage.frames.values():
-        frame[["f3", "f4", "f5"]] += 8 * np.repeat(np.eye(3), 12, axis=0)  # easy to tell apart
-    watched.stage.frames["site-a"].loc[0, "label"] = "y"
-    model = watched.run(widths=(150, 40), base_rounds=5).model
-    weight, bias = model.parts[Fisher].diagonal.layers[0]
-    guesses = np.sqrt(weight[:, bias > 0] / bias[bias > 0]).T
-    record = model.scaler.transform(values(watched, "site-a")[:1])
-    assert nearest(guesses, np.abs(record)) < 0.05
-    assert "record" in model.disclosure()["fisher"]
 
 
 def test_a_class_of_one_site_has_that_sites_mean_in_the_bundle(watched):

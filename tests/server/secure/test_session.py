@@ -121,7 +121,7 @@ def late_once(site, exchange, stage):
 @pytest.mark.parametrize("method", ["adaptive", "paper"])
 def test_no_masked_array_correlates_with_its_true_one(watched, method):
     enlarge(watched)
-    watched.run(late_once, method=method)
+    watched.run(late_once, method=method, release="fisher")
     found = correlations(watched)
     assert {"powers", "fisher", "medians", "moments.sums", "experts.2.parameters"} <= {
         name for name, _ in found
