@@ -25,6 +25,7 @@ from latejoin_core.names import label_key, listing
 from latejoin_core.predictor import Predictor
 from latejoin_core.storage.bundle import Bundle, as_bundle
 from latejoin_core.tables import read_table
+from latejoin_core.tables.choices import choosing
 
 Records: TypeAlias = pd.DataFrame | ArrayLike
 
@@ -119,7 +120,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
                     "Pass a DataFrame to match features by name."
                 )
             records = pd.DataFrame(records, columns=features)
-        table = read_table(records, features=features)
+        with choosing(time="none", every=None):  # scikit-learn wants an answer for each row
+            table = read_table(records, features=features)
         warn(table.warnings)
         if not table.usable.all():
             raise InputError(

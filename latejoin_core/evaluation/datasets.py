@@ -67,7 +67,9 @@ def whole_dataset(source: str, label: str = "label", ignore: Sequence[str] = ())
         return welds() if source == "welds" else digits()
     records = read_table(source, label=label, ignore=ignore)
     warn(records.warnings)
-    return Dataset(table_stem(source), records.take(records.usable).frame(label), label, ())
+    # Once the records are dealt out, a running total could no longer be told from a sensor.
+    table = records.take(records.usable).frame(label).drop(columns=list(records.no_sensors))
+    return Dataset(table_stem(source), table, label, ())
 
 
 def open_dataset(

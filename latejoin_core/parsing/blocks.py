@@ -58,10 +58,7 @@ class Body:
             if has_open_end and self._is_unfinished(block):
                 block = block[: block.rfind("\n") + 1]
                 yield self._split_by_row(block, rest)
-                self.warnings.append(
-                    f"row {self.row + 1} is an unfinished row, as if it were still being written, "
-                    "and is not read."
-                )
+                self.warnings.append(unfinished(self.row + 1))
             else:
                 block += "\n" if has_open_end else ""
                 yield self._split_at_once(block) or self._split_by_row(block, rest)
@@ -156,6 +153,10 @@ class Body:
         is_sparse = cells[0].lstrip().startswith("# ") and 2 * sum(map(bool, cells)) <= needed + 1
         is_annotation = re.fullmatch(ANNOTATION, cells[0]) is not None
         return is_sparse or is_annotation or (cells[0] == "#" and self.separator == " ")
+
+
+def unfinished(row: int) -> str:
+    return f"row {row} is an unfinished row, as if it were still being written, and is not read."
 
 
 def _shape(cell: str) -> str:

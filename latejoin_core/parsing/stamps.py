@@ -22,16 +22,20 @@ _LETTER = "[a-zà-ÿ]"
 _WEEKDAY = rf"(?:(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|[a-z][a-z])\.?,? +|{_LETTER}+, +)?"
 _FIELD = rf"(?:\d{{4}}|\d\d?(?:st|nd|rd|th)?|{_LETTER}{{3,}})[-./,_年月{_SPACE}]+"
 _DAY = rf"(?:{_FIELD}{_FIELD}|\d\d?[a-z]{{3}})(?:\d{{4}}|\d\d?)日?"
-_STAMP = rf"^{_WEEKDAY}(?P<day>{_DAY})(?:[-t_,.:{_SPACE}]+(?:at )?(?P<clock>.*))?$"
+_STAMP = rf"^{_WEEKDAY}(?P<day>{_DAY})(?:[-t_,.{_SPACE}]+(?:at )?(?P<clock>.*))?$"
 # Other layouts, and how each becomes a day followed by a clock.
 _LAYOUTS = {
+    r"""^(?:['["]|="|dt#)(.*?)["\]]?$""": r"\1",
+    r"^(\d\d?\W?[a-z]{3}\W?\d+):": r"\1 ",
     r"^((?:19|20)\d\d)([01]\d)([0-3]\d)[-t_ ]?((?:\d\d)*(?:\D.*)?)$": r"\1-\2-\3 \4",
-    rf"^(\d\d?:[\d:.]+(?: ?[ap]m)?),? +({_DAY})$": r"\2 \1",
+    r"^(\d\d)(\d\d)(\d\d(?:\d\d)?)[-t_ ](\d\d:?\d\d.*)$": r"\1-\2-\3 \4",
+    rf"^(\d\d?(?::[\d:.]+(?: ?[ap]m)?| ?[ap]m)),? +({_DAY})$": r"\2 \1",
     rf"^{_WEEKDAY}([a-z]{{3}} +\d\d?) (\d\d?:.*) (\d{{4}})$": r"\1 \3 \2",
 }
 _CLOCK_LAYOUTS = {
-    r"^(\d\d?)[-._h](\d\d)[-._](\d\d)": r"\1:\2:\3",
-    r"^(\d\d?)[-._h](\d\d)": r"\1:\2",
+    r"^([ap]m) ?(.*)": r"\2 \1",
+    r"^(\d\d?)[-._h ](\d\d)[-._ ](\d\d)": r"\1:\2:\3",
+    r"^(\d\d?)[-._h ](\d\d)": r"\1:\2",
     r"^(\d\d)(\d\d)(\d\d)": r"\1:\2:\3",
     r"^(\d\d?)(\d\d)": r"\1:\2",
 }
@@ -93,8 +97,10 @@ def is_clock(cell: str) -> bool:
 def days_and_clocks(cells: pa.Array, example: str) -> tuple[pa.Array, pa.Array]:
     """Of cells that are laid out as the example is. Both are null where one is not."""
     text = pc.utf8_lower(cells)
+    example = example.lower()
     for layout, plain in _LAYOUTS.items():
-        if re.match(layout, example.lower()):
+        if re.match(layout, example):
+            example = re.sub(layout, plain, example)
             text = pc.replace_substring_regex(text, layout, plain)
     days, clocks = pc.extract_regex(text, _STAMP).flatten()
     return days, clocks

@@ -17,6 +17,7 @@ _LIMIT = (
     r"[ul][scwt]l|[ou]tg|(.* )?(limits?|tolerance|tol\.|grenzwert)|target|nominal( value)?"
     r"|set ?point"
 )
+_LEVEL = r"(hi|lo|upper|lower|alarm|warning|trip)\D*"
 _CAPTIONED_COLUMNS = 2  # the first ones that hold text
 _MOST_CAPTIONED = 1 / 3  # of the rows. With more, the word is a name for records
 _EXAMPLES = 200
@@ -56,7 +57,7 @@ def _captioned(cells: pa.ChunkedArray) -> np.ndarray:
     given = [cell for cell in cells[:_EXAMPLES].to_pylist() if cell.strip()]
     spread = given[:: len(given) // 10 + 1]
     if 2 * sum(looks_numeric(cell) or is_date(cell) for cell in spread) > len(spread):
-        return _rows_with(cells, rf"{_SUBTOTAL}|{_LIMIT}|(.* )?({'|'.join(STATISTICS)})")
+        return _rows_with(cells, rf"{_SUBTOTAL}|{_LIMIT}|{_LEVEL}|(.* )?({'|'.join(STATISTICS)})")
     if 2 * len(set(given)) > len(given):
         return _rows_with(cells, rf"{_SUBTOTAL}|{_LIMIT}|(.* )?({MEAN})")
     limits = _rows_with(cells, _LIMIT)

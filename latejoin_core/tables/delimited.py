@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from latejoin_core import limits
 from latejoin_core.activity import doing
-from latejoin_core.parsing.blocks import Body
+from latejoin_core.parsing.blocks import Body, unfinished
 from latejoin_core.parsing.cells import as_text, matching, text_series, unguarded
 from latejoin_core.parsing.decoding import decoded, encoding_doubts, head_of, split
 from latejoin_core.parsing.instruments import Rows
@@ -48,6 +48,9 @@ def delimited_sheet(stream: io.BufferedReader, request: TableRequest) -> Sheet:
     sheet.marks = frozenset(proven)
     sheet.usual_mark = "," if separator == ";" else "."
     request.drop_summaries(sheet)
+    if len(sheet.rows) > 1 and sheet.rows[-1] in body.short and request.label is None:
+        sheet.warnings.append(unfinished(sheet.rows[-1]))
+        sheet.keep(slice(-1))
     for row in sheet.rows[np.isin(sheet.rows, list(body.short))]:
         raise body.uneven(row, body.short[row], "It may be cut off; complete or remove it.")
     return sheet

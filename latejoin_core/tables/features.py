@@ -36,6 +36,7 @@ _WITH_UNIT = (
 )
 # "12 mm", ">100", "1O.5" and a formula hold a reading, which an empty cell would lose.
 _NEARLY_A_NUMBER = r"(?s)\s*(=|[<>≤≥~≈$€£¥(+\-−.,\s]*\pN).*"
+_WINDOWS_NAN = r"\s*-?1[.,]#\w+\s*"
 _MOST_CATEGORIES = 20
 _RECORDS_EXAMINED = 10_000
 
@@ -86,7 +87,9 @@ def numbers_of(
         cells = as_text(sheet.columns[at].iloc[records])
         words = pc.unique(cells).to_pylist()
         is_category = len(words) > 1 and (reading.words | reading.empty).all()
-        is_misread = matching(cells, _NEARLY_A_NUMBER) | is_category
+        is_misread = (
+            matching(cells, _NEARLY_A_NUMBER) & ~matching(cells, _WINDOWS_NAN)
+        ) | is_category
         if count := int(is_misread.sum()):
             others = f" ({count - 1:,} more in this column)" if count > 1 else ""
             ignore = "" if request.features else ", or leave the column out with --ignore"

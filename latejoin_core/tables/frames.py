@@ -7,16 +7,22 @@ import pandas as pd
 import pyarrow as pa
 
 from latejoin_core import limits
-from latejoin_core.names import printable
+from latejoin_core.names import feature_key, printable
 from latejoin_core.parsing.layout import tidy_headers
 from latejoin_core.parsing.sheet import Sheet
-from latejoin_core.tables.headers import TableRequest
+from latejoin_core.tables.headers import TAG_NAME, TableRequest
 
 _CELLS_AT_ONCE = 2**21  # few enough that their copies stay small
 
 
 def frame_sheet(frame: pd.DataFrame, request: TableRequest) -> Sheet:
     """Every row is a record, so that results line up with the caller's index."""
+    levels = [str(name) for name in frame.index.names if name is not None and name not in frame]
+    if len(levels) == frame.index.nlevels and request.may_be_long(
+        names := [*levels, *map(str, frame)]
+    ):
+        has_tags = any(TAG_NAME.fullmatch(feature_key(name)) for name in names)
+        frame = frame.reset_index() if request.features or has_tags else frame
     limits.check_columns(request.name, frame.shape[1])
     headers, types = tidy_headers(request.name, frame.columns.tolist()), frame.dtypes.tolist()
     request.check_rows(headers, len(frame))

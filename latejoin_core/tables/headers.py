@@ -17,6 +17,7 @@ from latejoin_core.recordings.released import at_released_rate
 
 # What historians call the column that names a reading's tag, and that of its value.
 TAG_NAME = re.compile(r"(tag|point|var)[ _]?(name|id|index|path)?|_field|messstelle|datenpunkt")
+SENSOR_NAME = re.compile(r"(signal|sensor|channel|variable|parameter|metric)[ _]?(name|id|path)?")
 VALUE_NAME = re.compile(
     r"_?((tag|var|float|double|num|numeric|raw|v)[ _]?)?val(ue)?( ?y)?|v|(mess)?wert|valeur|valore?"
     r"|waarde|reading"
@@ -78,7 +79,9 @@ class TableRequest(FileRequest):
         if not 3 <= len(headers) <= _WIDEST_LONG_LAYOUT:
             return False
         if self.features is None:
-            return any(TAG_NAME.fullmatch(key) or VALUE_NAME.fullmatch(key) for key in keys)
+            return any(
+                name.fullmatch(key) for name in (TAG_NAME, SENSOR_NAME, VALUE_NAME) for key in keys
+            )
         return bool(self.features) and keys.isdisjoint(map(feature_key, self.features))
 
     def possible_numbers(self, headers: Sequence[str]) -> list[int]:

@@ -7,23 +7,28 @@ import numpy as np
 import pandas as pd
 
 from latejoin_core.names import feature_key, listing, quoted
-from latejoin_core.parsing.cells import as_text, cell_text, spread
+from latejoin_core.parsing.cells import as_text, cell_text, looks_numeric, spread
 from latejoin_core.parsing.numbers import read_numbers
 from latejoin_core.parsing.sheet import Sheet
+from latejoin_core.parsing.stamps import is_date
 from latejoin_core.parsing.times import named_for_time
-from latejoin_core.tables.headers import TAG_NAME, VALUE_NAME, TableRequest
+from latejoin_core.tables.chronology import Axis
+from latejoin_core.tables.headers import (
+    SENSOR_NAME,
+    TAG_NAME,
+    VALUE_NAME,
+    TableRequest,
+    find_columns,
+)
 from latejoin_core.tables.series_columns import (
     MACHINE_NAME,
     SeriesChoices,
     find_times,
+    machine_columns,
     machine_numbers,
 )
 
-# These may as well name something else in a table that has a column called "value".
-_WEAK_TAG_NAME = re.compile(
-    r"((item|signal|sensor|channel|variable|parameter|metric|measurement|attribute|field|node"
-    r"|entity|series|data ?point)[ _]?(name|id|path)?)|name|key|path|topic|bezeichnung"
-)
+_MEAN_NAME = re.compile(r"avg|average|mean|mittelwert")
 _QUALITY_NAME = re.compile(r"(.*[\W_]|opc|data)?(qualit\w+|status( ?code)?|valid\w*|(is ?)?good)|q")
 _BAD = re.compile(r"bad.*|.*(fail|timeout|not connected|no data|out of service).*|invalid|schlecht")
 _OPC_GOOD, _OPC_UNCERTAIN = 192, 64
@@ -50,6 +55,7 @@ def long_columns(sheet: Sheet, request: TableRequest, choices: SeriesChoices) ->
     measured = [at for at in sample if _is_measured(sample[at], keys[at])]
     tag = _tag_column(sample, keys, measured, request)
     values = [at for at in sample if VALUE_NAME.fullmatch(keys[at]) and at != tag]
+    values = values or [at for at in measured if _MEAN_NAME.fullmatch(keys[at])]
     values = values or [at for at in measured if at != tag]
     if tag is None or not values or (len(values) > 1 and not VALUE_NAME.fullmatch(keys[values[0]])):
         _refuse_several_values(sheet, request, tag, values)
@@ -60,6 +66,9 @@ def long_columns(sheet: Sheet, request: TableRequest, choices: SeriesChoices) ->
     times = find_times(
         columns, sheet.rows, choices, lambda: pd.factorize(sheet.column(tag))[0], sheet.warnings
     )
+    is_sure = request.features or TAG_NAME.fullmatch(keys[tag])
+    if not is_sure and (times is None or not _take_turns(sheet.column(tag), times)):
+        return None
     if times is None:
         problem = (
             f"has a row for each tag in {quoted(sheet.headers[tag])}, but no column of times to "
@@ -122,14 +131,31 @@ def _tag_column(
             or len(_machines_and_features(names, request.features))
             for at, names in kinds.items()
         }
-        return max(held, key=held.__getitem__) if any(held.values()) else None
+        if any(held.values()):
+            return max(held, key=held.__getitem__)
+        for at in (at for at in kinds if TAG_NAME.fullmatch(keys[at])):
+            find_columns(request.name, kinds[at], request.features, "feature")
+        return None
     recurring = [at for at, names in kinds.items() if 1 < len(names) <= len(sample[at]) / 2]
     if named := [at for at in recurring if TAG_NAME.fullmatch(keys[at])]:
         return min(named, key=lambda at: read_numbers(sample[at]).is_numeric)
-    if not any(map(VALUE_NAME.fullmatch, keys)) or len(measured) > 1:
+    if len(measured) > 1:
         return None
-    named = [at for at in recurring if _WEAK_TAG_NAME.fullmatch(keys[at])]
-    return next((at for at in named if not MACHINE_NAME.fullmatch(keys[at])), None)
+    if named := [at for at in recurring if SENSOR_NAME.fullmatch(keys[at])]:
+        return named[0]
+    if not any(map(VALUE_NAME.fullmatch, keys)):
+        return None
+    others = (MACHINE_NAME, _QUALITY_NAME)
+    worded = [at for at in recurring if not (is_date(kinds[at][0]) or looks_numeric(kinds[at][0]))]
+    worded = [at for at in worded if not any(name.fullmatch(keys[at]) for name in others)]
+    return max(worded, key=lambda at: len(kinds[at]), default=None)
+
+
+def _take_turns(tags: pd.Series, times: pd.Series) -> bool:
+    """As tags do, and as the operators or the products in a table of one feature do not."""
+    numbers = Axis.of(times).numbers(times)
+    early = np.flatnonzero(numbers <= np.nanquantile(numbers, min(1, _ROWS / len(numbers))))
+    return bool(machine_columns({"": tags.iloc[early]}, numbers[early]))
 
 
 def _refuse_several_values(
@@ -147,7 +173,7 @@ def _machines_and_features(tags: list[str], features: tuple[str, ...]) -> list[t
     keys = list(map(feature_key, features))
     if not set(keys).isdisjoint(map(feature_key, tags)):
         return []
-    ending = re.compile(rf"(.+?)[./\\_: -]+({'|'.join(map(re.escape, keys))})", re.IGNORECASE)
+    ending = re.compile(rf"(.+?)[./\\_:| -]+({'|'.join(map(re.escape, keys))})", re.IGNORECASE)
     parts = [
         (found[1], found[2]) if (found := ending.fullmatch(tag)) else ("", tag) for tag in tags
     ]

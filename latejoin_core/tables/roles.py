@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from latejoin_core.limits import check_records
@@ -18,6 +19,7 @@ from latejoin_core.tables.headers import TableRequest
 from latejoin_core.tables.labels import read_labels, without_unlabelled
 from latejoin_core.tables.long_columns import long_columns
 from latejoin_core.tables.long_layout import pivoted
+from latejoin_core.tables.paired_layout import stacked
 from latejoin_core.tables.series_columns import SeriesChoices
 from latejoin_core.tables.table import Table
 from latejoin_core.tables.wide_layout import on_one_clock
@@ -32,9 +34,13 @@ def table_of(
 ) -> Table:
     present = set(map(feature_key, sheet.headers))
     pivot = None
+    paired = None if series.time else stacked(sheet)
+    sheet = paired or sheet
     if roles := long_columns(sheet, request, series):
         pivot = pivoted(sheet, roles, request, series, preparation.every)
         sheet, series = pivot.sheet, pivot.series
+        if paired:  # one row holds readings of several records
+            sheet.rows = np.arange(len(sheet.rows)) + 1
     absent = [name for name in request.ignore if feature_key(name) not in present]
     if absent and request.features is None and not pivot:
         sheet.warnings.append(f"there is no column {listing(absent)} to ignore.")

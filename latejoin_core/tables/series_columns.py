@@ -18,6 +18,7 @@ from latejoin_core.parsing.cells import (
     spread,
     text_series,
 )
+from latejoin_core.parsing.numbers import read_numbers
 from latejoin_core.parsing.stamps import is_clock, is_date
 from latejoin_core.parsing.times import TIME_WORD, named_for_time, read_times
 from latejoin_core.tables.chronology import Axis, is_in_order
@@ -32,6 +33,8 @@ _PATHS = ("file", "folder", "window")
 _SAMPLE = 500  # rows, spread over the table
 _EXAMPLES = 10
 _FEWEST_STEPS = 8  # that show a column of numbers to be a clock
+_HOURS = ("hour", "stunde", "hour ending")
+_HAS_CLOCK = re.compile(r"\d\D+\d\d?:\d\d|\d:\d\d\S* \D*\d")  # beside some other number
 _DURATION = re.compile(r"duration|dauer|cycle|elapsed|run|lap")
 MACHINE_NAME = re.compile(
     r"(.*[\W_])?(machine|maschine|asset|equipment|device|anlage|pump|motor|turbine|compressor|fan"
@@ -94,6 +97,9 @@ def find_times(
         if _runs_like_a_clock(times, machines):
             return times
         passed_over += [times.name] if _is_called_time(times.name) else []
+    passed_over += [
+        columns[key].name for key in columns if _mostly(_HAS_CLOCK.search, samples[key])
+    ]
     if passed_over:
         notes.append(
             f"the rows are taken in their order. If {quoted(str(passed_over[0]))} holds their "
@@ -120,8 +126,10 @@ def machine_columns(columns: Columns, times: np.ndarray) -> list[str]:
     is_tied = np.diff(times[order]) == 0
     found = []
     for column in columns.values():
-        codes, names = pd.factorize(column, use_na_sentinel=False)
-        if not 1 < len(names) <= len(codes) / 2:
+        if not 1 < column.nunique() <= len(column) / 2:
+            continue
+        codes, names = machine_numbers(column)
+        if len(set(names) - {NO_NAME}) < 2:
             continue
         changes = np.diff(codes[order]) != 0
         parts_ties = 2 * (changes & is_tied).sum() > is_tied.sum() > 1
@@ -172,6 +180,7 @@ def _dated_columns(columns: Columns, samples: dict[str, list[str]]) -> Iterator[
     """The likeliest first: that which changes most often, unlike the date of an export."""
     clocks = [key for key in columns if _mostly(_is_time_of_day, samples[key])]
     clocks = [key for key in clocks if not _DURATION.search(key)]
+    clocks += [key for key in _HOURS if key in columns and _mostly(is_clock, samples[key])]
     dated = [key for key in columns if key not in clocks and _mostly(is_date, samples[key])]
     variety = {key: len(samples[key]) for key in dated}
     has_days_alone = {
@@ -192,9 +201,11 @@ def _dated_columns(columns: Columns, samples: dict[str, list[str]]) -> Iterator[
             yield _joined(columns[key], columns[clocks[0]], True).rename(name)
         elif variety[key] > 1 or len(columns[key]) == 1:
             yield columns[key]
-    for key in columns:  # it cannot be read, and the error will say why
-        is_text = samples[key] and not _mostly(looks_numeric, samples[key])
-        if key in ("time", "timestamp", "datetime", "date") and is_text and key not in dated:
+    for key in [
+        key for key in columns if key not in dated
+    ]:  # it cannot be read, and the error will say why
+        is_named = _is_called_time(key) and key not in ("day", "data") and samples[key]
+        if is_named and not read_numbers(spread(columns[key], _SAMPLE)).is_numeric:
             yield columns[key]
 
 

@@ -126,7 +126,6 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(saved):
         (CLEAN.replace("Größe", " FORCE"), r"row 1: duplicate header 'FORCE' in columns 2 and 3"),
         (CLEAN.replace("987", "987,5"), r"row 3 has 5 cells, but the header has 4"),
         (CLEAN.replace("987,", ""), r"row 3 has 3 cells"),
-        (CLEAN[:-8] + "\n", r"row 5 has 3 cells"),
         (CLEAN.replace("W2", '"W2'), r"row 3: a quotation mark"),
         (CLEAN.replace("W2", '"W2').replace("W4", '"W4'), r"row 3: a quotation mark"),
         (EUROPEAN.replace("987", "9.5"), r"row 3, column 'force': '9.5' does not fit"),

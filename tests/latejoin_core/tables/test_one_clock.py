@@ -48,6 +48,16 @@ EXPORTS = {
     "wincc": long().set_axis(["TimeString", "VarName", "VarValue"], axis=1).iloc[:, [1, 0, 2]],
     "since 1970": long().assign(time=(long().time - pd.Timestamp(0)).dt.total_seconds()),
     "metric": long().set_axis(["ts", "metric", "val"], axis=1),
+    "other words": long().set_axis(["Zeit", "Größe", "Wert"], axis=1),
+    "a column of times for each tag": pd.concat(
+        [
+            own[["time", "value"]]
+            .set_axis([f"{tag} Time", f"{tag} ValueY"], axis=1)
+            .reset_index(drop=True)
+            for tag, own in late(long(), 1).groupby("tag")
+        ],
+        axis=1,
+    ),
     "wide and staggered": widened(late(long(), 1)),
     "wide and staggered, newest first": widened(late(long(), 70))[::-1],
 }
@@ -159,6 +169,12 @@ def test_an_export_that_lacks_a_tag_or_its_times_says_so():
         read_table(long().assign(time=np.random.default_rng(0).random(192)), features=TAGS)
 
 
+def test_a_frame_may_have_its_times_and_tags_in_the_index():
+    assert_records(read_table(long().set_index(["time", "tag"]), features=TAGS))
+
+
 def test_a_wide_table_with_a_column_called_value_is_not_pivoted():
+    one_feature = pd.DataFrame({"time": TIMES, "operator": LABELS, "value": WIDE.flow.to_numpy()})
+    assert read_table(one_feature).features == ("value",)
     table = read_table(WIDE.reset_index().assign(name=LABELS, value=WIDE.flow.to_numpy()))
     assert (len(table), table.features) == (48, (*TAGS, "value"))
