@@ -12,6 +12,7 @@ from latejoin._reports import figures
 from latejoin._reports.page import write_page
 from latejoin._reports.trend_tables import latest, machine_rows
 from latejoin_core.files import PathLike
+from latejoin_core.parsing.times import when
 
 MACHINES_DRAWN, CONDITIONS_DRAWN, ALARMS_LISTED = 12, 10, 40
 _BINS = 240
@@ -19,6 +20,9 @@ _BINS = 240
 
 def write_trend(result: Monitoring, path: PathLike, command: str) -> None:
     verdicts, alarms = result.verdicts, result.alarms
+    if _was_reset(verdicts):  # by their times, the newest records would be drawn first
+        verdicts = verdicts.assign(time=verdicts.time.map(when))
+        alarms = alarms.assign(start=alarms.start.map(when), end=alarms.end.map(when))
     # Files' names are placed by their order. Dates are drawn as their clock showed them.
     order = None if verdicts.time.dtype.kind in "Mfiu" else pd.Index(verdicts.time.unique())
 
@@ -50,11 +54,18 @@ def write_trend(result: Monitoring, path: PathLike, command: str) -> None:
         warnings=result.warnings,
         machines=machine_rows(result),
         alarms=list(latest(result, ALARMS_LISTED).itertuples()),
-        when=partial(moment, times=verdicts.time),
+        when=partial(moment, times=result.verdicts.time),
         pictures=pictures,
         unfamiliar=counts.get(UNFAMILIAR, 0) / len(verdicts),
         command=command,
     )
+
+
+def _was_reset(verdicts: pd.DataFrame) -> bool:
+    if verdicts.time.dtype.kind not in "Mfiu":
+        return False
+    times = verdicts.groupby("machine", observed=True).time
+    return bool((times.last() < times.max()).any() or (times.first() > times.min()).any())
 
 
 def _draw(figure: Figure, own: pd.DataFrame, alarms: pd.DataFrame, lanes: dict[str, str]) -> None:

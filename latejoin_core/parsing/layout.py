@@ -172,8 +172,8 @@ def _header_above(head: Rows, first: int, needed: int, request: FileRequest) -> 
     rows = [at for at in nearest if len(above) == 1 or not all(map(UNIT.fullmatch, head[at]))]
     rows = [at for at in rows if len(head[at]) >= needed and not any(head[at][width:])]
     rows = [at for at in rows if not is_setting(head[at])]
-    # Of two such rows, an instrument writes its header last. A person puts remarks below theirs.
-    rows = rows if request.is_waveform else rows[::-1]
+    if not request.is_waveform:  # whose channels may well be called A and V
+        rows.sort(key=lambda at: 2 * sum(map(bool, map(UNIT.fullmatch, head[at]))) > len(head[at]))
     # An index in the first column may go without a name.
     named = {at: _filled(head[at]) + (not head[at][0].strip()) for at in rows}
     return max(rows, key=lambda at: min(named[at], _filled(head[first])), default=None)

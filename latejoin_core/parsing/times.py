@@ -134,7 +134,7 @@ def _written(
         remedy = (
             "Name the column of dates too, as in --time date,time, or use --time row."
             if not dated and is_clock(cell) and not looks_numeric(cell)
-            else "Write the whole column one way, such as 2025-03-31 14:05."
+            else "Write the whole column one way, such as 2025-03-31 14:05, or use --time row."
         )
         order = f" in the order {dates}" if dates else ""
         raise InputError(

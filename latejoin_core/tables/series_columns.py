@@ -34,7 +34,7 @@ _SAMPLE = 500  # rows, spread over the table
 _EXAMPLES = 10
 _FEWEST_STEPS = 8  # that show a column of numbers to be a clock
 _HOURS = ("hour", "stunde", "hour ending")
-_HAS_CLOCK = re.compile(r"\d\D+\d\d?:\d\d|\d:\d\d\S* \D*\d")  # beside some other number
+_HAS_CLOCK = re.compile(r"\d[^\d:]+\d\d?:\d\d|\d:\d\d\S* \D*\d")  # beside some other number
 _DURATION = re.compile(r"duration|dauer|cycle|elapsed|run|lap")
 MACHINE_NAME = re.compile(
     r"(.*[\W_])?(machine|maschine|asset|equipment|device|anlage|pump|motor|turbine|compressor|fan"
@@ -97,9 +97,9 @@ def find_times(
         if _runs_like_a_clock(times, machines):
             return times
         passed_over += [times.name] if _is_called_time(times.name) else []
-    passed_over += [
-        columns[key].name for key in columns if _mostly(_HAS_CLOCK.search, samples[key])
-    ]
+    for key, column in columns.items():
+        if _hides_times(key, column, samples[key]):  # the error will name the cell
+            return read_times(column, rows, choices.dates, notes)
     if passed_over:
         notes.append(
             f"the rows are taken in their order. If {quoted(str(passed_over[0]))} holds their "
@@ -201,12 +201,15 @@ def _dated_columns(columns: Columns, samples: dict[str, list[str]]) -> Iterator[
             yield _joined(columns[key], columns[clocks[0]], True).rename(name)
         elif variety[key] > 1 or len(columns[key]) == 1:
             yield columns[key]
-    for key in [
-        key for key in columns if key not in dated
-    ]:  # it cannot be read, and the error will say why
-        is_named = _is_called_time(key) and key not in ("day", "data") and samples[key]
-        if is_named and not read_numbers(spread(columns[key], _SAMPLE)).is_numeric:
-            yield columns[key]
+
+
+def _hides_times(key: str, column: pd.Series, sample: list[str]) -> bool:
+    """Whether it is text that stands for times, in no form that can be read."""
+    if len(sample) < 2 or _mostly(is_date, sample):
+        return False
+    is_named = _is_called_time(key) and key not in ("day", "data")
+    is_likely = is_named or _mostly(_HAS_CLOCK.search, sample)
+    return is_likely and not read_numbers(spread(column, _SAMPLE)).is_numeric
 
 
 def _counting_columns(

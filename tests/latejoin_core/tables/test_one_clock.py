@@ -74,6 +74,16 @@ def test_every_export_gives_the_same_records(saved, name, features):
         assert "48 records, one every" in table.warnings[0]
 
 
+def test_influxdb_repeats_its_annotations_and_its_header_for_each_tag(saved):
+    annotations = "#group,false,false,true\n#datatype,dateTime:RFC3339,double,string\n#default,,,\n"
+    export = long().assign(first="")[["first", "time", "value", "tag"]]
+    header = ["", "_time", "_value", "_field"]
+    tables = (own.to_csv(index=False, header=header) for _, own in export.groupby("tag"))
+    path = saved("\n".join(annotations + table for table in tables))
+    for features in (TAGS, None):
+        assert_records(read_table(path, features=features))
+
+
 def test_records_at_irregular_times_keep_their_stamps():
     seconds = np.random.default_rng(0).exponential(60, 48).round().cumsum() + np.arange(48)
     wide = WIDE.set_axis(TIMES[0] + pd.to_timedelta(seconds, "s").rename("time"))

@@ -108,7 +108,9 @@ def test_a_duration_is_no_time():
     assert "--time" in line.warnings[0]
 
 
-def test_times_of_day_alone_are_refused():
+def test_times_that_cannot_be_read_are_refused():
+    with pytest.raises(InputError, match="'Mar 02 01:00', which is not a date"):
+        followed(LOG[["turn"]].assign(logged=HOURS.strftime("%b %d %H:%M")))
     with pytest.raises(InputError, match="--time row"):
         followed(LOG.assign(time=HOURS.strftime("%H:%M")))
 
