@@ -36,7 +36,7 @@ def build_app(
 
     def answer(site: EstablishedSite, message: Message) -> Message:
         exchange = wire.read_exchange(message)
-        if exchange in site.away:
+        if not site.attended and site.name in wire.read_absent(message):
             return Message(Error(NODE_UNAVAILABLE, "disconnected"), reply_to=message)
         reply = _reply(site, exchange.step, message, reader)
         if site.ledger:  # first, so that nothing leaves unlisted

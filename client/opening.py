@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from collections.abc import Collection
 from dataclasses import replace
 from functools import lru_cache
 from logging import WARNING
@@ -81,19 +80,18 @@ def _log_once(warnings: tuple[str, ...]) -> None:
 
 
 def simulated_site(
-    name: str, table: Table, sites: Collection[str], settings: Settings, ledgers: Path | None
+    name: str, table: Table, settings: Settings, ledgers: Path | None
 ) -> EstablishedSite:
     """Of a mended table."""
     policy = Policy.of(simulated_terms(settings, name))
     ledger = ledgers / f"{name}.ledger.jsonl" if ledgers else None
-    away = frozenset(outages(settings, sites)[name])
-    return EstablishedSite(name, table, policy, ledger, away=away)
+    return EstablishedSite(name, table, policy, ledger)
 
 
 def simulated_sites(
     tables: dict[str, Table], settings: Settings, ledgers: Path | None
 ) -> list[EstablishedSite]:
-    return [simulated_site(name, own, tables, settings, ledgers) for name, own in tables.items()]
+    return [simulated_site(name, own, settings, ledgers) for name, own in tables.items()]
 
 
 def deployed_site(node: NodeConfig) -> EstablishedSite:
@@ -143,10 +141,9 @@ def _partition(
     table = read_table(sources[name], label=run.label, ignore=run.ignore)
     table = relabelled(table, rules_by_site(run.relabel, sources)[name])
     check_terms(settings, sources)
+    outages(settings, sources)
     table = mended(table, simulated_terms(settings, name).min_class_records)
-    site = simulated_site(
-        name, table, sources, settings, Path(run.ledgers) if run.ledgers else None
-    )
+    site = simulated_site(name, table, settings, Path(run.ledgers) if run.ledgers else None)
     return replace(site, vault=_vault(f"{run_id} {place}"))  # any of Ray's workers may be next
 
 

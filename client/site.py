@@ -23,7 +23,6 @@ from latejoin_core.randomness import stream
 from latejoin_core.schema import Schema
 from latejoin_core.session.enough_records import scaling_would_tell
 from latejoin_core.session.messages import RELEASES, Introduction, Release, Request
-from latejoin_core.session.schedule import Exchange
 from latejoin_core.session.terms import Terms
 from latejoin_core.settings import Settings
 from latejoin_core.tables import Table
@@ -104,7 +103,6 @@ class EstablishedSite:
     policy: Policy
     ledger: Path | None = None
     closed: Path | None = None  # touched when the session closes, for whoever supervises the site
-    away: frozenset[Exchange] = frozenset()  # a rehearsed outage
     vault: Vault = field(default_factory=Vault)
     attended: bool = False  # whether an operator reads its log
 

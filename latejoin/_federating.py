@@ -17,6 +17,7 @@ from latejoin_core.packages import require
 from latejoin_core.session.abridging import abridged
 from latejoin_core.session.federation import Federation, read_sites
 from latejoin_core.session.metrics import Callback, Recorder, metrics_frame
+from latejoin_core.session.run_config import retire_checkpoint
 from latejoin_core.session.site_table import Relabelling, with_healthy_relabelled
 from latejoin_core.settings import OWN_STRATEGY, Settings, read_config
 from latejoin_core.storage.bundle import Bundle
@@ -62,7 +63,8 @@ def federate(
         ignore: Numeric columns that are not features.
         relabel: The federation's words for a site's labels, as `{"b": {"OK": "good"}}`.
         config: A TOML file of settings, which the arguments override.
-        checkpoint: A file that is rewritten after each round and removed on success.
+        checkpoint: A file that is rewritten after each round and removed once no absence is
+            left to mend.
         resume: Continue from `checkpoint`.
         ledgers: A folder in which each site lists everything that it sent.
         secure: Mask the sites' replies, so that the server sees only their sums.
@@ -104,8 +106,8 @@ def federate(
     metrics = Path(metrics) if metrics else None
     bundle = run_federation(federation, engine, metrics, callback, ray_address)
     if federation.checkpoint:
-        federation.checkpoint.unlink(missing_ok=True)
-    warn(abridged(bundle.warnings, len(tables)))
+        retire_checkpoint(federation.checkpoint, bundle)
+    warn([*abridged(bundle.warnings, len(tables)), *bundle.doubts])
     return bundle
 
 

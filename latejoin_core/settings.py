@@ -197,11 +197,14 @@ class Settings(Declared):
     round_timeout: float = _setting(
         "attendance", 600.0, "Seconds to wait for the replies of one round", gt=0
     )
+    return_timeout: float = _setting(  # in no file: engines that restart their sites shorten it
+        "attendance", 300.0, "Seconds to wait for a site that a round needs", ge=0, exclude=True
+    )
     disconnect: Words = _setting(
         "attendance", (), "Outages to rehearse, as SITE:PHASE:ROUND[:ROUNDS]"
     )
     dropout: float = _setting(
-        "attendance", 0.0, "Chance that a site is lost for a training round", ge=0, lt=1
+        "attendance", 0.0, "Chance that a site is lost for a round", ge=0, lt=1
     )
     slow: Words = _setting(
         "attendance", (), "Sites that miss a training round's deadline, as SITE:CHANCE"

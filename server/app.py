@@ -16,7 +16,7 @@ from latejoin_core.session.abridging import LONGEST_REPLAY
 from latejoin_core.session.attendance import replay_flags
 from latejoin_core.session.metrics import Recorder
 from latejoin_core.session.progress import Event, Listener, append_event
-from latejoin_core.session.run_config import checkpoint_beside, read_run_config
+from latejoin_core.session.run_config import checkpoint_beside, read_run_config, retire_checkpoint
 from server.session import Plan, run_session
 from strategies.handover import taken_over
 
@@ -44,10 +44,12 @@ def serve(grid: Grid, run_config: Mapping[str, object], at_once: int = Plan.at_o
         own = taken_over(Path(run.strategy_file)) if run.strategy_file else None
         plan = Plan(settings, run.sites, bundle, checkpoint, run.resume, own, at_once)
         recorder = Recorder(_log, Path(run.metrics) if run.metrics else None, _log_round)
-        history = run_session(grid, plan, partial(report, listener=recorder)).history
-        if 0 < len(flags := replay_flags(history.rounds)) <= LONGEST_REPLAY:
+        made = run_session(grid, plan, partial(report, listener=recorder))
+        for doubt in made.doubts:
+            log(WARNING, "%s", printable(doubt))
+        if 0 < len(flags := replay_flags(made.history.rounds)) <= LONGEST_REPLAY:
             log(INFO, "To replay this attendance: %s", printable(flags))
-        own_checkpoint.unlink(missing_ok=True)
+        retire_checkpoint(own_checkpoint, made)
     except LatejoinError as error:
         report(Event.failure(error))
         raise error.with_traceback(None) from None

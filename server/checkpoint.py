@@ -17,17 +17,30 @@ from latejoin_core.session.senders import Taken
 from latejoin_core.settings import Settings, as_text, dashed
 from latejoin_core.storage.archive import read_archive, write_archive
 from strategies.memory import Memory
-from strategies.roster import SessionLog
+from strategies.session_log import SessionLog
 from strategies.state import SessionState
 
 
 @dataclass(frozen=True)
-class Checkpoint:
-    requested: Settings
-    finished: int  # exchanges
+class Progress:
+    finished: int  # exchanges of the schedule
     state: SessionState
     log: SessionLog
     optimizers: dict[str, Memory] = field(default_factory=dict)  # by network
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checkpoint(Progress):
+    requested: Settings
+    whole: Progress | None = None  # from before an absence, to go back to if it has cost something
+
+    @classmethod
+    def of(cls, requested: Settings, progress: Progress, whole: Progress | None) -> "Checkpoint":
+        return cls(**vars(progress), requested=requested, whole=whole)
+
+    @property
+    def progress(self) -> Progress:
+        return Progress(self.finished, self.state, self.log, self.optimizers)
 
     def save(self, path: Path) -> None:
         write_archive(path, "checkpoint", self)

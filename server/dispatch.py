@@ -2,13 +2,23 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from flwr.app import Error, Message
 from flwr.serverapp import Grid
 
 MESSAGE_UNAVAILABLE, REPLY_UNAVAILABLE, NODE_UNAVAILABLE = 3, 4, 5  # Flower's error codes
 SETTLING_SECONDS = 2.0  # with no new node, after which all are taken to have come
+
+
+class Deadline:
+    def __init__(self, seconds: float) -> None:
+        self._end = time.monotonic() + seconds
+
+    @property
+    def left(self) -> float:
+        """Seconds."""
+        return self._end - time.monotonic()
 
 
 def wait_until(done: Callable[[], bool], seconds: float, pause: float = 0.005) -> None:
@@ -46,20 +56,27 @@ class Dispatcher:
     from the latest of them.
     """
 
-    def __init__(self, grid: Grid, quorum: int, deadline: float, at_once: int) -> None:
-        self._grid, self._quorum, self._deadline, self._at_once = grid, quorum, deadline, at_once
+    def __init__(self, grid: Grid, deadline: float, at_once: int) -> None:
+        self._grid = grid
+        self._deadline = deadline
+        self._at_once = at_once
         self._too_late = f"no reply within {deadline:g} s"
         self._overdue: set[int] = set()  # nodes
         self._unanswered: set[str] = set()  # ids of earlier rounds' requests
 
-    def deliver(self, requests: Sequence[Message], needed: int = 0) -> Iterator[Message]:
+    def wait_again_for(self, nodes: Iterable[int]) -> None:
+        self._overdue -= set(nodes)
+
+    def deliver(self, requests: Sequence[Message], needed: int) -> Iterator[Message]:
         """One reply for each request, as it comes: the node's own, or an error that says why not.
 
-        `needed` raises the quorum, below which an overdue node is waited for too.
+        Until `needed` have answered, an overdue node is waited for too.
         """
         # A node that went offline since comes back as a fresh process, with a clean record.
         self._overdue &= {request.metadata.dst_node_id for request in requests}
-        unsent, lacking, due = deque(requests), max(self._quorum, needed), 0.0
+        unsent = deque(requests)
+        lacking = needed
+        due = 0.0
         pending: dict[str, Message] = {}
         replies: list[Message] = []
 

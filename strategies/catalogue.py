@@ -85,9 +85,7 @@ def _takes_the_mean(strategy: Strategy) -> bool:
 class Strategies:
     """The given strategy trains the network. Each expert gets a copy of it as it first was."""
 
-    def __init__(
-        self, settings: Settings, own: Strategy | None, saved: Mapping[str, Memory]
-    ) -> None:
+    def __init__(self, settings: Settings, own: Strategy | None) -> None:
         self._first = own or named_strategy(settings)
         self.take_the_mean = _takes_the_mean(self._first)
         self.noisy = any(isinstance(each, NOISY) for each in layers(self._first))
@@ -102,7 +100,7 @@ class Strategies:
                 f"Each expert needs a copy of the strategy, which cannot be copied ({error}). "
                 "Keep files and loggers out of it: `callback` can follow the rounds."
             ) from None
-        self._saved = saved
+        self._saved: Mapping[str, Memory] = {}
         self._working: dict[str, Strategy] = {}
 
     def of(self, networks: Collection[str]) -> dict[str, Strategy]:
@@ -112,7 +110,15 @@ class Strategies:
 
     def memories(self) -> dict[str, Memory]:
         """What each has learned so far, for a checkpoint."""
-        return {name: remember(each, self._untouched) for name, each in self._working.items()}
+        working = {name: remember(each, self._untouched) for name, each in self._working.items()}
+        return copy.deepcopy(working) or dict(self._saved)
+
+    def restore(self, memories: Mapping[str, Memory]) -> None:
+        """Forget whatever was learned after these."""
+        if self._working:
+            vars(self._first).update(vars(copy.deepcopy(self._untouched)))
+        self._saved = memories
+        self._working = {}
 
     def _start(self, network: str) -> Strategy:
         strategy = self._first if network == NETWORK else copy.deepcopy(self._untouched)

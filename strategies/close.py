@@ -19,4 +19,5 @@ class CloseStep(Step[Reply]):
         self, server_round: int, replies: Iterable[Message]
     ) -> tuple[None, MetricRecord]:
         """The model is final by now, so no quorum applies."""
-        return None, MetricRecord({"sites": sum(not reply.has_error() for reply in replies)})
+        self.hear(replies)
+        return None, MetricRecord({"sites": len(self.answered)})

@@ -38,20 +38,35 @@ def dead_end(
     name, vital = step.exchange.step, chosen.get("moments")
     if name == "medians":
         vital = chosen[ALWAYS]
-    elif not step.state.settings.statistics_only or name not in ("scaling", "summaries"):
+    elif not step.state.plans_on_moments or name not in ("scaling", "summaries"):
         return ""
     elif name == "scaling":
         vital = moment_senders([s for s in sites if s.name in chosen[ALWAYS].names], step.state)
     if not vital:
-        return "The session needs the moments, and with these sites they could show one site's own."
+        return (
+            "The session needs the moments, and with these sites they could show one site's own. "
+            "If a site is gone for good, start afresh without it."
+        )
     left = sum(map(bool, vital.holders.values()))
     return "" if left >= min(2, len(vital.holders)) else "Fewer than two classes are left."
 
 
-def exposures(step: SummingStep[Any], summed: Mapping[str, Senders]) -> Iterator[str]:
+def note_exposures(step: SummingStep[Any], summed: Mapping[str, Senders]) -> None:
+    for warning in _exposures(step, summed):
+        step.roster.warn(warning)
+    sites = [step.roster.log.sites[name] for name in summed[ALWAYS].names]
+    for release in dict.fromkeys(term.release for term in step.layout.values()):
+        if release not in summed and any(release in releases_of(s, step.state) for s in sites):
+            step.roster.forgo(
+                f"the release {release!r} in {step.exchange}",
+                f"The release {release!r} is not summed in {step.exchange}: too few sites send it, "
+                "or its difference from another sum could show one site's own figures.",
+            )
+
+
+def _exposures(step: SummingStep[Any], summed: Mapping[str, Senders]) -> Iterator[str]:
     """Warnings of one round. Those that hold for every round read the same in each."""
     log = step.roster.log
-    sites = [log.sites[name] for name in summed[ALWAYS].names]
     for release in dict.fromkeys(term.release for term in step.layout.values()):
         if senders := summed.get(release):
             own = [log.sites[name] for name in senders.names]
@@ -68,11 +83,6 @@ def exposures(step: SummingStep[Any], summed: Mapping[str, Senders]) -> Iterator
                 )
             if subject(step.exchange, release) == CLASS_MEANS:
                 yield from _seen_by_subtraction(senders, step)
-        elif any(release in releases_of(site, step.state) for site in sites):
-            yield (
-                f"The release {release!r} is not summed in {step.exchange}: too few sites send it, "
-                "or its difference from another sum could show one site's own figures."
-            )
 
 
 def _seen_by_subtraction(senders: Senders, step: SummingStep[Any]) -> Iterator[str]:

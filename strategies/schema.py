@@ -129,8 +129,7 @@ class SchemaStep(Step[SchemaReply]):
         if idle := idle_settings(state.settings):
             user = "A statistics-only session" if state.settings.statistics_only else "The strategy"
             self.roster.warn(f"{user} makes no use of {listing(idle)}.")
-        everyone = len(replies) == self.roster.size  # one who is late may yet bring the moments
-        return without_moments(state, self.roster) if wanted and everyone and not covered else state
+        return without_moments(state, self.roster) if wanted and not covered else state
 
     def _report_differences(
         self, site: Introduction, offer: Names, features: Names, classes: Names

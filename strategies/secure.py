@@ -36,11 +36,12 @@ from latejoin_core.session.secure import (
 from latejoin_core.session.senders import Senders, Taken, choose_senders, moment_senders, subject
 from latejoin_core.session.sums import ALWAYS, Arrays, Layout, added, decoded
 from strategies import wire
-from strategies.exposure import dead_end, exposures
+from strategies.exposure import dead_end, note_exposures
 from strategies.roster import Roster
 from strategies.summing import SummingStep, Totals
 
 Deliver = Callable[[Sequence[Message]], Iterable[Message]]
+AsksAgain = Callable[[Collection[str]], bool]  # given the sites that are there
 
 RESUME = "Bring the sites back, then run again with --resume."
 AGREE = "If all the sites agree, have each delete its NAME.ledger.sums, and start afresh."
@@ -57,29 +58,42 @@ class SecureSession:
     note: Callable[[Taken], None] | None  # keeps the senders of the sums for a resumed session
     deals: dict[str, tuple[Introduction, Deal]] = field(default_factory=dict)  # unused, by site
 
-    def totals(self, step: SummingStep[Any], requests: Sequence[Message]) -> Totals:
-        """In place of sending the step's requests as they are."""
-        for left in reversed(range(SECURE_ATTEMPTS)):
-            if totals := _Attempt(self, step, requests).run(last=not left):
+    def totals(self, step: SummingStep[Any], asks_again: AsksAgain) -> Totals:
+        """In place of sending the step's requests as they are.
+
+        Whether to wait for a missing site is decided while the sum is still shut.
+        """
+        attempts = SECURE_ATTEMPTS
+        while attempts:
+            attempt = _Attempt(self, step, asks_again)
+            if totals := attempt.run(last=attempts == 1):
                 return totals
+            attempts -= not attempt.put_off
         raise _failure(step.exchange, f"Sites dropped out of it {SECURE_ATTEMPTS} times.")
 
 
 class _Attempt:
     def __init__(
-        self, session: SecureSession, step: SummingStep[Any], requests: Sequence[Message]
+        self, session: SecureSession, step: SummingStep[Any], asks_again: AsksAgain
     ) -> None:
         self._session, self._roster, self._step = session, session.roster, step
-        self._requests, self._exchange = requests, step.exchange
+        self._exchange = step.exchange
+        self._asks_again = asks_again
+        self._nodes = [request.metadata.dst_node_id for request in step.requests(session.nodes())]
         self._layout = secure_layout(step.reply_type, step.request())
-        self._faults: dict[int, str] = {}
+        self._unsuited: dict[int, str] = {}  # why each node that answers is left out of the sum
+        self.put_off = False  # whether it ended to wait for a site
 
     def run(self, last: bool) -> Totals | None:
         """None if the round has to be asked again."""
         deals = self._take_deals()
+        if self._waits(deals):
+            return None
         asked = self._choose([site for site, _ in deals.values()])
         cohort = {name: deals[name][1] for name in asked[ALWAYS].names}
         replies = self._masked(cohort, asked)
+        if self._waits(replies):
+            return None
         came = {name: reply for name, reply in replies.items() if reply.masked}
         passed_over = deals.keys() - cohort.keys()
         if replies.keys() - came.keys() - passed_over and not last:
@@ -98,21 +112,28 @@ class _Attempt:
             raise _failure(
                 self._exchange, "A reply or a share was damaged, and the masks do not cancel."
             )
-        self._roster.take_attendance(self._step.logged, came, self._faults)
-        for warning in exposures(self._step, summed):
-            self._roster.warn(warning)
+        self._roster.take_attendance(self._step.logged, came)
+        note_exposures(self._step, summed)
         sites = {kind: [came[n].site for n in names] for kind, names in _names(summed).items()}
         return Totals(totals, sites)
+
+    def _waits(self, present: Collection[str]) -> bool:
+        self.put_off = self._asks_again(present)
+        return self.put_off
 
     def _take_deals(self) -> dict[str, tuple[Introduction, Deal]]:
         """Those of the sites that are asked. No deal is used twice."""
         session = self._session
-        asked = {self._roster.names.get(each.metadata.dst_node_id) for each in self._requests}
-        if not asked <= session.deals.keys() and not self._ask_for_deals():
+        if not self._asked() <= session.deals.keys() and not self._ask_for_deals():
             self._ask_for_deals()  # a site came with a new key, which the others now know
-        asked = {self._roster.names.get(each.metadata.dst_node_id) for each in self._requests}
+        asked = self._asked()
         deals, session.deals = session.deals, {}
         return {name: deal for name, deal in deals.items() if name in asked}
+
+    def _asked(self) -> set[str | None]:
+        """None stands for a node that has given no name yet."""
+        roster = self._roster
+        return {roster.names.get(node) for node in self._nodes} - roster.away - roster.dropped
 
     def _keys_request(self) -> KeysRequest:
         roster = self._roster
@@ -139,7 +160,7 @@ class _Attempt:
         roster, exchange, state = self._roster, self._exchange, self._step.state
         releases, taken = [term.release for term in self._layout.values()], roster.log.summed
         asked, first = sites, exchange.step == "scaling"
-        if first and state.settings.statistics_only and not moment_senders(sites, state):
+        if first and state.plans_on_moments and not moment_senders(sites, state):
             asked = [site for site in sites if "moments" in site.releases]  # or one is exposed
         chosen = choose_senders(exchange, releases, asked, state, taken, roster.log.sites)
         present = chosen[ALWAYS].names if chosen else ()
@@ -148,7 +169,8 @@ class _Attempt:
         why = (
             "the round was first summed without it" if before else "its policy asks for more sites"
         )
-        self._faults |= {node: why for node, name in roster.names.items() if name in unsuited}
+        self._unsuited |= {node: why for node, name in roster.names.items() if name in unsuited}
+        roster.faults |= self._unsuited
         if len(present) >= max(roster.needed, 1):
             if len(keys.peers) < keys.threshold:
                 cause = f"It takes {keys.threshold} of the {keys.size} sites to unmask a sum."
@@ -172,7 +194,7 @@ class _Attempt:
     def _failure(
         self, cause: str, present: Collection[str], by_policy: bool = False
     ) -> FederationError:
-        if missing := self._roster.absentees(present, self._faults):
+        if missing := self._roster.absentees(present):
             cause += f" Missing: {missing}."
         if UNFINISHED in missing:
             return _failure(self._exchange, cause, AGREE)
@@ -187,9 +209,8 @@ class _Attempt:
                 check_shape("its sums", words, words_in(terms_of(self._layout, release)))
 
         mask_keys = {name: deal.dealt.mask_key for name, deal in cohort.items()}
-        content = wire.with_cohort(self._requests[0].content, Cohort(mask_keys, asked))
-        nodes = (request.metadata.dst_node_id for request in self._requests)
-        replies = self._hear(self._step.addressed(content, nodes), MaskedReply, examine)
+        content = wire.with_cohort(self._step.content, Cohort(mask_keys, asked))
+        replies = self._hear(self._step.addressed(content, self._nodes), MaskedReply, examine)
         return {name: reply for name, reply in replies.items() if name not in self._roster.excused}
 
     def _commit(self, summed: dict[str, Senders]) -> None:
@@ -216,7 +237,7 @@ class _Attempt:
             _deal_check(peers)(reply)
             check(reply.shares is None or len(reply.shares) == len(cohort), "a share is missing")
 
-        faults = dict(self._faults)  # a sender that is lost by now has still been summed
+        faults = dict(self._roster.faults)  # a sender that is lost by now has still been summed
         replies = self._hear(messages, UnmaskReply, examine)
         self._keep_deals(replies, peers)
         given = [(places[n], r.shares) for n, r in replies.items() if r.shares is not None]
@@ -225,16 +246,14 @@ class _Attempt:
                 return {}
             cause = f"Only {len(replies)} of {keys.size} sites helped to unmask it, not {needed}."
             raise self._failure(cause, replies)
-        self._faults = faults
+        self._roster.faults = faults
         shares = {place: [row.tobytes() for row in rows] for place, rows in given[:needed]}
         return dict(zip(cohort, recover(shares), strict=True))
 
     def _hear(
         self, messages: list[Message], kind: type[Any], examine: Callable[[Any], None]
     ) -> dict[str, Any]:
-        sound, faults = self._roster.hear(self._session.deliver(messages), kind, examine)
-        self._faults |= faults
-        return sound
+        return self._roster.hear(self._session.deliver(messages), kind, examine)
 
 
 def _failure(exchange: Exchange, cause: str, remedy: str = RESUME) -> FederationError:

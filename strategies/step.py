@@ -1,7 +1,7 @@
 """One round of a session as a Flower strategy, with the quorum and the checks of replies."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from logging import INFO
 from typing import Generic, TypeVar
@@ -13,7 +13,7 @@ from flwr.serverapp.strategy import Strategy
 
 from latejoin_core.session.messages import Introduction, Reply, Request
 from latejoin_core.session.schedule import Exchange
-from latejoin_core.storage.history import Round
+from latejoin_core.storage.history import Absence, Round
 from strategies import readings, wire
 from strategies.roster import Roster
 from strategies.state import SessionState
@@ -33,12 +33,15 @@ class Step(Strategy, Generic[R]):
 
     reply_type: type[R]
     logged_as = ""  # in the bundle's history, if not under the step's own name
+    once = True  # whether the model rests on this one round, so that no later one makes up for it
 
     def __init__(self, state: SessionState, exchange: Exchange, roster: Roster) -> None:
         self.state, self.exchange, self.roster = state, exchange, roster
         self.heard: list[Introduction] = []  # the sites whose replies were used
         self.figures: readings.Figures = None, None
         self.chosen = 0  # the place of the candidate that they chose
+        self.answered: dict[str, R] = {}  # by site: what is kept of each sound reply so far
+        self.content = RecordDict()  # of the round's requests
 
     @property
     def logged(self) -> Exchange:
@@ -69,19 +72,41 @@ class Step(Strategy, Generic[R]):
     def configure_train(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> list[Message]:
-        return self.addressed(wire.request_content(self.request()), grid.get_node_ids())
+        self.content = wire.request_content(self.request())
+        return self.requests(grid.get_node_ids())
+
+    def requests(self, nodes: Iterable[int]) -> list[Message]:
+        """For those of these nodes that take part in the round."""
+        roster = self.roster
+        unasked = {name for name, why in roster.excused.items() if why != "late"}
+        asked = (node for node in nodes if roster.names.get(node) not in unasked)
+        return self.addressed(self.content, asked)
+
+    def hear(self, replies: Iterable[Message]) -> None:
+        """Take in the replies to one asking of the round."""
+        kind = self.reply_type
+        self.answered = self.roster.hear(replies, kind, self.examine, self.take, self.answered)
 
     def aggregate_train(
         self, server_round: int, replies: Iterable[Message]
     ) -> tuple[ArrayRecord | None, MetricRecord]:
-        sound = self.roster.admit(self.logged, replies, self.reply_type, self.examine, self.take)
+        self.hear(replies)
+        used = {name: r for name, r in self.answered.items() if name not in self.roster.excused}
+        self.roster.take_attendance(self.logged, used)
+        sound = list(used.values())
         self.heard = [reply.site for reply in sound]
         self.figures = readings.loss_and_accuracy(readings.summed(sound))
         classes, self.state = self.state.classes, self.combine(sound)
         decisions = readings.decisions(sound, classes, self.chosen)
         self.roster.log.decisions = decisions or self.roster.log.decisions
-        self.roster.note_latecomers(self.state.classes, self.heard)
+        self.note_losses(classes)
         return self.arrays() or None, MetricRecord({"sites": len(sound)})
+
+    def note_losses(self, classes: Sequence[str]) -> None:
+        """`classes` are those that the model had before the round."""
+        self.roster.note_latecomers(self.state.classes, self.heard)
+        if self.once:
+            self.roster.note_unheard(self.exchange, [site.name for site in self.heard], classes)
 
     def examine(self, reply: R) -> None:
         self.check(reply)
@@ -103,15 +128,18 @@ class Step(Strategy, Generic[R]):
         lifetime = self.state.settings.round_timeout + SPARE_LIFETIME
         return [Message(content, node, "train", ttl=lifetime) for node in sorted(nodes)]
 
-    def finished(self, sent: int, received: int, seconds: float) -> Round:
-        """For the session's timeline, with the bytes that the round carried."""
-        unheard = sorted(self.roster.known - {site.name for site in self.heard})
+    def finished(self, heard: Collection[str], sent: int, received: int, seconds: float) -> Round:
+        """One asking, for the session's timeline, with the bytes that it carried."""
+        roster = self.roster
+        used = set(heard) - roster.excused.keys()
+        drawn: dict[str, Absence] = dict.fromkeys(roster.dropped, "dropped")
+        causes = drawn | roster.excused
         return Round(
             self.exchange.phase,
             self.exchange.round,
             *self.figures,
-            sites=len(self.heard),
-            away={name: self.roster.excused.get(name, "missing") for name in unheard},
+            sites=len(used),
+            away={name: causes.get(name, "missing") for name in sorted(roster.known - used)},
             bytes_sent=sent,
             bytes_received=received,
             seconds=round(seconds, 4),

@@ -1,6 +1,6 @@
 """`summaries`: collect what each site's policy lets it leave behind."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from latejoin_core.models.gaussian import Gaussian
 from latejoin_core.models.moment_sums import moments_from_sums
 from latejoin_core.models.moments import Moments, ThinMoments
 from latejoin_core.models.network import Network
+from latejoin_core.models.parts import Part
 from latejoin_core.models.random_units import RandomUnits
 from latejoin_core.models.ranks import BINS, Ranks
 from latejoin_core.models.site_variation import SiteVariation
@@ -19,8 +20,9 @@ from latejoin_core.models.symmetric import from_triangle, is_scatter
 from latejoin_core.names import listing
 from latejoin_core.packing import check, check_shape
 from latejoin_core.randomness import stream
-from latejoin_core.session.enough_records import width_of_units
+from latejoin_core.session.enough_records import releases_of, width_of_units
 from latejoin_core.session.messages import (
+    RELEASES,
     Introduction,
     SummariesReply,
     SummariesRequest,
@@ -73,42 +75,67 @@ class SummariesStep(SummingStep[SummariesReply]):
 
     def combine(self, replies: list[SummariesReply]) -> SessionState:
         """Each site's own prototypes, as in the paper. A sum gives one for each class."""
-        state, sent = super().combine(replies), [r.prototypes for r in replies if r.prototypes]
+        before = self.state
+        state = super().combine(replies)
+        own: list[Part] = []
         if Fisher in state.parts and not state.recipe.exact_sums:
-            state = state.with_parts(self._fisher_in_float32(replies))
+            own.append(_fisher_in_float32(replies, before.classes))
+        sent = [reply.prototypes for reply in replies if reply.prototypes]
         if sent and Prototypes in state.parts:
-            state = state.with_parts(Prototypes.joined(sent))
-        return state
-
-    def _fisher_in_float32(self, replies: list[SummariesReply]) -> Fisher:
-        sent = [reply.fisher for reply in replies if reply.fisher]
-        records = class_counts((r.site for r in replies if r.fisher), self.state.classes).sum(1)
-        shares = (records / records.sum()).astype(np.float32)
-        mean = sum(share * each.parameters for share, each in zip(shares, sent, strict=True))
-        return Fisher(Network(sent[0].widths, np.asarray(mean)))
+            own.append(Prototypes.joined(sent))
+        members = [[before.classes.index(name)] for name in state.classes]
+        return state.with_parts(*(part.regrouped(members, before.parts) for part in own))
 
     def finish(self, totals: Totals) -> SessionState:
+        totals = self._without_orphans(totals)
         pooled = self._moments(totals)
-        if pooled and Network not in self.state.parts:
-            pooled = self._without_orphans(pooled)
         centres = self._centres(totals, pooled) if pooled else None
         prototypes = self._prototypes(totals, pooled if centres else None)
         state = self.state.with_parts(prototypes, self._fisher(totals), centres)
-        width = self._width(totals.senders("moments"))
-        if pooled and centres and state.method.uses_moments and not state.coarse:
+        if not (pooled and centres):
+            return without_moments(state, self.roster) if state.plans_on_moments else state
+        if state.method.uses_moments and not state.coarse:
             state = state.with_parts(self._site_variation(totals, pooled))
-        if pooled and centres and width and "histograms" in totals.sums:
+        width = self._width(totals.senders("moments"))
+        if width and "histograms" in totals.sums:
             ranks = Ranks.of(state.scaler, totals["histograms"])
             random = stream(state.settings.seed, "units")
             state = state.with_parts(RandomUnits.drawn(ranks, pooled, width, random))
-        if Gaussians in state.parts or not state.plans_on_moments:
-            return state
-        if Network not in state.parts:
+        return state
+
+    def _orphans(self, totals: Totals) -> np.ndarray:
+        """The classes that an absent site has taken with it, and that would cost a release."""
+        state = self.state
+        if state.plans_on_moments:
+            sites = self.roster.log.sites.values()
+            willing = (site for site in sites if "moments" in releases_of(site, state))
+            if class_counts(willing, state.classes).any(axis=0).all() or Network not in state.parts:
+                return totals.counts(state.classes, "moments").sum(axis=0) == 0
+        released = any(totals.senders(release) for release in RELEASES)
+        return (totals.counts(state.classes).sum(axis=0) == 0) & released
+
+    def _without_orphans(self, totals: Totals) -> Totals:
+        """They leave the model and the totals, so that the other classes keep their releases."""
+        orphans = self._orphans(totals)
+        kept = np.flatnonzero(~orphans)
+        if not orphans.any():
+            return totals
+        if len(kept) < 2:
             raise FederationError(
-                "A statistics-only session needs the moments of two classes, but the sites that "
-                "hold them went missing. Bring them back, then run again with --resume."
+                "Fewer than two classes are left, because the sites that hold the others went "
+                "missing. Bring them back, then run again with --resume."
             )
-        return without_moments(state, self.roster)
+        for index in np.flatnonzero(orphans):
+            reason = "no site that holds it sent its summaries"
+            self.roster.leave_out(self.state.classes[index], reason)
+        sums = dict(totals.sums)
+        for name in sums.keys() & {"moments.sums", "prototypes"}:
+            sums[name] = sums[name][kept]
+        if "fisher" in sums:
+            whole = Network(self.state.parts[Network].widths, sums["fisher"].astype(np.float32))
+            sums["fisher"] = whole.keeping_outputs(kept).parameters
+        self.state = self.state.keeping(kept)
+        return Totals(sums, totals.by_release)
 
     def _moments(self, totals: Totals) -> Moments | None:
         if not totals.senders("moments"):
@@ -116,18 +143,6 @@ class SummariesStep(SummingStep[SummariesReply]):
         counts = totals.counts(self.state.classes, "moments").sum(axis=0)
         sums, products = totals["moments.sums"], totals["moments.products"]
         return moments_from_sums(counts, sums, products, self.state.coarse)
-
-    def _without_orphans(self, pooled: Moments) -> Moments:
-        """With no network to fall back on, a class whose moments did not come has to go."""
-        covered = pooled.counts > 0
-        if covered.sum() < 2:
-            return pooled
-        for index in np.flatnonzero(~covered):
-            reason = "no site that holds it sent its moments"
-            self.roster.leave_out(self.state.classes[index], reason)
-        kept = np.flatnonzero(covered)
-        self.state = self.state.keeping(kept)
-        return pooled.keeping(kept)
 
     def _centres(self, totals: Totals, pooled: Moments) -> Gaussians | None:
         if not self._cover(totals, "moments"):
@@ -166,11 +181,20 @@ class SummariesStep(SummingStep[SummariesReply]):
             return False
         missed = np.flatnonzero(~totals.counts(self.state.classes, release).any(axis=0))
         if len(missed):
-            self.roster.warn(
+            self.roster.forgo(
+                f"the release {release!r}",
                 f"The release {release!r} is left out of the bundle: no site that sent it holds "
-                f"{listing(self.state.classes[index] for index in missed)}."
+                f"{listing(self.state.classes[index] for index in missed)}.",
             )
         return not len(missed)
+
+
+def _fisher_in_float32(replies: list[SummariesReply], classes: Sequence[str]) -> Fisher:
+    sent = [reply.fisher for reply in replies if reply.fisher]
+    records = class_counts((reply.site for reply in replies if reply.fisher), classes).sum(axis=1)
+    shares = (records / records.sum()).astype(np.float32)
+    mean = sum(share * each.parameters for share, each in zip(shares, sent, strict=True))
+    return Fisher(Network(sent[0].widths, np.asarray(mean)))
 
 
 def expected_prototypes(network: Network, pooled: Moments) -> Prototypes:

@@ -81,4 +81,4 @@ class SummingStep(Step[S]):
         if CONFUSIONS in totals.sums:
             counted, holders = totals[CONFUSIONS][:, self.chosen], totals.counts(classes) > 0
             self.roster.log.decisions = {POOLED: readings.pooled(counted, classes, holders.sum(0))}
-        self.roster.note_latecomers(self.state.classes, self.heard)
+        self.note_losses(classes)

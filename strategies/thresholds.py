@@ -54,11 +54,11 @@ class MediansStep(_ScoringStep[MediansReply]):
         check((reply.medians > 0).all(), "a median error is not positive")
 
     def finish(self, totals: Totals) -> SessionState:
-        """Classes leave here or never, so quantiles and summaries belong to the final model."""
+        """A class that has no trained expert, or no scale, leaves the model."""
         scales = expert_scales(totals["medians"], totals.counts(self.state.classes))
         supported = np.ones(len(scales), dtype=bool)
         for step, phase in (("base", "base"), ("experts", "experts"), ("medians", "thresholds")):
-            served = self._served(step)
+            served = self.roster.log.served(step, self.state.classes)
             for index in np.flatnonzero(supported & ~served):
                 reason = f"no site that holds it took part in {phase}"
                 self.roster.leave_out(self.state.classes[index], reason)
@@ -66,18 +66,12 @@ class MediansStep(_ScoringStep[MediansReply]):
         if supported.sum() < min(2, len(supported)):
             raise FederationError(
                 "Fewer than two classes are left, because the sites that hold the others went "
-                "missing. Bring them back and run the session again."
+                "missing. Bring them back, then run again with --resume."
             )
         kept = self.state.keeping(np.flatnonzero(supported))
         experts = replace(kept.parts[Experts], scales=scales[supported])
         counts = [site.counts(kept.classes) for site in self.roster.log.sites.values()]
         return replace(kept.with_parts(experts), counts=np.sum(counts, axis=0))
-
-    def _served(self, step: str) -> np.ndarray:
-        """Whether some holder of each class took part in this step."""
-        log = self.roster.log
-        present = [site for name, site in log.sites.items() if step in log.rounds[name]]
-        return np.any([site.counts(self.state.classes) for site in present], axis=0)
 
 
 class QuantilesStep(_ScoringStep[QuantilesReply]):

@@ -23,9 +23,8 @@ from latejoin_core.errors import FederationError
 from latejoin_core.models.network import Network
 from latejoin_core.packing import check
 from latejoin_core.randomness import stream
-from latejoin_core.session.attendance import drawn_absences
 from latejoin_core.session.messages import NETWORK, Introduction, TrainingRequest, Update
-from latejoin_core.session.schedule import Exchange
+from latejoin_core.session.schedule import Exchange, rounds_by_phase
 from latejoin_core.session.sums import check_addends
 from strategies import wire
 from strategies.catalogue import Strategies
@@ -41,6 +40,8 @@ PATIENCE = 1.5  # seconds: Flower's strategies look for more nodes once a second
 
 
 class TrainingStep(SummingStep[U]):
+    once = False
+
     def __init__(
         self, state: SessionState, exchange: Exchange, roster: Roster, strategies: Strategies
     ) -> None:
@@ -89,9 +90,9 @@ class TrainingStep(SummingStep[U]):
             config = options
         mu, norm = (cast(float, config.get(key, 0.0)) for key in ("proximal-mu", "clipping_norm"))
         request = replace(self.request(), proximal_mu=mu, clipping_norm=norm)
-        content = wire.request_content(request, RecordDict({wire.ARRAYS: arrays, "config": config}))
-        unasked = {name for name, why in roster.excused.items() if why != "late"}
-        return self.addressed(content, (n for n in nodes if roster.names.get(n) not in unasked))
+        configured = RecordDict({wire.ARRAYS: arrays, "config": config})
+        self.content = wire.request_content(request, configured)
+        return self.requests(nodes)
 
     def _excuse(self, available: Sequence[str], sent: Sequence[Message]) -> None:
         """Those whom the strategy passes over, then those whom `dropout` and `slow` take."""
@@ -101,9 +102,21 @@ class TrainingStep(SummingStep[U]):
         others = np.roll([name for name in available if name not in sampled], self.exchange.round)
         sampled += others[: max(roster.smallest_sum - len(sampled), 0)].tolist()
         roster.excused = {name: "not sampled" for name in available if name not in sampled}
-        counted_on = [name for name in sampled if name not in roster.log.absent]
-        settings, quorum = self.state.settings, max(roster.round_quorum, roster.smallest_sum)
-        roster.excused |= drawn_absences(settings, self.exchange, counted_on, quorum)
+        roster.excused |= roster.draw_absences(self.state.settings, self.exchange, sampled)
+
+    def note_losses(self, classes: Sequence[str]) -> None:
+        """A later round makes up for an absence, unless the phase ends with a class untrained."""
+        super().note_losses(classes)
+        roster, exchange = self.roster, self.exchange
+        if exchange.round < rounds_by_phase(self.state.settings)[exchange.phase]:
+            return
+        untrained = ~roster.log.served(exchange.step, classes)
+        holders = (
+            n for n, site in roster.log.sites.items() if site.counts(classes)[untrained].any()
+        )
+        asked = [name for name in holders if roster.excused.get(name) != "not sampled"]
+        roster.note_missed(replace(exchange, round=1), asked)
+        roster.note_missed(exchange, asked)
 
     @property
     def _summed(self) -> bool:

@@ -47,9 +47,10 @@ class TrialsStep(SummingStep[TrialsReply]):
             return centres
         counts = np.minimum(totals.counts(self.state.classes, "moments"), units.most_records).sum(0)
         if missed := [self.state.classes[place] for place in np.flatnonzero(counts == 0)]:
-            self.roster.warn(
+            self.roster.forgo(
+                "its random units",
                 f"The classifier has no random units, and may be less accurate: no site that holds "
-                f"{listing(missed)} sent its moments in {self.exchange}."
+                f"{listing(missed)} sent its moments in {self.exchange}.",
             )
             return centres
         moments = moments_from_sums(counts, totals["moments.sums"], totals["moments.products"])

@@ -5,6 +5,7 @@ Each array is one of Flower's, named by its dotted path. The rest is JSON in a `
 
 import io
 import json
+from collections.abc import Collection
 from functools import lru_cache
 from typing import Any, TypeVar, cast
 
@@ -19,7 +20,7 @@ from latejoin_core.session.secure import Cohort, KeysRequest, Stage
 T = TypeVar("T")
 
 ARRAYS, METRICS, EXAMPLES = "arrays", "metrics", "num-examples"  # as Flower's strategies expect
-CONTEXT, FACTS, SECURE = "context", "facts", "secure"
+CONTEXT, FACTS, SECURE, ABSENT = "context", "facts", "secure", "absent"
 
 
 def request_content(
@@ -42,6 +43,11 @@ def with_cohort(content: RecordDict, cohort: Cohort) -> RecordDict:
     """A step's request, to be answered under masks."""
     record = ConfigRecord({"stage": "mask", "json": json.dumps(take_apart(cohort)[0])})
     return RecordDict(dict(content) | {SECURE: record})
+
+
+def with_absent(content: RecordDict, sites: Collection[str]) -> RecordDict:
+    """For simulated sites that are to miss this request, and whose nodes are not yet known."""
+    return RecordDict(dict(content) | {ABSENT: ConfigRecord({"sites": sorted(sites)})})
 
 
 def reply_content(reply: Reply) -> RecordDict:
@@ -87,6 +93,10 @@ def read_exchange(request: Message) -> Exchange:
 def read_stage(request: Message) -> str:
     """Of secure aggregation; empty for a request that is to be answered in the clear."""
     return str(request.content[SECURE]["stage"]) if SECURE in request.content else ""
+
+
+def read_absent(request: Message) -> list[str]:
+    return cast(list[str], request.content[ABSENT]["sites"]) if ABSENT in request.content else []
 
 
 def read_cohort(request: Message) -> Cohort:

@@ -49,9 +49,7 @@ Disconnect = Annotated[
     list[str] | None,
     option("SITE:PHASE:ROUND[:ROUNDS]", "Rehearse an outage. Repeatable.", EXPERIMENTS),
 ]
-Dropout = Annotated[
-    float | None, option("P", "Chance to lose a site in a training round.", EXPERIMENTS)
-]
+Dropout = Annotated[float | None, option("P", "Chance to lose a site in each round.", EXPERIMENTS)]
 Slow = Annotated[
     list[str] | None,
     option("SITE:CHANCE", "A site that misses deadlines. Repeatable.", EXPERIMENTS),
@@ -111,7 +109,7 @@ def federate(
     """
     from latejoin._federating import run_federation
     from latejoin_core.session.federation import Federation, read_sites
-    from latejoin_core.session.run_config import checkpoint_beside
+    from latejoin_core.session.run_config import checkpoint_beside, retire_checkpoint
     from latejoin_core.session.site_table import with_healthy_relabelled
     from latejoin_core.settings import Settings
 
@@ -153,7 +151,7 @@ def federate(
         finally:
             console.warn(abridger.rest().values())
     bundle.save(out)
-    checkpoint.unlink(missing_ok=True)
+    retire_checkpoint(checkpoint, bundle)
     show_outcome(bundle, out, report, as_json)
 
 
@@ -165,6 +163,7 @@ def show_outcome(bundle: "Bundle", out: Path, report: Path | None, as_json: bool
         from latejoin._reports.federation_page import write_federation
 
         write_federation(bundle, report)
+    console.warn(bundle.doubts)
     replay = replay_flags(bundle.history.rounds)
     if as_json:
         console.show_json({"bundle": str(out.resolve()), **summary_of(bundle), "replay": replay})

@@ -16,12 +16,17 @@ from latejoin_core.storage.bundle import Bundle, load
 from latejoin_core.tables.choices import ALL_COLUMNS
 from strategies.handover import handed_over
 
+RETURN_SECONDS = 1  # a process that dies here is not started again, and a rehearsal counts rounds
+
 
 def federate_as_processes(federation: Federation) -> Bundle:
     with supervising() as supervisor, closing(Link(supervisor)) as link:
         sites = _Sites(supervisor, link, federation)
         run = handed_over(federation, supervisor)
-        link.run_server(run, federation.settings, sites.follow, sites.watch)
+        settings = federation.settings
+        if "return_timeout" not in settings.model_fields_set:
+            settings = settings.updated({"return_timeout": RETURN_SECONDS})
+        link.run_server(run, settings, sites.follow, sites.watch)
         return load(run.bundle)
 
 

@@ -37,8 +37,9 @@ def write_federation(bundle: Bundle, path: PathLike) -> None:
     history, estimates = bundle.history, Estimates(bundle)
     rounds = history.rounds
     names = sorted({*history.sites, *(site for each in rounds for site in each.away)})
-    phases = {phase: [each for each in rounds if each.phase == phase] for phase in _LOSSES}
-    tested = [each for each in rounds if each.phase == "base" or each.accuracy is not None]
+    final = {(each.phase, each.round): each for each in rounds}.values()  # some were asked again
+    phases = {phase: [each for each in final if each.phase == phase] for phase in _LOSSES}
+    tested = [each for each in final if each.phase == "base" or each.accuracy is not None]
     validated = any(each.accuracy is not None for each in rounds)
     warnings = abridged(history.warnings[::-1], len(names))  # the latest are of the final model
     write_page(
@@ -46,7 +47,7 @@ def write_federation(bundle: Bundle, path: PathLike) -> None:
         "federation.html",
         bundle=bundle,
         settings=bundle.model.settings,
-        warnings=warnings[:MOST_WARNINGS],
+        warnings=[*bundle.doubts, *warnings[:MOST_WARNINGS]],
         further_warnings=warnings[MOST_WARNINGS:],
         estimates=estimates,
         header=HEADER,
@@ -137,7 +138,9 @@ def _attendance_picture(rounds: Sequence[Round], sites: Sequence[str]) -> Pictur
                 count, below = (grid == at).sum(axis=0), (grid < at).sum(axis=0)
                 axes.bar(np.arange(len(rounds)) + 0.5, count, 0.9, below, color=colour)
             axes.set(ylabel="Sites", xlim=(0, len(rounds)), ylim=(0, len(sites)))
-        starts = [at for at, each in enumerate(rounds) if each.round == 1]
+        starts = [
+            at for at, each in enumerate(rounds) if not at or each.phase != rounds[at - 1].phase
+        ]
         phases = [rounds[at].phase for at in starts]
         axes.set_xticks(np.add(starts, 0.5), phases, rotation=90 if len(rounds) > 8 else 0, size=9)
         axes.spines[:].set_visible(False)

@@ -1,4 +1,4 @@
-"""Absences from training rounds that are drawn from the seed, and how to replay them."""
+"""Absences that are drawn from the seed, and how to replay them."""
 
 from collections.abc import Collection, Sequence
 from itertools import groupby
@@ -36,20 +36,26 @@ def slow_sites(settings: Settings, sites: Collection[str] | None = None) -> dict
 
 
 def drawn_absences(
-    settings: Settings, exchange: Exchange, sites: Sequence[str], quorum: int
+    settings: Settings, exchange: Exchange, sites: Collection[str], repeat: int = 0
 ) -> dict[str, Absence]:
-    """Never so many that the quorum fails: a coordinator would wait for the first to return."""
+    """In a random order. `repeat` is how often the round has been asked before."""
     if not (settings.dropout or settings.slow):
         return {}
     slow, absent = slow_sites(settings), list[tuple[float, str, Absence]]()
+    when = (exchange.phase, exchange.round, repeat) if repeat else (exchange.phase, exchange.round)
     for site in sites:
-        random = stream(settings.seed, "attendance", site, exchange.phase, exchange.round)
-        lost, late, turn = random.random(3)
+        lost, late, turn = stream(settings.seed, "attendance", site, *when).random(3)
         if lost < settings.dropout:
             absent.append((turn, site, "dropped"))
         elif late < slow.get(site, 0):
             absent.append((turn, site, "late"))
-    return {site: why for _, site, why in sorted(absent)[: max(len(sites) - quorum, 0)]}
+    return {site: why for _, site, why in sorted(absent)}
+
+
+def went_back(rounds: Sequence[Round]) -> bool:
+    """Whether the session returned to an earlier round."""
+    places = [place for place, _ in groupby((each.phase, each.round) for each in rounds)]
+    return len(set(places)) < len(places)
 
 
 def outages_of(rounds: Sequence[Round]) -> list[str]:
@@ -64,9 +70,12 @@ def outages_of(rounds: Sequence[Round]) -> list[str]:
 
 
 def replay_flags(rounds: Sequence[Round]) -> str:
-    """What gives the same model without `dropout`, `slow` and `fraction`; empty if none drew."""
+    """What gives the same model without `dropout`, `slow` and `fraction`.
+
+    It is empty if none of them drew, or if the session went back, which no flag can follow.
+    """
     causes = {why for each in rounds for why in each.away.values()}
-    if causes <= {"missing"}:
+    if causes <= {"missing"} or went_back(rounds):
         return ""
     words = [word for outage in outages_of(rounds) for word in ("--disconnect", outage)]
     if "not sampled" in causes:

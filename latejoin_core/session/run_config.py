@@ -2,8 +2,12 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from latejoin_core.settings import Declared, Settings, Words, dashed
+
+if TYPE_CHECKING:
+    from latejoin_core.storage.bundle import Bundle
 
 
 class Run(Declared):
@@ -26,6 +30,12 @@ class Run(Declared):
 
 def checkpoint_beside(bundle: Path) -> Path:
     return bundle.parent / f"{bundle.name}.checkpoint"
+
+
+def retire_checkpoint(checkpoint: Path, bundle: "Bundle") -> None:
+    """Once the bundle is safe. It stays while a resumed session could mend what an outage cost."""
+    if bundle.model.settings.secure or not bundle.doubts:
+        checkpoint.unlink(missing_ok=True)
 
 
 def read_run_config(config: Mapping[str, object]) -> tuple[Run, Settings]:

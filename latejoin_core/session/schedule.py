@@ -1,7 +1,7 @@
 """The order of a federated session, and rehearsed outages within it."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from latejoin_core.errors import InputError
@@ -10,6 +10,8 @@ from latejoin_core.names import listing
 from latejoin_core.settings import Settings
 
 SECURE_ATTEMPTS = 3  # of one round. Each takes a new fault, and more call for a repair
+MOST_REPEATS = 5  # of one round, for a site that has missed it
+Place = tuple[str, int]  # a round's phase and number
 _LENGTH = {"expert_rounds", "expert_epochs"}
 
 
@@ -73,25 +75,42 @@ def _exchanges(settings: Settings) -> list[Exchange]:
 
 def longest_round(settings: Settings) -> float:
     """Seconds of waiting. A secure attempt asks for keys twice at most, masks and unmasks."""
-    return settings.round_timeout * (4 * SECURE_ATTEMPTS if settings.secure else 1)
+    asking = settings.round_timeout * (4 * SECURE_ATTEMPTS if settings.secure else 1)
+    return asking + settings.return_timeout
 
 
 def rounds_by_phase(settings: Settings) -> dict[str, int]:
     return dict(Counter(exchange.phase for exchange in schedule(settings)))
 
 
-def outages(settings: Settings, sites: Collection[str]) -> dict[str, set[Exchange]]:
-    """The exchanges that each site misses under the `disconnect` setting."""
-    # A site that leaves for good also misses whatever a changed or resumed plan adds.
+@dataclass(frozen=True)
+class Outage:
+    """One item of the setting `disconnect`."""
+
+    site: str
+    starts: frozenset[Place]  # it begins when one of these is first asked
+    rounds: int | None  # that it lasts, repeats included; None for good
+
+    def covers(self, asked: Sequence[Place]) -> bool:
+        """Whether the site misses the last of these, which are all that the session has asked."""
+        first = next((at for at, place in enumerate(asked) if place in self.starts), None)
+        return first is not None and (self.rounds is None or len(asked) - first <= self.rounds)
+
+
+def outages(settings: Settings, sites: Collection[str] | None) -> list[Outage]:
+    """`sites` are the names allowed, if they are known."""
     fullest = _exchanges(settings.model_copy(update={"statistics_only": False}))
-    missed: dict[str, set[Exchange]] = {site: set() for site in sites}
-    for outage in settings.disconnect:
-        named, site = _named(outage, settings), outage.partition(":")[0]
-        if site not in sites:
-            raise _unusable(outage, f"the sites are {listing(sorted(sites))}")
-        for_good = outage.count(":") == 2
-        missed[site].update(fullest[fullest.index(named[0]) :] if for_good else named)
-    return missed
+    found = []
+    for item in settings.disconnect:
+        first = _named(item, settings)[0]
+        site, _, _, *length = item.split(":")
+        if sites is not None and site not in sites:
+            raise _unusable(item, f"the sites are {listing(sorted(sites))}")
+        # A site that leaves for good is gone even if a changed plan skips the round that it names.
+        starts = [first] if length else fullest[fullest.index(first) :]
+        places = frozenset((each.phase, each.round) for each in starts)
+        found.append(Outage(site, places, int(length[0]) if length else None))
+    return found
 
 
 def _named(outage: str, settings: Settings) -> list[Exchange]:

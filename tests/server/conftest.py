@@ -49,7 +49,7 @@ class Stage:
 
     def sites(self, settings):
         return [
-            simulated_site(name, mended(table, 3), self.frames, settings, None)
+            simulated_site(name, mended(table, 3), settings, None)
             for name, frame in self.frames.items()
             for table in [read_table(frame, label="label")]
         ]

@@ -14,13 +14,10 @@ from latejoin_core.settings import Settings
 from latejoin_core.storage.archive import digest
 
 
-def test_dropout_has_its_probability_and_spares_the_quorum():
-    def lost(sites, quorum):
-        rounds = (Exchange("base", number, "base") for number in range(200))
-        return [len(drawn_absences(Settings(dropout=0.3), at, sites, quorum)) for at in rounds]
-
-    assert np.mean(lost(list("abcde"), 0)) / 5 == pytest.approx(0.3, abs=0.04)
-    assert set(lost(list("abc"), 2)) == {0, 1}
+def test_dropout_has_its_probability():
+    rounds = (Exchange("base", number, "base") for number in range(200))
+    lost = [len(drawn_absences(Settings(dropout=0.3), at, "abcde")) for at in rounds]
+    assert np.mean(lost) / 5 == pytest.approx(0.3, abs=0.04)
 
 
 @pytest.mark.parametrize(
@@ -36,7 +33,7 @@ def test_the_printed_flags_replay_a_scenario(stage, scenario, cause):
     settings = {"strategy": "fedavgm", "base_rounds": 4, "expert_rounds": 3}
     drawn = stage.run(**settings, **scenario)
     assert {why for each in drawn.history.rounds for why in each.away.values()} == {cause}
-    assert not drawn.warnings
+    assert not [warning for warning in drawn.warnings if "fewer sites were lost" not in warning]
     words = shlex.split(replay_flags(drawn.history.rounds))[1::2]
     settings |= dict(word.split("=") for word in words if "=" in word)
     replayed = stage.run(**settings, disconnect=[word for word in words if "=" not in word])
@@ -50,7 +47,7 @@ def test_a_late_site_works_in_vain_and_a_dropped_one_is_not_asked(stage):
         return seen.count("base"), bundle.metrics.query("phase == 'base'").sites.tolist()
 
     assert asked(slow="site-a:1") == (6, [2, 2])
-    assert asked(dropout=0.999) == (4, [2, 2])
+    assert asked(dropout=0.4) == (4, [2, 2])
 
 
 def test_sampling_and_dropout_survive_a_site_that_is_gone(stage):

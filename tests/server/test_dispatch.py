@@ -2,6 +2,7 @@ import pytest
 from flwr.app import Message, RecordDict
 
 from latejoin_core.errors import FederationError
+from latejoin_core.session.schedule import Exchange
 from server import dispatch
 from server.inprocess import InProcessGrid
 from strategies.roster import default_quorum
@@ -30,12 +31,12 @@ def test_the_default_quorum_is_a_majority_of_at_least_two(sites, quorum):
     assert default_quorum(sites) == quorum
 
 
-def test_a_hung_site_costs_one_deadline_not_one_for_each_round(stage, clock):
+def test_a_hung_site_is_waited_for_in_one_round_and_not_in_each(stage, clock):
     def hang(site, exchange, message, reply):
         return None if site == "site-c" and exchange.phase != "schema" else reply
 
-    stage.run(hang, round_timeout=50)
-    assert clock.now == pytest.approx(50)
+    stage.run(hang, round_timeout=50, return_timeout=70)
+    assert clock.now == pytest.approx(150)  # asked again twice, the second time after 50 s
 
 
 def test_a_site_that_was_heard_again_is_waited_for_again(stage, clock):
@@ -59,7 +60,7 @@ def test_sites_that_never_connect_are_named_when_the_wait_is_over(stage, clock):
 def test_an_engine_that_answers_nobody_costs_one_deadline_however_many_wait(clock):
     grid = InProcessGrid(lambda message, context: None, 100)
     requests = [Message(RecordDict(), node, "train") for node in grid.get_node_ids()]
-    replies = list(dispatch.Dispatcher(grid, 51, 50, at_once=8).deliver(requests))
+    replies = list(dispatch.Dispatcher(grid, 50, at_once=8).deliver(requests, 51))
     assert [reply.error.reason for reply in replies] == ["no reply within 50 s"] * 100
     assert clock.now == pytest.approx(50)
 
@@ -76,11 +77,13 @@ def test_a_reply_from_another_node_is_dropped(stage):
 def test_a_site_that_went_offline_is_reported_once_and_waited_for_on_its_return(stage, clock):
     class Restarting(InProcessGrid):
         def get_node_ids(self):
-            offline = any(event.phase == "base" for event in stage.events[-1:])
+            offline = any((e.phase, e.round) == ("base", 2) for e in stage.events[-1:])
             return super().get_node_ids()[: 2 if offline else 3]
 
+    hung = Exchange("base", 1, "base"), Exchange("experts", 1, "experts")
+
     def hang(site, exchange, message, reply):
-        return None if site == "site-c" and exchange.phase in ("scaling", "experts") else reply
+        return None if site == "site-c" and exchange in hung else reply
 
     bundle = stage.run(hang, grid=Restarting, round_timeout=50)
     assert clock.now == pytest.approx(100)

@@ -16,7 +16,7 @@ from latejoin_core.models.score_histograms import held_out_scores
 from latejoin_core.models.summaries import Prototypes
 from latejoin_core.packing import take_apart
 from latejoin_core.session.messages import CentresRequest, ScoringRequest
-from latejoin_core.session.schedule import Exchange, schedule
+from latejoin_core.session.schedule import MOST_REPEATS, Exchange, schedule
 from latejoin_core.settings import Settings
 from server.inprocess import InProcessGrid
 from strategies import wire
@@ -40,10 +40,11 @@ def outage(exchange, *rounds, site="site-c"):
 
 
 def at(exchange, change):
-    """Meddle with site-c's reply in one round."""
+    """Meddle with site-c's reply in one round, the first time that it is asked."""
+    due = [("site-c", exchange)]
 
     def meddle(site, asked, message, reply):
-        return change(message, reply) if (site, asked) == ("site-c", exchange) else reply
+        return change(message, reply) if (site, asked) in due and due.pop() else reply
 
     return meddle
 
@@ -124,8 +125,8 @@ def test_a_site_leaves_for_good(stage, session, exchange):
 def test_a_site_leaves_and_returns(stage, session, exchange):
     bundle = stage.run(disconnect=outage(exchange, 1), **session)
     following = schedule(bundle.model.settings)[:-1]
-    assert answered(bundle, "site-c") == len(following) - (exchange.phase != "close")
-    assert said(bundle, "site-c is back") == (exchange in following[:-1])
+    assert answered(bundle, "site-c") == len(following) - (exchange.phase in ("base", "experts"))
+    assert said(bundle, "site-c is back") == (exchange in following)
     check_summaries_belong_to_the_model(stage, bundle)
 
 
@@ -210,13 +211,14 @@ def test_the_only_holder_of_a_class_leaves(stage, session, exchange):
         assert "w" in bundle.history.left_out  # it would have no expert, scale or moments
     results = bundle.predict(stage.frames["site-c"])
     assert np.isfinite(results[["confidence", "novelty"]]).all(axis=None)
-    check_summaries_belong_to_the_model(stage, bundle)
+    if (bundle.method, exchange.phase) != ("paper", "summaries"):  # its threshold came before
+        check_summaries_belong_to_the_model(stage, bundle)
 
 
 @pytest.mark.parametrize("session", SESSIONS.values(), ids=SESSIONS)
-def test_a_class_that_arrives_after_the_schema_is_named(stage, session):
-    stage.hold("site-c", "wxyz")
-    bundle = stage.run(disconnect="site-c:schema:1:1", **session)
+def test_a_class_that_arrives_after_a_secure_schema_is_named(stage, session):
+    stage.hold("site-d", "wxyz")
+    bundle = stage.run(disconnect=f"site-d:schema:1:{MOST_REPEATS + 1}", secure=True, **session)
     assert bundle.classes == ["x", "y", "z"]
     assert bundle.history.left_out == {"w": "no site that holds it took part in schema"}
     assert said(bundle, "'w' is left out")

@@ -54,8 +54,8 @@ def play(step, replies):
 
 
 def starting(kind, state=STATE, strategy=None):
-    strategies = Strategies(SETTINGS, strategy, {})
-    return kind(state, Exchange("any", 1, "any"), Roster((), 2, 2, ignore), strategies)
+    strategies = Strategies(SETTINGS, strategy)
+    return kind(state, Exchange("base", 1, "base"), Roster((), 2, 2, ignore), strategies)
 
 
 def base_round(values, *strategy):

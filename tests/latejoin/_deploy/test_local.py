@@ -51,7 +51,8 @@ def sent(tmp_path, site, field):
 def assert_matches_in_process(path, tables, settings):
     ours = latejoin.load(path)
     theirs = latejoin.federate(tables, engine="inprocess", **settings)
-    assert ours.history == theirs.history
+    assert (ours.history.sites, ours.doubts) == (theirs.history.sites, theirs.doubts)
+    assert ours.history.assessment == theirs.history.assessment
     arrays, expected = take_apart(ours.model)[1], take_apart(theirs.model)[1]
     assert arrays.keys() == expected.keys()
     for name in arrays:
@@ -61,7 +62,7 @@ def assert_matches_in_process(path, tables, settings):
 def test_one_site_is_stopped_and_restarted_and_another_is_killed(
     launch, tables, tmp_path, survivors, recwarn
 ):
-    settings = TRAINED | {"withhold": "site-b:fisher", "disconnect": "site-a:scaling:1:1"}
+    settings = TRAINED | {"withhold": "site-b:fisher", "disconnect": "site-a:base:1:1"}
     launched = federate(launch, tables, settings, "--ledgers", "ledgers")
     launched.wait_for(lambda: len(supernodes(launched)) == 3)
     before = supernodes(launched)
@@ -71,7 +72,7 @@ def test_one_site_is_stopped_and_restarted_and_another_is_killed(
     # The server now waits for site-a to return, so site-c is idle. Frozen here, it dies with a
     # request waiting. Killed at any other time, it might be halfway through an upload.
     before["site-c"][0].suspend()
-    launched.wait_for(lambda: "base" in sent(tmp_path, "site-b", "phase"))
+    launched.wait_for(lambda: 2 in sent(tmp_path, "site-b", "round"))
     assert supernodes(launched)["site-a"][0].pid != before["site-a"][0].pid
     family = launched.family()
     pids = {process.pid for process in family}
@@ -86,7 +87,7 @@ def test_one_site_is_stopped_and_restarted_and_another_is_killed(
     assert not any(path.exists() for path in given.values())
     for site, released in (("site-a", True), ("site-b", False)):
         assert any("fisher" in kind for kind in sent(tmp_path, site, "kind")) == released
-    outages = {"disconnect": ["site-a:scaling:1:1", "site-c:base:1"]}
+    outages = {"disconnect": ["site-a:base:1:1", "site-c:base:2"]}
     assert_matches_in_process(tmp_path / "base.bundle", tables, settings | outages)
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from latejoin_core.session.schedule import Exchange, outages, planned, resumed
+from latejoin_core.session.schedule import outages, planned, resumed
 from latejoin_core.settings import Settings
 
 DECLARED, MERGED = (30, 2), (5, 12)
@@ -45,4 +45,11 @@ def test_a_resumed_session_keeps_the_rounds_that_it_was_given_by_default(earlier
 
 
 def test_a_site_that_leaves_for_good_also_misses_the_rounds_of_a_resumed_plan():
-    assert Exchange("experts", 30, "experts") in outages(Settings(disconnect="a:base:2"), "a")["a"]
+    (outage,) = outages(Settings(disconnect="a:base:2"), "a")
+    assert outage.covers([("experts", 30)]) and not outage.covers([("base", 1)])
+
+
+def test_a_repeat_is_one_of_an_outages_rounds():
+    (outage,) = outages(Settings(disconnect="a:scaling:1:2"), "a")
+    asked = [("schema", 1), *[("scaling", 1)] * 3]
+    assert [outage.covers(asked[:count]) for count in range(1, 5)] == [False, True, True, False]

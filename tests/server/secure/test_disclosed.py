@@ -89,7 +89,7 @@ def test_one_of_three_sites_learns_from_the_bundle_how_the_other_two_differ(watc
 
 def test_with_a_quorum_of_all_no_sum_is_opened_without_one_of_them(watched):
     with pytest.raises(FederationError, match="below the quorum"):
-        watched.run(quorum=4, base_rounds=2, disconnect="site-d:base:2:1")
+        watched.run(quorum=4, base_rounds=2, disconnect="site-d:base:2")
     assert watched.answered("unmask")[-1].exchange.round == 1
 
 

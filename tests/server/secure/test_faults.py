@@ -10,7 +10,7 @@ from latejoin_core.errors import FederationError
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.summaries import Prototypes
 from latejoin_core.secure.shamir import recover
-from latejoin_core.session.schedule import schedule
+from latejoin_core.session.schedule import MOST_REPEATS, schedule
 from latejoin_core.session.secure import UnmaskReply, UnmaskRequest
 from latejoin_core.settings import Settings
 from strategies import wire
@@ -22,6 +22,7 @@ SESSIONS = {  # each with the steps that it is tried for
     "withheld": ({"withhold": "moments"}, ("scores",)),
     "statistics": ({"statistics_only": True}, ("scaling", "summaries", "trials", "calibration")),
 }
+TOO_LONG = MOST_REPEATS + 1  # rounds of an outage
 STATISTICS = SESSIONS["statistics"][0]
 PLAIN = {}  # the bundles of plain sessions, which many cases share
 
@@ -117,10 +118,12 @@ def test_a_site_that_was_missing_from_a_sum_stays_out_of_its_repeat(watched, ass
     session = STATISTICS | {"checkpoint": tmp_path / "checkpoint"}
     late = striking("scaling", "unmask", "late", ("site-c",))
     with pytest.raises(FederationError):
-        watched.run(late, disconnect="site-d:scaling:1:1", **session)
+        watched.run(late, disconnect=f"site-d:scaling:1:{TOO_LONG}", **session)
     resumed = watched.run(resume=True, **session)
     watched.audit()
-    assert_same(resumed, plain(watched, "statistics", exchanges(STATISTICS)[1], 1))
+    assert "scaling" not in resumed.history.sites["site-d"].rounds
+    others = plain(watched, "statistics", exchanges(STATISTICS)[1])
+    assert resumed.model.scaler.means.tolist() == others.model.scaler.means.tolist()
 
 
 def test_the_sites_refuse_a_fresh_start_without_one_of_them(watched, half_opened):
@@ -180,7 +183,8 @@ def test_a_damaged_reply_is_left_out_and_damaged_shares_fail_the_round(stage, as
 
     stage.hold("site-d", "xyz")
     bundle = stage.run(damaging("masked.always", lambda a: a[1:]), secure=True, **STATISTICS)
-    assert_same(bundle, stage.run(disconnect="site-a:scaling:1:1", **STATISTICS))
+    absent = f"site-a:scaling:1:{TOO_LONG}"
+    assert_same(bundle, stage.run(disconnect=absent, secure=True, **STATISTICS))
     with pytest.raises(FederationError, match="the masks do not cancel"):
         stage.run(damaging("shares", lambda a: a ^ 1), secure=True, **STATISTICS)
 
@@ -217,12 +221,13 @@ def test_the_remedy_that_a_failure_names_leads_to_a_bundle(
 
 
 def test_a_site_that_insists_and_missed_scaling_stays_out_of_the_moments(watched, insisting):
-    bundle = watched.run(disconnect="site-d:scaling:1:1", **STATISTICS, **insisting)
+    bundle = watched.run(disconnect=f"site-d:scaling:1:{TOO_LONG}", **STATISTICS, **insisting)
     assert bundle.model.parts[Gaussians].sites == ("site-a", "site-b", "site-c")
+    assert "the model lacks the records there" in bundle.doubts[0]
 
 
 def test_a_latecomer_that_insists_and_sends_no_moments_stays_out_of_scaling(watched, insisting):
-    session = {"disconnect": "site-d:schema:1:1", "withhold": "site-d:moments"}
+    session = {"disconnect": f"site-d:schema:1:{TOO_LONG}", "withhold": "site-d:moments"}
     bundle = watched.run(**session, **STATISTICS, **insisting)
     assert "scaling" not in bundle.history.sites["site-d"].rounds
 

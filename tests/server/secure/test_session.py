@@ -90,6 +90,8 @@ def correlations(watched):
         object.__setattr__(reply, "readings", reply.readings or readings(site, request))
         layout, addends = secure_layout(type(reply), request), secure_addends(reply, request)
         own = cohort.mask_keys[site.name]
+        if own not in known:  # the round was asked again, and this sum never opened
+            continue
         is_seed, secret = known[own]
         masks = [(secret, False)] if is_seed else []
         for key in set(cohort.mask_keys.values()) - {own}:
@@ -177,7 +179,7 @@ def test_prototypes_are_summed_over_the_sites_of_the_moments(watched):
 
 def test_a_site_that_insists_is_not_given_away_by_subtraction(watched):
     watched.policies = {"site-d": {"secure_only": True}}
-    bundle = watched.run(disconnect="site-d:base:1")
+    bundle = watched.run(disconnect="site-d:base:1", method="paper")
     assert Gaussians not in bundle.model.parts and Prototypes not in bundle.model.parts
     assert said(watched.run(secure=False, **STATISTICS), "takes part in secure sessions only")
 
