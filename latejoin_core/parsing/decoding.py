@@ -102,7 +102,7 @@ def not_text(request: FileRequest) -> InputError:
 
 def _separator(lines: list[str]) -> str:
     """CleverCSV chooses among the marks that recur, unless only one stands in every line."""
-    lines = [" ".join(re.split(" +", line.strip(" \n"))) for line in lines if line.strip()]
+    lines = [line.strip(" \n") for line in lines if line.strip()]
     counts = {mark: sum(mark in line for line in lines) for mark in _SEPARATORS}
     everywhere = [mark for mark in _SEPARATORS if counts[mark] == len(lines)]
     marks = [mark for mark in _SEPARATORS if counts[mark] >= min(2, len(lines))]
@@ -116,5 +116,5 @@ def _separator(lines: list[str]) -> str:
 
     marked = [line for line in lines if any(mark in line for mark in marks)]
     sample = "\n".join(marked[: max(3, _LETTERS_EXAMINED // len(lines[-1]))])
-    dialect = clevercsv.Detector().detect(sample, delimiters=marks)
+    dialect = clevercsv.Detector().detect(re.sub(" +", " ", sample), delimiters=marks)
     return dialect.delimiter if dialect and dialect.delimiter else marks[0]

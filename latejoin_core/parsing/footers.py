@@ -69,8 +69,8 @@ def drop_footer(sheet: Sheet, label: int | None = None, is_waveform: bool = Fals
 
 
 def _is_word(cell: str) -> bool:
-    is_time = is_date(cell) or is_clock(cell)
-    return not (looks_numeric(cell) or cell.strip().lower() in EMPTY or is_time)
+    is_number = looks_numeric(cell) or cell.strip().lower() in EMPTY
+    return not (is_number or is_date(cell) or is_clock(cell))
 
 
 def _stray_word(sheet: Sheet, record: int) -> tuple[str, bool] | None:

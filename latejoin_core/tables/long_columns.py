@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from latejoin_core.names import feature_key, listing, quoted
-from latejoin_core.parsing.cells import as_text, cell_text, looks_numeric, spread
+from latejoin_core.parsing.cells import as_text, looks_numeric, spread
 from latejoin_core.parsing.numbers import read_numbers
 from latejoin_core.parsing.sheet import Sheet
 from latejoin_core.parsing.stamps import is_date
@@ -25,13 +25,10 @@ from latejoin_core.tables.series_columns import (
     SeriesChoices,
     find_times,
     machine_columns,
-    machine_numbers,
 )
 
 _MEAN_NAME = re.compile(r"avg|average|mean|mittelwert")
 _QUALITY_NAME = re.compile(r"(.*[\W_]|opc|data)?(qualit\w+|status( ?code)?|valid\w*|(is ?)?good)|q")
-_BAD = re.compile(r"bad.*|.*(fail|timeout|not connected|no data|out of service).*|invalid|schlecht")
-_OPC_GOOD, _OPC_UNCERTAIN = 192, 64
 _ROWS = 50_000  # enough to show each of thousands of tags that take turns
 
 
@@ -84,31 +81,6 @@ def long_columns(sheet: Sheet, request: TableRequest, choices: SeriesChoices) ->
     return LongColumns(tag, value, quality, times, [at for at in rest if at != quality])
 
 
-def tag_numbers(
-    column: pd.Series, features: tuple[str, ...] | None
-) -> tuple[np.ndarray, list[str], pd.Series | None]:
-    """Each row's tag, their names, and its machine if tags such as "P1.flow" name one."""
-    codes, written = pd.factorize(column, use_na_sentinel=False)
-    names = pd.Series([" ".join(cell_text(one).split()) for one in written])
-    machines = None
-    if features and (parts := _machines_and_features(names.tolist(), features)):
-        prefixes, names = (pd.Series(one) for one in zip(*parts, strict=True))
-        machines = pd.Series(pd.Categorical(prefixes)[codes], name="machine")
-    same, _ = pd.factorize(names.map(feature_key))
-    return same[codes], names.groupby(same).first().tolist(), machines
-
-
-def bad_readings(quality: pd.Series) -> np.ndarray:
-    """By a word such as "Bad", or by OPC's codes. Other codes differ from maker to maker."""
-    codes, names = machine_numbers(quality)
-    words = [name.lower() for name in names]
-    if str(_OPC_GOOD) in words:
-        is_bad = [word.isdecimal() and int(word) < _OPC_UNCERTAIN for word in words]
-    else:
-        is_bad = [bool(_BAD.fullmatch(word)) or word == "false" for word in words]
-    return np.array(is_bad)[codes]
-
-
 def _is_measured(cells: pd.Series, key: str) -> bool:
     if cells.dtype.kind == "M" or named_for_time(key) or _QUALITY_NAME.fullmatch(key):
         return False
@@ -128,7 +100,7 @@ def _tag_column(
         wanted = set(map(feature_key, request.features))
         held = {
             at: len(wanted.intersection(map(feature_key, names)))
-            or len(_machines_and_features(names, request.features))
+            or len(machines_and_features(names, request.features))
             for at, names in kinds.items()
         }
         if any(held.values()):
@@ -168,7 +140,7 @@ def _refuse_several_values(
         )
 
 
-def _machines_and_features(tags: list[str], features: tuple[str, ...]) -> list[tuple[str, str]]:
+def machines_and_features(tags: list[str], features: tuple[str, ...]) -> list[tuple[str, str]]:
     """Each tag in two parts, if most features end some tags that begin alike. Else nothing."""
     keys = list(map(feature_key, features))
     if not set(keys).isdisjoint(map(feature_key, tags)):

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from latejoin_core import limits
-from latejoin_core.names import counted, listing
+from latejoin_core.names import counted, listing, quoted
 from latejoin_core.parsing.times import GAP, SECONDS, stated_unit
 from latejoin_core.tables.chronology import MICROSECONDS, Axis, usual_step
 
@@ -73,9 +73,11 @@ class Merged:
         chosen[votes.get_level_values("record")] = votes.get_level_values("code")
         return chosen, int(is_mixed.sum())
 
-    def sentences(self, axis: Axis, names: Sequence[str]) -> Iterator[str]:
+    def sentences(self, axis: Axis, names: Sequence[str], by: str | None) -> Iterator[str]:
         pace = f", one every {_shown_step(self.step, axis)}" if self.step else ""
-        yield f"On one clock: {counted(len(self.times), 'record')}{pace}."
+        yield f"Clock: {counted(len(self.times), 'record')}{pace}."
+        if by:
+            yield f"Machines: by {quoted(by)}."
         if self.averaged:
             yield f"Averaged: {listing(names[at] for at in self.averaged)}."
         if self.carried:
@@ -89,7 +91,7 @@ def step_on(axis: Axis, seconds: float | None, notes: list[str]) -> float | None
     if unit := stated_unit(str(axis.name)):
         return seconds / SECONDS[unit]
     notes.append(
-        f"--every is not applied, for {listing([str(axis.name)])} has no unit. Add one to its "
+        f"--every is not applied, for {quoted(str(axis.name))} has no unit. Add one to its "
         "name, as in 'time [s]'."
     )
     return None

@@ -18,7 +18,7 @@ from latejoin_core.tables.features import Features, read_features
 from latejoin_core.tables.headers import TableRequest
 from latejoin_core.tables.labels import read_labels, without_unlabelled
 from latejoin_core.tables.long_columns import long_columns
-from latejoin_core.tables.long_layout import pivoted
+from latejoin_core.tables.long_layout import Pivot, pivoted
 from latejoin_core.tables.paired_layout import stacked
 from latejoin_core.tables.series_columns import SeriesChoices
 from latejoin_core.tables.table import Table
@@ -32,26 +32,13 @@ def table_of(
     preparation: Preparation,
     blank_labels: bool,
 ) -> Table:
-    present = set(map(feature_key, sheet.headers))
-    pivot = None
-    paired = None if series.time else stacked(sheet)
-    sheet = paired or sheet
-    if roles := long_columns(sheet, request, series):
-        pivot = pivoted(sheet, roles, request, series, preparation.every)
+    if pivot := _pivot(sheet, request, series, preparation):
         sheet, series = pivot.sheet, pivot.series
-        if paired:  # one row holds readings of several records
-            sheet.rows = np.arange(len(sheet.rows)) + 1
-    absent = [name for name in request.ignore if feature_key(name) not in present]
-    if absent and request.features is None and not pivot:
-        sheet.warnings.append(f"there is no column {listing(absent)} to ignore.")
+        request = replace(request, ignore=(*request.ignore, *pivot.ignore))
+    elif request.features is None:
+        _note_absent(sheet, request.ignore)
     check_records(sheet.name, len(sheet.rows))
-    named = [
-        name
-        for choice in (series.time, series.by)
-        if choice
-        for name in (choice, *choice.split(","))
-    ]
-    request = replace(request, ignore=(*request.ignore, *named, *(pivot.ignore if pivot else ())))
+    request = replace(request, ignore=(*request.ignore, *series.columns))
     table = replace(_with_roles(sheet, request, series), series=series, preparation=preparation)
     notes = sheet.warnings
     table, account = (table, pivot.account) if pivot else on_one_clock(table, notes)
@@ -60,9 +47,27 @@ def table_of(
     if account and (tell := audience.get()):
         tell(f"Read {sheet.name}. {' '.join(account)}")
     elif account:
-        notes = [" ".join([account[0][0].lower() + account[0][1:], *account[1:]]), *notes]
+        notes = [f"read as a series. {' '.join(account)}", *notes]
     warnings = (f"{printable(sheet.name)}: {note}" for note in (*notes, *gap_warnings(table)))
     return replace(table, warnings=tuple(warnings))
+
+
+def _pivot(
+    sheet: Sheet, request: TableRequest, series: SeriesChoices, preparation: Preparation
+) -> Pivot | None:
+    paired = None if series.time else stacked(sheet)
+    if not (roles := long_columns(paired or sheet, request, series)):
+        return None
+    pivot = pivoted(paired or sheet, roles, request, series, preparation.every)
+    if paired:  # one of its rows holds readings of several records, so those are counted instead
+        pivot.sheet.rows = np.arange(len(pivot.sheet.rows)) + 1
+    return pivot
+
+
+def _note_absent(sheet: Sheet, ignored: tuple[str, ...]) -> None:
+    present = set(map(feature_key, sheet.headers))
+    if absent := [name for name in ignored if feature_key(name) not in present]:
+        sheet.warnings.append(f"there is no column {listing(absent)} to ignore.")
 
 
 def _with_roles(sheet: Sheet, request: TableRequest, series: SeriesChoices) -> Table:

@@ -51,6 +51,12 @@ class SeriesChoices:
     by: str | None = None
     dates: str | None = None
 
+    @property
+    def columns(self) -> list[str]:
+        """The names that `time` and `by` may stand for."""
+        choices = filter(None, (self.time, self.by))
+        return [name for choice in choices for name in (choice, *choice.split(","))]
+
 
 def named_column(columns: Columns, name: str, flag: str) -> pd.Series:
     """Several, as in "date,time", are joined."""
@@ -215,7 +221,10 @@ def _hides_times(key: str, column: pd.Series, sample: list[str]) -> bool:
 def _counting_columns(
     columns: Columns, samples: dict[str, list[str]], rows: np.ndarray
 ) -> list[pd.Series]:
-    """Counts since 1970 and Excel's days first, and then numbers that are named for time."""
+    """Counts since 1970 and Excel's days first, and then numbers that are named for time.
+
+    A large count that only falls tells the order too, whatever it counts.
+    """
     found = []
     for key, column in columns.items():
         is_named = named_for_time(column.name) or key == "t" or _is_called_by_unit(key)
@@ -225,7 +234,9 @@ def _counting_columns(
                 times = read_times(column, rows, None, [])
                 is_zoned = isinstance(times.dtype, pd.DatetimeTZDtype)
                 is_even = times.dtype.kind == "M" and _is_even(Axis.of(times).numbers(times))
-                found += [times] if is_named or is_zoned or is_even else []
+                is_newest_first = times.is_monotonic_decreasing
+                if is_named or is_zoned or is_even or is_newest_first:
+                    found.append(times)
     return sorted(found, key=lambda one: (one.dtype.kind != "M", not _is_called_time(one.name)))
 
 

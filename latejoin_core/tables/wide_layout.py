@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from latejoin_core.errors import InputError
-from latejoin_core.names import counted, feature_key, listing
+from latejoin_core.names import counted, feature_key
 from latejoin_core.tables.chronology import Axis, runs
 from latejoin_core.tables.one_clock import Merged, Tag, is_regular, merged, step_on
 from latejoin_core.tables.series_columns import find_times, machine_columns
@@ -24,16 +24,15 @@ def on_one_clock(table: Table, notes: list[str]) -> tuple[Table, list[str]]:
         return table, []
     try:
         table, line = _with_timeline(table)
-    except InputError:
+    except InputError as error:
         if every:
             raise
+        if _is_staggered(table):
+            notes.append(f"its rows cannot be put on one clock. {error}")
         return table, []  # it may be no series at all, and `monitor` will name the cause
     if line is None:
-        notes += (
-            ["--every is not applied, for no column holds times. Name one with --time."]
-            if every
-            else []
-        )
+        if every:
+            notes.append("--every is not applied, for no column holds times. Name one with --time.")
         return table, []
     axis = Axis.of(line.times)
     step = step_on(axis, every, notes)
@@ -41,8 +40,7 @@ def on_one_clock(table: Table, notes: list[str]) -> tuple[Table, list[str]]:
     if not stretches or not (step or _keeps_own_clocks(table, stretches)):
         return table, []
     result = merged(table.name, stretches, table.values.shape, step)
-    account = list(result.sentences(axis, table.features))
-    account += [f"Machines: by {listing([table.series.by])}."] if table.series.by else []
+    account = list(result.sentences(axis, table.features, table.series.by))
     first_rows = result.first_rows
     if not step and len(first_rows) == (result.record_of >= 0).sum():  # each row is a record
         values = table.values.copy()
@@ -90,10 +88,15 @@ def _stretches(table: Table, line: Timeline, times: np.ndarray) -> list[list[Tag
     return stretches
 
 
+def _is_staggered(table: Table) -> bool:
+    """Whether most rows that hold a reading are too empty to be records."""
+    has_readings = table.filled < len(table.features)
+    return bool(2 * table.usable.sum() < has_readings.sum())
+
+
 def _keeps_own_clocks(table: Table, stretches: list[list[Tag]]) -> bool:
     """Cells that are empty at random, or for a while, are no rhythm."""
-    has_readings = table.filled < len(table.features)
-    if 2 * table.usable.sum() < has_readings.sum():
+    if _is_staggered(table):
         return True
     for tags in stretches:
         rows = len(np.unique(np.concatenate([tag.rows for tag in tags])))

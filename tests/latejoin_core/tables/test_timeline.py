@@ -102,6 +102,10 @@ def test_the_time_is_found_by_its_content(columns):
     assert line.times.dt.tz_localize(None).tolist() == HOURS.tolist()
 
 
+def test_a_count_that_only_falls_shows_that_the_newest_come_first():
+    assert followed(LOG[["turn"]].assign(c1=2_461_101 + LOG.turn / 24)[::-1])[0] == list(range(96))
+
+
 def test_a_duration_is_no_time():
     turns, line = followed(LOG.assign(time=DURATIONS))
     assert (turns, line.elapsed, line.has_dates) == (list(range(96)), None, False)
