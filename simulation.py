@@ -10,6 +10,7 @@ import os
 import pickle
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,26 +28,45 @@ from latejoin_core.settings import Settings, split_list
 from latejoin_core.storage.bundle import Bundle, load
 from latejoin_core.tables import read_table
 from server.cluster import able_nodes, check_installs, joining_environment
-from strategies.handover import handed_over
+from strategies.handover import Parcel, handed_over
 
 if TYPE_CHECKING:
+    from client.answers import Answers
     from client.site import EstablishedSite
+    from server.checkpoint import Checkpoint
 
 JOB = "job.pickle"  # in the child process's own folder, where nobody else may write
 QUEUED = 16  # requests that wait on Ray, beyond those being answered
 
 
-def simulate_in_process(federation: Federation) -> Bundle:
+def simulate_in_process(
+    federation: Federation,
+    start: "Checkpoint | None" = None,
+    keep: "Callable[[Checkpoint], None] | None" = None,
+    answers: "Answers | None" = None,
+) -> Bundle:
+    """`start` and `keep` are as in a `Plan`. The sites give `answers` in place of their usual."""
+    from client.answers import ANSWERS
     from client.app import build_app
     from client.opening import simulated_sites
     from server.inprocess import InProcessGrid
     from server.session import Plan, run_session
 
     tables, settings = federation.mended_tables, federation.settings
-    sites = simulated_sites(tables, settings, federation.ledgers)
-    client = build_app(lambda context: sites[int(context.node_config["partition-id"])])
-    checkpoint, resume = federation.checkpoint, federation.resume
-    plan = Plan(settings, tuple(tables), None, checkpoint, resume, federation.strategy, at_once=1)
+    sites = simulated_sites(tables, settings, federation.ledgers, federation.mods)
+    client = build_app(
+        lambda context: sites[int(context.node_config["partition-id"])], answers=answers or ANSWERS
+    )
+    plan = Plan(
+        settings,
+        tuple(tables),
+        checkpoint=federation.checkpoint,
+        resume=federation.resume,
+        strategy=federation.strategy,
+        at_once=1,
+        start=start,
+        keep=keep,
+    )
     return run_session(InProcessGrid(client, len(sites)), plan, federation.listener)
 
 
@@ -65,8 +85,9 @@ def simulate_on_ray(federation: Federation, address: str | None = None) -> Bundl
     with supervising(_short_temporary_folder(), grace=0) as supervisor:
         run = handed_over(federation, supervisor)
         ledgers = federation.ledgers and federation.ledgers.resolve()
+        mods = Parcel.of(federation.mods, "mods") if federation.mods else None
         with (supervisor.scratch / JOB).open("wb") as job:
-            pickle.dump((run, settings, tables, ledgers, address, environment), job)
+            pickle.dump((run, settings, tables, ledgers, mods, address, environment), job)
         # Not as a script, whose folder Ray would put before each worker's own install.
         runtime = supervisor.start("ray", ["-c", "import simulation; simulation.run_ray_job()"])
         longest = longest_round(settings) * math.ceil(len(tables) / QUEUED)
@@ -86,14 +107,16 @@ def _short_temporary_folder() -> str | None:
 
 def run_ray_job() -> None:
     """The child process."""
+    from client.mods import CarriedMods
     from client.opening import simulated_sites
 
     with Path(JOB).open("rb") as job:
-        run, settings, tables, ledgers, address, environment = pickle.load(job)
+        run, settings, tables, ledgers, mods, address, environment = pickle.load(job)
     os.environ.update(environment)
     try:
         places = _start_ray(address, len(tables), settings.site_cpus)
-        _run_flower(run, settings, simulated_sites(tables, settings, ledgers), places)
+        sites = simulated_sites(tables, settings, ledgers, [CarriedMods(mods)] if mods else ())
+        _run_flower(run, settings, sites, places)
     except LatejoinError as error:
         append_event(Path(run.status), Event.failure(error))
     except BaseException as error:

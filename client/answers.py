@@ -8,7 +8,8 @@ from client.site import EstablishedSite
 from latejoin_core.session.messages import Reply
 
 # The type of a function's `request` says what the message is read as.
-ANSWERS: dict[str, Callable[[EstablishedSite, Any], Reply]] = {
+Answers = dict[str, Callable[[EstablishedSite, Any], Reply]]
+ANSWERS: Answers = {
     "schema": schema.answer,
     "scaling": scaling.answer,
     "base": base.answer,

@@ -1,6 +1,7 @@
 """The ClientApp. Between messages it keeps nothing but a secure session's vault."""
 
 from collections.abc import Callable
+from copy import copy, deepcopy
 from dataclasses import replace
 from logging import ERROR
 from pathlib import Path
@@ -11,8 +12,9 @@ from flwr.clientapp import ClientApp
 from flwr.common import log
 
 from client import secure
-from client.answers import ANSWERS
+from client.answers import ANSWERS, Answers
 from client.ledger import record_departure
+from client.mods import around
 from client.opening import is_deployed, open_site
 from client.readings import readings
 from client.site import EstablishedSite, RefusalError
@@ -30,23 +32,30 @@ WITH_MOMENTS = ("summaries", "trials")
 def build_app(
     site_of: Callable[[Context], EstablishedSite] = open_site,
     record: Callable[[Path, Exchange, Reply], None] = record_departure,
+    answers: Answers = ANSWERS,
 ) -> ClientApp:
     """An engine may supply tables that are already in memory, and keep the ledgers elsewhere."""
     app, reader = ClientApp(), wire.Reader()
 
-    def answer(site: EstablishedSite, message: Message) -> Message:
+    def answer(site: EstablishedSite, message: Message, context: Context) -> Message:
         exchange = wire.read_exchange(message)
         if not site.attended and site.name in wire.read_absent(message):
             return Message(Error(NODE_UNAVAILABLE, "disconnected"), reply_to=message)
-        reply = _reply(site, exchange.step, message, reader)
-        if site.ledger:  # first, so that nothing leaves unlisted
-            record(site.ledger, exchange, reply)
-        return Message(wire.reply_content(reply), reply_to=message)
+        replies: list[Reply] = []
 
-    @app.train()
-    def train(message: Message, context: Context) -> Message:
+        def unmodified(request: Message, context: Context) -> Message:
+            replies.append(_reply(site, answers, exchange.step, request, reader))
+            return Message(wire.reply_content(replies[-1]), reply_to=request)
+
+        sent = around(site.mods, unmodified)(_own_copy(message) if site.mods else message, context)
+        if site.ledger and replies and sent.has_content():  # first: nothing leaves unlisted
+            reply = wire.read(type(replies[-1]), sent) if site.mods else replies[-1]
+            record(site.ledger, exchange, reply)
+        return sent
+
+    def handle(message: Message, context: Context) -> Message:
         try:
-            return answer(site_of(context), message)
+            return answer(site_of(context), message, context)
         except Exception as error:
             if not is_deployed(context):
                 if not isinstance(error, LatejoinError):
@@ -59,22 +68,33 @@ def build_app(
                 reason = error.reason
             return Message(Error(FAILED, reason), reply_to=message)
 
+    app.train()(handle)
+    app.query()(handle)
     return app
 
 
-def _reply(site: EstablishedSite, step: str, message: Message, reader: wire.Reader) -> Reply:
+def _own_copy(message: Message) -> Message:
+    """Simulated sites share a request's content, which a mod may change."""
+    own = copy(message)
+    own.content = deepcopy(message.content)
+    return own
+
+
+def _reply(
+    site: EstablishedSite, answers: Answers, step: str, message: Message, reader: wire.Reader
+) -> Reply:
     stage = wire.read_stage(message)
     if stage == "keys":
         return secure.keys(site.secured, wire.read(KeysRequest, message))
     if stage == "unmask":
         return secure.unmask(site.secured, wire.read(UnmaskRequest, message))
-    request = reader.read(get_type_hints(ANSWERS[step])["request"], message)
+    request = reader.read(get_type_hints(answers[step])["request"], message)
 
     if site.policy.withholds_variation and step in WITH_MOMENTS and not request.schema.coarse:
         raise RefusalError("it withholds the variation between sites, and came too late to say so")
 
     def answer(site: EstablishedSite) -> Reply:
-        reply = ANSWERS[step](site, request)
+        reply = answers[step](site, request)
         return replace(reply, readings=reply.readings or readings(site, request))
 
     if stage:

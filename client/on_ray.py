@@ -40,7 +40,9 @@ class RayJob(NamedTuple):
     vault: Vault
 
 
-Answer = tuple[Message, Vault, list[Any]]  # the reply, then what the driver keeps for the site
+Answer = tuple[
+    Message, Context, Vault, list[Any]
+]  # the reply, then what the driver keeps for the site
 
 
 def _answer(job: RayJob, site: EstablishedSite) -> Answer:
@@ -51,7 +53,7 @@ def _answer(job: RayJob, site: EstablishedSite) -> Answer:
         reply = _app(job.message, job.context)
     except Exception as error:  # it must not cost the task's other sites their replies
         reply = Message(Error(FAILED, repr(error)), reply_to=job.message)
-    return reply, site.vault, [*_departures]
+    return reply, job.context, site.vault, [*_departures]
 
 
 def _answer_all(jobs: list[RayJob], *sites: EstablishedSite) -> list[Answer]:
@@ -95,7 +97,7 @@ class TaskBackend:
         self._waiting.put(
             (RayJob(message, context, self._vaults[place]), self._sites[place], answer)
         )
-        reply, self._vaults[place], departures = answer.result()
+        reply, context, self._vaults[place], departures = answer.result()
         try:
             for departure in departures:
                 record_departure(*departure)

@@ -2,14 +2,17 @@
 
 import hashlib
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from logging import WARNING
 from pathlib import Path
 
 from flwr.app import Context
+from flwr.clientapp.typing import Mod
 from flwr.common import log
 
+from client.mods import CarriedMods
 from client.site import EstablishedSite, Policy
 from client.vault import Vault
 from latejoin_core.errors import InputError
@@ -30,6 +33,7 @@ from latejoin_core.session.terms import Terms, check_terms, simulated_terms
 from latejoin_core.settings import Settings, Words
 from latejoin_core.tables import Table, read_table, table_options, table_stem
 from latejoin_core.tables.choices import CHOICES
+from strategies.handover import taken_over
 
 
 class NodeConfig(Terms):
@@ -52,6 +56,7 @@ class NodeConfig(Terms):
     relabel: Words = ()  # OLD=NEW
     ledger: str = ""
     closed: str = ""
+    mods_file: str = ""  # where an engine has left the user's mods
     secrets: str = ""  # the two files of its vault; unset: in the user's cache folder
     sums: str = ""
 
@@ -89,9 +94,10 @@ def simulated_site(
 
 
 def simulated_sites(
-    tables: dict[str, Table], settings: Settings, ledgers: Path | None
+    tables: dict[str, Table], settings: Settings, ledgers: Path | None, mods: Sequence[Mod] = ()
 ) -> list[EstablishedSite]:
-    return [simulated_site(name, own, settings, ledgers) for name, own in tables.items()]
+    sites = (simulated_site(name, own, settings, ledgers) for name, own in tables.items())
+    return [replace(site, mods=mods) for site in sites]
 
 
 def deployed_site(node: NodeConfig) -> EstablishedSite:
@@ -113,6 +119,7 @@ def _read_site(node: NodeConfig, version: tuple[int, int]) -> EstablishedSite:
         ledger=Path(node.ledger) if node.ledger else None,
         closed=Path(node.closed) if node.closed else None,
         vault=_vault(f"{node.name} {node.data}", node.secrets, node.sums),
+        mods=[CarriedMods(taken_over(Path(node.mods_file)))] if node.mods_file else (),
         attended=True,
     )
 

@@ -1,7 +1,7 @@
 """One site's records, seen through its policy."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
+from flwr.clientapp.typing import Mod
 
 from client.cells import blurred, readings_of, with_stand_ins
 from client.vault import Vault
@@ -104,6 +105,7 @@ class EstablishedSite:
     ledger: Path | None = None
     closed: Path | None = None  # touched when the session closes, for whoever supervises the site
     vault: Vault = field(default_factory=Vault)
+    mods: Sequence[Mod] = ()
     attended: bool = False  # whether an operator reads its log
 
     @cached_property

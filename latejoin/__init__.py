@@ -16,6 +16,7 @@ from latejoin_core.errors import (
 
 if TYPE_CHECKING:
     from latejoin._classifier import Classifier
+    from latejoin._evaluating import evaluate
     from latejoin._export import export
     from latejoin._features import features
     from latejoin._federating import federate
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from latejoin._merging import merge
     from latejoin._monitoring.monitoring import monitor
     from latejoin._personalizing import audit, personalize
+    from latejoin._rehearsing.rehearsal import rehearse
     from latejoin._reporting import report
     from latejoin_core.storage.bundle import Bundle, load
     from latejoin_core.tables import table_options
@@ -48,6 +50,7 @@ __all__ = [
     "Personalization",
     "__version__",
     "audit",
+    "evaluate",
     "export",
     "features",
     "federate",
@@ -56,6 +59,7 @@ __all__ = [
     "monitor",
     "onboard",
     "personalize",
+    "rehearse",
     "rename",
     "report",
     "table_options",
@@ -71,6 +75,7 @@ _HOMES = {
     "Onboarding": "onboarding.result",
     "Personalization": "onboarding.personal.personalization",
     "audit": "latejoin._personalizing",
+    "evaluate": "latejoin._evaluating",
     "export": "latejoin._export",
     "features": "latejoin._features",
     "federate": "latejoin._federating",
@@ -79,6 +84,7 @@ _HOMES = {
     "monitor": "latejoin._monitoring.monitoring",
     "onboard": "latejoin._joining",
     "personalize": "latejoin._personalizing",
+    "rehearse": "latejoin._rehearsing.rehearsal",
     "rename": "onboarding.review.renaming",
     "report": "latejoin._reporting",
     "table_options": "latejoin_core.tables",

@@ -41,7 +41,7 @@ def serve(grid: Grid, run_config: Mapping[str, object], at_once: int = Plan.at_o
         bundle = Path(run.bundle).resolve()
         own_checkpoint = checkpoint_beside(bundle)
         checkpoint = Path(run.checkpoint) if run.checkpoint else own_checkpoint
-        own = taken_over(Path(run.strategy_file)) if run.strategy_file else None
+        own = taken_over(Path(run.strategy_file)).contents if run.strategy_file else None
         plan = Plan(settings, run.sites, bundle, checkpoint, run.resume, own, at_once)
         recorder = Recorder(_log, Path(run.metrics) if run.metrics else None, _log_round)
         made = run_session(grid, plan, partial(report, listener=recorder))

@@ -22,6 +22,7 @@ class InProcessGrid(Grid):
         TaskIdentity.run_id, TaskIdentity.task_id, TaskIdentity.node_id = 0, 0, SERVER_NODE
         self._client = client
         self._nodes = range(FIRST_NODE, FIRST_NODE + nodes)
+        self._states = {node: RecordDict() for node in self._nodes}  # for mods
         self._replies: dict[str, Message] = {}
         self._message_ids = map(str, count())
 
@@ -53,7 +54,8 @@ class InProcessGrid(Grid):
             message_type=sent.message_type,
         )
         place = {"partition-id": self._nodes.index(sent.dst_node_id)}
-        context = Context(sent.run_id, sent.dst_node_id, dict(place), RecordDict(), {})
+        state = self._states[sent.dst_node_id]
+        context = Context(sent.run_id, sent.dst_node_id, dict(place), state, {})
         received = Message(content=message.content, metadata=metadata)  # type: ignore[call-overload]
         if (reply := self._client(received, context)) is not None:
             self._replies[message_id] = reply

@@ -79,7 +79,7 @@ class Rounds:
         self._announce(exchange, state)
         trains = (self._strategies,) if issubclass(kind, TrainingStep) else ()
         step = kind(state, exchange, roster, *trains)
-        if repeats and step.once:
+        if repeats and not trains:  # a round of training draws its own
             roster.dropped = set(roster.draw_absences(self._punctual, exchange, roster.known))
         requests = step.configure_train(exchange.round, step.arrays(), ConfigRecord(), self._grid)
         self._learn_names()
@@ -97,7 +97,7 @@ class Rounds:
     def _asks_again(self, step: Step[Any], present: Collection[str]) -> bool:
         """If so, this asking is recorded and the next begun."""
         roster = self._roster
-        awaited = roster.awaited(present, step.state.classes, step.once)
+        awaited = roster.awaited(present, step.wanted(present, step.state.classes))
         if not (awaited and self._repeats_left and self._waits_for(awaited)):
             return False
         self._repeats_left -= 1

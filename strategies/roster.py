@@ -1,6 +1,6 @@
 """Who is in the session, and which of their replies may be used."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -89,20 +89,16 @@ class Roster:
         self.log.spared += len(drawn) > most
         return dict(list(drawn.items())[:most])
 
-    def awaited(self, present: Collection[str], classes: Sequence[str], once: bool) -> set[str]:
-        """The sites for which a round is worth asking again. `once`: no other round asks for this.
+    def awaited(self, present: Collection[str], wanted: set[str]) -> set[str]:
+        """The sites for which a round is worth asking again. It cannot spare the `wanted` ones.
 
-        A site that has already cost a round holds up no other, unless that cannot do without it.
+        A site that has already cost a round holds up no other, unless that lacks its quorum.
         """
         missing = self.known - {*present, *self.excused}
         if len(set(present) - self.excused.keys()) < max(self.needed, self.smallest_sum):
             return missing
         given_up = self.log.missed.keys() & self.log.absent.keys()
-        return {name for name in missing - given_up if once and self._may_add(name, classes)}
-
-    def _may_add(self, name: str, classes: Sequence[str]) -> bool:
-        site = self.log.sites.get(name)
-        return not (site and classes) or bool(site.counts(classes).any())
+        return missing & wanted - given_up
 
     def note_repeat(self, exchange: Exchange, awaited: Collection[str]) -> None:
         faults = self._absences(self.known - set(awaited))[0]
@@ -115,13 +111,6 @@ class Roster:
             cause = self.log.absent.get(name, SILENCE)
             earlier = self.log.missed.get(name, Missed(exchange, exchange, cause))
             self.log.missed[name] = replace(earlier, last=exchange)
-
-    def note_unheard(
-        self, exchange: Exchange, heard: Collection[str], classes: Sequence[str]
-    ) -> None:
-        """After a round that is asked only once, of a model with these classes."""
-        unheard = sorted(self.known - set(heard))
-        self.note_missed(exchange, (name for name in unheard if self._may_add(name, classes)))
 
     def returned(self) -> list[str]:
         """The sites that have missed a round, and answer again.

@@ -33,7 +33,6 @@ class Step(Strategy, Generic[R]):
 
     reply_type: type[R]
     logged_as = ""  # in the bundle's history, if not under the step's own name
-    once = True  # whether the model rests on this one round, so that no later one makes up for it
 
     def __init__(self, state: SessionState, exchange: Exchange, roster: Roster) -> None:
         self.state, self.exchange, self.roster = state, exchange, roster
@@ -105,8 +104,17 @@ class Step(Strategy, Generic[R]):
     def note_losses(self, classes: Sequence[str]) -> None:
         """`classes` are those that the model had before the round."""
         self.roster.note_latecomers(self.state.classes, self.heard)
-        if self.once:
-            self.roster.note_unheard(self.exchange, [site.name for site in self.heard], classes)
+        heard = [site.name for site in self.heard]
+        self.roster.note_missed(self.exchange, sorted(self.wanted(heard, classes)))
+
+    def wanted(self, present: Collection[str], classes: Sequence[str]) -> set[str]:
+        """The other sites whose absence would cost a model of these classes something for good."""
+        sites = self.roster.log.sites
+        return {
+            name
+            for name in self.roster.known - set(present)
+            if name not in sites or not classes or sites[name].counts(classes).any()
+        }
 
     def examine(self, reply: R) -> None:
         self.check(reply)
@@ -126,7 +134,9 @@ class Step(Strategy, Generic[R]):
 
     def addressed(self, content: RecordDict, nodes: Iterable[int]) -> list[Message]:
         lifetime = self.state.settings.round_timeout + SPARE_LIFETIME
-        return [Message(content, node, "train", ttl=lifetime) for node in sorted(nodes)]
+        trains = wire.ARRAYS in content and wire.SECURE not in content
+        kind = wire.TRAIN if trains else wire.QUERY
+        return [Message(content, node, kind, ttl=lifetime) for node in sorted(nodes)]
 
     def finished(self, heard: Collection[str], sent: int, received: int, seconds: float) -> Round:
         """One asking, for the session's timeline, with the bytes that it carried."""

@@ -10,7 +10,7 @@ import random
 import time
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeVar, cast
@@ -23,7 +23,13 @@ from latejoin_core.errors import FederationError
 from latejoin_core.models.network import Network
 from latejoin_core.packing import check
 from latejoin_core.randomness import stream
-from latejoin_core.session.messages import NETWORK, Introduction, TrainingRequest, Update
+from latejoin_core.session.messages import (
+    NETWORK,
+    Introduction,
+    TrainingRequest,
+    Update,
+    class_counts,
+)
 from latejoin_core.session.schedule import Exchange, rounds_by_phase
 from latejoin_core.session.sums import check_addends
 from strategies import wire
@@ -40,8 +46,6 @@ PATIENCE = 1.5  # seconds: Flower's strategies look for more nodes once a second
 
 
 class TrainingStep(SummingStep[U]):
-    once = False
-
     def __init__(
         self, state: SessionState, exchange: Exchange, roster: Roster, strategies: Strategies
     ) -> None:
@@ -90,7 +94,7 @@ class TrainingStep(SummingStep[U]):
             config = options
         mu, norm = (cast(float, config.get(key, 0.0)) for key in ("proximal-mu", "clipping_norm"))
         request = replace(self.request(), proximal_mu=mu, clipping_norm=norm)
-        configured = RecordDict({wire.ARRAYS: arrays, "config": config})
+        configured = RecordDict({wire.ARRAYS: arrays, wire.CONFIG: config})
         self.content = wire.request_content(request, configured)
         return self.requests(nodes)
 
@@ -104,19 +108,18 @@ class TrainingStep(SummingStep[U]):
         roster.excused = {name: "not sampled" for name in available if name not in sampled}
         roster.excused |= roster.draw_absences(self.state.settings, self.exchange, sampled)
 
-    def note_losses(self, classes: Sequence[str]) -> None:
+    def wanted(self, present: Collection[str], classes: Sequence[str]) -> set[str]:
         """A later round makes up for an absence, unless the phase ends with a class untrained."""
-        super().note_losses(classes)
         roster, exchange = self.roster, self.exchange
         if exchange.round < rounds_by_phase(self.state.settings)[exchange.phase]:
-            return
-        untrained = ~roster.log.served(exchange.step, classes)
-        holders = (
-            n for n, site in roster.log.sites.items() if site.counts(classes)[untrained].any()
+            return set()
+        sites = roster.log.sites
+        here = (sites[name] for name in present if name in sites and name not in roster.excused)
+        trained = roster.log.served(exchange.step, classes) | class_counts(here, classes).any(
+            axis=0
         )
-        asked = [name for name in holders if roster.excused.get(name) != "not sampled"]
-        roster.note_missed(replace(exchange, round=1), asked)
-        roster.note_missed(exchange, asked)
+        holders = (name for name, site in sites.items() if site.counts(classes)[~trained].any())
+        return {name for name in holders if roster.excused.get(name) != "not sampled"}
 
     @property
     def _summed(self) -> bool:

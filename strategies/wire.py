@@ -20,6 +20,8 @@ from latejoin_core.session.secure import Cohort, KeysRequest, Stage
 T = TypeVar("T")
 
 ARRAYS, METRICS, EXAMPLES = "arrays", "metrics", "num-examples"  # as Flower's strategies expect
+CONFIG = "config"
+TRAIN, QUERY = "train", "query"  # the types of message: weights to train in the clear, and the rest
 CONTEXT, FACTS, SECURE, ABSENT = "context", "facts", "secure", "absent"
 
 

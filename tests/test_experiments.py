@@ -29,7 +29,7 @@ def test_the_page_leads_from_a_table_to_a_plot(cli, monkeypatch):
     )
     shorter = "".join(f"{name} = {value!r}\n" for name, value in SHORT.items())
     Path("scenario.toml").write_text(blocks("toml")[0] + shorter)
-    for command in blocks("sh")[0].splitlines():
+    for command in blocks("sh")[1].splitlines():
         words = [
             each
             for word in command.split()[1:]

@@ -12,6 +12,7 @@ from benchmarks.speed import (
     many_sites,
     monitoring,
     plant_size,
+    rehearsal,
     serving,
     sessions,
 )
@@ -23,6 +24,7 @@ ROWS = {
     "ray": sessions.on_ray,
     "table2b": sessions.table_2b,
     "processes": sessions.on_processes,
+    "rehearsal": rehearsal.sweep,
     "sites": many_sites.same_records,
     "thousand": many_sites.thousand_in_process,
     "thousand-ray": many_sites.thousand_on_ray,

@@ -23,6 +23,7 @@ from latejoin._cli import (
     onboard,
     personalize,
     predict,
+    rehearse,
     rename,
     reproduce,
     settings,
@@ -54,10 +55,10 @@ COMMANDS = {
         audit.audit,
         export.export,
     ),
-    "Experiments": (split.split, reproduce.reproduce, settings.settings),
+    "Experiments": (split.split, rehearse.rehearse, reproduce.reproduce, settings.settings),
 }
 READ_TABLES = {"demo", "federate", "onboard", "predict", "personalize", "audit", "evaluate"}
-READ_TABLES |= {"monitor", "reproduce", "split"}
+READ_TABLES |= {"monitor", "rehearse", "reproduce", "split"}
 
 app = typer.Typer(
     add_completion=False,

@@ -29,19 +29,11 @@ def evaluate(
 
     Example: `latejoin evaluate site.bundle test.csv --label condition`
     """
-    from dataclasses import replace
-
-    from latejoin_core.evaluation import scoring
+    from latejoin import _evaluating
     from latejoin_core.storage.bundle import load
-    from latejoin_core.tables import read_table
 
     loaded = load(bundle)
-    table = read_table(
-        records, label=label, features=loaded.features, preparation=loaded.model.preparation
-    )
-    console.warn(table.warnings)
-    model = loaded.model.with_settings(quantile=quantile)
-    result = scoring.evaluate(replace(loaded, model=model), table)
+    result = _evaluating.evaluate(loaded, records, label, quantile=quantile)
     if as_json:
         tables = {"by_class": result.by_class, "confusion": result.confusion}
         rows = {name: table.to_dict(orient="index") for name, table in tables.items()}

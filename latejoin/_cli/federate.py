@@ -17,6 +17,12 @@ if TYPE_CHECKING:
 
 PRIVACY, EXPERIMENTS = "What leaves a site", "Experiments"
 
+Sites = Annotated[
+    list[Path], typer.Argument(help="One labelled table for each site, named by its stem.")
+]
+Relabel = Annotated[
+    list[str] | None, option("SITE:OLD=NEW", "Read a site's label as another. Repeatable.")
+]
 Secure = Annotated[
     bool,
     typer.Option(
@@ -70,9 +76,7 @@ RayAddress = Annotated[
 
 
 def federate(
-    sites: Annotated[
-        list[Path], typer.Argument(help="One labelled table for each site, named by its stem.")
-    ],
+    sites: Sites,
     label: options.Label = "label",
     out: options.Out = Path("base.bundle"),
     healthy: options.Healthy = None,
@@ -81,10 +85,7 @@ def federate(
     ray_address: RayAddress = None,
     seed: options.Seed = None,
     ignore: options.Ignore = None,
-    relabel: Annotated[
-        list[str] | None,
-        typer.Option(metavar="SITE:OLD=NEW", help="Read a site's label as another. Repeatable."),
-    ] = None,
+    relabel: Relabel = None,
     config: options.Config = None,
     assignments: options.Set = None,
     resume: options.Resume = False,

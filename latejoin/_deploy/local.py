@@ -14,7 +14,7 @@ from latejoin_core.session.progress import Event
 from latejoin_core.session.terms import simulated_terms
 from latejoin_core.storage.bundle import Bundle, load
 from latejoin_core.tables.choices import ALL_COLUMNS
-from strategies.handover import handed_over
+from strategies.handover import Parcel, handed_over
 
 RETURN_SECONDS = 1  # a process that dies here is not started again, and a rehearsal counts rounds
 
@@ -78,7 +78,11 @@ class _Sites:
 def _node_config(federation: Federation, name: str, table: Path, label: str) -> NodeConfig:
     settings, ledgers = federation.settings, federation.ledgers
     every = federation.tables[name].preparation.every
+    mods_file = ""
+    if federation.mods:
+        mods_file = Parcel.of(federation.mods, "mods").save(table.with_suffix(".mods"))
     return NodeConfig(
+        mods_file=mods_file,
         data=str(table),
         name=name,
         label=label,

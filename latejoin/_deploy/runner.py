@@ -73,7 +73,7 @@ def _run_task(address: str, token: str, refusal: Path) -> None:
             flower.push_message(node, answer(message, context, fab.content, refusal), context)
         finally:
             heartbeat.stop()
-        flower.push_task_output(node, None, flower.SubStatus.COMPLETED, "")
+        flower.push_task_output(node, context, flower.SubStatus.COMPLETED, "")
 
 
 def _main(address: str, secret: Path, refusal: Path) -> None:

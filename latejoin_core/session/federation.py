@@ -1,7 +1,10 @@
 """A federation whose tables all come from one user: what each engine is asked to run."""
 
 import copy
-from collections.abc import Sequence
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +15,7 @@ import pandas as pd
 from latejoin_core.errors import InputError
 from latejoin_core.evaluation.datasets import site_names
 from latejoin_core.limits import check_sites
-from latejoin_core.names import feature_key, listing
+from latejoin_core.names import feature_key, listing, quoted
 from latejoin_core.recordings.recipe import with_common_spectra
 from latejoin_core.session.attendance import check_quorum, slow_sites
 from latejoin_core.session.progress import Listener, ignore
@@ -21,7 +24,11 @@ from latejoin_core.session.site_table import Relabelling, mended, relabelled, ru
 from latejoin_core.session.terms import check_terms, simulated_terms
 from latejoin_core.settings import Settings
 from latejoin_core.tables import Table, TableSource, read_table, table_stem
+from latejoin_core.tables.convertible import Convertible
 from latejoin_core.tables.table import with_agreed_sensors
+
+Sites = Sequence[TableSource] | Mapping[str, TableSource]
+SITE_NAME = r"\w[\w .-]{0,99}"
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,7 @@ class Federation:
     ledgers: Path | None = None  # a folder, with one ledger for each site
     listener: Listener = ignore
     strategy: Any = None  # the user's own Flower Strategy
+    mods: Sequence[Any] = ()  # Flower's client mods, for every site
 
     def check(self) -> None:
         """Refuse before any engine starts what would only fail later."""
@@ -63,10 +71,10 @@ class Federation:
         """What each site will find in its table. The one user who supplies them all is told."""
         return [warning for table in self.mended_tables.values() for warning in table.warnings]
 
-    def heard_by(self, listener: Listener) -> "Federation":
-        """With another listener. `replace` would have the tables mended again."""
+    def changed(self, **fields: object) -> "Federation":
+        """With the same tables and terms. `replace` would have the tables mended again."""
         twin = copy.copy(self)
-        vars(twin)["listener"] = listener
+        vars(twin).update(fields)
         return twin
 
     def write_tables(self, folder: Path) -> tuple[dict[str, Path], str]:
@@ -87,29 +95,45 @@ class Federation:
         return paths, label
 
 
-def name_sites(sources: Sequence[TableSource]) -> dict[str, TableSource]:
-    """A file's site is named by its stem; a DataFrame's by its place: site-a, site-b, …"""
-    check_sites(len(sources))
-    named: dict[str, TableSource] = {}
-    for source, by_place in zip(sources, site_names(len(sources)), strict=True):
-        name = by_place if isinstance(source, pd.DataFrame) else table_stem(source).strip()
-        if name.casefold() in map(str.casefold, named):
-            raise InputError(
-                f"Two sites would be named {name!r}, after their files. Rename one of the files."
-            )
-        named[name] = source
-    return named
+def name_sites(sources: Sites) -> dict[str, TableSource]:
+    """Unless a mapping names them, a file's site is named by its stem, and another by its place."""
+    if isinstance(sources, str | os.PathLike | pd.DataFrame | Convertible):
+        raise InputError("`sites` is a list of tables, one for each site, but a single table came.")
+    if isinstance(sources, Mapping):
+        names = [_checked_name(str(name)) for name in sources]
+        tables = list(sources.values())
+    else:
+        tables = list(sources)
+        names = [
+            table_stem(table).strip() if isinstance(table, str | os.PathLike) else by_place
+            for table, by_place in zip(tables, site_names(len(tables)), strict=True)
+        ]
+    check_sites(len(tables))
+    taken = Counter(name.casefold() for name in names)
+    if twice := [name for name in names if taken[name.casefold()] > 1]:
+        source = "" if isinstance(sources, Mapping) else ", after their files"
+        raise InputError(f"Two sites would be named {twice[-1]!r}{source}. Rename one of them.")
+    return dict(zip(names, tables, strict=True))
+
+
+def _checked_name(name: str) -> str:
+    """It will be part of a file's name, and of flags such as SITE:PHASE:ROUND."""
+    if not re.fullmatch(SITE_NAME, name) or name != name.strip():
+        raise InputError(
+            f"{quoted(name)} cannot name a site. Use letters, digits, dots and dashes."
+        )
+    return name
 
 
 def read_sites(
-    sources: Sequence[TableSource],
+    sources: Sites,
     label: str,
     ignored: Sequence[str] = (),
     relabel: Relabelling = (),
 ) -> dict[str, Table]:
     named, tables = name_sites(sources), {}
     for name, rules in rules_by_site(relabel, named).items():
-        shown = name if isinstance(named[name], pd.DataFrame) else None
+        shown = None if isinstance(named[name], str | os.PathLike) else name
         table = read_table(named[name], label=label, ignore=ignored, name=shown)
         tables[name] = relabelled(table, rules)
     return dict(zip(tables, with_agreed_sensors(list(tables.values())), strict=True))

@@ -21,13 +21,14 @@ from latejoin_core.preparation import Preparation, seconds_in
 from latejoin_core.recordings.columns import UFF_SUFFIXES
 from latejoin_core.recordings.recipe import Extraction
 from latejoin_core.tables.choices import chosen
+from latejoin_core.tables.convertible import Convertible, as_frame
 from latejoin_core.tables.frames import frame_sheet, parquet_sheet
 from latejoin_core.tables.headers import TableRequest
 from latejoin_core.tables.roles import table_of
 from latejoin_core.tables.series_columns import BETWEEN_FILES, SeriesChoices
 from latejoin_core.tables.table import Table
 
-TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Convertible
 
 _SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".lvm", ".xlsx", ".xlsm", ".parquet", ".pq")
 _OF_RECORDINGS = (".zip", ".wav", ".npy", ".npz", ".mat", ".h5", ".hdf5", ".tdms", *UFF_SUFFIXES)
@@ -65,6 +66,8 @@ def read_table(
     """
     if isinstance(source, np.ndarray) and features is not None:
         source = _as_records(source, features)
+    elif isinstance(source, Convertible):
+        source = as_frame(source)
     elif not isinstance(source, str | os.PathLike | pd.DataFrame):
         raise InputError(f"A table is a path or a DataFrame, not {type(source).__name__}.")
     path = source if isinstance(source, str | os.PathLike) else None

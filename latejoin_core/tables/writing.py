@@ -35,11 +35,7 @@ def write_csv(frame: pd.DataFrame, target: PathLike | TextIO) -> None:
         stream.flush()
         return
     name = Path(target).name.lower()
-    if name.endswith(_OTHER_FORMATS) or (name.endswith(".xlsx") and len(frame) >= _SHEET_ROWS):
-        raise InputError(
-            f"Cannot write {printable(str(target))}: results are written as CSV, or up to "
-            f"{_SHEET_ROWS - 1:,} rows as xlsx. Choose a name that ends in .csv."
-        )
+    check_result_name(target, len(frame))
     doing(f"writing {Path(target).name}")
     with replacing(target) as draft:
         if name.endswith(".xlsx"):
@@ -61,6 +57,15 @@ def write_csv(frame: pd.DataFrame, target: PathLike | TextIO) -> None:
             lineterminator="\n",
             encoding="utf-8" if is_ascii else "utf-8-sig",
             compression="gzip" if name.endswith(".gz") else None,
+        )
+
+
+def check_result_name(target: PathLike, rows: int = 0) -> None:
+    name = Path(target).name.lower()
+    if name.endswith(_OTHER_FORMATS) or (name.endswith(".xlsx") and rows >= _SHEET_ROWS):
+        raise InputError(
+            f"Cannot write {printable(str(target))}: results are written as CSV, or up to "
+            f"{_SHEET_ROWS - 1:,} rows as xlsx. Choose a name that ends in .csv."
         )
 
 

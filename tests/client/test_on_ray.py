@@ -28,6 +28,6 @@ def test_a_site_that_crashes_costs_the_others_of_its_task_nothing(monkeypatch):
     content = wire.request_content(request)
     grid.push_messages(Message(content, node, "train") for node in grid.get_node_ids())
 
-    first, crashed, last = (reply for reply, _, _ in on_ray._answer_all(jobs, *sites))
+    first, crashed, last = (reply for reply, *_ in on_ray._answer_all(jobs, *sites))
     assert "AttributeError" in crashed.error.reason
     assert [wire.read(SchemaReply, reply).site.name for reply in (first, last)] == ["a", "c"]

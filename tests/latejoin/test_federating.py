@@ -1,6 +1,7 @@
 """`latejoin.federate` on the tables that real federations bring."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -104,3 +105,32 @@ def test_two_files_that_write_one_number_two_ways_are_told_so(cli):
     assert twins not in cli(*federate, "--relabel", "b:2.50=2.5").err
     assert twins in cli("evaluate", "base.bundle", "b.csv").err
     assert twins not in cli("evaluate", "base.bundle", "a.csv").err
+
+
+class Dataset:
+    """As much of Hugging Face's as is used: it keeps a class as its number."""
+
+    def __init__(self, frame):
+        codes, names = pd.factorize(frame.label)
+        self._frame = frame.assign(label=codes, __index_level_0__=np.arange(len(frame)) ** 2)
+        self.features = {"label": SimpleNamespace(names=list(names))}
+
+    def to_pandas(self):
+        return self._frame.copy()
+
+
+def test_sites_may_be_a_mapping_of_any_kinds_of_table(sites, split, tmp_path):
+    sites[0].to_csv(tmp_path / "first.csv", index=False)
+    named = {"north": tmp_path / "first.csv", "south": Dataset(sites[1]), 3: sites[2]}
+    quick = {"engine": "inprocess", "statistics_only": True}
+    bundle, plain = latejoin.federate(named, **quick), latejoin.federate(sites, **quick)
+    assert list(bundle.history.sites) == ["3", "north", "south"]
+    assert (bundle.classes, bundle.features) == (plain.classes, plain.features)
+    expected = latejoin.evaluate(plain, split.test).by_class
+    pd.testing.assert_frame_equal(latejoin.evaluate(bundle, Dataset(split.test)).by_class, expected)
+
+
+@pytest.mark.parametrize("names", [["../north", "south"], ["a:b", "south"], ["North", "north"]])
+def test_a_name_that_cannot_be_a_sites_is_refused(sites, names):
+    with pytest.raises(latejoin.InputError, match=r"cannot name a site|Two sites"):
+        latejoin.federate(dict(zip(names, sites, strict=False)), engine="inprocess")

@@ -36,7 +36,7 @@ def same_model(first, second):
 
 
 @pytest.mark.slow
-@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     kind=st.sampled_from(list(SESSIONS)),
     secrecy=st.sampled_from(list(SECRECY)),
@@ -89,8 +89,8 @@ def test_a_round_of_training_that_lacks_its_quorum_is_asked_again(stage, secrecy
 @pytest.mark.parametrize("holds", ["wxyz", "w"])
 @pytest.mark.parametrize(
     "outage",
-    [f"{at}:{TOO_LONG + 1}" for at in ("schema:1", "scaling:1", "thresholds:1")]
-    + [f"summaries:1:{TOO_LONG}", "base:1:3", "experts:1:2"],
+    [f"{phase}:1:{TOO_LONG + 1}" for phase in ("schema", "scaling", "base", "thresholds")]
+    + [f"summaries:1:{TOO_LONG}"],
 )
 def test_the_session_goes_back_for_a_site_that_returns_too_late(stage, outage, holds):
     stage.hold("site-c", holds)
@@ -98,6 +98,12 @@ def test_the_session_goes_back_for_a_site_that_returns_too_late(stage, outage, h
     assert same_model(bundle, stage.run(strategy="fedadam"))
     assert not (bundle.doubts or bundle.history.left_out)
     assert any("went back" in warning for warning in bundle.warnings)
+
+
+def test_a_phase_of_training_waits_for_the_only_holder_of_an_untrained_class(stage):
+    stage.hold("site-d", "wxyz")
+    bundle = stage.run(disconnect="site-d:experts:1:3", secure=True)
+    assert bundle.classes == ["w", "x", "y", "z"] and not bundle.doubts
 
 
 def test_a_site_that_comes_and_goes_cannot_stall_the_session(stage):

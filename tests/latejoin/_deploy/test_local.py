@@ -17,6 +17,8 @@ pytestmark = pytest.mark.slow
 PATIENT = {"start_timeout": 120, "round_timeout": 120}
 TRAINED = PATIENT | {"method": "paper", "base_rounds": 2, "expert_rounds": 1, "widths": "16,8"}
 SECURE = PATIENT | {"statistics_only": True, "secure": True, "min_sites": 2}
+# The sites insist on secure sums, and one of them is restarted while the features are scaled.
+SECURE |= {"policy": "secure", "disconnect": "site-b:scaling:1:1"}
 
 
 def federate(launch, tables, settings, *more):
