@@ -15,7 +15,7 @@ from latejoin_core.recordings.columns import BLOCK, Column, spans
 
 STAMPS = "dates"  # the unit of a column of dates and times, which is read as seconds
 
-_RATE_TOLERANCE = 0.005  # release 0.2.0 kept three digits of a rate
+_RATE_TOLERANCE = 0.005  # a stored bundle's names may keep only three digits of its rate
 _TIME = re.compile(
     r"(.*[\W_])?((time|zeit|temps|tiempo)(stamp)?s?|elapsed|seconds|millis|micros)([\W_].*)?"
     rf"|(t|ts|x[_-](value|axis)|second)([\W_]+({'|'.join(SECONDS)})\W*|\s*[\[(].*)?"

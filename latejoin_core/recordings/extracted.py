@@ -11,7 +11,7 @@ import pandas as pd
 from latejoin_core.names import listing, printable, quoted
 from latejoin_core.recordings.channels import EMPTY, PLAINLY_NO_SENSOR, with_reasons
 from latejoin_core.recordings.folders import label_of
-from latejoin_core.recordings.formulas import MOST_HELD, feature_names
+from latejoin_core.recordings.formulas import feature_names
 from latejoin_core.recordings.options import LABEL_SOURCES, Options
 from latejoin_core.recordings.records import Records
 
@@ -101,11 +101,6 @@ class Extracted:
         if surprises and not options.channels:
             doubts.append(
                 f"not used as channels: {with_reasons(surprises)}. Choose others with --channels."
-            )
-        if not options.recipe and not next(iter(self.files.values())).recipe.periodogram:
-            doubts.append(
-                f"a record has more than {MOST_HELD:,} samples, so the table has only Welch's "
-                "spectra. Give a bundle that needs the others the recordings themselves."
             )
         folders = {path.parent for path in self.files if path.parent.name}
         if labelled and options.label_from == "folder" and len({one.parent for one in folders}) > 1:

@@ -157,9 +157,7 @@ def _agreed(
     else:
         channels = first.channels
     time = next(filter(None, (one.recipe.time for one in kept.values())), None)
-    welch = all(one.recipe.welch for one in kept.values())
-    periodogram = all(one.recipe.periodogram for one in kept.values())
-    return Extraction(channels, options.window, rate, time, welch, periodogram), kept
+    return Extraction(channels, options.window, rate, time), kept
 
 
 def _offered(records: Records) -> list[str]:

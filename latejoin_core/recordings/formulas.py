@@ -29,7 +29,7 @@ Reader = Callable[[Span], np.ndarray]  # gives (records, channels, the samples o
 
 @lru_cache(16)
 def feature_names(recipe: Extraction) -> tuple[str, ...]:
-    """In the order of `extract`. Welch's come last, so that the released ones keep their places."""
+    """In the order of `extract`."""
     unit, half = ("Hz", recipe.rate / 2) if recipe.rate else ("per 1000 samples", 500)
     of_spectrum = [f"mean frequency {unit}", f"frequency spread {unit}", "spectral entropy"]
 
@@ -100,17 +100,17 @@ def extract_by_block(read: Reader, length: int, recipe: Extraction) -> np.ndarra
 
     skewness, kurtosis, correlations, level = _average(shape, blocks)
     swing_variance, swing_cubes = _average(modulation, blocks)
-    released = spectral(spectra.periodogram, length) if recipe.periodogram else []
+    of_whole = spectral(spectra.periodogram, length) if recipe.periodogram else []
     sizes = [(length + part) // PROFILE_PARTS for part in reversed(range(PROFILE_PARTS))]
     borders = np.cumsum([0, *sizes]).tolist()
     parts = [_moments(read, spans(start, stop, BLOCK)) for start, stop in pairwise(borders)]
     columns = [
         *(np.sqrt(mean * mean + deviation * deviation), mean, deviation, highest - lowest),
         *(skewness, kurtosis, ratio(np.maximum(highest - mean, mean - lowest), deviation)),
-        *released[:-1],
+        *of_whole[:-1],
         ratio(np.sqrt(swing_variance), level),
         ratio(swing_cubes, swing_variance * np.sqrt(swing_variance)),
-        *released[-1:],
+        *of_whole[-1:],
         *(part_mean for part_mean, _ in parts),
         *(part_deviation for _, part_deviation in parts),
     ]

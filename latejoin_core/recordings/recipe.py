@@ -24,8 +24,9 @@ class Extraction:
     window: int | None = None  # samples in a record; None for the whole recording
     rate: float | None = None  # samples a second, if known
     time: str | None = None  # the user's choice of a clock, where another would be found without it
-    welch: bool = True  # whether it has Welch's spectra, which release 0.2.0 lacked
-    periodogram: bool = True  # whether it has that release's, for which a record is held whole
+    # A stored bundle may name the spectrum of the whole record, with Welch's or in its place.
+    welch: bool = True
+    periodogram: bool = False
 
     @classmethod
     def of(cls, features: Collection[str]) -> "Extraction | None":

@@ -56,14 +56,8 @@ def records_of(recording: Recording, options: Options) -> Records:
     names = in_order(roles.channels)
     length = next(iter(roles.channels.values())).length
     recipe = options.recipe or Extraction(
-        names,
-        options.window,
-        options.rate or timing.rate,
-        timing.choice,
-        periodogram=(options.window or length) * len(names) <= MOST_HELD,
+        names, options.window, options.rate or timing.rate, timing.choice
     )
-    if not options.recipe and len(feature_names(recipe)) > limits.MAX_FEATURES:
-        recipe = replace(recipe, welch=False)  # release 0.2.0 took this many channels
     if len(feature_names(recipe)) > limits.MAX_FEATURES:
         raise InputError(
             f"has too many channels: {len(names):,}. Make each sample a row, or use --channels."

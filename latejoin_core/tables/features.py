@@ -21,7 +21,6 @@ from latejoin_core.parsing.cells import as_text, cell_text, matching
 from latejoin_core.parsing.numbers import OTHER_MARK, Reading, read_numbers
 from latejoin_core.parsing.sheet import Sheet
 from latejoin_core.recordings.recipe import Extraction
-from latejoin_core.recordings.released import at_released_rate
 from latejoin_core.tables.choices import ALL_COLUMNS
 from latejoin_core.tables.headers import TableRequest
 from latejoin_core.tables.sensors import no_sensors
@@ -71,8 +70,7 @@ def read_features(sheet: Sheet, request: TableRequest, dates: str | None) -> Fea
     is_ready = positions == sheet.numeric
     values = sheet.numbers if is_ready else np.stack([columns[at] for at in positions], axis=1)
     _check_magnitudes(sheet, positions, values)
-    _, factors = at_released_rate(sheet.headers, request.features or ())
-    return Features(positions, values if factors is None else values * factors, left_out)
+    return Features(positions, values, left_out)
 
 
 def numbers_of(

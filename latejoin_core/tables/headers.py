@@ -13,7 +13,6 @@ from latejoin_core.parsing.request import FileRequest
 from latejoin_core.parsing.sheet import Sheet
 from latejoin_core.parsing.subtotals import drop_subtotals
 from latejoin_core.recordings.recipe import Extraction, spectrum_behind
-from latejoin_core.recordings.released import at_released_rate
 
 # What historians call the column that names a reading's tag, and that of its value.
 TAG_NAME = re.compile(r"(tag|point|var)[ _]?(name|id|index|path)?|_field|messstelle|datenpunkt")
@@ -64,8 +63,7 @@ class TableRequest(FileRequest):
         label = self.label_column(headers)
         if self.features is None:
             return self.open_columns(headers)
-        named, _ = at_released_rate(headers, self.features)
-        positions = find_columns(self.name, named, self.features, "feature")
+        positions = find_columns(self.name, headers, self.features, "feature")
         if label is not None and label in positions:
             raise self.refusal(
                 f"has {quoted(headers[label])} as a feature of the model, so it cannot be the "

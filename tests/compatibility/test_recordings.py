@@ -1,4 +1,4 @@
-"""Scripts for release 0.2.0 that run `features` and use its table. See `recordings/`."""
+"""Bundles that name the spectrum of the whole record. See `recordings/`."""
 
 from pathlib import Path
 
@@ -7,6 +7,9 @@ import pandas as pd
 import pytest
 
 import latejoin
+from latejoin_core.recordings.formulas import feature_names
+from latejoin_core.recordings.recipe import Extraction
+from latejoin_core.tables import read_table
 from tests.compatibility.recordings.write_sample import CLOCKS, WINDOW, write_recordings
 
 pytestmark = pytest.mark.filterwarnings("ignore::latejoin.LatejoinWarning")
@@ -14,30 +17,32 @@ pytestmark = pytest.mark.filterwarnings("ignore::latejoin.LatejoinWarning")
 HERE = Path(__file__).parent / "recordings"
 
 
-def test_the_released_columns_keep_their_names_places_and_values(tmp_path):
-    released = pd.read_csv(HERE / "round-features.csv")
-    table = latejoin.features(write_recordings(tmp_path / "later", "round", 1), WINDOW)
-    pd.testing.assert_frame_equal(table.iloc[:, : released.shape[1]], released, rtol=1e-8)
+def test_a_stored_bundle_gets_the_columns_that_it_names(tmp_path):
+    stored = pd.read_csv(HERE / "round-features.csv")
+    features = latejoin.load(HERE / "round.bundle").features
+    table = read_table(write_recordings(tmp_path / "later", "round", 1), features=features)
+    np.testing.assert_allclose(table.values, stored[features], rtol=1e-8, atol=1e-8)
 
 
 @pytest.mark.parametrize("clock", CLOCKS)
-def test_a_released_bundle_takes_todays_table(tmp_path, cli, clock):
-    folder, bundle = write_recordings(tmp_path / "later", clock, 1), HERE / f"{clock}.bundle"
-    cli("features", folder, "--window", WINDOW, "--out", "later.csv")
-    released = pd.read_csv(HERE / f"{clock}-predictions.csv")
-    for source in ("later.csv", latejoin.features(folder, WINDOW), folder):
-        verdicts = latejoin.load(bundle).predict(source)
-        assert verdicts.prediction.tolist() == released.prediction.tolist()
-        np.testing.assert_allclose(verdicts.novelty, released.novelty, rtol=1e-5)
-    done = cli("onboard", bundle, "later.csv")
-    assert "Welch" not in done.err
-    assert "Welch" not in cli("predict", bundle, "later.csv").out
+def test_a_stored_bundle_takes_recordings_and_asks_for_them(tmp_path, clock):
+    folder = write_recordings(tmp_path / "later", clock, 1)
+    bundle = latejoin.load(HERE / f"{clock}.bundle")
+    stored = pd.read_csv(HERE / f"{clock}-predictions.csv")
+    verdicts = bundle.predict(folder)
+    assert verdicts.prediction.tolist() == stored.prediction.tolist()
+    np.testing.assert_allclose(verdicts.novelty, stored.novelty, rtol=1e-5)
+    with pytest.raises(latejoin.InputError, match="Give the recordings themselves"):
+        bundle.predict(latejoin.features(folder, WINDOW))
 
 
-def test_a_released_table_federates_with_todays(tmp_path):
-    today = latejoin.features(write_recordings(tmp_path / "site", "round", 0), WINDOW)
-    sites = [today, today.iloc[::-1], HERE / "round-features.csv"]
-    bundle = latejoin.federate(sites, engine="inprocess", statistics_only=True)
-    assert bundle.features == latejoin.load(HERE / "round.bundle").features
+def test_a_table_with_both_spectra_serves_beside_todays(tmp_path):
+    folder = write_recordings(tmp_path / "site", "round", 0)
+    today = latejoin.features(folder, WINDOW)
+    both = feature_names(Extraction(("x", "y"), WINDOW, 1000, periodogram=True))
+    earlier = read_table(folder, label="label", features=both).frame()
+    bundle = latejoin.federate([today, earlier], engine="inprocess", statistics_only=True)
+    assert bundle.features == today.columns[2:].tolist()
     assert any("without a kind of spectrum" in warning for warning in bundle.warnings)
-    assert bundle.model.counts.sum() > 2 * len(today)
+    assert bundle.model.counts.sum() == 2 * len(today)
+    assert not bundle.predict(earlier).filter(like=" dB at ").size

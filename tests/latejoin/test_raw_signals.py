@@ -70,7 +70,7 @@ def test_a_table_of_other_spectra_is_refused_with_a_remedy_that_works():
     ("window", "welch"), [(9, True), (1000, True), (1031, True), (250, False), (1031, False)]
 )
 def test_the_raw_model_matches_predict(tmp_path, window, welch):
-    bundle = trained(Extraction(("x", "y"), window, 1000, welch=welch))
+    bundle = trained(Extraction(("x", "y"), window, 1000, welch=welch, periodogram=not welch))
     latejoin.export(bundle, tmp_path / "raw.onnx", raw=True, double=True)
     onnx.checker.check_model(tmp_path / "raw.onnx", full_check=True)
     session = onnxruntime.InferenceSession(tmp_path / "raw.onnx")

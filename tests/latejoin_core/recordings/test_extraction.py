@@ -481,15 +481,14 @@ def test_blocks_leave_no_seam(folder, name):
 
 
 @pytest.mark.slow
-def test_a_record_too_long_to_hold_has_only_welchs_spectra(folder):
+def test_a_record_too_long_to_hold_is_taken_in_blocks(folder):
     samples = np.random.default_rng(0).integers(-999, 999, MOST_HELD + 1, dtype=np.int16)
     files = {
         name: written(partial(np.save, arr=samples[:length]))
         for name, length in (("long.npy", None), ("short.npy", 1000))
     }
-    table, (warning,) = extract_folder(folder(files), Options())
-    assert "only Welch's spectra" in warning
-    assert Extraction.of(table.columns) == Extraction(("channel 1",), periodogram=False)
+    table, warnings = extract_folder(folder(files), Options())
+    assert warnings == []
     assert table["channel 1 mean in part 1 of 4"][0] == pytest.approx(samples[: 2**20 + 1].mean())
     powers = (10 ** (table.filter(regex="1 Welch dB") / 10)).sum(axis=1)
     assert powers.tolist() == pytest.approx([samples.var(), samples[:1000].var()])

@@ -68,9 +68,9 @@ def test_dead_and_short_channels_give_finite_numbers(samples):
 @pytest.mark.parametrize("rate", [None, 0.5, 51200.0, 2.5e9])
 @pytest.mark.parametrize(("time", "welch"), [(None, False), (None, True), ("column 2", True)])
 def test_the_names_spell_out_the_recipe(window, rate, time, welch):
-    recipe = Extraction(("x", "motor rms", "z"), window, rate, time, welch)
+    recipe = Extraction(("x", "motor rms", "z"), window, rate, time, welch, not welch)
     names = feature_names(recipe)
-    assert (Extraction.of(names), len(set(names))) == (recipe, 168 if welch else 111)
+    assert (Extraction.of(names), len(set(names))) == (recipe, 111)
 
 
 def burst(start, length=6400, background=0.01):
