@@ -24,6 +24,7 @@ from latejoin_core.session.messages import Reply
 from latejoin_core.session.schedule import Exchange
 from latejoin_core.session.secure import UNSUMMED, KeysRequest, UnmaskRequest
 from strategies import wire
+from strategies.envelope import ENVELOPE, enclosed, opened
 
 FAILED, NODE_UNAVAILABLE = 2, 5  # Flower's error codes
 WITH_MOMENTS = ("summaries", "trials")
@@ -68,8 +69,18 @@ def build_app(
                 reason = error.reason
             return Message(Error(FAILED, reason), reply_to=message)
 
-    app.train()(handle)
-    app.query()(handle)
+    def handle_enclosed(message: Message, context: Context) -> Message:
+        """A request that came in an envelope is answered in one."""
+        if ENVELOPE not in message.content:
+            return handle(message, context)
+        message.content = opened(message.content)
+        reply = handle(message, context)
+        if reply.has_content():
+            reply.content = enclosed(reply.content)
+        return reply
+
+    app.train()(handle_enclosed)
+    app.query()(handle_enclosed)
     return app
 
 

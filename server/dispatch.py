@@ -3,12 +3,18 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import zip_longest
 
 from flwr.app import Error, Message
 from flwr.serverapp import Grid
 
+from strategies.envelope import ENVELOPE, enclosed, opened
+
 MESSAGE_UNAVAILABLE, REPLY_UNAVAILABLE, NODE_UNAVAILABLE = 3, 4, 5  # Flower's error codes
 SETTLING_SECONDS = 2.0  # with no new node, after which all are taken to have come
+REMOTE_PAUSE_SECONDS = (
+    0.1  # between pulls. More of them would only keep the SuperLink from its work
+)
 
 
 class Deadline:
@@ -56,10 +62,12 @@ class Dispatcher:
     from the latest of them.
     """
 
-    def __init__(self, grid: Grid, deadline: float, at_once: int) -> None:
+    def __init__(self, grid: Grid, deadline: float, at_once: int, remote: bool = False) -> None:
+        """`remote` nodes are reached through a SuperLink, where every request is costly."""
         self._grid = grid
         self._deadline = deadline
         self._at_once = at_once
+        self._remote = remote
         self._too_late = f"no reply within {deadline:g} s"
         self._overdue: set[int] = set()  # nodes
         self._unanswered: set[str] = set()  # ids of earlier rounds' requests
@@ -89,12 +97,16 @@ class Dispatcher:
                 self._receive(reply, pending, replies)
             return bool(replies) or (not awaited() and lacking <= 0)
 
+        if self._remote:
+            _enclose(requests)
         while unsent or pending:
-            while unsent and awaited() < self._at_once:
-                self._send(unsent.popleft(), pending, replies)
+            while unsent and (room := self._at_once - awaited()) > 0:
+                together = min(room, len(unsent)) if self._remote else 1
+                self._send([unsent.popleft() for _ in range(together)], pending, replies)
                 due = time.monotonic() + self._deadline
             # A pull takes longer the more replies it looks for.
-            wait_until(moved_on, due - time.monotonic(), 0.002 * len(pending))
+            pause = max(0.002 * len(pending), REMOTE_PAUSE_SECONDS if self._remote else 0)
+            wait_until(moved_on, due - time.monotonic(), pause)
             if not replies:
                 moved_on()  # the last pull may have hung on a broken upload while others came
                 self._give_up(pending, unsent, replies)
@@ -102,11 +114,14 @@ class Dispatcher:
             yield from replies
             replies.clear()
 
-    def _send(self, request: Message, pending: dict[str, Message], replies: list[Message]) -> None:
-        if message_id := next(iter(self._grid.push_messages([request])), None):
-            pending[message_id] = request
-        else:  # Flower takes no message for a node that has just been removed
-            replies.append(_failure(request, "no reply"))
+    def _send(
+        self, requests: list[Message], pending: dict[str, Message], replies: list[Message]
+    ) -> None:
+        for request, message_id in zip_longest(requests, self._grid.push_messages(requests)):
+            if message_id:
+                pending[message_id] = request
+            else:  # Flower takes no message for a node that has just been removed
+                replies.append(_failure(request, "no reply"))
 
     def _give_up(
         self, pending: dict[str, Message], unsent: deque[Message], replies: list[Message]
@@ -130,7 +145,20 @@ class Dispatcher:
             reply = _failure(request, _reason(reply.error))
         elif sender != request.metadata.dst_node_id:
             reply = _failure(request, "its reply was dropped: another node sent it")
+        elif ENVELOPE in reply.content:
+            try:
+                reply.content = opened(reply.content)
+            except ValueError as error:
+                reply = _failure(request, f"its reply was dropped: {error}")
         replies.append(reply)
+
+
+def _enclose(requests: Sequence[Message]) -> None:
+    """Most requests share one content, and then share its envelope too."""
+    contents = {id(request.content): request.content for request in requests}
+    envelopes = {key: enclosed(content) for key, content in contents.items()}
+    for request in requests:
+        request.content = envelopes[id(request.content)]
 
 
 def _reason(error: Error) -> str:

@@ -49,7 +49,7 @@ class Rounds:
         self._outages = outages(settings, roster.expected or None)
         self._real = bool(registered_names(grid))
         at_once = MAX_SITES if self._real else at_once
-        self._dispatcher = Dispatcher(grid, settings.round_timeout, at_once)
+        self._dispatcher = Dispatcher(grid, settings.round_timeout, at_once, self._real)
         self._secure = SecureSession(roster, grid.get_node_ids, self._deliver, note_sums)
         self._started = 0.0  # this asking
         self._sent = self._received = 0  # bytes, in this asking
@@ -155,7 +155,7 @@ class Rounds:
                 request.content = wire.with_absent(request.content, unmet)
         # Keys, and requests that get no answer, depend on the engine, and the bundle must not.
         counted = bool(requests) and wire.read_stage(requests[0]) != "keys"
-        sizes = map(wire.size, requests)
+        sizes = iter([wire.size(request) for request in requests])
         needed = max(roster.quorum, roster.smallest_sum) if needed is None else needed
         for reply in self._dispatcher.deliver(requests, needed):
             if counted and not reply.has_error():
@@ -167,5 +167,6 @@ class Rounds:
         return set(registered_names(self._grid).values())
 
     def _learn_names(self) -> None:
-        if self._real:
+        """A registered node keeps its number, so there is nothing to learn once all are known."""
+        if self._real and len(self._roster.names) < self._roster.size:
             self._roster.names |= registered_names(self._grid)

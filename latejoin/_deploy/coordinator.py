@@ -71,6 +71,7 @@ def coordinate(
         supervising() as supervisor,
         closing(Link(supervisor)) as link,
     ):
+        link.wait_until_listening()
         for name, key in keys.items():
             link.register(name, key)
             tell(f"Registered {name}, key {fingerprint(key)}.")

@@ -4,10 +4,11 @@ To move to a new Flower, start with this module's test, which says what has move
 """
 
 # ruff: noqa: F401
+from collections.abc import Callable
 from importlib.metadata import distribution
 from pathlib import Path
+from typing import Any
 
-from flwr.cli.build import build_fab_from_disk
 from flwr.common.constant import ErrorCode, SubStatus
 from flwr.proto.control_pb2 import (
     ListNodesRequest,
@@ -31,7 +32,6 @@ from flwr.supercore.interceptors import (
 from flwr.supercore.retry import make_simple_http_retry_invoker
 from flwr.supercore.runtime import RuntimeHttpClient
 from flwr.supernode.runtime.run_clientapp import pull_task_input, push_message, push_task_output
-from flwr.supernode.start_client_internal import start_client_internal
 
 from latejoin_core.errors import FederationError
 
@@ -44,6 +44,25 @@ PHRASES = {
     "supercore/error/catalog.py": (KEY_IN_USE,),
     "supercore/inflatable/inflatable_utils.py": ("delay = initial_backoff",),
 }
+
+
+# Each of these three is slow to import, and only one of a session's processes needs it.
+def app_archive(folder: Path) -> bytes:
+    from flwr.cli.build import build_fab_from_disk
+
+    return build_fab_from_disk(folder)
+
+
+def supernode_loop() -> Callable[..., Any]:
+    from flwr.supernode.start_client_internal import start_client_internal
+
+    return start_client_internal
+
+
+def superlink_middleware() -> Callable[[], list[Any]]:
+    from flwr.superlink.main import _get_middleware
+
+    return _get_middleware
 
 
 def check_phrases() -> None:

@@ -31,7 +31,7 @@ _SLACK_SECONDS = 180  # for the server's own work between two rounds
 
 
 class Link:
-    """A running SuperLink with TLS and node authentication.
+    """A SuperLink with TLS and node authentication.
 
     It has no SuperExec, so an app that anyone else submits to it is never started.
     """
@@ -65,7 +65,6 @@ class Link:
             control = flower.ControlHttpClient
             self._control = control.from_server_address(self.address, False, trusted, [])
             self._runtime = task_client(self.address, secret, trusted)
-        self._wait_until_listening()
 
     def register(self, name: str, public_key: bytes) -> None:
         """Admit the holder of a key, under a name that the ServerApp will hold it to."""
@@ -101,7 +100,7 @@ class Link:
 
     def _start_server(self, app: Path) -> Child:
         """Submit the app folder, and run its ServerApp as our own child."""
-        archive = flower.build_fab_from_disk(app)
+        archive = flower.app_archive(app)
         fab = flower.Fab(hash_str=sha256(archive).hexdigest(), content=archive)
         with self._explained():
             run = self._control.StartRun(flower.StartRunRequest(fab=fab))
@@ -129,7 +128,7 @@ class Link:
         self._control.close()
         self._runtime.close()
 
-    def _wait_until_listening(self) -> None:
+    def wait_until_listening(self) -> None:
         deadline = time.monotonic() + _START_SECONDS
         while self.child.running and time.monotonic() < deadline:
             try:

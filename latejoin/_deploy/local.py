@@ -6,7 +6,7 @@ from pathlib import Path
 from client.opening import NodeConfig
 from latejoin._deploy.keys import make_site_keys, read_public_key
 from latejoin._deploy.link import Link
-from latejoin._deploy.node import Connection, Node, start_node
+from latejoin._deploy.node import Connection, Node, start_node, start_runner
 from latejoin_core.errors import FederationError
 from latejoin_core.session.federation import Federation
 from latejoin_core.session.processes import Supervisor, supervising
@@ -27,6 +27,7 @@ def federate_as_processes(federation: Federation) -> Bundle:
         if "return_timeout" not in settings.model_fields_set:
             settings = settings.updated({"return_timeout": RETURN_SECONDS})
         link.run_server(run, settings, sites.follow, sites.watch)
+        supervisor.stop(supervisor.children, at_once=True)  # nobody is left to sign off to
         return load(run.bundle)
 
 
@@ -37,7 +38,10 @@ class _Sites:
         self._supervisor, self._link, self._listener = supervisor, link, federation.listener
         self._begun = False
         self._sites: dict[str, tuple[Connection, NodeConfig]] = {}
+        needed = () if federation.settings.statistics_only else ("torch",)
+        runners = {name: start_runner(supervisor, needed) for name in federation.tables}
         tables, label = federation.write_tables(supervisor.scratch / "tables")
+        link.wait_until_listening()
         for name, table in tables.items():
             private, public = table.with_suffix(".key"), table.with_suffix(".pub")
             make_site_keys(private, public)
@@ -45,7 +49,7 @@ class _Sites:
             connection = Connection(link.address, link.certificate, private)
             self._sites[name] = connection, _node_config(federation, name, table, label)
         self._nodes: dict[str, Node] = {
-            name: start_node(supervisor, *site) for name, site in self._sites.items()
+            name: runners[name].join(*site) for name, site in self._sites.items()
         }
 
     def follow(self, event: Event) -> None:

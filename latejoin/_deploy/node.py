@@ -3,6 +3,7 @@
 import re
 import secrets
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from client.secure import TOO_FEW
 from latejoin._deploy import flower_private as flower
 from latejoin._deploy.link import start_flower
 from latejoin_core.session.processes import LOOPBACK, Child, Supervisor
+
+_SECRET, _REFUSAL = "secret", "refusal"  # files that a site's two processes share
 
 
 @dataclass(frozen=True)
@@ -74,26 +77,44 @@ class Node:
 
 def start_node(supervisor: Supervisor, connection: Connection, config: NodeConfig) -> Node:
     """Start a site that knows only its own node config."""
+    return start_runner(supervisor).join(connection, config)
+
+
+@dataclass(frozen=True)
+class IdleRunner:
+    """A runner that waits for its SuperNode, and so can start before there is a SuperLink."""
+
+    supervisor: Supervisor
+    child: Child
+    folder: Path
+    port: int
+
+    def join(self, connection: Connection, config: NodeConfig) -> Node:
+        settings = self.folder / "node.toml"
+        settings.write_bytes(tomli_w.dumps(config.as_config()).encode())
+        supernode = start_flower(
+            self.supervisor,
+            "flower-supernode",
+            [
+                f"--superlink={connection.address}",
+                f"--root-certificates={connection.certificate.resolve()}",
+                f"--auth-supernode-private-key={connection.private_key.resolve()}",
+                f"--node-config={settings}",
+                f"--host={LOOPBACK}",
+                f"--port={self.port}",
+                "--isolation=process",
+                f"--superexec-auth-secret-file={self.folder / _SECRET}",
+            ],
+        )
+        return Node(supernode, self.child, self.folder / _REFUSAL)
+
+
+def start_runner(supervisor: Supervisor, needed: Sequence[str] = ()) -> IdleRunner:
+    """`needed` are modules for it to import at once."""
     folder = Path(tempfile.mkdtemp(prefix="site-", dir=supervisor.scratch))
-    settings, secret, refusal = folder / "node.toml", folder / "secret", folder / "refusal"
-    settings.write_bytes(tomli_w.dumps(config.as_config()).encode())
-    secret.write_bytes(secrets.token_bytes(32))
+    (folder / _SECRET).write_bytes(secrets.token_bytes(32))
     port = supervisor.free_port()
-    supernode = start_flower(
-        supervisor,
-        "flower-supernode",
-        [
-            f"--superlink={connection.address}",
-            f"--root-certificates={connection.certificate.resolve()}",
-            f"--auth-supernode-private-key={connection.private_key.resolve()}",
-            f"--node-config={settings}",
-            f"--host={LOOPBACK}",
-            f"--port={port}",
-            "--isolation=process",
-            f"--superexec-auth-secret-file={secret}",
-        ],
-    )
-    runner = supervisor.start(
-        "runner", ["-m", "latejoin._deploy.runner", f"{LOOPBACK}:{port}", secret, refusal]
-    )
-    return Node(supernode, runner, refusal)
+    files = folder / _SECRET, folder / _REFUSAL
+    command = ["-m", "latejoin._deploy.runner", f"{LOOPBACK}:{port}"]
+    child = supervisor.start("runner", [*command, *files, *needed])
+    return IdleRunner(supervisor, child, folder, port)

@@ -11,8 +11,11 @@ from typing import Any
 
 from latejoin._deploy import flower_private as flower
 
-SHORTEST_SECONDS = 0.1
+SHORTEST_SECONDS = 0.1  # between two requests to the coordinator
+LOCAL_SECONDS = 0.02  # between two looks at a SuperNode's own memory
+IDLE_SECONDS = 3  # Flower's sleep before it asks the coordinator again. Its others wait on memory
 SHARE_OF_THE_WAIT = 0.1  # so that a long wait is hardly longer, and costs few requests
+PLUGIN_LAYERS = ("ControlLicenseMiddleware", "ControlEventLogMiddleware", "FleetEventLogMiddleware")
 
 
 class Backoff:
@@ -27,7 +30,8 @@ class Backoff:
     def sleep(self, seconds: float) -> None:
         if seconds != self._asked:  # each of a SuperNode's waits has its own length
             self._asked, self._slept = seconds, 0.0
-        pause = min(seconds, SHORTEST_SECONDS + SHARE_OF_THE_WAIT * self._slept)
+        shortest = SHORTEST_SECONDS if seconds == IDLE_SECONDS else LOCAL_SECONDS
+        pause = min(seconds, shortest + SHARE_OF_THE_WAIT * self._slept)
         self._slept += pause
         time.sleep(pause)
 
@@ -38,13 +42,22 @@ def retry_pulls_sooner() -> None:
         pull.__kwdefaults__ = {**(pull.__kwdefaults__ or {}), "initial_backoff": SHORTEST_SECONDS}
 
 
+def skip_plugins() -> None:
+    """Each of a SuperLink's layers costs every request time, also with no plugin to call."""
+    every = flower.superlink_middleware()
+    needed = [layer for layer in every() if layer.cls.__name__ not in PLUGIN_LAYERS]
+    every.__globals__[every.__name__] = lambda: needed
+
+
 def _main() -> None:
     """The command is this installation's, whatever PATH holds."""
     del sys.argv[0]
     command = distribution("flwr").entry_points[sys.argv[0]].load()
     retry_pulls_sooner()
     if sys.argv[0] == "flower-supernode":
-        flower.start_client_internal.__globals__["time"] = Backoff()
+        flower.supernode_loop().__globals__["time"] = Backoff()
+    elif sys.argv[0] == "flower-superlink":
+        skip_plugins()
     command()
 
 

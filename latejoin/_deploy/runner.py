@@ -7,6 +7,7 @@ unpacks and imports whatever the coordinator sends. This only compares it with t
 import sys
 import time
 import traceback
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,6 @@ from latejoin._deploy.link import task_client
 from latejoin._deploy.pace import SHORTEST_SECONDS, retry_pulls_sooner
 from latejoin._deploy.release import check_app
 from latejoin_core.errors import FederationError
-from latejoin_core.session.processes import POLL_SECONDS
 
 _STORING_SECONDS = 20  # longer than any stall, but a message that was lost must end the wait
 
@@ -76,7 +76,10 @@ def _run_task(address: str, token: str, refusal: Path) -> None:
         flower.push_task_output(node, context, flower.SubStatus.COMPLETED, "")
 
 
-def _main(address: str, secret: Path, refusal: Path) -> None:
+def _main(address: str, secret: Path, refusal: Path, *needed: str) -> None:
+    """The `needed` modules are imported while the other processes start, and not in a round."""
+    for module in needed:
+        import_module(module)
     retry_pulls_sooner()
     node = task_client(address, secret, None)
     request = flower.AcquireTaskRequest(supported_task_types=[flower.TaskType.CLIENT_APP])
@@ -88,8 +91,8 @@ def _main(address: str, secret: Path, refusal: Path) -> None:
         if token:
             _run_task(address, token, refusal)
         else:
-            time.sleep(POLL_SECONDS)
+            time.sleep(SHORTEST_SECONDS)
 
 
 if __name__ == "__main__":
-    _main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))
+    _main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]), *sys.argv[4:])

@@ -116,9 +116,10 @@ class Supervisor:
             watch()
             time.sleep(POLL_SECONDS / 2)
 
-    def stop(self, children: Sequence[Child]) -> None:
-        """End some processes now."""
-        end_session(*(child.process.pid for child in children if child.running), grace=self._grace)
+    def stop(self, children: Sequence[Child], at_once: bool = False) -> None:
+        """End some processes now, with time to sign off unless `at_once`."""
+        running = (child.process.pid for child in children if child.running)
+        end_session(*running, grace=0 if at_once else self._grace)
         for child in children:
             child.process.wait()
 

@@ -14,7 +14,8 @@ from latejoin_core.session.processes import INSTALL_ROOT
 PACKAGES = ("latejoin", "latejoin_core", "client", "onboarding", "server", "strategies")
 SOURCES = [path for package in PACKAGES for path in (INSTALL_ROOT / package).rglob("*.py")]
 USERS = ["client/on_ray.py", "latejoin/_deploy/flower_private.py", "server/inprocess.py"]
-PUBLIC = r"flwr(\.(app|clientapp|common|serverapp(\.strategy|\.exception)?|simulation))?"
+USERS += ["strategies/envelope.py"]
+PUBLIC = r"flwr(\.(app|common|simulation|(client|server)app(\.(mod|typing|strategy|exception))?))?"
 
 
 def files_with(pattern):
