@@ -9,10 +9,10 @@ from latejoin_core.storage.history import Doubt
 from strategies.session_log import Missed, SessionLog
 from strategies.state import SessionState
 
-RESUME = "To mend that, bring it back and run the session again with --resume."
+RESUME = "To mend that, run the session again with --resume once every site is there."
 AFRESH = (
-    "A secure sum cannot be taken twice. A new session would mend that, but the two would differ "
-    "by the missing figures, so ask those whose figures they are."
+    "A secure sum cannot be taken twice. A new session would mend that, but the difference of the "
+    "two would show the figures that this one lacks, so ask their owner first."
 )
 
 
@@ -21,30 +21,26 @@ def doubts_of(log: SessionLog, state: SessionState) -> tuple[Doubt, ...]:
     alike: dict[Missed, list[str]] = defaultdict(list)
     for site, missed in sorted(log.missed.items()):
         alike[missed].append(site)
-    remedy = AFRESH if state.settings.secure else RESUME
-    doubts = []
-    for missed, sites in alike.items():
-        when = (
-            str(missed.first) if missed.last == missed.first else f"{missed.first} and later ones"
-        )
-        lost = "; ".join(_losses(log, state, sites))
-        text = f"{listing(sites)} missed {when} ({missed.cause}), so the model lacks {lost}."
-        doubts.append(Doubt(f"{text} {remedy}"))
-    return tuple(doubts)
+    return tuple(Doubt(_text(log, state, missed, sites)) for missed, sites in alike.items())
 
 
-def _losses(log: SessionLog, state: SessionState, sites: Sequence[str]) -> list[str]:
+def _text(log: SessionLog, state: SessionState, missed: Missed, sites: Sequence[str]) -> str:
+    their = "its" if len(sites) == 1 else "their"
+    when = str(missed.first) if missed.last == missed.first else f"{missed.first} and later ones"
+    met = [log.sites[site] for site in sites if site in log.sites]
     centres = state.parts.get(Gaussians)
-    if not any(site in log.sites for site in sites):
-        return ["all that is held there, with any class that no other site has"]
-    if centres and not set(sites) <= set(centres.sites):
-        losses = ["the records there"]
+    if not met:
+        effect = f"the model lacks {their} records, and any class that no other site has"
+    elif centres and not set(sites) <= set(centres.sites):
+        effect = f"the class statistics lack {their} records"
     else:
-        losses = ["what the records there would have added to that part of the session"]
-    held = {
-        label_key(name) for site in sites if site in log.sites for name in log.sites[site].records
-    }
-    if classes := [name for name in log.left_out if label_key(name) in held]:
-        noun = "class" if len(classes) == 1 else "classes"
-        losses.append(f"the {noun} {listing(classes, most=20)}")
-    return [*losses, *log.forgone]
+        effect = f"{their} records count in only part of the model"
+    sentences = [f"{listing(sites)} missed {when} ({missed.cause}), so {effect}."]
+
+    held = {label_key(name) for site in met for name in site.records}
+    classes = [name for name in log.left_out if label_key(name) in held]
+    noun = "class" if len(classes) == 1 else "classes"
+    lost = [f"the {noun} {listing(classes, most=20)}"] if classes else []
+    if lost := [*lost, *log.forgone]:
+        sentences.append(f"The model also goes without {', and '.join(lost)}.")
+    return " ".join([*sentences, AFRESH if state.settings.secure else RESUME])

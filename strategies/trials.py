@@ -48,7 +48,7 @@ class TrialsStep(SummingStep[TrialsReply]):
         counts = np.minimum(totals.counts(self.state.classes, "moments"), units.most_records).sum(0)
         if missed := [self.state.classes[place] for place in np.flatnonzero(counts == 0)]:
             self.roster.forgo(
-                "its random units",
+                "the random units",
                 f"The classifier has no random units, and may be less accurate: no site that holds "
                 f"{listing(missed)} sent its moments in {self.exchange}.",
             )

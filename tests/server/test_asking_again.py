@@ -153,7 +153,11 @@ def test_the_checkpoint_stays_until_the_lost_site_has_been_counted(stage, cli, t
         run = cli(*command, *flags)
         assert run.status == 0
         kept = (tmp_path / "base.bundle.checkpoint").exists()
-        assert kept == ("--resume." in run.err) == ("In doubt" in cli("inspect", "base.bundle").out)
+        assert (
+            kept
+            == ("--resume once" in run.err)
+            == ("In doubt" in cli("inspect", "base.bundle").out)
+        )
         return cli("predict", "base.bundle", "site-c.csv").out, kept
 
     unbroken, _ = predicted()

@@ -223,7 +223,7 @@ def test_the_remedy_that_a_failure_names_leads_to_a_bundle(
 def test_a_site_that_insists_and_missed_scaling_stays_out_of_the_moments(watched, insisting):
     bundle = watched.run(disconnect=f"site-d:scaling:1:{TOO_LONG}", **STATISTICS, **insisting)
     assert bundle.model.parts[Gaussians].sites == ("site-a", "site-b", "site-c")
-    assert "the model lacks the records there" in bundle.doubts[0]
+    assert "the class statistics lack its records" in bundle.doubts[0]
 
 
 def test_a_latecomer_that_insists_and_sends_no_moments_stays_out_of_scaling(watched, insisting):
