@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
+from itertools import chain, count
 from pathlib import Path
 
 from latejoin_core.errors import InputError
@@ -71,6 +72,12 @@ def replacing(path: PathLike) -> Iterator[Path]:
         assert drafts is not None
         drafts[draft] = target
         on_failure.pop_all()
+
+
+def unused_folder(folder: Path) -> Path:
+    """It, or else the first of NAME-2, NAME-3 and so on that is not there yet."""
+    numbered = (folder.with_name(f"{folder.name}-{number}") for number in count(2))
+    return next(each for each in chain([folder], numbered) if not each.exists())
 
 
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:

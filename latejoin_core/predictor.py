@@ -9,13 +9,14 @@ import numpy as np
 from latejoin_core.models.calibration import HeldOutScores, ScoreQuantiles
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.gaussian import Gaussian
-from latejoin_core.models.graph import Value
+from latejoin_core.models.graph import Tensor, Value, look_up
 from latejoin_core.models.healthy import HealthyScores
-from latejoin_core.models.layer import Layer
 from latejoin_core.models.missing import Imputer
 from latejoin_core.models.network import chunks, softmax
-from latejoin_core.models.parts import ClassifierPart, Members, ScreenPart
+from latejoin_core.models.parts import ClassifierPart, Members, Part, ScreenPart
+from latejoin_core.models.provisional import memberships
 from latejoin_core.models.site import Site
+from latejoin_core.models.site_centres import SiteCentres, centres_at
 from latejoin_core.packing import check
 from latejoin_core.schema import Fitted
 
@@ -27,6 +28,7 @@ class Verdicts(NamedTuple):
     confidence: np.ndarray
     novelty: np.ndarray
     confirmed: np.ndarray  # familiar, and of a class that a label has verified at this site
+    groups: np.ndarray  # a place among the site's provisional groups, or −1
 
 
 @dataclass(frozen=True)
@@ -49,11 +51,14 @@ class Predictor(Fitted):
 
     @property
     def classifier(self) -> ClassifierPart:
-        return cast(ClassifierPart, self.parts.named[self.classifier_kind])
+        return cast(ClassifierPart, self._at_site(self.classifier_kind))
 
     @property
     def screen(self) -> ScreenPart:
-        return cast(ScreenPart, self.parts.named[self.screen_kind])
+        return cast(ScreenPart, self._at_site(self.screen_kind))
+
+    def _at_site(self, kind: str) -> Part | None:
+        return self.centres if kind == Gaussians.kind else self.parts.named[kind]
 
     @cached_property
     def threshold(self) -> float:
@@ -64,20 +69,41 @@ class Predictor(Fitted):
     def site(self) -> Site:
         return self.parts.get(Site) or Site()
 
+    def with_site(self, site: Site) -> "Predictor":
+        """The same fleet at this site. It is the only way to a site's model."""
+        return replace(self, parts=self.parts.without(Site).adding(site or None))
+
     @cached_property
     def fleet(self) -> "Predictor":
-        """What lies beneath the site's layer, with no favour to the healthy class."""
+        """With nothing of the site, and no favour to the healthy class."""
         if not (self.healthy or Site in self.parts):
             return self
         return replace(self.with_healthy(None), parts=self.parts.without(Site, HealthyScores))
 
     @cached_property
-    def layer(self) -> Layer | None:
-        """None unless the centres screen, and some look of this site's has a say."""
-        if self.site.personal or not (self.site.visits and isinstance(self.screen, Gaussians)):
+    def centres(self) -> Gaussians | None:
+        """The classes as they lie at this site. None without moments."""
+        if Gaussians not in self.parts:
             return None
-        layer = Layer(self.site, self.parts, self.healthy_place)
-        return layer if len(layer.speaking) else None
+        centres = centres_at(self.site, self.parts)
+        if not all(step.fits(centres) for step in self.site.personal):
+            return centres_at(self.site.depersonalized(), self.parts)
+        for step in self.site.personal:
+            centres = step.moved(centres)
+        return centres
+
+    @property
+    def site_centres(self) -> SiteCentres | None:
+        """None unless the site differs, and labels have shown how."""
+        return self.centres if isinstance(self.centres, SiteCentres) else None
+
+    @property
+    def centres_decide(self) -> bool:
+        return self.classifier_kind == Gaussians.kind
+
+    @property
+    def centres_screen(self) -> bool:
+        return self.screen_kind == Gaussians.kind
 
     @cached_property
     def confirmed(self) -> np.ndarray:
@@ -85,63 +111,56 @@ class Predictor(Fitted):
         return np.isin(np.arange(len(self.classes)), self.site.confirmed)
 
     @cached_property
-    def _favour(self) -> tuple[np.ndarray, np.ndarray]:
-        """By class: what is added to its logit, and what multiplies its records' novelty."""
-        bias, scale = np.zeros(len(self.classes)), np.ones(len(self.classes))
-        place, level = self.healthy_place, (1 + self.settings.quantile) / 2
-        if place is None:
-            return bias, scale
+    def _favour(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """By class: what is added to its logit, and what multiplies its records' novelty.
+
+        A site's own centres have limits of their own, which the fleet's scores say nothing of.
+        """
+        place = self.healthy_place
+        if place is None or (self.site_centres and self.centres_screen):
+            return None
+        level = (1 + self.settings.quantile) / 2
         quantiles, held_out = self.parts[ScoreQuantiles], self.parts.get(HeldOutScores)
-        moved = self.layer if self.layer and self.layer.differs else None
-        measured = (self.site.healthy, None if moved else self.parts.get(HealthyScores))
+        measured = (self.site.healthy, self.parts.get(HealthyScores))
         own = next((each for each in measured if each and each.place == place), None)
-        if moved:
-            limit = moved.novelty_at(level)
-        elif own and own.novelty:
+        if own and own.novelty:
             limit = own.novelty.at(level) * quantiles.at(0.5)
         elif held_out and place in held_out.classes:
             limit = held_out.regrouped([[place]], self.parts).quantiles(level).at(level)
         else:
             limit = quantiles.at(level)
+        bias = np.zeros(len(self.classes))
         bias[place] = max(own.leads.at(level), 0) if own else 0
+        scale = np.ones(len(self.classes))
         scale[place] = self.threshold / max(limit, 1e-30)
         return bias, scale
 
-    @property
-    def _deciding_layer(self) -> Layer | None:
-        return self.layer if isinstance(self.classifier, Gaussians) else None
+    def _favoured(self, logits: Tensor) -> Tensor:
+        logits = logits.astype(np.float64, copy=False)
+        return logits + self._favour[0] if self._favour else logits
 
-    def logits(self, inputs: np.ndarray) -> np.ndarray:
-        return (self._deciding_layer or self.classifier).logits(inputs) + self._favour[0]
+    def logits(self, inputs: Tensor) -> Tensor:
+        return self._favoured(self.classifier.logits(inputs))
 
     def novelty(self, inputs: np.ndarray) -> np.ndarray:
-        if not (self.layer or self.healthy):
+        if not self.healthy:
             return self.screen.novelty(inputs)
         return self.judge_inputs(inputs).novelty
 
     def class_scores(self, inputs: np.ndarray) -> np.ndarray:
         """How badly each class fits, (records, classes). A record's lowest is its novelty."""
-        if layer := self.layer:
-            scores = np.exp(-layer.logits(inputs) / layer.fleet.inverse_temperature)
-        else:
-            scores = np.maximum(self.screen.class_scores(inputs), 1e-30)
+        scores = np.maximum(self.screen.class_scores(inputs), 1e-30)
         return scores * (self.novelty(inputs) / scores.min(axis=1))[:, None]
 
     @property
     def metric(self) -> Gaussian | None:
-        """Every centre in the inputs' space, under the covariance that suits this site."""
-        centres = self.parts.get(Gaussians)
-        return self.layer.all_centres if self.layer else centres.spaces[0] if centres else None
+        """The classes in the inputs' space, under the covariance that suits this site."""
+        return self.centres.spaces[0] if self.centres else None
 
     @cached_property
     def _imputer(self) -> Imputer | None:
         """Without moments, an empty cell can only be given the federation's mean."""
         return Imputer(self.metric) if self.metric else None
-
-    @property
-    def _owners(self) -> np.ndarray:
-        """The class of each of the imputer's centres."""
-        return self.layer.owners if self.layer else np.arange(len(self.classes))
 
     def inputs(self, values: np.ndarray) -> np.ndarray:
         """Raw records as scaled inputs. An empty cell gets the value that suits its record best."""
@@ -161,48 +180,46 @@ class Predictor(Fitted):
         self, logits: np.ndarray, inputs: np.ndarray, empty: np.ndarray
     ) -> np.ndarray:
         gappy = empty.any(axis=1)
-        if gappy.any() and self._imputer and isinstance(self.classifier, Gaussians):
+        if gappy.any() and self._imputer and self.centres_decide:
             completions = self._imputer.completions(inputs[gappy], empty[gappy])
-            own = completions.logits(self.logits, self._owners)
-            logits[gappy] = self.layer.by_class(own) if self.layer else own
+            logits[gappy] = completions.logits(self.logits)
         return logits
 
-    def _traced_logits(self, inputs: Value) -> Value:
-        logits = (self._deciding_layer or self.classifier).traced_logits(inputs)
-        return logits + self._favour[0] if self.healthy else logits
+    def _assessed(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits and the screen's score."""
+        if self.centres and self.centres_decide and self.centres_screen:
+            logits, novelty = self.centres.judged(inputs)
+            return self._favoured(logits), novelty
+        return self.logits(inputs), self.screen.novelty(inputs)
 
-    def traced_scores(self, values: Value, completing: bool = True) -> tuple[Value, Value]:
-        """The same as nodes of a graph. Complete records pay nothing for the others."""
-        inputs, classes = self.scaler.traced(values), len(self.classes)
+    def screened(self, novelty: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:
+        """Each record's novelty as a member of its class, and whether it is confirmed."""
+        if self._favour:
+            novelty = novelty * look_up(self._favour[1], classes)
+        verified = look_up(self.confirmed.astype(np.float64), classes) > 0.0
+        return novelty, np.logical_and(verified, np.logical_not(novelty > self.threshold))
+
+    def traced(self, values: Value, completing: bool = True) -> tuple[Value, Value]:
+        """The logits and the screen's score as nodes of a graph.
+
+        Complete records pay nothing for the others.
+        """
+        inputs = self.scaler.traced(values)
         if not (completing and self._imputer):
-            return inputs, self._traced_logits(inputs)
-        empty = values.then("IsNaN").cast(np.float64)
+            return self._assessed(inputs)
+        empty = values.then("IsNaN").astype(np.float64)
         counts = empty.then("ReduceSum", [1], keepdims=0)
-        gappy = counts.then("Greater", 0.0).then("NonZero").then("Transpose")
+        gappy = (counts > 0.0).then("NonZero").then("Transpose")
         completions, likeliest = self._imputer.traced(
             inputs.then("GatherND", gappy), empty.then("GatherND", gappy)
         )
-        inputs = inputs.with_rows(gappy, likeliest)
-        logits = self._traced_logits(inputs)
-        if isinstance(self.classifier, Gaussians):
-            every = self._traced_logits(completions.then("Flatten", axis=2))
-            own = every.then("Reshape", [-1, len(self._owners), classes])
-            own = (own * np.eye(classes)[self._owners]).then("ReduceSum", [2], keepdims=0)
-            logits = logits.with_rows(gappy, self.layer.traced_by_class(own) if self.layer else own)
-        return inputs, logits
-
-    def traced_screened(self, inputs: Value, classes: Value) -> tuple[Value, Value]:
-        """Novelty, and whether a label stands behind the class; both (records,), as `classes`."""
-        confirmed = classes.indexing(self.confirmed.astype(np.float64))
-        if self.layer:
-            novelty, vouched = self.layer.traced_screened(inputs)
-            confirmed *= vouched.then("Squeeze", [1])
-        else:
-            novelty = self.screen.traced_novelty(inputs)
-        novelty = novelty.then("Squeeze", [1])
-        if self.healthy:
-            novelty *= classes.indexing(self._favour[1])
-        return novelty, confirmed.then("Greater", 0.0)
+        logits, novelty = self._assessed(inputs.with_rows(gappy, likeliest))
+        if self.centres_decide:
+            classes = len(self.classes)
+            every = self.logits(completions.then("Flatten", axis=2))
+            own = every.then("Reshape", [-1, classes, classes]) * np.eye(classes)
+            logits = logits.with_rows(gappy, np.sum(own, axis=2))
+        return logits, novelty
 
     def judge(self, values: np.ndarray) -> Verdicts:
         """Classify and screen raw records, in memory that does not grow with the features."""
@@ -214,16 +231,27 @@ class Predictor(Fitted):
         return _joined([self._judged(part, np.isnan(part)) for part in parts])
 
     def _judged(self, inputs: np.ndarray, empty: np.ndarray) -> Verdicts:
-        if self.layer:
-            logits, novelty, vouched = self.layer.judged(inputs)
-        else:
-            novelty, vouched = self.screen.novelty(inputs), np.ones(len(inputs), bool)
-        logits = logits + self._favour[0] if self._deciding_layer else self.logits(inputs)
+        logits, novelty = self._assessed(inputs)
         probabilities = softmax(self._marginalized(logits, inputs, empty))
         classes = probabilities.argmax(axis=1)
-        novelty = novelty * self._favour[1][classes]
-        confirmed = self.confirmed[classes] & vouched & (novelty <= self.threshold)
-        return Verdicts(classes, probabilities.max(axis=1).astype(np.float64), novelty, confirmed)
+        novelty, confirmed = self.screened(novelty, classes)
+        explained = confirmed if self.metric else novelty <= self.threshold
+        groups = np.where(explained, -1, self.groups_of(inputs))
+        return Verdicts(classes, probabilities.max(axis=1), novelty, confirmed, groups)
+
+    @cached_property
+    def fleet_metric(self) -> Gaussian:
+        """The fleet's classes in the inputs. Without moments, each feature's own deviation."""
+        if centres := self.parts.get(Gaussians):
+            return centres.spaces[0]
+        return Gaussian.standard(len(self.features))
+
+    def groups_of(self, inputs: np.ndarray) -> np.ndarray:
+        """Each record's provisional group, or −1."""
+        if not self.site.groups:
+            return np.full(len(inputs), -1)
+        rivals = self.metric.moments.means if self.metric else inputs[:0]
+        return memberships(self.site.groups, self.fleet_metric, rivals, inputs)
 
     def deciding_by(self, kind: type[ClassifierPart]) -> "Predictor":
         return replace(self, classifier_kind=kind.kind)

@@ -65,14 +65,11 @@ def read_site(
             base.model,
         )
     warnings += answers.warnings + _unused_warning(base, table)
-    blank = np.array(table.features)[np.isnan(table.values).all(axis=0)].tolist()
-    if 0 < 2 * len(blank) <= len(table.features):
-        base = without_sensors(base, blank)
-        table = table.with_features(base.features)
-        known = known and known.with_features(base.features)
+    if blank := np.array(table.features)[np.isnan(table.values).all(axis=0)].tolist():
+        flags = command_line(word for name in blank[:8] for word in ("--without", name))
         warnings.append(
-            f"{printable(table.name)} has no readings under {listing(blank)}, so the new bundle "
-            "does without, as if --without had asked."
+            f"{printable(table.name)} has no readings under {listing(blank)}, so its records were "
+            f"judged by their other cells. If this site has no such sensor, add {printable(flags)}"
         )
     table = replace(table, warnings=(*table.warnings, *warnings))
     return Arrival(base, table, known, as_read, answers)

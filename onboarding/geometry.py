@@ -6,18 +6,16 @@ and no distance, and has nothing to add a pool's moments to.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from latejoin_core.errors import InputError
 from latejoin_core.models.centres import Gaussians
-from latejoin_core.models.gaussian import Gaussian, squared_distances
+from latejoin_core.models.gaussian import Gaussian
 from latejoin_core.models.moments import Moments, class_means
 from latejoin_core.models.site_variation import within_covariance
 from latejoin_core.models.symmetric import floored_diagonal
 from latejoin_core.predictor import Predictor
-from onboarding.discovery.partition import REFINEMENTS
 
 
 @dataclass(frozen=True)
@@ -60,16 +58,6 @@ class WithMoments:
         offsets = class_means(inputs, labels, len(self.means)) - self.means
         return offsets[np.unique(labels)].mean(axis=0)
 
-    def unlabelled_offset(self, inputs: np.ndarray) -> np.ndarray:
-        """From the centres to these records, each given its nearest once that is taken off."""
-        space = self.metric
-        whitened = moved = inputs @ space.whitening
-        for _ in range(REFINEMENTS):
-            distances = squared_distances(moved, space.centres) * space.predictive_factor
-            nearest = distances.argmin(axis=1)
-            moved = whitened - np.mean(whitened - space.centres[nearest], axis=0)
-        return np.mean(inputs - self.means[nearest], axis=0)
-
     def squared_displacements(self, inputs: np.ndarray) -> np.ndarray:
         """(classes,) from each centre to these records' mean: by feature, and beyond sampling."""
         variances = floored_diagonal(within_covariance(self.model.parts))
@@ -91,12 +79,9 @@ class WithoutMoments:
             "release for every class. Federate again with that release allowed."
         )
 
-    @cached_property
+    @property
     def metric(self) -> Gaussian:
-        """All that is known is each feature's own mean and deviation."""
-        width = len(self.model.features)
-        alike = Moments(np.ones(2, dtype=int), np.zeros((2, width)), np.eye(width), 1)
-        return Gaussian.shrunk(alike)
+        return self.model.fleet_metric
 
     @property
     def means(self) -> np.ndarray:
@@ -115,9 +100,6 @@ class WithoutMoments:
         return None
 
     def offset(self, inputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        return np.zeros(inputs.shape[1])
-
-    def unlabelled_offset(self, inputs: np.ndarray) -> np.ndarray:
         return np.zeros(inputs.shape[1])
 
     def squared_displacements(self, inputs: np.ndarray) -> np.ndarray:

@@ -9,10 +9,9 @@ from pydantic import JsonValue
 from latejoin_core.activity import doing
 from latejoin_core.errors import InputError
 from latejoin_core.limits import MAX_CLASSES
-from latejoin_core.models.disclosure import has_distinct
 from latejoin_core.models.network import Network
 from latejoin_core.models.parts import ClassifierPart
-from latejoin_core.predictor import Predictor
+from latejoin_core.predictor import Predictor, Verdicts
 from latejoin_core.settings import Settings, dashed
 from latejoin_core.storage.bundle import Bundle, with_healthy_scores
 from latejoin_core.storage.provenance import Provenance
@@ -28,14 +27,14 @@ from onboarding.repeats import Start, start_of
 from onboarding.result import Onboarding, described_groups
 from onboarding.review.answers import agreement
 from onboarding.review.asking import choose_questions
+from onboarding.review.doubts import drift_doubt
 from onboarding.review.evidence import Evidence
 from onboarding.review.finding import alarms_of, finding_of
 from onboarding.review.logbook import unsupported_warnings, with_pool_recorded
 from onboarding.review.sheet import forgotten_labels
 from onboarding.review.trust import Trust, trust_in
 from onboarding.review.words import in_merged_names, named_by_labels
-from onboarding.site.building import with_own_healthy, with_site
-from onboarding.site.inherited import site_of
+from onboarding.site.healthy_scores import with_own_healthy
 
 HANDED_ON = {"quantile", "healthy"}  # a site's seed and retention policy must not bind the next
 SITE_SETTINGS = (
@@ -79,12 +78,21 @@ def onboard_table(
         grown = with_own_healthy(grown, evidence.records.inputs[healthy])
 
     doing("choosing questions")
-    said, told = grown.judge_inputs(evidence.inputs), evidence.given >= 0
-    questions = choose_questions(grown, evidence.inputs, said, told, evidence.verdicts)
-    trust = trust_in(evidence, said, reference, start)
-    trust = replace(trust, on_sheets=agreement(base, pool, guesses))
-    doubts = [*trust.doubts, *forgetting(evidence.model, grown)]
-    evidence = replace(evidence, questions=tuple(questions), doubts=[*evidence.doubts, *doubts])
+    said = grown.judge_inputs(evidence.inputs)
+    questions = choose_questions(
+        grown, evidence.inputs, said, evidence.told, len(model.classes), evidence.found
+    )
+    trust = trust_in(evidence, said, agreement(base, pool, guesses))
+    doubts = [
+        *drift_doubt(evidence, grown, said),
+        *trust.doubts,
+        *forgetting(evidence.model, grown),
+    ]
+    evidence = replace(
+        _as_predicted(evidence, grown, said),
+        questions=tuple(questions),
+        doubts=[*evidence.doubts, *doubts],
+    )
     alarms = alarms_of(evidence, grown, said) if grown.healthy else None
     finding = finding_of(evidence, start, alarms, sources)
     waiting = replace(network_holder(parent), settings=chosen)
@@ -100,11 +108,12 @@ def onboard_table(
             added=names,
             unnamed=tuple(name for name in names if name not in evidence.found.names),
             details=_details(evidence, memory, trust, trained=bool(configuration)),
-            site_private=evidence.visited or evidence.aligned or _reveals_a_record(evidence),
+            site_private=True,
         ).history
         history = with_pool_recorded(history, evidence, start.blank.fingerprint, trust)
         bundle = Bundle(grown, history, sources)
-    warnings = [*pool.warnings, *forgotten_labels(pool), *renamings, *evidence.warnings, *doubts]
+    warnings = [*pool.warnings, *forgotten_labels(pool), *renamings, *evidence.warnings]
+    warnings += [*trust.disputes, *doubts]
     warnings += [*start.warnings, *unsupported_warnings(bundle.history)]
     groups, undecided = described_groups(evidence)
     asked = [int(evidence.rows[question.record]) for question in questions]
@@ -125,9 +134,7 @@ def _site_settings(shared: Settings, given: Mapping[str, object]) -> Settings:
 
 
 def _site_model(bundle: Bundle, settings: Settings, pool: Table) -> Predictor:
-    model = replace(bundle.model, settings=settings)
-    if bundle.history.former_fit:
-        model = onboarder_of(model).restated(model, site_of(bundle), bundle.sources)
+    model = replace(bundle.model, settings=settings, preparation=pool.preparation)
     if settings.scaling == "site":
         model = replace(model, scaler=model.scaler.refitted(pool.values))
     return model
@@ -143,7 +150,7 @@ def _chosen_classifier(model: Predictor) -> type[ClassifierPart] | None:
 
 
 def _learned(parent: Bundle, start: Start, evidence: Evidence) -> tuple[Predictor, Provenance]:
-    """Without a label, a class that nobody has named takes in no further records."""
+    """A class that late sites added takes in further records only where a label confirms it."""
     model, names, labels = evidence.model, evidence.groups, evidence.labels
     known, federated = len(model.classes), parent.sources.federated
     if known + len(names) > MAX_CLASSES:
@@ -151,22 +158,27 @@ def _learned(parent: Bundle, start: Start, evidence: Evidence) -> tuple[Predicto
             f"{len(names)} new classes would take the model past its limit of {MAX_CLASSES}. "
             "Check the label column, or onboard fewer conditions."
         )
-    unnamed = np.flatnonzero(np.isin(model.classes, parent.history.unnamed))
-    left_out = (start.repeats & (labels < known)) | np.isin(labels, unnamed)
-    labels = np.where(left_out, UNASSIGNED, labels)
-    if start.counted or not (
-        names or evidence.visited or evidence.aligned or (labels >= federated).any()
-    ):
-        return with_site(model, evidence.site), parent.sources
+    late = (labels >= federated) & (labels < known)
+    unconfirmed = late & ~np.isin(labels, labels[evidence.told])
+    labels = np.where((start.repeats & (labels < known)) | unconfirmed, UNASSIGNED, labels)
+    if start.counted or not (names or evidence.told.any() or evidence.aligned):
+        return model.with_site(evidence.site), parent.sources
     doing("adding what the pool shows")
-    onboarder = onboarder_of(model)
-    if evidence.before.site.personal:  # the site's offset is from the centres before they moved
-        unmoved = onboarder.restated(model, replace(model.site, personal=()), parent.sources)
-        evidence = replace(evidence, model=unmoved)
     pool = Addition(
         start.blank, evidence.inputs, labels, start.hashes, names, evidence.offset, model.settings
     )
-    return onboarder.learn(model, evidence.site, parent.sources, pool)
+    return onboarder_of(model).learn(model, evidence.site, parent.sources, pool)
+
+
+def _as_predicted(evidence: Evidence, grown: Predictor, said: Verdicts) -> Evidence:
+    """For the report: a familiar record that nothing was learned from shows under its class."""
+    labels = evidence.records.labels.copy()
+    familiar = (said.novelty <= grown.threshold) & (said.groups < 0)
+    rows = np.flatnonzero(familiar & (evidence.labels == UNASSIGNED))
+    labels[rows] = said.classes[rows]
+    for each in evidence.held:
+        labels[each.members] = UNASSIGNED
+    return replace(evidence, records=replace(evidence.records, labels=labels))
 
 
 def _changes(parent: Bundle, start: Start, evidence: Evidence, grown: Predictor) -> bool:
@@ -193,15 +205,6 @@ def _details(
         "rehearsed": len(training_rows(model, memory, labels)[1]) if trained else 0,
         "settings": {name: getattr(model.settings, name) for name in SITE_SETTINGS},
         "aligned": evidence.aligned,
-        "settles": trust.settles and not evidence.doubts,
+        "settles": trust.enough and not evidence.doubts,
         "doubts": list(evidence.doubts),
     }
-
-
-def _reveals_a_record(evidence: Evidence) -> bool:
-    """Whether some new class has so few distinct records that its mean is as good as one."""
-    known, least = len(evidence.model.classes), evidence.model.settings.min_class_records
-    return not all(
-        has_distinct(evidence.inputs, np.flatnonzero(evidence.labels == label), least)
-        for label in range(known, known + len(evidence.groups))
-    )

@@ -13,7 +13,6 @@ from latejoin_core.tables import Table
 from onboarding.fleet.fingerprints import already_counted, fingerprint, record_hashes
 from onboarding.fleet.rebuilding import rebuilt
 from onboarding.fleet.union import record_counts
-from onboarding.site.building import build
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ def start_of(base: Bundle, pool: Table, reference: Table | None, groups: int | N
     """`pool` has only usable records."""
     hashes = record_hashes(pool.values)
     blank = PoolSummary(fingerprint(hashes), len(hashes), _guidance(pool, reference, groups))
-    earlier = next((p for p in base.sources.pools if p.fingerprint == blank.fingerprint), None)
+    earlier = next((p for p in base.sources.pools if p.mark == blank.mark), None)
     if earlier and blank.guidance in ("", earlier.guidance):
         return Start(base, blank, hashes, np.zeros(len(hashes), dtype=bool), True, [])
     warnings = []
@@ -83,7 +82,8 @@ def _without(base: Bundle, earlier: PoolSummary) -> tuple[Bundle, str]:
     names = [base.classes[place] for place in staying]
     site = base.model.site.without_pool(earlier.fingerprint)
     site = site.regrouped([[place] for place in staying], base.model.parts)
-    model = build(replace(rebuilt(sources, names), settings=base.model.settings), site)
+    model = rebuilt(sources, names).with_site(site)
+    model = replace(model, settings=base.model.settings, preparation=base.model.preparation)
     lost = [quoted(name) for name in base.classes if name not in names]
     summary = f"Set aside the earlier reading of {counted(earlier.records, 'record')}"
     summary += f", and with it {', '.join(lost)}." if lost else "."
@@ -91,7 +91,5 @@ def _without(base: Bundle, earlier: PoolSummary) -> tuple[Bundle, str]:
         base.changed(model, "retract", summary).history,
         added=tuple(name for name in base.history.added if name in names),
         unnamed=tuple(name for name in base.history.unnamed if name in names),
-        site_private=sources.holds_a_record or bool(site.visits or site.personal),
-        former_fit=None,
     )
     return Bundle(model, history, sources), summary

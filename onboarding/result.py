@@ -26,7 +26,7 @@ class Onboarding:
     warnings: list[str]
     _evidence: Evidence = field(repr=False)
     memory: str | None  # how the network learns the groups: now if it decides, or else on request
-    undecided: list[Group]  # neither opened nor matched
+    undecided: list[Group]  # provisional: they take no record from a class
     questions: list[int]  # pool positions, the most useful first
     _trust: Trust = field(repr=False)
     _alarms: Alarms | None = field(repr=False)  # None unless a class is the healthy one
@@ -45,7 +45,7 @@ class Onboarding:
 
     @cached_property
     def shared(self) -> Bundle:
-        """The bundle to pass on: the fleet with this site's new classes, and none of its layer."""
+        """The bundle to pass on: the fleet with this site's new classes, and nothing else of it."""
         bundle, warnings = shared(self.bundle)
         warn(warnings)
         return bundle
@@ -57,12 +57,11 @@ class Onboarding:
 
 
 def described_groups(evidence: Evidence) -> tuple[list[Group], list[Group]]:
-    """Those that opened a class, and the undecided ones."""
+    """Those that opened a class, and the provisional ones."""
     usable, model = evidence.pool.take(evidence.pool.usable), evidence.model
     described = partial(describe_group, model, usable, evidence.inputs, evidence.labels)
     named = enumerate(
         zip(evidence.groups, evidence.found.stability, strict=True), len(model.classes)
     )
     groups = [described(np.flatnonzero(evidence.labels == at), *about) for at, about in named]
-    waiting = [each.members for each in evidence.verdicts if each.kind == "undecided"]
-    return groups, [described(own, f"undecided-{n}", None) for n, own in enumerate(waiting, 1)]
+    return groups, [described(each.members, each.group.name, None) for each in evidence.held]

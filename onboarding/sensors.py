@@ -10,12 +10,14 @@ from latejoin_core.errors import InputError
 from latejoin_core.models.calibration import HeldOutScores, ScoreQuantiles
 from latejoin_core.models.gaussian import Gaussian
 from latejoin_core.models.parts import Marginal, Parts
+from latejoin_core.models.site import Site
 from latejoin_core.models.symmetric import floored_diagonal
 from latejoin_core.names import counted, feature_key, listing
 from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.storage.history import Doubt
+from latejoin_core.storage.provenance import PoolSummary
 from onboarding.geometry import geometry_of
 
 DRAWS = 1000  # made-up records, which fix the ratio of two median scores to about a percent
@@ -36,25 +38,52 @@ def without_sensors(base: Bundle, lost: Sequence[str]) -> Bundle:
         return base
     if len(dropped) == len(places):
         raise InputError("--without names every feature. At least one has to stay.")
-    model, names = base.model, [base.features[place] for place in dropped]
-    marginal = _marginal(model, np.delete(np.arange(len(places)), dropped))
-    narrow = _rescaled(narrowed(model, marginal), _score_ratio(model.fleet, marginal))
-    doubts = geometry_of(model).caveats(
+    names = [base.features[place] for place in dropped]
+    sources = base.sources
+    marginal = _marginal(sources.origin, np.delete(np.arange(len(places)), dropped))
+    doubts = geometry_of(base.model).caveats(
         f"The bundle has no moments, so {listing(names)} could only be held at the federation's "
         "mean. Known conditions may be misread or look new. Check with `latejoin evaluate`, or "
         "federate again with --ignore for those columns."
     )
     summary = f"Left out {counted(len(names), 'feature')}: {listing(names)}."
     details: dict[str, JsonValue] = {"without": [*names], "doubts": [*doubts]}
-    bent = model.site.personal or base.history.former_fit or base.sources.holds_a_record
+    narrow = _recalibrated(base.model, marginal)
     history = replace(
         base.changed(narrow, "narrow", summary, details=details).history,
         without=(*base.history.without, *names),
         doubts=(*base.history.doubts, *map(Doubt, doubts)),
-        former_fit=None,
-        layer_alone=bool(model.site.visits and not bent),
     )
-    return Bundle(narrow, history)
+    origin = (
+        _recalibrated(sources.origin, marginal) if base.provenance else narrow.with_site(Site())
+    )
+    pools = tuple(_narrowed_pool(pool, marginal) for pool in sources.pools)
+    return Bundle(narrow, history, replace(sources, origin=origin, pools=pools))
+
+
+def _recalibrated(model: Predictor, marginal: Marginal) -> Predictor:
+    return _rescaled(narrowed(model, marginal), _score_ratio(model.fleet, marginal))
+
+
+def _narrowed_pool(pool: PoolSummary, marginal: Marginal) -> PoolSummary:
+    """It keeps what it has in the inputs. Made-up records stand in for the other spaces."""
+    kept = marginal.kept
+    classes = tuple(
+        replace(
+            each,
+            means=tuple(mean[kept] for mean in each.means[:1]),
+            blurred=None if each.blurred is None else each.blurred[kept],
+            variance=each.variance * len(kept) / len(marginal.bias),
+        )
+        for each in pool.classes
+    )
+    return replace(
+        pool,
+        classes=classes,
+        axes=tuple(axes.take(kept, axis=1) for axes in pool.axes[:1]),
+        trunk=pool.trunk and pool.trunk.marginal(marginal),
+        displacement=pool.displacement * len(kept) / len(marginal.bias),
+    )
 
 
 def narrowed(model: Predictor, marginal: Marginal) -> Predictor:

@@ -35,17 +35,10 @@ class Means:
         return squared_distances(inputs, self.means)
 
     def logits(self, inputs):
-        return -self.class_scores(inputs)
+        return self.class_scores(inputs) * -1.0
 
     def novelty(self, inputs):
-        return self.class_scores(inputs).min(axis=1)
-
-    def traced_logits(self, inputs):
-        lengths = (inputs * inputs).row_sums()
-        return inputs @ (2 * self.means.T) - (self.means**2).sum(axis=1) - lengths
-
-    def traced_novelty(self, inputs):
-        return self.traced_logits(inputs).then("ReduceMax", axes=[1]) * -1.0
+        return np.min(self.class_scores(inputs), axis=1)
 
     def check_fit(self, features, classes, parts):
         check_shape("means", self.means, classes, features)

@@ -63,14 +63,16 @@ def one_record(folder: Path) -> Iterator[Row]:
     pool = plant(600, 50, seed=7, novel=(0.15,))
     pool[base.features] += 3  # a site that differs
     layered = latejoin.onboard(base, pool, label="label").bundle
-    if not layered.model.layer:
-        raise SystemExit("The pool gave the bundle no layer, so there is none to time.")
+    if not layered.model.site_centres:
+        raise SystemExit(
+            "The pool gave the bundle no centres of its own, so there are none to time."
+        )
     records, labels = sites[0].drop(columns="label"), sites[0].label
     for kind, table in {"a DataFrame": records, "an array": records.to_numpy()}.items():
         models = base, layered, LinearDiscriminantAnalysis().fit(table, labels)
         calls = (partial(one.predict, table[:1]) for one in models)
         *ours, lda = side_by_side(41, *(partial(processor_seconds, one, 50) for one in calls))
-        for name, seconds in zip(("base bundle", "with a site's layer"), ours, strict=True):
+        for name, seconds in zip(("base bundle", "at a site that differs"), ours, strict=True):
             yield Row(
                 f"`Bundle.predict`, one record as {kind}, {name}",
                 f"{1000 * seconds:.2f} ms of processor time",

@@ -30,6 +30,7 @@ from latejoin._cli import (
     site,
     split,
 )
+from latejoin._cli.default_outputs import sparing_unnamed_files
 from latejoin._cli.status_line import with_status_line
 from latejoin._cli.table_flags import with_table_flags
 from latejoin._shadowing import explaining_shadows
@@ -71,8 +72,10 @@ for panel, commands in COMMANDS.items():
     for command in commands:
         reads = command.__name__ in READ_TABLES
         flagged = with_table_flags(command) if reads else command
-        app.command(rich_help_panel=panel)(with_status_line(flagged))
+        app.command(rich_help_panel=panel)(with_status_line(sparing_unnamed_files(flagged)))
 for group in (coordinator.app, site.app):
+    for listed in group.registered_commands:
+        listed.callback = listed.callback and sparing_unnamed_files(listed.callback)
     app.add_typer(group, rich_help_panel="Sites on separate machines")
 
 

@@ -7,20 +7,19 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from latejoin._cli import console, options
 from latejoin._cli.split import By
 from latejoin._reports.trust_words import ROUND, span
 from latejoin_core.errors import InputError
-from latejoin_core.files import check_outputs, together
+from latejoin_core.files import check_outputs, together, unused_folder
 from latejoin_core.names import command_line, counted
 
 
 def demo(
     out: Annotated[
-        Path, typer.Option(metavar="DIR", help="Where the tables, bundles and report are left.")
-    ] = Path("latejoin-demo"),
+        Path | None,
+        options.option("DIR", "Where everything is left. Default: a new folder, latejoin-demo."),
+    ] = None,
     data: options.Data = "welds",
     label: options.Label = "label",
     late: options.Late = "",
@@ -45,6 +44,7 @@ def demo(
     from latejoin_core.settings import Settings, split_list
     from latejoin_core.tables import write_csv
 
+    out = out or unused_folder(Path("latejoin-demo"))
     settings = Settings.parse(options.gather_settings(None, assignments, method=method, seed=seed))
     dataset = open_dataset(data, label, split_list(late), ignore or ())
     if dataset.synthetic:

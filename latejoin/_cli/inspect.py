@@ -30,7 +30,8 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
     console.say(f"{bundle}: method {loaded.method}, digest {loaded.digest[:12]}", "bold")
     if history.site_private:
         console.say(
-            "Site-private: it holds means of one site's records. Keep it at that site.", "bold red"
+            "Site-private: it holds summaries of one site's records. Keep it at that site.",
+            "bold red",
         )
     for doubt in loaded.doubts:
         console.say(f"In doubt: {doubt}", "yellow")
@@ -53,6 +54,11 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
             for name, count in summary["records"].items()
         ],
     )
+    for group in model.site.groups:
+        console.say(
+            f"{quoted(group.name)} is a provisional group of {counted(group.count, 'record')}. "
+            "An answer, or a name from `latejoin rename`, settles it."
+        )
     for offer in unsupported_warnings(history, str(bundle)):
         console.say(offer, "yellow")
     console.say()
@@ -104,6 +110,7 @@ def summary_of(bundle: "Bundle") -> dict[str, Any]:
         **asdict(bundle.history),
         "doubts": bundle.doubts,
         "confirmed": dict(zip(model.classes, model.confirmed.tolist(), strict=True)),
+        "provisional": {group.name: group.count for group in model.site.groups},
         "to_drop": [name for name, _ in unsupported(bundle.history)],
         "accuracy": Estimates(bundle).summary(),
         "settings": model.settings.model_dump(mode="json"),
@@ -112,11 +119,13 @@ def summary_of(bundle: "Bundle") -> dict[str, Any]:
 
 def standing(bundle: "Bundle", name: str) -> str:
     """Whether a label has verified this class at the bundle's site."""
+    from latejoin_core.storage.provenance import concealed
+
     place, sources = bundle.classes.index(name), bundle.sources
     if bundle.model.confirmed[place]:
         return "confirmed here"
-    own = {pool.fingerprint for pool in bundle.history.pools}
-    keys = {each.key for pool in sources.pools if pool.fingerprint in own for each in pool.classes}
+    own = {concealed(pool.fingerprint) for pool in bundle.history.pools}
+    keys = {each.key for pool in sources.pools if pool.mark in own for each in pool.classes}
     found = place >= sources.federated and keys.intersection(sources.members[place])
     return "found here, not confirmed" if found else "known only from elsewhere"
 

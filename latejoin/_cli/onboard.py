@@ -159,6 +159,8 @@ def onboard(
 
 
 def summary_of(result: "Onboarding", files: Files) -> dict[str, object]:
+    from onboarding.review.doubts import site_distance
+
     evidence = result._evidence
     paths = {"bundle": files.out, "report": files.report, "assignments": files.sheet}
     paths |= {"question_sheet": files.questions, "share": files.share}
@@ -170,7 +172,7 @@ def summary_of(result: "Onboarding", files: Files) -> dict[str, object]:
         "groups": [asdict(group) for group in result.groups],
         "undecided": [asdict(group) for group in result.undecided],
         "questions": result.questions,
-        "site": asdict(evidence.distance) | {"aligned": evidence.aligned},
+        "site": asdict(site_distance(evidence)) | {"aligned": evidence.aligned},
         "memory": result.memory,
         **trust_of(result),
         "warnings": result.warnings,
@@ -178,11 +180,11 @@ def summary_of(result: "Onboarding", files: Files) -> dict[str, object]:
 
 
 def trust_of(result: "Onboarding") -> dict[str, object]:
-    right, guesses = result._trust.agreement
+    agreement = result._trust.agreement
     return {
         "answers": result._trust.answers,
-        "guesses": guesses,
-        "right": right,
+        "guesses": agreement.guesses,
+        "right": agreement.right,
         "accuracy": TrustWords.of(result).interval,
         "enough": result.enough,
     }
@@ -207,7 +209,9 @@ def _show(result: "Onboarding", files: Files) -> None:
     if result._alarms and len(strange := result._alarms.strange[:STRANGE_SHOWN]):
         names = evidence.pool.record_names(evidence.rows[strange])
         console.say(f"Least like anything known: {', '.join(names)}")
-    for group in (*result.undecided, *result.groups):
+    for group in result.undecided:
+        _show_group(group, " (provisional)")
+    for group in result.groups:
         _show_group(group)
     console.say()
     for sentence in filter(None, (trust.agreement, trust.estimate)):
@@ -224,24 +228,25 @@ def _show(result: "Onboarding", files: Files) -> None:
     if files.sheet:
         label = command_line(["--label", column_name("label", evidence.pool)])
         console.say(f"Wrote {files.sheet}: label a few records, then onboard it with {label}.")
-    if files.questions and result.enough:
+    if files.questions and (result.enough or not result.questions):
         console.say(f"Wrote {files.questions}, which keeps the answers so far.")
     elif files.questions:
         asked = counted(len(result.questions), "question")
         console.say(f"Wrote {files.questions}: {asked}. Answer the first {ROUND}, then run")
         console.say(f"  {files.answering()}")
-    elif not result.enough:
+    elif result.questions and not result.enough:
         console.say(f"To check the guesses, get a question sheet and answer its first {ROUND}:")
         console.say(f"  {files.asking()}")
 
 
-def _show_group(group: "Group") -> None:
+def _show_group(group: "Group", standing: str = "") -> None:
     from latejoin._reports.page import apart_from
 
     stability = "" if group.stability is None else f", stability {group.stability:.2f}"
     console.say()
     console.say(
-        f"{group.name}: {counted(group.size, 'record')}{stability}, nearest to {group.nearest}",
+        f"{group.name}{standing}: {counted(group.size, 'record')}{stability}, "
+        f"nearest to {group.nearest}",
         "bold",
     )
     console.say(f"  Typical records: {', '.join(group.typical)}")

@@ -35,7 +35,8 @@ def rename(
 
     check_outputs([out], [bundle])
     before = load(bundle)
-    pairs = [_pair(text, before.classes) for text in names or ()]
+    known = [*before.classes, *(group.name for group in before.model.site.groups)]
+    pairs = [_pair(text, known) for text in names or ()]
     after, warnings = renamed(before, pairs, drop or [])
     after.save(out)
     console.warn(warnings)

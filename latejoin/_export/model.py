@@ -7,7 +7,7 @@ import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from latejoin_core import __version__
-from latejoin_core.models.graph import Graph, LoopBody, Operation, Value
+from latejoin_core.models.graph import Graph, LoopBody, Operation, Value, look_up
 from latejoin_core.predictor import Predictor
 from latejoin_core.storage.bundle import Bundle
 
@@ -47,22 +47,22 @@ def _results(
     model: Predictor, features: Value, precision: type, numbers_only: bool
 ) -> dict[str, tuple[Value, type]]:
     """The columns of `predict`, with every class's probability in place of `confidence`."""
-    values = features.cast(np.float64)
-    inputs, logits = model.traced_scores(values, completing=not numbers_only)
+    values = features.astype(np.float64)
+    logits, novelty = model.traced(values, completing=not numbers_only)
     # OpenCV has Softmax in single precision only.
-    probabilities = (logits.cast(np.float32) if numbers_only else logits).then("Softmax", axis=1)
-    filled = values.then("IsNaN").cast(np.int64).row_sums().then("Squeeze", [1])
+    probabilities = (logits.astype(np.float32) if numbers_only else logits).then("Softmax", axis=1)
+    filled = values.then("IsNaN").astype(np.int64).then("ReduceSum", [1], keepdims=0)
     # Completing a record takes a loop, which small runtimes lack. Without it, no class is given.
-    unusable = filled.then("Greater", 0 if numbers_only else len(model.features) // 2)
-    best = probabilities.cast(np.float32).then("ArgMax", axis=1, keepdims=0)
-    index = unusable.where(-1, best)
-    novelty, confirmed = model.traced_screened(inputs, best)
-    unfamiliar = novelty.then("Greater", model.threshold).then("Or", unusable)
+    unusable = filled > (0 if numbers_only else len(model.features) // 2)
+    best = probabilities.astype(np.float32).then("ArgMax", axis=1, keepdims=0)
+    index = unusable.then("Where", -1, best)
+    novelty, confirmed = model.screened(novelty, best)
+    unfamiliar = (novelty > model.threshold).then("Or", unusable)
     names = np.array([*model.classes, ""], dtype=object)
     return {
-        **({} if numbers_only else {"prediction": (index.indexing(names), object)}),
-        "probabilities": (probabilities.cast(precision), precision),
-        "novelty": (novelty.cast(precision), precision),
+        **({} if numbers_only else {"prediction": (look_up(names, index), object)}),
+        "probabilities": (probabilities.astype(precision), precision),
+        "novelty": (novelty.astype(precision), precision),
         "unfamiliar": (unfamiliar, np.bool_),
         "class_index": (index, np.int64),
         "filled": (filled, np.int64),

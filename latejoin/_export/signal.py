@@ -71,11 +71,11 @@ def with_signal_input(model: ModelProto, recipe: Extraction, features: list[str]
     """Replace the input `features` with `signal`: records × samples × channels."""
     graph, declared = Graph(numbers=count(10**9)), model.graph.input.pop()  # no name comes twice
     kind, shape = declared.type.tensor_type.elem_type, (recipe.window or 0, len(recipe.channels))
-    samples: Any = _Traced(Value(graph, "signal").cast(np.float64), (1, *shape))
+    samples: Any = _Traced(Value(graph, "signal").astype(np.float64), (1, *shape))
     places = {name: at for at, name in enumerate(feature_names(recipe))}
     values = extract(np.transpose(samples, (0, 2, 1)), recipe)
     wanted: Any = np.take(values, [places[name] for name in features], axis=1)
-    wanted.value.cast(helper.tensor_dtype_to_np_dtype(kind)).named(declared.name)
+    wanted.value.astype(helper.tensor_dtype_to_np_dtype(kind)).named(declared.name)
     nodes = [*map(onnx_node, graph.nodes), *model.graph.node]
     model.graph.ClearField("node")
     model.graph.node.extend(nodes)

@@ -59,9 +59,4 @@ def _reference(model: Predictor, healthy: list[int]) -> tuple[np.ndarray, np.nda
     width, metric = len(model.features), model.metric
     if not (metric and healthy):
         return np.zeros((1, width)), np.ones(width)
-    means = {place: metric.moments.means[[place]] for place in healthy}
-    if model.site.visits:
-        looks = model.site.looks
-        for place in means.keys() & set(looks.classes[~looks.undecided]):
-            means[place] = looks.means[(looks.classes == place) & ~looks.undecided]
-    return np.vstack([*means.values()]), np.sqrt(metric.covariance.diagonal())
+    return metric.moments.means[healthy], np.sqrt(metric.covariance.diagonal())

@@ -19,7 +19,6 @@ from latejoin._reports.figures import (
     shortened,
 )
 from latejoin._reports.page import number
-from latejoin_core.models.centres import Gaussians
 from latejoin_core.randomness import stream
 from onboarding.discovery.outcome import UNASSIGNED
 from onboarding.review.evidence import Evidence
@@ -58,12 +57,12 @@ def bands(evidence: Evidence) -> list[Band]:
         for place, name in enumerate(evidence.groups[:MOST_BANDS])
     ]
     undecided = np.zeros(len(labels), dtype=bool)
-    for verdict in evidence.verdicts:
-        undecided[verdict.members] = verdict.kind == "undecided"
+    for each in evidence.held:
+        undecided[each.members] = True
     every = [
         Band("known classes", KNOWN, (labels != UNASSIGNED) & (labels < known) & ~undecided),
         *groups,
-        Band("undecided", UNDECIDED, undecided),
+        Band("provisional", UNDECIDED, undecided),
         Band("other groups", Mark(MUTED, "*"), labels >= known + MOST_BANDS),
         Band("in no group", LOOSE, (labels == UNASSIGNED) & ~undecided),
     ]
@@ -133,10 +132,9 @@ def _draw_novelty(evidence: Evidence, drawn: np.ndarray, figure: Figure) -> None
 
 def _draw_map(evidence: Evidence, drawn: np.ndarray, figure: Figure) -> None:
     axes, labels = figure.subplots(), evidence.labels[drawn]
-    inputs, screen = evidence.inputs[drawn], evidence.model.screen
-    # Under the federation's metric, the map shows the differences that the screen saw.
-    if isinstance(screen, Gaussians):
-        inputs = np.hstack([inputs @ screen.spaces[0].whitening, inputs @ screen.spaces[0].factors])
+    inputs, space = evidence.inputs[drawn], evidence.model.metric
+    if space and evidence.model.centres_screen:  # the map shows the differences that it saw
+        inputs = np.hstack([inputs @ space.whitening, inputs @ space.factors])
     points = flattened(inputs)
     spans = np.ptp(points, axis=0)
     points = (points - points.min(axis=0)) / np.where(spans > 1e-9, spans, np.inf)

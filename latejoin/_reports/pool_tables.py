@@ -6,7 +6,6 @@ import numpy as np
 
 from latejoin._reports.figures import Mark, mark
 from latejoin._reports.pool_figures import KNOWN, UNDECIDED
-from latejoin_core.models.experts import Experts
 from latejoin_core.predictor import Predictor
 from onboarding.discovery.groups import Group, typical_records
 from onboarding.discovery.outcome import UNASSIGNED
@@ -53,7 +52,7 @@ def reasons(evidence: Evidence, groups: list[Group]) -> Reasons:
     """
     model, labels, novelty = evidence.model, evidence.labels, evidence.novelty
     known, threshold = len(model.classes), max(model.threshold, 1e-12)
-    undecided = [each.members for each in evidence.verdicts if each.kind == "undecided"]
+    undecided = [each.members for each in evidence.held]
     typical = [*(typical_records(evidence.inputs, own) for own in undecided), *evidence.typical]
     marks = [UNDECIDED] * len(undecided) + list(map(mark, range(len(evidence.typical))))
     placed: dict[int, tuple[str, Mark | None]] = {}
@@ -78,7 +77,7 @@ def reasons(evidence: Evidence, groups: list[Group]) -> Reasons:
         Case(name, *placed[at], own[shown].tolist(), novelty[at] / threshold)
         for name, at, own in zip(names, rows, scores, strict=True)
     ]
-    return Reasons([model.classes[at] for at in shown], cases, isinstance(model.screen, Experts))
+    return Reasons([model.classes[at] for at in shown], cases, not model.centres_screen)
 
 
 def old_classes(evidence: Evidence, expanded: Predictor) -> list[OldClass]:

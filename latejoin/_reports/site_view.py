@@ -4,15 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from latejoin._reports.page import percent
 from latejoin_core.names import counted
-from onboarding.discovery.outcome import GroupVerdict
 from onboarding.result import Onboarding
 from onboarding.review.evidence import Evidence
 from onboarding.review.finding import times
-from onboarding.review.questions import guess
 
-ORDER = ("undecided", "new", "known")
 MOST_STRANGE = 5
 
 
@@ -27,26 +23,14 @@ class SiteView:
     @classmethod
     def of(cls, result: Onboarding) -> "SiteView":
         evidence = result._evidence
-        undecided = iter(result.undecided)
-        verdicts: list[tuple[str, str, str, int]] = [
-            (
-                each.kind,
-                f"{next(undecided).name}, perhaps {evidence.name(each.label)}"
-                if each.kind == "undecided"
-                else evidence.name(each.label),
-                _basis(evidence, each),
-                len(each.members),
-            )
-            for each in sorted(evidence.verdicts, key=lambda each: ORDER.index(each.kind))
-        ]
         records = evidence.pool.record_names(np.array(result.questions, dtype=np.intp))
         return cls(
             _faults(result),
             _strange(result),
             bool(result.undecided or evidence.doubts),
-            verdicts,
+            _verdicts(evidence),
             [
-                (record, guess(evidence, question), question.why)
+                (record, question.guess, question.why)
                 for record, question in zip(records, evidence.questions, strict=True)
             ],
         )
@@ -69,9 +53,7 @@ def _faults(result: Onboarding) -> list[tuple[str, str, int]]:
 
     names = sorted(alarms.classes, key=new.__contains__)
     rows = [(name, standing(name), alarms.classes[name]) for name in names]
-    rows.append(
-        ("Undecided", "Unfamiliar, and in a group that only a label can settle", alarms.undecided)
-    )
+    rows.append(("Provisional", "In a group that only a label can settle", alarms.undecided))
     rows.append(("Strange", "Unlike anything known, and in no group", len(alarms.strange)))
     return [row for row in rows if row[-1]]
 
@@ -84,10 +66,17 @@ def _strange(result: Onboarding) -> list[tuple[str, str]]:
     return list(zip(names, map(times, alarms.multiples), strict=False))
 
 
-def _basis(evidence: Evidence, verdict: GroupVerdict) -> str:
-    labels = evidence.pool.labels
-    if labels is not None and (count := np.sum(labels[evidence.rows[verdict.members]] != "")):
-        return counted(int(count), "label")
-    if verdict.probability is None:
-        return "no label: the novelty scores"
-    return f"no label: {percent(min(verdict.probability, 0.99))} likely"
+def _verdicts(evidence: Evidence) -> list[tuple[str, str, str, int]]:
+    """Provisional groups, then new classes, then known ones, each with what it rests on."""
+    rows = [
+        ("provisional", each.group.name, "no label", len(each.members)) for each in evidence.held
+    ]
+    labels, known = evidence.labels, len(evidence.model.classes)
+    places = np.unique(labels[labels >= 0]).tolist()
+    for place in sorted(places, key=lambda place: place < known):
+        told = int(np.sum(evidence.told & (labels == place)))
+        earlier = place < known and evidence.before.confirmed[place]
+        basis = counted(told, "label") if told else "earlier labels" if earlier else "no label"
+        kind = "known" if place < known else "new"
+        rows.append((kind, evidence.name(place), basis, int(np.sum(labels == place))))
+    return rows

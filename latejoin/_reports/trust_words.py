@@ -4,8 +4,6 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from latejoin_core.names import counted
-
 if TYPE_CHECKING:
     from onboarding.result import Onboarding
 
@@ -21,31 +19,28 @@ class TrustWords:
 
     @classmethod
     def of(cls, result: "Onboarding") -> "TrustWords":
-        (right, guesses), answers = result._trust.agreement, result._trust.answers
-        tally = f"{right:,} of {guesses:,}"
-        if answers == len(result._evidence.labels):
+        agreement, answers = result._trust.agreement, result._trust.answers
+        if not answers:
+            return cls("", None, "No answer has checked these guesses yet.", "")
+        tally = f"{agreement.right:,} of {agreement.guesses:,}"
+        guessed = f"Before it saw these labels, the model named {tally} records rightly."
+        if agreement.on_sheets:
+            guessed = f"The answers confirmed {tally} guesses."
+        if not result.questions:
             return cls(
-                f"Before it saw these labels, the model named {tally} records rightly.",
+                guessed,
                 None,
                 "Every record has a label, so this pool cannot show how accurate the new model is.",
                 "Nothing is left to ask.",
             )
-        if not answers:
-            return cls("", None, "No answer has checked these guesses yet.", "")
-        how = "" if result._trust.on_sheets else ", each made without its own answer"
         estimate = "That is too few answers to estimate the accuracy."
         if result.accuracy:
             estimate = (
                 f"The model names {span(result.accuracy)} of this pool rightly (a 90% interval). "
                 "That holds for this pool's conditions and period only."
             )
-        enough = f"{counted(answers, 'answer')} {'is' if answers == 1 else 'are'} enough"
-        return cls(
-            f"The answers confirmed {tally} guesses{how}.",
-            result.accuracy,
-            estimate,
-            f"{enough}: more are unlikely to pay." if result.enough else "",
-        )
+        enough = f"{answers:,} answers are enough: more are unlikely to pay."
+        return cls(guessed, result.accuracy, estimate, enough if result.enough else "")
 
 
 def span(interval: tuple[float, float]) -> str:

@@ -8,17 +8,17 @@ D_c the squared Mahalanobis distance to class c, the logit is that of a Student-
 Novelty uses the inputs alone.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import ClassVar
 
 import numpy as np
 
-from latejoin_core.models.gaussian import T_DEGREES_OF_FREEDOM, Gaussian
-from latejoin_core.models.graph import Value
+from latejoin_core.models.gaussian import T_DEGREES_OF_FREEDOM, Gaussian, novelty_from
+from latejoin_core.models.graph import Tensor, Value
 from latejoin_core.models.moments import Moments, class_moments, pool_moments
-from latejoin_core.models.network import Network, chunks, represent, traced_representation
+from latejoin_core.models.network import Network, chunks, in_chunks, represent
 from latejoin_core.models.parts import Marginal, Members, Parts, firsts, in_pairs
 from latejoin_core.models.random_units import RandomUnits
 from latejoin_core.packing import check, check_shape
@@ -54,10 +54,15 @@ class Gaussians:
         check(same, "the spaces differ in their classes")
         check(0 < self.inverse_temperature < np.inf, "the temperature is not a positive number")
 
-    def points(self, inputs: np.ndarray) -> list[np.ndarray]:
+    def points(self, inputs: Tensor) -> list[Tensor]:
         """Scaled inputs as points of each space."""
-        points = points_of(self.encoder, inputs)
-        return [*points, self.units.encode(inputs)] if self.units else points
+        points = [inputs]
+        if self.encoder:
+            points.append(represent(self.encoder, inputs).astype(np.float64))
+        if self.units:
+            encode = self.units.traced_encode if isinstance(inputs, Value) else self.units.encode
+            points.append(encode(inputs))
+        return points
 
     def moments_of(self, inputs: np.ndarray, labels: np.ndarray, classes: int) -> list[Moments]:
         """In each space, and in memory that does not grow. Negative labels are unused."""
@@ -76,37 +81,30 @@ class Gaussians:
         weights[others:] = self.units_weight
         return weights
 
-    def logits_from(self, distances: Sequence[np.ndarray]) -> np.ndarray:
+    def logits_from(self, distances: Sequence[Tensor]) -> Tensor:
         """From D_c in each space, (records, classes)."""
-        pairs = zip(-self.inverse_temperature * self.weights, distances, strict=True)
-        return reduce(np.add, (w * np.log(T_DEGREES_OF_FREEDOM + each) for w, each in pairs))
+        pairs = zip(distances, -self.inverse_temperature * self.weights, strict=True)
+        terms = (np.log(each + T_DEGREES_OF_FREEDOM) * weight for each, weight in pairs)
+        return reduce(np.add, terms)
 
-    def logits(self, inputs: np.ndarray) -> np.ndarray:
-        def logits(some: np.ndarray) -> np.ndarray:
-            pairs = zip(self.spaces, self.points(some), strict=True)
-            return self.logits_from([space.distances(points) for space, points in pairs])
+    def distances(self, inputs: Tensor) -> list[Tensor]:
+        """D_c in each space."""
+        pairs = zip(self.spaces, self.points(inputs), strict=True)
+        return [space.distances(points) for space, points in pairs]
 
-        return _in_chunks(logits, inputs)
+    def logits(self, inputs: Tensor) -> Tensor:
+        return in_chunks(lambda some: self.logits_from(self.distances(some)), inputs)
 
-    def traced_logits(self, inputs: Value) -> Value:
-        points = [inputs]
-        if self.encoder:
-            points.append(traced_representation(self.encoder, inputs).cast(np.float64))
-        if self.units:
-            points.append(self.units.traced_encode(inputs))
-        distances = [
-            space.traced_distances(own @ space.whitening.matrix, space.centres)
-            for space, own in zip(self.spaces, points, strict=True)
-        ]
-        pairs = zip(-self.inverse_temperature * self.weights, distances, strict=True)
-        terms = [(each + T_DEGREES_OF_FREEDOM).then("Log") * weight for weight, each in pairs]
-        return reduce(Value.__add__, terms)
+    def novelty(self, inputs: Tensor) -> Tensor:
+        return in_chunks(self.spaces[0].novelty, inputs)
 
-    def novelty(self, inputs: np.ndarray) -> np.ndarray:
-        return _in_chunks(self.spaces[0].novelty, inputs)
-
-    def traced_novelty(self, inputs: Value) -> Value:
-        return self.spaces[0].traced_novelty(inputs)
+    def judged(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits and the novelty, which share their distances in the inputs."""
+        nearness, subspace_terms = self.spaces[0].misfits(inputs)
+        pairs = zip(self.spaces[1:], self.points(inputs)[1:], strict=True)
+        others = [space.distances(points) for space, points in pairs]
+        novelty = novelty_from(nearness, subspace_terms, len(self.spaces[0].centres))
+        return self.logits_from([nearness, *others]), novelty
 
     def class_scores(self, inputs: np.ndarray) -> np.ndarray:
         return self.spaces[0].class_scores(inputs)
@@ -178,11 +176,3 @@ class Gaussians:
     def in_inputs_alone(self) -> "Gaussians":
         """All that the screen needs."""
         return replace(self.without_units(), spaces=self.spaces[:1], encoder=None)
-
-
-def points_of(encoder: Network | None, inputs: np.ndarray) -> list[np.ndarray]:
-    return [inputs, represent(encoder, inputs)] if encoder else [inputs]
-
-
-def _in_chunks(score: Callable[[np.ndarray], np.ndarray], inputs: np.ndarray) -> np.ndarray:
-    return np.concatenate([score(inputs[rows]) for rows in chunks(len(inputs))])

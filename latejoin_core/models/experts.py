@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from latejoin_core.models.graph import Value
-from latejoin_core.models.network import Network, chunks, represent, traced_representation
+from latejoin_core.models.graph import Tensor, squared_lengths
+from latejoin_core.models.network import Network, in_chunks, represent
 from latejoin_core.models.parts import Marginal, Members, Parts
 from latejoin_core.packing import Array, check, check_shape
 from latejoin_core.settings import Settings
@@ -44,15 +44,15 @@ class Experts:
         """(experts,) the class of each."""
         return np.array(self.owners) if self.owners else np.arange(len(self.scales))
 
-    def scaled_errors(self, inputs: np.ndarray) -> np.ndarray:
+    def scaled_errors(self, inputs: Tensor) -> Tensor:
         """e_c(x) / s_c, of shape (records, experts)."""
-        errors = [
-            expert_errors(self.autoencoders, represent(self.encoder, inputs[rows]))
-            for rows in chunks(len(inputs))
-        ]
-        return np.concatenate(errors) / self.scales
 
-    def novelty(self, inputs: np.ndarray) -> np.ndarray:
+        def errors(some: Tensor) -> Tensor:
+            return expert_errors(self.autoencoders, represent(self.encoder, some))
+
+        return in_chunks(errors, inputs) / self.scales.astype(np.float64)
+
+    def novelty(self, inputs: Tensor) -> Tensor:
         """Equation 1, right: S(x) = min_c e_c(x) / s_c.
 
         A loose class has a large s_c, and so passes records that other experts fit far better.
@@ -60,25 +60,12 @@ class Experts:
         """
         return self._novelty_from(self.scaled_errors(inputs))
 
-    def _novelty_from(self, scaled: np.ndarray) -> np.ndarray:
+    def _novelty_from(self, scaled: Tensor) -> Tensor:
         if not self.blended:
-            return scaled.min(axis=1)
+            return np.min(scaled, axis=1)
         scaled = np.maximum(scaled, SMALLEST_ERROR)
-        weights = (scaled * self.scales) ** -2
-        return np.exp(np.average(np.log(scaled), axis=1, weights=weights))
-
-    def traced_novelty(self, inputs: Value) -> Value:
-        points = traced_representation(self.encoder, inputs)
-        residuals = [expert.traced_outputs(points) - points for expert in self.autoencoders]
-        first, *others = [
-            (residual * residual).row_sums().cast(np.float64) / float(scale)
-            for residual, scale in zip(residuals, self.scales, strict=True)
-        ]
-        if not self.blended:
-            return first.then("Min", *others)
-        scaled = first.then("Concat", *others, axis=1).then("Max", SMALLEST_ERROR)
-        weights = (scaled * self.scales).then("Pow", -2.0)
-        return ((scaled.then("Log") * weights).row_sums() / weights.row_sums()).then("Exp")
+        weights = (scaled * self.scales.astype(np.float64)) ** -2.0
+        return np.exp(np.sum(np.log(scaled) * weights, axis=1) / np.sum(weights, axis=1))
 
     def class_scores(self, inputs: np.ndarray) -> np.ndarray:
         scores, classes = self.scaled_errors(inputs), self.classes
@@ -120,14 +107,14 @@ def untrained_expert(width: int, settings: Settings, random: np.random.Generator
     return Network.glorot((width, hidden, latent, hidden, width), random)
 
 
-def expert_errors(autoencoders: Sequence[Network], representations: np.ndarray) -> np.ndarray:
+def expert_errors(autoencoders: Sequence[Network], representations: Tensor) -> Tensor:
     """Equation 1, left: e_c(x) = ‖φ(x) − g_c(φ(x))‖², of shape (records, experts)."""
-    errors = np.empty((len(representations), len(autoencoders)))
-    for index, autoencoder in enumerate(autoencoders):
+    errors = []
+    for autoencoder in autoencoders:
         residuals = autoencoder.outputs(representations)
         residuals -= representations
-        errors[:, index] = np.einsum("ij,ij->i", residuals, residuals)
-    return errors
+        errors.append(squared_lengths(residuals))
+    return np.concatenate(errors, axis=1).astype(np.float64)
 
 
 def median_error(autoencoder: Network, representations: np.ndarray) -> float:

@@ -15,11 +15,12 @@ from functools import cached_property
 
 import numpy as np
 
-from latejoin_core.models.graph import Value
+from latejoin_core.models.graph import Tensor, rectified, squared_lengths
 from latejoin_core.models.moments import Moments
 from latejoin_core.models.symmetric import floored_diagonal, principal_axes, root_of
 from latejoin_core.models.whitening import Whitening
 from latejoin_core.packing import Array, check, check_shape
+from latejoin_core.randomness import stream
 
 T_DEGREES_OF_FREEDOM = 4.0  # sensors have heavy tails; also keeps the logarithm finite at a centre
 SPAN_WEIGHT = 0.4  # of D∥ against D, for a typical familiar record
@@ -27,19 +28,15 @@ FACTOR_WEIGHT = 0.6  # likewise of T²
 FEW_FACTORS = 8  # fewer than this weigh less in all, since T² is then a noisy sum
 RUNNER_UP_EXPONENT = 0.4  # a record is less novel when one class is much nearer than the next
 UNTUNED_SHRINKAGE = 0.02  # until the sites have tried alternatives
+DRAWS = 128  # made-up records of a class, wherever they stand in for real ones
 
 
-def squared_distances(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+def squared_distances(points: Tensor, centres: np.ndarray) -> Tensor:
     """(points, centres), Euclidean."""
     distances = points @ (-2 * centres.T)
-    distances += np.einsum("ij,ij->i", points, points)[:, None]
-    distances += np.einsum("ij,ij->i", centres, centres)
-    return np.maximum(distances, 0, out=distances)
-
-
-def traced_squared_distances(points: Value, centres: np.ndarray) -> Value:
-    squares = points @ (-2 * centres.T) + (points * points).row_sums() + (centres**2).sum(1)
-    return squares.then("Max", 0.0)
+    distances += squared_lengths(points)
+    distances += squared_lengths(centres).ravel()
+    return rectified(distances)
 
 
 def span_of(centres: np.ndarray) -> np.ndarray:
@@ -91,6 +88,11 @@ class Gaussian:
         ridge = shrinkage * floored_diagonal(moments.scatter)
         return cls(moments, ridge, np.zeros((len(ridge), 0)))
 
+    @classmethod
+    def standard(cls, width: int) -> "Gaussian":
+        """Two classes at the origin, under the identity."""
+        return cls.shrunk(Moments(np.ones(2, dtype=int), np.zeros((2, width)), np.eye(width), 1))
+
     def screening(self) -> "Gaussian":
         """Ready to score novelty. The factors then stay as they are when classes are added."""
         return replace(self, factors=common_factors(self.moments))
@@ -132,7 +134,7 @@ class Gaussian:
         """New conditions tend to differ along the few directions in which known ones do."""
         return SPAN_WEIGHT * len(self.span) / max(self.span.shape[1], 1)
 
-    def distances(self, points: np.ndarray) -> np.ndarray:
+    def distances(self, points: Tensor) -> Tensor:
         """D_c, of shape (records, classes)."""
         return squared_distances(points @ self.whitening, self.centres) * self.predictive_factor
 
@@ -141,53 +143,37 @@ class Gaussian:
         noise = random.standard_normal((len(classes), len(self.ridge)))
         return self.moments.means[classes] + self.whitening.restore(noise)
 
-    def novelty(self, points: np.ndarray) -> np.ndarray:
-        return novelty_from(*self.misfits(points))
+    def made_up(self, mean: np.ndarray, count: int = DRAWS) -> np.ndarray:
+        """Records of a class with exactly this mean. Every class gets the same noise."""
+        noise = stream(0, "made up").standard_normal((count, len(self.ridge)))
+        return mean + self.whitening.restore(noise - noise.mean(axis=0))
 
-    def misfits(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def novelty(self, points: Tensor) -> Tensor:
+        return novelty_from(*self.misfits(points), len(self.centres))
+
+    def misfits(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """D_c and span_weight · D∥ + T², each of shape (records, classes)."""
         return self.misfits_of_whitened(points, points @ self.whitening)
 
-    def misfits_of_whitened(
-        self, points: np.ndarray, whitened: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def misfits_of_whitened(self, points: Tensor, whitened: Tensor) -> tuple[Tensor, Tensor]:
         """For a caller that has the points whitened too, which is most of the work."""
         distances = squared_distances(whitened, self.centres) * self.predictive_factor
-        within = (
-            squared_distances(whitened @ self.span, self.centres @ self.span)
-            * self.predictive_factor
-        )
-        hotelling = squared_distances(points @ self.factors, self.moments.means @ self.factors)
-        return distances, self.span_weight * within + hotelling * self.predictive_factor
+        subspace_terms = distances * 0.0
+        if self.span.size:
+            within_span = squared_distances(whitened @ self.span, self.centres @ self.span)
+            subspace_terms += within_span * self.span_weight
+        if self.factors.size:
+            centres = self.moments.means @ self.factors
+            subspace_terms += squared_distances(points @ self.factors, centres)
+        return distances, subspace_terms * self.predictive_factor
 
     def class_scores(self, points: np.ndarray) -> np.ndarray:
         distances, subspace_terms = self.misfits(points)
         misfits = T_DEGREES_OF_FREEDOM + distances + subspace_terms
         # A record is scored against its nearest class alone, so no other may read as better.
         nearest = np.take_along_axis(misfits, distances.argmin(axis=1, keepdims=True), axis=1)
-        return novelty_from(distances, subspace_terms)[:, None] * np.maximum(misfits / nearest, 1)
-
-    def traced_distances(self, points: Value, centres: np.ndarray) -> Value:
-        return traced_squared_distances(points, centres) * self.predictive_factor
-
-    def traced_novelty(self, points: Value) -> Value:
-        whitened = points @ self.whitening.matrix
-        distances = self.traced_distances(whitened, self.centres)
-        # TopK would be shorter, but an empty batch crashes it in onnxruntime up to 1.23.
-        nearest = distances.least_places()
-        misfit = distances.then("GatherElements", nearest, axis=1) + T_DEGREES_OF_FREEDOM
-        others = nearest.then("Equal", np.arange(len(self.centres))).where(np.inf, distances)
-        if self.span.size:
-            within = self.traced_distances(whitened @ self.span, self.centres @ self.span)
-            misfit += within.then("GatherElements", nearest, axis=1) * self.span_weight
-        if self.factors.size:
-            centres = self.moments.means @ self.factors
-            hotelling = self.traced_distances(points @ self.factors, centres)
-            misfit += hotelling.then("GatherElements", nearest, axis=1)
-        if len(self.centres) == 1:
-            return misfit / T_DEGREES_OF_FREEDOM**RUNNER_UP_EXPONENT
-        runner_up = others.then("ReduceMin", axes=[1]) + T_DEGREES_OF_FREEDOM
-        return misfit / runner_up.then("Pow", RUNNER_UP_EXPONENT)
+        novelty = novelty_from(distances, subspace_terms, len(self.centres))
+        return novelty[:, None] * np.maximum(misfits / nearest, 1)
 
     def marginal(self, kept: np.ndarray) -> "Gaussian":
         """The marginal distribution of the coordinates at these places."""
@@ -209,12 +195,16 @@ class Gaussian:
         return moved
 
 
-def novelty_from(distances: np.ndarray, subspace_terms: np.ndarray) -> np.ndarray:
+def novelty_from(distances: Tensor, subspace_terms: Tensor, classes: int) -> Tensor:
     """From D_c and span_weight · D∥ + T², both (records, classes)."""
-    rows, nearest = np.arange(len(distances)), distances.argmin(axis=1)
-    runner_up = np.partition(distances, 1, axis=1)[:, 1] if distances.shape[1] > 1 else 0.0
-    misfit = T_DEGREES_OF_FREEDOM + distances[rows, nearest] + subspace_terms[rows, nearest]
-    return misfit / (T_DEGREES_OF_FREEDOM + runner_up) ** RUNNER_UP_EXPONENT
+    nearest = np.argmin(distances, axis=1, keepdims=True)
+    misfits = distances + subspace_terms + T_DEGREES_OF_FREEDOM
+    misfit = np.squeeze(np.take_along_axis(misfits, nearest, axis=1), axis=1)
+    runner_up = 0.0
+    if classes > 1:
+        is_nearest = np.equal(nearest, np.arange(classes))
+        runner_up = np.min(np.where(is_nearest, np.inf, distances), axis=1)
+    return misfit / (runner_up + T_DEGREES_OF_FREEDOM) ** RUNNER_UP_EXPONENT
 
 
 def mean_log_distances(distances: Sequence[np.ndarray]) -> np.ndarray:

@@ -1,6 +1,7 @@
-"""Tracing arithmetic as ONNX operators, so that a formula's export stands beside the formula.
+"""Tracing NumPy code as ONNX operators, so that one formula serves `predict` and the export.
 
-The nodes are plain data. Only `latejoin/_export` needs the onnx package.
+A `Value` stands in for an array in the few NumPy functions that are listed here. The nodes are
+plain data. Only `latejoin/_export` needs the onnx package.
 """
 
 import hashlib
@@ -10,6 +11,28 @@ from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from latejoin_core.models.whitening import Whitening
+
+Tensor = Any  # an array, or a `Value` in its place
+
+_OPERATORS = {
+    np.add: "Add",
+    np.subtract: "Sub",
+    np.multiply: "Mul",
+    np.divide: "Div",
+    np.matmul: "MatMul",
+    np.power: "Pow",
+    np.maximum: "Max",
+    np.minimum: "Min",
+    np.absolute: "Abs",
+    np.exp: "Exp",
+    np.log: "Log",
+    np.greater: "Greater",
+    np.equal: "Equal",
+    np.logical_and: "And",
+    np.logical_not: "Not",
+}
 
 
 class Operation(NamedTuple):
@@ -73,23 +96,8 @@ class Value:
     def then(self, operator: str, *others: object, **attributes: Any) -> "Value":
         return self.graph.apply(operator, (self, *others), 1, **attributes)[0]
 
-    def where(self, chosen: object, otherwise: object) -> "Value":
-        return self.then("Where", chosen, otherwise)
-
-    def indexing(self, table: np.ndarray) -> "Value":
-        """table[self]."""
-        return self.graph.apply("Gather", (table, self), 1)[0]
-
-    def cast(self, dtype: type) -> "Value":
+    def astype(self, dtype: type, copy: bool = False) -> "Value":
         return self.then("Cast", to=np.dtype(dtype))
-
-    def row_sums(self) -> "Value":
-        """(records, 1)."""
-        return self.then("ReduceSum", [1])
-
-    def least_places(self) -> "Value":
-        """Of each row's least cell, (records, 1)."""
-        return self.cast(np.float32).then("ArgMin", axis=1)
 
     def with_rows(self, rows: "Value", values: "Value") -> "Value":
         """A copy in which these rows, of shape (rows, 1), hold other values."""
@@ -97,6 +105,30 @@ class Value:
 
     def named(self, name: str) -> None:
         self.graph.nodes.append(Operation("Identity", [self.name], [name], {}))
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: object) -> "Value":
+        return self.graph.apply(_OPERATORS[ufunc], operands, 1)[0]
+
+    def __array_function__(
+        self, function: Callable[..., Any], types: object, given: tuple, options: dict[str, Any]
+    ) -> "Value":
+        if function is np.where:
+            return self.graph.apply("Where", given, 1)[0]
+        axis = options["axis"]
+        if function is np.concatenate:
+            return self.graph.apply("Concat", tuple(given[0]), 1, axis=axis)[0]
+        if function is np.take_along_axis:
+            return self.then("GatherElements", given[1], axis=axis)
+        if function is np.squeeze:
+            return self.then("Squeeze", [axis])
+        keepdims = int(options.get("keepdims", False))
+        if function is np.sum:
+            return self.then("ReduceSum", [axis], keepdims=keepdims)
+        if function in (np.argmin, np.argmax):  # OpenCV has these in single precision only
+            operator = "ArgMin" if function is np.argmin else "ArgMax"
+            return self.astype(np.float32).then(operator, axis=axis, keepdims=keepdims)
+        operator = {np.min: "ReduceMin", np.max: "ReduceMax"}[function]
+        return self.then(operator, axes=[axis], keepdims=keepdims)
 
     def __add__(self, other: object) -> "Value":
         return self.then("Add", other)
@@ -110,5 +142,35 @@ class Value:
     def __truediv__(self, other: object) -> "Value":
         return self.then("Div", other)
 
+    def __pow__(self, other: object) -> "Value":
+        return self.then("Pow", other)
+
+    def __gt__(self, other: object) -> "Value":
+        return self.then("Greater", other)
+
     def __matmul__(self, other: object) -> "Value":
-        return self.then("MatMul", other)
+        return self.then("MatMul", other.matrix if isinstance(other, Whitening) else other)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+
+def look_up(table: np.ndarray, places: Tensor) -> Tensor:
+    """table[places]."""
+    if isinstance(places, Value):
+        return places.graph.apply("Gather", (table, places), 1)[0]
+    return table[places]
+
+
+def squared_lengths(rows: Tensor) -> Tensor:
+    """(records, 1)."""
+    if isinstance(rows, Value):
+        return np.sum(rows * rows, axis=1, keepdims=True)  # type: ignore[call-overload]
+    return np.einsum("ij,ij->i", rows, rows)[:, None]
+
+
+def rectified(values: Tensor, dtype: type = np.float64) -> Tensor:
+    """max(values, 0). An array is changed in place."""
+    if isinstance(values, Value):
+        return values.then("Max", dtype(0))
+    return np.maximum(values, 0, out=values)

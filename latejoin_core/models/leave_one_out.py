@@ -119,4 +119,5 @@ def held_out_novelty(
     """`Gaussian.novelty` with each record left out of the moments. The few factors stay fixed."""
     held, factors = LeftOut.of(gaussian, points, labels, in_mean, in_scatter), gaussian.factors
     hotelling = held.euclidean(points @ factors, gaussian.moments.means @ factors)
-    return novelty_from(held.distances, gaussian.span_weight * held.within_span + hotelling)
+    subspace_terms = gaussian.span_weight * held.within_span + hotelling
+    return novelty_from(held.distances, subspace_terms, len(gaussian.centres))

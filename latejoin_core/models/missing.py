@@ -42,14 +42,13 @@ class Completions:
     def likeliest(self) -> np.ndarray:
         return self.filled_by(self.distances.argmin(axis=1))
 
-    def logits(
-        self, logits_of: Callable[[np.ndarray], np.ndarray], owners: np.ndarray
-    ) -> np.ndarray:
-        """(records, centres): the class that owns each centre, judged on that one's completion.
+    def logits(self, logits_of: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """(records, classes): each class, judged on its own completion.
 
         Classes that only the empty cells would have told apart then come out equally likely.
         """
-        return np.transpose([logits_of(self.filled_by(at))[:, c] for at, c in enumerate(owners)])
+        classes = range(self.distances.shape[1])
+        return np.transpose([logits_of(self.filled_by(place))[:, place] for place in classes])
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,7 @@ class Imputer:
             length = before / (dot(direction, curved) + 1e-300)
             residual = residual - curved * length
             after = dot(residual, residual)
-            unsolved = after.then("Greater", floor).cast(np.float64).then("ReduceSum", keepdims=0)
+            unsolved = after.then("Greater", floor).astype(np.float64).then("ReduceSum", keepdims=0)
             turned = residual + direction * (after / (before + 1e-300))
             return unsolved.then("Greater", 0.0), [solved + direction * length, residual, turned]
 
@@ -105,5 +104,5 @@ class Imputer:
         completed = start + inputs.graph.loop(step, [slopes * 0.0, slopes, slopes], most)[0]
         offsets = completed - means
         nearest = (dot(offsets @ self.precision, offsets) * factor[:, None]).then("ArgMin", axis=1)
-        chosen = nearest.then("Equal", np.arange(len(means))[:, None]).cast(np.float64)
+        chosen = nearest.then("Equal", np.arange(len(means))[:, None]).astype(np.float64)
         return completed, (completed * chosen).then("ReduceSum", [1], keepdims=0)

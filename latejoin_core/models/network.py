@@ -1,6 +1,6 @@
 """The multilayer perceptron, served with NumPy."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from latejoin_core.models.graph import Value
+from latejoin_core.models.graph import Tensor, Value, rectified
 from latejoin_core.models.parts import Marginal, Members, Parts, firsts, in_pairs
 from latejoin_core.packing import Array, check
 
@@ -72,28 +72,20 @@ class Network:
         """The first layer alone. Its activation is the shared representation φ."""
         return Network.of(self.layers[:1])
 
-    def activations(self, inputs: np.ndarray) -> list[np.ndarray]:
+    def activations(self, inputs: Tensor) -> list[Tensor]:
         """The inputs, each hidden activation and the outputs."""
-        values = [np.asarray(inputs, dtype=np.float32)]
+        values = [inputs.astype(np.float32, copy=False)]
         for depth, (weight, bias) in enumerate(self.layers, start=1):
             value = values[-1] @ weight
             value += bias
-            values.append(np.maximum(value, 0, out=value) if depth < len(self.layers) else value)
+            values.append(rectified(value, np.float32) if depth < len(self.layers) else value)
         return values
 
-    def outputs(self, inputs: np.ndarray) -> np.ndarray:
-        return np.concatenate([self.activations(inputs[rows])[-1] for rows in chunks(len(inputs))])
+    def outputs(self, inputs: Tensor) -> Tensor:
+        return in_chunks(lambda some: self.activations(some)[-1], inputs)
 
-    def logits(self, inputs: np.ndarray) -> np.ndarray:
+    def logits(self, inputs: Tensor) -> Tensor:
         return self.outputs(inputs)
-
-    def traced_outputs(self, values: Value) -> Value:
-        for depth, (weight, bias) in enumerate(self.layers):
-            values = (values.then("Relu") if depth else values) @ weight + bias
-        return values
-
-    def traced_logits(self, inputs: Value) -> Value:
-        return self.traced_outputs(inputs.cast(np.float32)).cast(np.float64)
 
     def check_fit(self, features: int, classes: int, parts: Parts) -> None:
         fits = len(self.widths) > 2 and (self.widths[0], self.widths[-1]) == (features, classes)
@@ -139,13 +131,9 @@ class Network:
         return self.with_outputs(np.hstack([weight, added.weight]), np.hstack([bias, added.bias]))
 
 
-def represent(encoder: Network, inputs: np.ndarray) -> np.ndarray:
+def represent(encoder: Network, inputs: Tensor) -> Tensor:
     """φ(x), of shape (records, first hidden width)."""
-    return np.maximum(encoder.outputs(inputs), 0)
-
-
-def traced_representation(encoder: Network, inputs: Value) -> Value:
-    return encoder.traced_outputs(inputs.cast(np.float32)).then("Relu")
+    return rectified(encoder.outputs(inputs), np.float32)
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
@@ -156,3 +144,10 @@ def softmax(logits: np.ndarray) -> np.ndarray:
 def chunks(records: int) -> list[slice]:
     """Slices that cover the records; one empty slice if there are none."""
     return [slice(start, start + CHUNK) for start in range(0, max(records, 1), CHUNK)]
+
+
+def in_chunks(score: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
+    """`score` of all the records, in memory that does not grow. A graph takes them at once."""
+    if isinstance(inputs, Value) or len(inputs) <= CHUNK:
+        return score(inputs)
+    return np.concatenate([score(inputs[rows]) for rows in chunks(len(inputs))])

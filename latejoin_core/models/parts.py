@@ -6,7 +6,7 @@ from typing import ClassVar, Protocol, Self, TypeVar, cast
 
 import numpy as np
 
-from latejoin_core.models.graph import Value
+from latejoin_core.models.graph import Tensor
 
 Members = Sequence[Sequence[int]]  # for each class to be, the places of the classes that it takes
 
@@ -39,19 +39,15 @@ class Part(Protocol):
 
 
 class ClassifierPart(Part, Protocol):
-    def logits(self, inputs: np.ndarray) -> np.ndarray:
-        """Log-probabilities up to a constant, (records, classes), from scaled inputs."""
+    """Its formulas also take the `Value` of a graph, which is how it is exported."""
 
-    def traced_logits(self, inputs: Value) -> Value:
-        """The same as nodes of a graph, in double precision."""
+    def logits(self, inputs: Tensor) -> Tensor:
+        """Log-probabilities up to a constant, (records, classes), from scaled inputs."""
 
 
 class ScreenPart(Part, Protocol):
-    def novelty(self, inputs: np.ndarray) -> np.ndarray:
+    def novelty(self, inputs: Tensor) -> Tensor:
         """How unlike every class each record is, (records,), from scaled inputs."""
-
-    def traced_novelty(self, inputs: Value) -> Value:
-        """The same as nodes of a graph, (records, 1), in double precision."""
 
     def class_scores(self, inputs: np.ndarray) -> np.ndarray:
         """How badly each class fits, (records, classes). A record's lowest is its novelty."""

@@ -121,7 +121,7 @@ class Scaler:
         return np.arcsinh(inputs, out=inputs) if self.squash else inputs
 
     def traced(self, values: Value) -> Value:
-        inputs = values.then("IsNaN").where(0.0, (values - self.means) / self.scales)
+        inputs = values.then("IsNaN").then("Where", 0.0, (values - self.means) / self.scales)
         inputs = inputs.then("Max", -LARGEST_INPUT).then("Min", LARGEST_INPUT)
         if not self.squash:
             return inputs

@@ -29,6 +29,20 @@ SAMPLING_LIMIT = 2.5
 
 
 @dataclass(frozen=True)
+class Offset:
+    """By how much all of a site's readings differ from the other sites'."""
+
+    inputs: np.ndarray
+    sampling: float = 0.0  # its variance, as a share of one record's
+
+    @classmethod
+    def of(cls, displacements: np.ndarray, counts: np.ndarray) -> "Offset":
+        """From those of some classes, with one more class's worth of doubt that there is any."""
+        classes = len(counts) + 1
+        return cls(displacements.sum(axis=0) / classes, float(np.sum(1 / counts)) / classes**2)
+
+
+@dataclass(frozen=True)
 class Comparison:
     """One site's means beside the other sites' centres.
 

@@ -83,6 +83,17 @@ def principal_axes(root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return variances[kept], axes
 
 
+def axes_of(rows: np.ndarray) -> np.ndarray:
+    """The principal axes of their scatter, each times its singular value. A small pool has few.
+
+    They say what the scatter says and no more, and single precision keeps a bundle small.
+    """
+    tall = len(rows) > rows.shape[1]
+    variances, axes = principal_axes(np.asarray(np.linalg.qr(rows, "r")) if tall else rows)
+    kept = variances > EXPLAINED * variances.max(initial=0)
+    return (axes[:, kept] * np.sqrt(variances[kept])).T.astype(np.float32)
+
+
 def triangle_size(width: int) -> int:
     return width * (width + 1) // 2
 

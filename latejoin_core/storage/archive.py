@@ -16,11 +16,11 @@ from latejoin_core.errors import BundleError
 from latejoin_core.files import PathLike, replacing
 from latejoin_core.limits import MAX_BUNDLE_BYTES
 from latejoin_core.packing import check, put_together, take_apart
-from latejoin_core.storage import format_1, format_2
+from latejoin_core.storage import format_1, format_2, format_3
 
 T = TypeVar("T")
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MANIFEST, ARRAYS = "manifest.json", "arrays.safetensors"
 MAX_MANIFEST_BYTES = 32 * 2**20
 LARGE_ARRAY = 1024  # elements; a smaller one costs little more than its entry in the manifest
@@ -93,6 +93,8 @@ def read_archive(path: PathLike, kind: str, contents: type[T]) -> Opened[T]:
             facts = format_1.upgraded(kind, facts)
         if version <= 2:
             facts = format_2.upgraded(kind, facts)
+        if version <= 3:
+            facts, arrays = format_3.upgraded(kind, facts, arrays)
         return Opened(put_together(contents, facts, arrays), manifest["digest"], version)
     except BundleError:
         raise

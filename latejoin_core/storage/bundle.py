@@ -83,10 +83,10 @@ class Bundle:
         that was trained on recordings also takes an array of samples × channels.
 
         The result has the table's index and its identifier columns, then `prediction`,
-        `confidence`, `novelty`, `unfamiliar`, `filled` (the count of empty cells) and `confirmed`
-        (a label has verified that class at this site). A mostly empty record gets an empty
-        prediction and counts as unfamiliar. `quantile` is the share of
-        familiar records meant to pass the screen.
+        `confidence`, `novelty`, `unfamiliar`, `filled` (the count of empty cells), `confirmed`
+        (a label has verified that class at this site) and `group` (its provisional group, if any).
+        A mostly empty record gets an empty prediction and counts as unfamiliar. `quantile` is the
+        share of familiar records meant to pass the screen.
         """
         records = read_table(table, features=self.features, preparation=self.model.preparation)
         warn([*self.doubts, *records.warnings])
@@ -114,8 +114,8 @@ class Bundle:
     def sources(self) -> Provenance:
         """What it is made of. A bundle that does not say is its own origin."""
         added = len(self.history.added)
-        private = self.history.site_private and not self.history.layer_alone
-        origin = replace(self.model, parts=self.model.parts.without(Site))
+        private = self.history.site_private
+        origin = self.model.with_site(Site())
         return self.provenance or Provenance.starting_at(self.digest, origin, added, private)
 
     def changed(
@@ -132,7 +132,7 @@ class Bundle:
         """A child of this bundle that records how it was made.
 
         Whoever changes the classes also says what became of `sources`, or the child is its own
-        origin. So is one with other features, to which the earlier summaries do not apply.
+        origin.
         """
         change = Change(action, self.digest, summary, details or {})
         history = replace(
@@ -174,6 +174,7 @@ def as_bundle(bundle: Bundle | PathLike) -> Bundle:
 def predictions(model: Predictor, table: Table) -> pd.DataFrame:
     doing(f"classifying {table.name}")
     verdicts, usable = model.judge(table.values), table.usable
+    groups = [*(group.name for group in model.site.groups), ""]
     results = {
         "prediction": np.where(usable, np.array(model.classes, dtype=object)[verdicts.classes], ""),
         "confidence": np.where(usable, verdicts.confidence, np.nan),
@@ -181,6 +182,7 @@ def predictions(model: Predictor, table: Table) -> pd.DataFrame:
         "unfamiliar": (verdicts.novelty > model.threshold) | ~usable,
         "filled": table.filled,
         "confirmed": verdicts.confirmed & usable,
+        "group": np.array(groups, dtype=object)[np.where(usable, verdicts.groups, -1)],
     }
     return beside_identifiers(table, results)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pydantic import FiniteFloat, JsonValue, NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import FiniteFloat, JsonValue, PositiveInt
 
 Confusion = dict[str, dict[str, PositiveInt]]  # records by true class, then by predicted class
 Absence = Literal["missing", "dropped", "late", "not sampled"]
@@ -62,7 +62,7 @@ class Doubt:
     """A warning that stays with a bundle."""
 
     text: str
-    of_site: bool = False  # labels from this site can settle it
+    of_site: bool = False  # it never leaves this site, whose labels can settle it
 
 
 @dataclass(frozen=True)
@@ -80,24 +80,6 @@ class PoolRecord:
 
 
 @dataclass(frozen=True)
-class FormerStep:
-    """What formats 1 and 2 kept of a personalization."""
-
-    strength: NonNegativeFloat
-    shared_offset: bool
-    support: dict[str, NonNegativeInt]
-    unevenness: tuple[NonNegativeFloat, ...]
-
-
-@dataclass(frozen=True)
-class FormerFit:
-    """How a release before the site's layer moved this bundle's centres."""
-
-    labelled: bool
-    recipe: FormerStep | None = None  # if they were personalized last
-
-
-@dataclass(frozen=True)
 class History:
     sites: dict[str, Contribution] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)  # class → why the model lacks it
@@ -105,12 +87,10 @@ class History:
     changes: tuple[Change, ...] = ()
     added: tuple[str, ...] = ()  # the classes that late sites added, by their present names
     unnamed: tuple[str, ...] = ()  # those of them that were discovered and not yet named
-    site_private: bool = False  # it holds a mean that is as good as a record
+    site_private: bool = False  # it holds something of one site's own records
     rounds: tuple[Round, ...] = ()
     assessment: Assessment = field(default_factory=Assessment)
     doubts: tuple[Doubt, ...] = ()
     without: tuple[str, ...] = ()  # the federation's features that the bundle does without
     pools: tuple[PoolRecord, ...] = ()
     unsupported: dict[str, int] = field(default_factory=dict)  # unnamed class → pools without it
-    former_fit: FormerFit | None = None
-    layer_alone: bool = False  # when it last lost sensors, only the site's layer was private

@@ -4,6 +4,7 @@ Everything here has an identity that depends on its contents alone, so merging b
 of sets, and whatever they inherited counts once. A class is known by a key that outlives its name.
 """
 
+import hashlib
 import re
 from dataclasses import dataclass, replace
 
@@ -44,12 +45,15 @@ class ClassSummary:
     key: str
     count: int
     private: bool = False  # so few distinct records that it must stay at its site
-    means: tuple[Array, ...] = ()  # in each space, if the federation has moments
+    means: tuple[Array, ...] = ()  # in each space of the moments; once shared, in the inputs alone
     trained: Trained | None = None  # only where the network decides
     held_out: HeldOutScores | None = None  # as multiples of the class's typical score
+    blurred: Array | None = None  # the mean in the inputs as it may leave the site
+    variance: float = 0.0  # of its records, summed over the whitened inputs; 0 if it is not known
 
     def __post_init__(self) -> None:
         check(0 < self.count < 2**53, "a pool's class has no records")
+        check(0 <= self.variance < np.inf, "a variance is negative")
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,12 @@ class PoolSummary:
     trunk: Network | None = None  # the site's network, with the federation's outputs alone
     displacement: float = 0.0  # how far a known class lay from its centre, squared, beyond chance
     reading: str = ""  # its digest when it was made, which dropping a class does not change
+    shared: bool = False  # it holds only what may leave its site, and `fingerprint` is its `mark`
+
+    @property
+    def mark(self) -> str:
+        """What identifies the pool anywhere."""
+        return self.fingerprint if self.shared else concealed(self.fingerprint)
 
     def __post_init__(self) -> None:
         check(re.fullmatch("[0-9a-f]{16}", self.fingerprint), "a pool has no fingerprint")
@@ -78,7 +88,8 @@ class PoolSummary:
 class Naming:
     """What people have said of a class."""
 
-    names: tuple[str, ...]  # every name that it has had, the present one last; none once dropped
+    name: str | None  # None once it is dropped
+    revision: int = 0  # how often a person has changed that
     joined_to: str | None = None  # the key of the class that it was merged or folded into
 
 
@@ -103,11 +114,15 @@ class Provenance:
         centres = self.origin.parts.get(Gaussians)
         widths = [len(space.ridge) for space in centres.spaces] if centres else []
         for pool in self.pools:
-            for axes, width in zip(pool.axes, widths, strict=bool(pool.axes)):
+            check(len(pool.axes) <= len(widths), "a pool's scatter is of no space")
+            for axes, width in zip(pool.axes, widths, strict=False):
                 check_shape("a pool's scatter", axes, None, width)
             for summary in pool.classes:
-                for mean, width in zip(summary.means, widths, strict=True):
+                check(len(summary.means) in (len(widths), len(widths[:1])), "a class has no mean")
+                for mean, width in zip(summary.means, widths, strict=False):
                     check_shape("a pool's mean", mean, width)
+                if summary.blurred is not None:
+                    check_shape("a pool's mean", summary.blurred, len(self.origin.features))
                 if summary.trained:
                     summary.trained.check_fit(pool.trunk, self.origin.parts[Experts])
             if pool.trunk:
@@ -117,7 +132,7 @@ class Provenance:
     def starting_at(cls, root: str, model: Predictor, added: int, private: bool) -> "Provenance":
         """Of a bundle that is taken as it is: the federation's, or one of format 1."""
         keys = _origin_keys(root, model)
-        namings = {key: Naming((name,)) for key, name in zip(keys, model.classes, strict=True)}
+        namings = {key: Naming(name) for key, name in zip(keys, model.classes, strict=True)}
         return cls(root, model, len(keys) - added, private, tuple((key,) for key in keys), namings)
 
     @property
@@ -130,11 +145,6 @@ class Provenance:
         return {key: place for place, own in enumerate(self.members) for key in own}
 
     @property
-    def holds_a_record(self) -> bool:
-        """Whether some mean in it is of so few records that it is as good as one."""
-        return self.private or any(one.private for pool in self.pools for one in pool.classes)
-
-    @property
     def inherited(self) -> Predictor:
         """The origin, less any of its classes that were since joined or dropped."""
         places = {key: place for place, key in enumerate(self.origin_keys)}
@@ -145,15 +155,14 @@ class Provenance:
         """What its holder can read in it: the federation's model, and each pool's summary."""
         if not self.pools:
             return self.origin.disclosure()
-        sizes = ", ".join(f"{pool.records:,}" for pool in self.pools)
-        held = ["its late classes' counts"]
+        held = "a count of each late class"
         if Gaussians in self.origin.parts:
-            held = ["its late classes' counts and means", "how its features vary within classes"]
+            held = "a count and a blurred mean of each late class"
+        if Gaussians in self.origin.parts and not all(pool.shared for pool in self.pools):
+            held += ", and of this site's pools the exact means and how their features vary"
         if any(pool.trunk for pool in self.pools):
-            held.append("the network and experts that it trained")
-        held.append("one fingerprint of the whole table")
-        pools = f"for each pool ({sizes} records): {'; '.join(held)}"
-        return self.origin.disclosure() | {"late pools": pools}
+            held += "; the networks and experts that late sites trained"
+        return self.origin.disclosure() | {"late pools": f"{held}; a hash of each whole table"}
 
     def renamed(self, members: Members, verdicts: dict[int, str | None]) -> "Provenance":
         """After a person joined these classes, and gave those at some places a name or None."""
@@ -162,21 +171,26 @@ class Provenance:
         for place, keys in enumerate(self.members):
             for key in keys:
                 if place not in heads:
-                    namings[key] = Naming(())
+                    namings[key] = Naming(None)
                 elif place in verdicts or heads[place] != keys[0]:
-                    name = verdicts.get(place) or namings[key].names[-1]
+                    name = verdicts.get(place) or namings[key].name
                     head = None if heads[place] == key else heads[place]
-                    namings[key] = Naming((*namings[key].names, name), head)
+                    namings[key] = Naming(name, namings[key].revision + 1, head)
         joined = tuple(tuple(key for at in own for key in self.members[at]) for own in members)
         return replace(self, members=joined, namings=namings).without_dropped()
 
     def without_dropped(self) -> "Provenance":
         """Nothing stays of a dropped class but its key, by which a merge knows to drop it too."""
         pools = tuple(
-            replace(pool, classes=tuple(one for one in pool.classes if self.namings[one.key].names))
+            replace(pool, classes=tuple(one for one in pool.classes if self.namings[one.key].name))
             for pool in self.pools
         )
         return replace(self, pools=pools)
+
+
+def concealed(fingerprint: str) -> str:
+    """A fingerprint is a sum over records, so the difference of two would be one record's."""
+    return hashlib.sha256(fingerprint.encode()).hexdigest()[:KEY_LENGTH]
 
 
 def _origin_keys(root: str, origin: Predictor) -> list[str]:

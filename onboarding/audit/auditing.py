@@ -15,7 +15,7 @@ from latejoin_core.storage.bundle import Bundle, beside_identifiers
 from latejoin_core.tables import Table
 from onboarding.audit.lineage import Lineage, lineage
 from onboarding.audit.result import Accuracy, Audit, SupportGroup, SweepPoint
-from onboarding.personal.centres import margins
+from onboarding.personal.certificates import margins
 from onboarding.personal.flips import GROUPS, Tally, balanced, support_groups, upper_bound
 from onboarding.personal.moving import centre_displacements, count_certified
 from onboarding.personal.sweep import sweep_decisions

@@ -8,7 +8,6 @@ import numpy as np
 
 from latejoin_core.errors import InputError
 from latejoin_core.models.calibration import HeldOutScores
-from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.experts import Experts
 from latejoin_core.models.gaussian import Gaussian
 from latejoin_core.models.network import represent
@@ -33,7 +32,7 @@ FORCED = "The groups were asked for. The pool alone is no evidence of anything n
 
 
 def _among_centres(model: Predictor, inputs: np.ndarray) -> tuple[Gaussian, np.ndarray]:
-    return model.parts[Gaussians].spaces[0], inputs
+    return model.metric or model.fleet_metric, inputs
 
 
 def _among_stand_ins(model: Predictor, inputs: np.ndarray) -> tuple[Gaussian, np.ndarray]:
@@ -104,14 +103,12 @@ def discover_in_place(
         return as_labelled(formless)
 
     assigned = assign(found, points, axes, screened.rows[sample.ranks], blank)
-    if count is None:
-        groups = list(range(sample.settled, len(found.partition.centres)))
-        unproven = groups if rare else _unproven(model, found.partition, screened, assigned, random)
-        for members in ((assigned == group) for group in unproven):
-            common = np.count_nonzero(members) > islands.LARGEST_SHARE * distinct
-            own = members & ~copies
-            if common or not islands.is_island(points, axes, sample.centres, nearest, own):
-                assigned[members] = nearest[members]
+    for group in range(sample.settled, len(found.partition.centres)) if rare else ():
+        members = assigned == group
+        common = np.count_nonzero(members) > islands.LARGEST_SHARE * distinct
+        own = members & ~copies
+        if common or not islands.is_island(points, axes, sample.centres, nearest, own):
+            assigned[members] = nearest[members]
     if not rule.exact:
         plain = plain_members(assigned, screened.expected.p_values(novelty), known + named, least)
         plain |= is_known(assigned, known)  # the network knows those better
@@ -121,7 +118,10 @@ def discover_in_place(
     warnings = (islands.TOO_RARE,) if rare else () if significant or only_named else (FORCED,)
     if labels.max() < known:
         return as_labelled(formless)
-    return largest_first(labels, known, given, found.stabilities(random), warnings)
+    unproven = []
+    if count is None and not rare:
+        unproven = _unproven(model, found.partition, screened, assigned, random)
+    return largest_first(labels, known, given, found.stabilities(random), warnings, unproven)
 
 
 def _screen(

@@ -47,6 +47,7 @@ def largest_first(
     given: Discovery,
     stabilities: list[float],
     warnings: tuple[str, ...],
+    unproven: list[int],
 ) -> Discovery:
     """The named groups keep their places, and the discovered ones follow by size."""
     named = len(given.names)
@@ -56,4 +57,5 @@ def largest_first(
     order = order[sizes[order] > 0]
     names = given.names + (None,) * (len(order) - named)
     stable = tuple(stabilities[group] for group in order)
-    return Discovery(numbers[labels], names, stable, warnings=warnings)
+    doubted = tuple(numbers[unproven].tolist())
+    return Discovery(numbers[labels], names, stable, warnings=warnings, unproven=doubted)

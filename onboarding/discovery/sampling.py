@@ -3,11 +3,20 @@
 import numpy as np
 
 from latejoin_core.models.gaussian import Gaussian, span_of
+from latejoin_core.randomness import stream
 
+MOST_JUDGED = 4000  # records, wherever only a mean or a share is wanted
 EVEN_DRAWS = 400  # from the whole pool alike
 HEAD = 100  # the most novel records are all taken, and after them rank r with chance HEAD / r
 MOST_DIMENSIONS = 256  # every refinement factors a covariance of this width
 LEAST_REPEATS = 10  # identical records that a working sensor would not give
+
+
+def thinned(rows: np.ndarray, seed: int) -> np.ndarray:
+    """Enough of them to fix a mean or a share, in their order."""
+    if len(rows) <= MOST_JUDGED:
+        return rows
+    return np.sort(stream(seed, "thinned").choice(rows, MOST_JUDGED, replace=False))
 
 
 def anchors(given: np.ndarray, random: np.random.Generator) -> np.ndarray:

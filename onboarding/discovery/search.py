@@ -82,21 +82,11 @@ def search(
 def _refined(sample: Sample, labels: np.ndarray, count: int | None) -> list[Partition]:
     """What the proposal leads to, if that may be chosen."""
     if count is None:
-        partition = _without_weak_groups(refine(sample, labels))
+        partition = refine(sample, labels)
         return [partition] if partition.groups and partition.sound else []
     proposed = len(np.unique(labels[labels >= sample.known]))
     partition = refine(sample, labels, keep_groups=proposed == count)
     return [partition] if partition.groups == count else []
-
-
-def _without_weak_groups(partition: Partition) -> Partition:
-    """Groups that do not stand out go back to the known classes, and may leave sound ones."""
-    sample, labels = partition.sample, partition.labels
-    discovered = range(sample.settled, len(partition.centres))
-    weak = [group for group in discovered if not partition.stands_out(group)]
-    if len(weak) in (0, partition.groups):
-        return partition
-    return refine(sample, np.where(np.isin(labels, weak), sample.nearest, labels))
 
 
 def _standing(partition: Partition) -> tuple[bool, float]:

@@ -1,107 +1,161 @@
 """Discovery at a site where the known conditions have moved: group the pool, then judge groups."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
 from latejoin_core.errors import InputError
-from latejoin_core.models.centres import Gaussians
-from latejoin_core.models.moments import class_means, class_moments
-from latejoin_core.models.network import softmax
-from latejoin_core.models.site_variation import Comparison, SiteVariation, within_covariance
+from latejoin_core.models.moments import Moments, class_moments
+from latejoin_core.models.site_variation import (
+    Comparison,
+    Offset,
+    SiteVariation,
+    within_covariance,
+)
 from latejoin_core.predictor import Predictor
+from latejoin_core.randomness import stream
 from onboarding.discovery.assignment import strays
 from onboarding.discovery.clustering import Clustering, clusterings, local_axes
-from onboarding.discovery.drift import MOSTLY
 from onboarding.discovery.islands import is_island
-from onboarding.discovery.matching import WRONG_ANSWERS, match
-from onboarding.discovery.outcome import UNASSIGNED, Discovery, Dispute, GroupVerdict, is_known
+from onboarding.discovery.matching import match
+from onboarding.discovery.outcome import UNASSIGNED, Discovery
 from onboarding.discovery.partition import ISOLATED, gap
 from onboarding.discovery.sampling import EVEN_DRAWS, HEAD, anchors
 from onboarding.discovery.stability import stability
 
-RIVAL_SILHOUETTE = 0.02  # a clustering that falls this far short of the best weighs 1/e as much
-MOST_RIVALS = 4  # more would only cost time
-BULK = 0.6  # of a pool: more than an even split of two conditions
-KNOWN_FROM = 2 / 3  # a class moves only to a group that is twice as likely to be it as not
+LIKELY = 0.6  # that a cluster is no known condition, for it to be reported as a group
+WELL_BEYOND = 6.0  # times the squared distance by which a known class moves between sites
 
 
-@dataclass(frozen=True, eq=False)
-class _Grouped:
-    labels: np.ndarray  # (records,) each one's group, or UNASSIGNED
-    sampled: np.ndarray  # the records that were clustered
-    rivals: list[Clustering]  # of those records, the chosen one first
+@dataclass(frozen=True)
+class _Matches:
+    """Of each cluster."""
+
+    novel: np.ndarray  # the probability that it is no known condition
+    proven: np.ndarray  # whether it could become a class by itself
+    offset: Offset
 
 
 def discover_shifted(
-    model: Predictor,
-    inputs: np.ndarray,
-    given: Discovery,
-    rows: np.ndarray,
-    random: np.random.Generator,
+    model: Predictor, inputs: np.ndarray, given: np.ndarray, found: Discovery, rows: np.ndarray
 ) -> Discovery:
-    """Of the records in `rows`; the others stay unassigned."""
-    known, count = len(model.classes), model.settings.groups
-    grouped = _grouped(model, inputs, given.labels, rows, random)
-    probabilities = _matched(model, inputs, given, grouped)
-    targets = _targets(probabilities, grouped.labels, given.labels, known, count)
-    labels = np.append(targets, UNASSIGNED)[grouped.labels]
-    disputes = _disputes(given.labels, grouped.labels, probabilities, targets)
-    labels = np.where(given.labels >= 0, given.labels, labels)
+    """`found` with the groups among `rows` that no label explains. A person gave `given`."""
+    count, least = model.settings.groups, model.settings.min_group_records
+    named = len(found.names)
+    if count == named or len(rows) < least:
+        too_few = f"a group takes {least} records"
+        return replace(found, reason=too_few if count is None else "no group was asked for")
+    random = stream(model.settings.seed, "shifted")
+    clusters, sampled, clustering = _clustered(model, inputs, given, rows, random)
+    said = model.judge_inputs(inputs)
+    recognized = np.where((found.labels < 0) & said.confirmed, said.classes, found.labels)
+    pinned = _pinned(clusters, given, recognized)
+    sampled = sampled[clusters[sampled] >= 0]
+    own = class_moments(inputs[sampled], clusters[sampled], len(pinned))
+    matches = _matches(model, own, pinned)
 
-    verdicts = []
-    for group, target in enumerate(targets.tolist()):
-        members, own = np.flatnonzero(grouped.labels == group), probabilities[group]
-        if target == UNASSIGNED:
-            likeliest = int(own[:known].argmax())
-            verdicts.append(GroupVerdict("undecided", members, likeliest, float(own[likeliest])))
-        else:
-            probability = float(own[target] if target < len(own) else 1 - own.sum())
-            verdicts.append(
-                GroupVerdict("known" if target < known else "new", members, target, probability)
-            )
+    free = (clusters >= 0) & (found.labels < 0)
+    sizes = np.bincount(clusters[free], minlength=len(pinned))
+    unfamiliar = np.bincount(clusters[free], said.novelty[free] > model.threshold, len(pinned))
+    # Only a federation whose own sites differ has seen how far a known condition moves.
+    novel = matches.novel if SiteVariation in model.parts else unfamiliar / np.maximum(sizes, 1)
+    chosen = np.flatnonzero((pinned < 0) & (novel > LIKELY) & (sizes >= least))
+    if count is not None:
+        ranked = np.argsort(-matches.novel, kind="stable")
+        chosen = ranked[(pinned[ranked] < len(model.classes)) & (sizes[ranked] > 0)][
+            : count - named
+        ]
+        if len(chosen) < count - named:
+            raise InputError(f"The pool does not divide into {count} groups. Ask for fewer.")
+    chosen = chosen[np.argsort(-sizes[chosen], kind="stable")]
 
-    added = max(targets.max() + 1 - known, len(given.names))
-    stable = _stabilities(grouped.rivals[0], targets - known, added, model, random)
-    return Discovery(
-        labels,
-        given.names + (None,) * (added - len(given.names)),
-        stable,
-        "every group matches a known one" if (targets >= 0).all() else "none is clearly new",
-        matched=tuple(verdicts),
-        disputes=disputes,
+    labels, numbers = found.labels.copy(), len(model.classes) + named + np.arange(len(chosen))
+    for cluster, number in zip(chosen, numbers, strict=True):
+        labels[free & (clusters == cluster)] = number
+    earlier = np.where(said.confirmed, said.classes, UNASSIGNED)
+    unreached = np.flatnonzero(_pinned(clusters, given, earlier) < 0)
+    overlaps = _stabilities(clustering, least, random) if len(chosen) else []
+    return replace(
+        found,
+        labels=labels,
+        names=found.names + (None,) * len(chosen),
+        stability=found.stability + tuple(overlaps[cluster] for cluster in chosen),
+        reason="every group matches a known one",
+        unproven=tuple(numbers[~matches.proven[chosen]].tolist()),
+        offset=matches.offset,
+        unreached=tuple(np.flatnonzero(clusters == cluster) for cluster in unreached),
     )
 
 
-def _grouped(
+def _pinned(clusters: np.ndarray, given: np.ndarray, recognized: np.ndarray) -> np.ndarray:
+    """Each cluster's class: that of a person's label in it, or of most of its records."""
+    pinned = np.full(clusters.max() + 1, UNASSIGNED)
+    for cluster in range(len(pinned)):
+        members = clusters == cluster
+        told = given[members & (given >= 0)]
+        votes = told if len(told) else recognized[members]
+        pinned[cluster] = np.bincount(votes + 1, minlength=1).argmax() - 1
+    return pinned
+
+
+def _matches(model: Predictor, own: Moments, pinned: np.ndarray) -> _Matches:
+    """A cluster is proven new only beside known classes that lie where they may be expected."""
+    fleet, variation = model.fleet_metric.moments, model.parts.get(SiteVariation)
+    rest = np.flatnonzero((pinned < len(model.classes)) & (own.counts > 0))
+    novel, proven = np.zeros(len(pinned)), np.zeros(len(pinned), dtype=bool)
+    if not len(rest):
+        return _Matches(novel, proven, Offset(np.zeros(len(own.scatter))))
+    own, pinned = own.keeping(rest), pinned[rest]
+    total = within_covariance(model.parts) + (variation.between if variation else 0)
+    pair = Comparison.of(fleet, total, own)
+    usual = variation.log_distance if variation else None
+    probabilities, logs = match(pair, pinned[:, None] == np.arange(len(fleet.counts)), usual)
+    novel[rest] = 1 - probabilities.sum(axis=1)
+
+    likeliest = probabilities.argmax(axis=1)
+    moves = logs[np.arange(len(rest)), likeliest]
+    placed = pinned >= 0
+    if usual is not None:
+        # The metric is that of two records' difference, so one's own scatter is half the width.
+        expected = max(usual, np.log(len(own.scatter) / 2))
+        placed |= (probabilities.max(axis=1) > 0.5) & (moves < expected)
+    if 2 * own.counts[placed].sum() > own.counts.sum():
+        typical = max(np.median(moves[placed]), -np.inf if usual is None else usual)
+        proven[rest] = logs.min(axis=1) > typical + np.log(WELL_BEYOND)
+    displacements = own.means[placed] - fleet.means[likeliest[placed]]
+    return _Matches(novel, proven, Offset.of(displacements, own.counts[placed]))
+
+
+def _clustered(
     model: Predictor,
     inputs: np.ndarray,
     given: np.ndarray,
     rows: np.ndarray,
     random: np.random.Generator,
-) -> _Grouped:
+) -> tuple[np.ndarray, np.ndarray, Clustering]:
+    """Each record's cluster or UNASSIGNED, the sample that was clustered, and its clustering."""
     least, count = model.settings.min_group_records, model.settings.groups or 0
     drawn = random.permutation(rows)[: 2 * EVEN_DRAWS]
     sampled = np.union1d(drawn, np.flatnonzero(anchors(given, random)))
     axes = local_axes(within_covariance(model.parts), inputs[sampled], least + 1)
-    rivals = clusterings(inputs[sampled] @ axes, given[sampled], len(model.classes), least, count)
-    if not rivals:
+    tried = clusterings(inputs[sampled] @ axes, given[sampled], len(model.classes), least, count)
+    if not tried:
         raise InputError(f"The pool does not divide into {count} groups. Ask for fewer.")
-    rivals = rivals[:MOST_RIVALS]
-    log_distances = rivals[0].log_distances_of(inputs, axes)
+    best = tried[0]
+    log_distances = best.log_distances_of(inputs, axes)
     if len(sampled) < len(rows):
-        for rare in _rare_groups(rivals[0], inputs, axes, log_distances, rows, sampled, least):
-            sampled, points = np.append(sampled, rare), inputs[rare] @ axes
-            rivals = [_with_group(each, points).refined(given[sampled], least) for each in rivals]
-        log_distances = rivals[0].log_distances_of(inputs, axes)
-    log_distances[sampled] = rivals[0].log_distances
+        for rare in _rare_groups(best, inputs, axes, log_distances, rows, sampled, least):
+            sampled = np.append(sampled, rare)
+            best = _with_group(best, inputs[rare] @ axes).refined(given[sampled], least)
+        log_distances = best.log_distances_of(inputs, axes)
+    log_distances[sampled] = best.log_distances
     labels = np.full(len(inputs), UNASSIGNED)
     labels[rows] = log_distances[rows].argmin(axis=1)
-    labels[sampled] = rivals[0].labels
+    labels[sampled] = best.labels
     own = log_distances[np.arange(len(labels)), labels]
     labels[strays(labels, own) & (given < 0)] = UNASSIGNED
-    return _Grouped(labels, sampled, rivals)
+    return labels, sampled, best
 
 
 def _with_group(clustering: Clustering, points: np.ndarray) -> Clustering:
@@ -144,100 +198,12 @@ def _rare_groups(
     return found
 
 
-def _matched(
-    model: Predictor, inputs: np.ndarray, given: Discovery, grouped: _Grouped
-) -> np.ndarray:
-    """Each group's probability of each label, averaged over the clusterings that are about as good
-    as the best. A group that holds labels is judged as it stands: they have already shaped it.
-    """
-    shared, best = model.parts[Gaussians].spaces[0].moments, grouped.rivals[0]
-    variation = model.parts.get(SiteVariation)
-    total = within_covariance(model.parts) + (variation.between if variation else 0)
-    kept = grouped.labels[grouped.sampled] >= 0
-    points, answers = inputs[grouped.sampled[kept]], given.labels[grouped.sampled[kept]]
-    told, by_group = answers >= 0, []
-    for clustering in grouped.rivals:
-        present, labels = np.unique(clustering.labels[kept], return_inverse=True)
-        pair = Comparison.of(shared, total, class_moments(points, labels, len(present)))
-        votes = np.zeros((len(present), len(shared.counts) + len(given.names)))
-        np.add.at(votes, (labels[told], answers[told]), 1)
-        found = match(pair, votes, variation.log_distance if variation else None)
-        by_group.append(class_means(found[labels], best.labels[kept], len(best.sizes)))
-    silhouettes = np.array([[each.silhouette for each in grouped.rivals]])
-    weights = softmax(silhouettes / RIVAL_SILHOUETTE)[0]
-    probabilities, answered = np.average(by_group, axis=0, weights=weights), best.labels[kept][told]
-    probabilities[answered] = by_group[0][answered]
-    return probabilities
-
-
-def _targets(
-    probabilities: np.ndarray, labels: np.ndarray, given: np.ndarray, known: int, count: int | None
-) -> np.ndarray:
-    """Each group's class, or a number past the named ones if it opens, or UNASSIGNED.
-
-    `labels` are the records' groups. One that holds a label opens no unnamed class of itself. While
-    the bulk of the pool matches nothing, only a label can show where known conditions lie here, and
-    so what is new.
-    """
-    settled, likeliest = probabilities.shape[1], probabilities.argmax(axis=1)
-    unnamed, highest = 1 - probabilities.sum(axis=1), probabilities.max(axis=1)
-    targets = np.where(
-        highest >= np.where(likeliest < known, KNOWN_FROM, 0.5), likeliest, UNASSIGNED
-    )
-    sizes = np.bincount(labels[(labels >= 0) & (given < 0)], minlength=len(targets))
-    opened = np.setdiff1d(np.flatnonzero((unnamed > 0.5) & (sizes > 0)), labels[given >= 0])
-    alike = np.bincount(probabilities[:, :known].argmax(axis=1), sizes * (targets < 0))
-    unplaced = alike.max() > BULK * len(labels) or sizes[opened].sum() > MOSTLY * len(labels)
-    if unplaced and not is_known(given, known).any():
-        opened = opened[:0]
-    if count is not None:
-        ranked, wanted = np.argsort(-unnamed, kind="stable"), count - (settled - known)
-        opened = ranked[sizes[ranked] > 0][:wanted]
-        if len(opened) < wanted:
-            raise InputError(f"The pool does not divide into {count} groups. Ask for fewer.")
-    targets[opened[np.argsort(-sizes[opened], kind="stable")]] = settled + np.arange(len(opened))
-    return targets
-
-
-def _disputes(
-    given: np.ndarray, groups: np.ndarray, probabilities: np.ndarray, targets: np.ndarray
-) -> tuple[Dispute, ...]:
-    """The labels that are less sure, given all else, than a label is by itself.
-
-    They stand all the same: a rare fault is easily grouped with the healthy records.
-    """
-    told = np.flatnonzero((given >= 0) & (groups >= 0))
-    disputes = []
-    for record in told[probabilities[groups[told], given[told]] < 1 - WRONG_ANSWERS].tolist():
-        label, target = int(given[record]), int(targets[groups[record]])
-        own = probabilities[groups[record]]
-        others = np.append(np.where(np.arange(len(own)) == label, 0, own), 1 - own.sum())
-        rival = int(others.argmax()) if others.argmax() < len(own) else UNASSIGNED
-        likelier = rival if target in (label, UNASSIGNED) else target
-        disputes.append(Dispute(record, label, likelier, overruled=False))
-    return tuple(disputes)
-
-
-def _stabilities(
-    clustering: Clustering,
-    groups: np.ndarray,
-    count: int,
-    model: Predictor,
-    random: np.random.Generator,
-) -> tuple[float | None, ...]:
-    """Of the new classes. `groups` numbers them from 0 for each cluster, negative if it is none."""
-
+def _stabilities(clustering: Clustering, least: int, random: np.random.Generator) -> list[float]:
     def regroup(rows: np.ndarray) -> np.ndarray:
         points, blank = clustering.points[rows], np.full(len(rows), UNASSIGNED)
+        if len(rows) < 2:
+            return np.zeros(len(rows), dtype=int)
         cut = fcluster(linkage(points, "ward"), len(clustering.sizes), "maxclust")
-        return (
-            Clustering.of(points, cut).refined(blank, model.settings.min_group_records - 1).labels
-        )
+        return Clustering.of(points, cut).refined(blank, least - 1).labels
 
-    if not count or len(clustering.labels) < 3:
-        return (None,) * count
-    overlaps = np.array(stability(clustering.labels, regroup, random))
-    return tuple(
-        float(overlaps[groups == group].mean()) if group in groups else None
-        for group in range(count)
-    )
+    return stability(clustering.labels, regroup, random)

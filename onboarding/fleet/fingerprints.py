@@ -28,7 +28,7 @@ def already_counted(hashes: np.ndarray, pools: Sequence[PoolSummary]) -> np.ndar
     """(records,) True in every unbroken run of records that is one of these pools."""
     running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(hashes, dtype=np.uint64)])
     counted = np.zeros(len(hashes), dtype=bool)
-    for pool in pools:
+    for pool in (pool for pool in pools if not pool.shared):
         sums = running[pool.records :] - running[: -pool.records]
         for start in np.flatnonzero(sums == np.uint64(int(pool.fingerprint, 16))):
             counted[start : start + pool.records] = True

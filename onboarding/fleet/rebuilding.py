@@ -6,18 +6,15 @@ import numpy as np
 
 from latejoin_core.errors import InputError
 from latejoin_core.limits import MAX_CLASSES
-from latejoin_core.models.calibration import HeldOutScores
+from latejoin_core.models.calibration import MOST_QUANTILES, HeldOutScores
 from latejoin_core.models.centres import Gaussians
-from latejoin_core.models.moments import Moments, pool_moments
+from latejoin_core.models.expectations import fresh_distance, median_novelty
 from latejoin_core.models.network import Network
 from latejoin_core.predictor import Predictor
+from latejoin_core.storage.pooling import Placed, placed_summaries, pooled_centres
 from latejoin_core.storage.provenance import ClassSummary, Provenance
 from onboarding.expansion.deferred import TRAINED
-from onboarding.fleet.expectations import typical_scores
 from onboarding.fleet.networks import merged_networks
-from onboarding.geometry import geometry_of
-
-Placed = list[tuple[int, ClassSummary]]  # each with the place of its class
 
 
 def rebuilt(sources: Provenance, names: list[str]) -> Predictor:
@@ -34,7 +31,7 @@ def rebuilt(sources: Provenance, names: list[str]) -> Predictor:
     for place, summary in placed:
         counts[place] += summary.count
     parts = origin.parts.adding(pooled_centres(sources))
-    if isinstance(origin.classifier, Network):
+    if origin.classifier_kind == Network.kind:
         parts = merged_networks(sources, origin, parts)
     else:
         parts = parts.without(*TRAINED)
@@ -44,46 +41,16 @@ def rebuilt(sources: Provenance, names: list[str]) -> Predictor:
     return model.calibrated(_held_out(origin, model, placed))
 
 
-def placed_summaries(sources: Provenance) -> Placed:
-    places = sources.places
-    return [(places[summary.key], summary) for pool in sources.pools for summary in pool.classes]
+def typical_scores(model: Predictor, like: Predictor | None = None) -> np.ndarray:
+    """(classes,) the unit in which held-out novelty scores carry over from one model to another.
 
-
-def pooled_centres(sources: Provenance) -> Gaussians | None:
-    """The moments that all the records would have had, had they been in one place."""
-    geometry, placed, pooled = geometry_of(sources.inherited), placed_summaries(sources), []
-    for index, space in enumerate(geometry.spaces):
-        added = len(sources.members) - len(space.moments.counts)
-        counts = np.pad(space.moments.counts, (0, added))
-        means = np.pad(space.moments.means, ((0, added), (0, 0)))
-        moments = replace(space.moments, counts=counts, means=means)
-        for place, summary in placed:
-            moments = with_records(moments, place, summary.count, summary.means[index])
-        for pool in (pool for pool in sources.pools if pool.axes):
-            moments = with_scatter(moments, pool.axes[index], pool.degrees_of_freedom)
-        pooled.append(moments)
-    return geometry.with_moments(pooled)
-
-
-def with_records(moments: Moments, place: int, count: int, mean: np.ndarray) -> Moments:
-    """With so many more records of one class, all taken to lie at their mean."""
-    own = np.arange(len(moments.counts)) == place
-    added = Moments(own * count, np.outer(own, mean), np.zeros(moments.scatter.shape), 0)
-    pooled = pool_moments([moments, added])
-    return replace(
-        pooled,
-        means=np.where(own[:, None], pooled.means, moments.means),  # not even rounding moves those
-        degrees_of_freedom=moments.degrees_of_freedom + int(moments.counts[place] > 0),
-    )
-
-
-def with_scatter(moments: Moments, axes: np.ndarray, degrees_of_freedom: int) -> Moments:
-    axes = axes.astype(np.float64)
-    return replace(
-        moments,
-        scatter=moments.scatter + axes.T @ axes,
-        degrees_of_freedom=moments.degrees_of_freedom + degrees_of_freedom,
-    )
+    More records tighten the metric and more classes bring rivals nearer. Both move every score,
+    and they move those of made-up records alike. An expert's scores depend on neither.
+    """
+    if not model.centres_screen:
+        return np.ones(len(model.classes))
+    part = like.parts[Gaussians].spaces[0].moments if like else None
+    return median_novelty(model.parts[Gaussians].spaces[0], part)
 
 
 def _held_out(origin: Predictor, model: Predictor, placed: Placed) -> HeldOutScores:
@@ -91,12 +58,29 @@ def _held_out(origin: Predictor, model: Predictor, placed: Placed) -> HeldOutSco
 
     A large pool that varies little tightens the metric, and the origin's records stay as they are.
     """
-    own, moved = origin.parts[HeldOutScores], typical_scores(model, like=origin)
-    ratios = moved[own.classes] / typical_scores(origin)[own.classes]
-    typical = typical_scores(model)
-    late = [
-        replace(scores.scaled(typical[place]), classes=np.full(len(scores.scores), place))
-        for place, summary in placed
-        if (scores := summary.held_out)
-    ]
-    return HeldOutScores.joined([replace(own, scores=own.scores * ratios), *late])
+    own, before = origin.parts[HeldOutScores], typical_scores(origin)
+    ratios = typical_scores(model, like=origin)[own.classes] / before[own.classes]
+    typical, late = typical_scores(model), []
+    for place, summary in placed:
+        scores = summary.held_out
+        if scores is None and summary.blurred is None and place >= len(origin.classes):
+            scores = _like(own.scaled(1 / before[own.classes]), summary, origin)
+        if scores:
+            scores = scores.scaled(typical[place])
+            late.append(replace(scores, classes=np.full(len(scores.scores), place)))
+    return HeldOutScores.joined([own.scaled(ratios), *late])
+
+
+def _like(usual: HeldOutScores, summary: ClassSummary, origin: Predictor) -> HeldOutScores:
+    """A shared class brings no scores. It gets the federation's, raised as far as it is wider."""
+    records = min(summary.count, usual.weights.sum() / len(origin.classes))
+    ranks = (np.arange(np.ceil(min(records, MOST_QUANTILES))) + 0.5) / min(records, MOST_QUANTILES)
+    scores = np.quantile(
+        usual.scores, ranks.clip(0, 1), weights=usual.weights, method="inverted_cdf"
+    )
+    wider = 1.0
+    if origin.centres_screen:  # its variance was rounded up to a power of two
+        wider = max(summary.variance / fresh_distance(origin.fleet_metric) / np.sqrt(2), 1)
+    return HeldOutScores(
+        scores * wider, np.zeros(len(scores), int), np.full(len(scores), records / len(scores))
+    )

@@ -8,29 +8,31 @@ import pandas as pd
 
 from latejoin_core.models.calibration import HeldOutScores
 from latejoin_core.models.centres import Gaussians
+from latejoin_core.models.displacement import summed_variance
+from latejoin_core.models.expectations import median_novelty, site_metric
 from latejoin_core.models.leave_one_out import held_out_novelty
 from latejoin_core.models.network import Network, chunks
-from latejoin_core.models.site_variation import SAMPLING_LIMIT
-from latejoin_core.models.symmetric import principal_axes, root_of
+from latejoin_core.models.site_variation import SAMPLING_LIMIT, Offset
+from latejoin_core.models.symmetric import axes_of, root_of
 from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
 from latejoin_core.settings import Settings
 from latejoin_core.storage.archive import digest
+from latejoin_core.storage.pooling import pooled_centres
 from latejoin_core.storage.provenance import (
-    KEY_LENGTH,
     ClassSummary,
     Naming,
     PoolSummary,
     Provenance,
+    concealed,
 )
 from onboarding.expansion.memory import Memory, rehearsal_records
-from onboarding.fleet.expectations import median_novelty, site_metric, typical_scores
+from onboarding.fleet.blurring import blurred_mean
 from onboarding.fleet.fingerprints import fingerprint
 from onboarding.fleet.networks import trained_for, trunk_of
-from onboarding.fleet.rebuilding import pooled_centres
+from onboarding.fleet.rebuilding import typical_scores
 from onboarding.geometry import geometry_of
 
-FAINTEST = 1e-9  # of the largest eigenvalue: a smaller one is not worth its room in a bundle
 FEWEST_SCORED = 30  # of a new class, however small the federation's were
 
 
@@ -43,11 +45,12 @@ class Addition:
     labels: np.ndarray  # places among its classes; negative for a record that does not count
     hashes: np.ndarray
     names: tuple[str, ...]  # of its new classes
-    offset: np.ndarray  # the site's, which is taken off
+    offset: Offset  # the site's, which is taken off
     settings: Settings  # the site's
+    made_up: bool = False  # the records only stand for a mean, and say nothing of a scatter
 
     def of(self, place: int) -> np.ndarray:
-        return self.inputs[self.labels == place] - self.offset
+        return self.inputs[self.labels == place] - self.offset.inputs
 
     def means(self, origin: Predictor, place: int) -> tuple[np.ndarray, ...]:
         """Of one class, in each space."""
@@ -74,7 +77,8 @@ def with_pool(
     """
     known, late = len(sources.members), sources.members[sources.federated :]
     for place, name in enumerate(pool.names, known):
-        sources = _founding(sources, fingerprint(pool.hashes[pool.labels == place]), name)
+        key = concealed(fingerprint(pool.hashes[pool.labels == place]))
+        sources = _founding(sources, key, name)
     spaces = geometry_of(sources.origin).spaces
     improved = [place for place in pool.ample if spaces and sources.federated <= place < known]
     classes = tuple(
@@ -84,13 +88,15 @@ def with_pool(
             place not in pool.ample,
             pool.means(sources.origin, place),
             held_out=relative_scores(grown, place) if grown and place >= known else None,
+            blurred=blurred_mean(pool.of(place), sources.origin.fleet_metric, pool.offset.sampling),
+            variance=summed_variance(sources.origin.fleet_metric, pool.of(place)),
         )
         for place in (*improved, *range(known, len(sources.members)))
     )
     summary = replace(pool.blank, known=tuple(key for own in late for key in own), classes=classes)
-    if spaces and not all(each.private for each in classes):
+    if spaces and not (pool.made_up or all(each.private for each in classes)):
         summary = _with_scatter(summary, sources, pool)
-    if pool.names and not grown:
+    if pool.names and not (grown or pool.made_up):
         summary = _with_scores(summary, sources, pool)
     elif grown and memory:
         summary = _with_network(summary, sources, pool, grown, memory)
@@ -101,7 +107,7 @@ def _with_scatter(summary: PoolSummary, sources: Provenance, pool: Addition) -> 
     """In each space, about the pool's own means, so that no trace of the site's shift stays."""
     first = 0 if pool.settings.retain else sources.federated
     labels = np.where(np.isin(pool.labels, pool.ample) & (pool.labels >= first), pool.labels, -1)
-    inputs = pool.inputs - pool.offset if pool.offset.any() else pool.inputs
+    inputs = pool.inputs - pool.offset.inputs if pool.offset.inputs.any() else pool.inputs
     moments = geometry_of(sources.origin).moments_of(inputs, labels)
     return replace(
         summary,
@@ -131,9 +137,10 @@ def _with_scores(summary: PoolSummary, sources: Provenance, pool: Addition) -> P
 
 def _displacement(sources: Provenance, pool: Addition) -> float:
     """The site's own measure of how far off a condition lies there, once its offset is gone."""
-    places, moved = [place for place in pool.ample if place < sources.federated], pool.offset.any()
+    places = [place for place in pool.ample if place < sources.federated]
+    moved = pool.offset.inputs.any()
     shared = sources.origin.parts[Gaussians].spaces[0].moments
-    whitening, fresh, usual = site_metric(sources.origin)
+    whitening, fresh, usual = site_metric(sources.origin.parts)
     if len(places) < 1 + moved:
         return usual
     errors = np.array([pool.of(place).mean(axis=0) for place in places]) - shared.means[places]
@@ -149,22 +156,11 @@ def _displacement(sources: Provenance, pool: Addition) -> float:
 
 def _founding(sources: Provenance, key: str, name: str) -> Provenance:
     """The same records found twice are one class, unless it was dropped or joined meanwhile."""
-    while key in sources.places or not sources.namings.get(key, Naming((name,))).names:
-        key = digest(key)[:KEY_LENGTH]
-    before = sources.namings[key].names if key in sources.namings else ()
-    namings = sources.namings | {key: Naming((*before, name))}
+    while key in sources.places or not sources.namings.get(key, Naming(name)).name:
+        key = concealed(key)
+    revision = sources.namings[key].revision + 1 if key in sources.namings else 0
+    namings = sources.namings | {key: Naming(name, revision)}
     return replace(sources, members=(*sources.members, (key,)), namings=namings)
-
-
-def axes_of(rows: np.ndarray) -> np.ndarray:
-    """The principal axes of their scatter, each times its singular value. A small pool has few.
-
-    They say what the scatter says and no more, and single precision keeps a bundle small.
-    """
-    tall = len(rows) > rows.shape[1]
-    variances, axes = principal_axes(np.asarray(np.linalg.qr(rows, "r")) if tall else rows)
-    kept = variances > FAINTEST * variances.max(initial=0)
-    return (axes[:, kept] * np.sqrt(variances[kept])).T.astype(np.float32)
 
 
 def relative_scores(model: Predictor, place: int) -> HeldOutScores | None:

@@ -5,7 +5,7 @@ the order of the bundles, repeats among them and merging in steps make no differ
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import replace
 from itertools import count
 
@@ -20,42 +20,49 @@ def is_placeholder(name: str) -> bool:
     return re.fullmatch(r"new-\d+", label_key(name)) is not None
 
 
-def united(sources: Sequence[Provenance], staying: Provenance | None = None) -> Provenance:
-    """All of one root, with only what is fit to pass on, unless it is `staying` at its site.
-
-    `members` is still to be `resolved`.
-    """
+def united(sources: Sequence[Provenance]) -> Provenance:
+    """All of one root. `members` is still to be `resolved`."""
     namings: dict[str, Naming] = {}
     readings: dict[str, list[PoolSummary]] = {}
     for each in sources:
         for key, naming in each.namings.items():
             namings[key] = max(naming, namings.get(key, naming), key=_precedence)
         for pool in each.pools:
-            kept = tuple(one for one in pool.classes if each is staying or not one.private)
-            readings.setdefault(pool.fingerprint, []).append(replace(pool, classes=kept))
+            readings.setdefault(pool.mark, []).append(pool)
     pools = [_latest(readings[mark]) for mark in sorted(readings)]
     alike = tuple(sorted({pair for each in sources for pair in each.alike}))
-    return replace(sources[0], namings=namings, pools=tuple(pools), alike=alike).without_dropped()
+    return replace(sources[0], namings=namings, pools=tuple(pools), alike=alike)
 
 
 def _latest(readings: Sequence[PoolSummary]) -> PoolSummary:
-    """Of several readings of the same records: the last, or else one that a person steered."""
-    return max(
-        readings, key=lambda pool: (pool.revision, pool.guidance, pool.reading, len(pool.classes))
-    )
+    """Of several readings of the same records: the site's own, the last, or a steered one."""
+
+    def standing(pool: PoolSummary) -> tuple[object, ...]:
+        return not pool.shared, pool.revision, pool.guidance, pool.reading, len(pool.classes)
+
+    return max(readings, key=standing)
 
 
-def _precedence(naming: Naming) -> tuple[bool, bool, int, tuple[str, ...], str]:
-    """A drop is final. Otherwise a later verdict extends the names of an earlier one."""
-    named = not all(map(is_placeholder, naming.names))
-    return not naming.names, named, len(naming.names), naming.names, naming.joined_to or ""
+def is_unnamed(naming: Naming) -> bool:
+    return not naming.revision and is_placeholder(naming.name or "")
 
 
-def resolved(sources: Provenance) -> tuple[Provenance, list[str]]:
-    """With the classes that its names and links make, in their order, and the name of each."""
+def _precedence(naming: Naming) -> tuple[object, ...]:
+    """A drop is final. Otherwise a later verdict goes before an earlier one."""
+    name = naming.name or ""
+    return not name, not is_unnamed(naming), naming.revision, name, naming.joined_to or ""
+
+
+def resolved(sources: Provenance, kept: Set[str] = frozenset()) -> tuple[Provenance, list[str]]:
+    """With the classes that its names and links make, in their order, and the name of each.
+
+    Like the federation's keys, those in `kept` head a class each and give it their name.
+    """
+    sources = sources.without_dropped()
     counts = record_counts(sources)
     places = {key: place for place, key in enumerate(sources.origin_keys)}
     namings = _still_needed(sources, counts)
+    names = {key: naming.name for key, naming in namings.items() if naming.name}
     alike = tuple(pair for pair in sources.alike if set(pair) <= counts.keys())
     federation = set(sources.origin_keys[: sources.federated])
     links = [(key, naming.joined_to) for key, naming in namings.items() if naming.joined_to]
@@ -63,20 +70,21 @@ def resolved(sources: Provenance) -> tuple[Provenance, list[str]]:
 
     def standing(key: str) -> tuple[object, ...]:
         """The least of a class's keys gives it its name."""
-        naming = namings[key]
-        unnamed, joined = is_placeholder(naming.names[-1]), naming.joined_to is not None
-        return key not in federation, unnamed, joined, -counts.get(key, 0), naming.names[-1], key
+        follows = key not in federation | kept
+        joined = namings[key].joined_to is not None
+        return follows, is_placeholder(names[key]), joined, -counts.get(key, 0), names[key], key
 
     def order(keys: list[str]) -> tuple[object, ...]:
-        name = namings[keys[0]].names[-1]
+        name = names[keys[0]]
         place = min(places.get(key, len(places)) for key in keys)
         return place, is_placeholder(name), len(name) * is_placeholder(name), label_key(name), keys
 
-    alive = [key for key, naming in namings.items() if naming.names]
-    groups = [sorted(own, key=standing) for own in components(alive, links, federation)]
+    groups = [sorted(own, key=standing) for own in components([*names], links, federation | kept)]
     groups = sorted((own for own in groups if counts.keys() & own), key=order)
-    names = _distinct([namings[own[0]].names[-1] for own in groups])
-    return replace(sources, members=tuple(map(tuple, groups)), namings=namings, alike=alike), names
+    if kept:  # a link that was refused must not join them in a later merge
+        alike = tuple(pair for pair in alike if any(set(pair) <= set(own) for own in groups))
+    sources = replace(sources, members=tuple(map(tuple, groups)), namings=namings, alike=alike)
+    return sources, _distinct([names[own[0]] for own in groups])
 
 
 def record_counts(sources: Provenance) -> dict[str, int]:
@@ -85,12 +93,12 @@ def record_counts(sources: Provenance) -> dict[str, int]:
     for pool in sources.pools:
         for summary in pool.classes:
             counts[summary.key] = counts.get(summary.key, 0) + summary.count
-    return {key: total for key, total in counts.items() if sources.namings[key].names}
+    return {key: total for key, total in counts.items() if sources.namings[key].name}
 
 
 def _still_needed(sources: Provenance, counts: dict[str, int]) -> dict[str, Naming]:
     """A class that stayed at its site leaves not even its name."""
-    needed = {*counts, *(key for key, naming in sources.namings.items() if not naming.names)}
+    needed = {*counts, *(key for key, naming in sources.namings.items() if not naming.name)}
     while targets := {sources.namings[key].joined_to or key for key in needed} - needed:
         needed |= targets
     return {key: sources.namings[key] for key in sorted(needed)}
@@ -99,14 +107,14 @@ def _still_needed(sources: Provenance, counts: dict[str, int]) -> dict[str, Nami
 def _named_alike(namings: dict[str, Naming], federation: set[str]) -> list[Link]:
     firsts: dict[str, str] = {}
     return [
-        (key, firsts.setdefault(label_key(naming.names[-1]), key))
+        (key, firsts.setdefault(label_key(naming.name), key))
         for key, naming in namings.items()
-        if naming.names and not naming.joined_to
-        if key in federation or not is_placeholder(naming.names[-1])
+        if naming.name and not naming.joined_to
+        if key in federation or not is_placeholder(naming.name)
     ]
 
 
-def components(keys: Sequence[str], links: Iterable[Link], apart: set[str]) -> list[set[str]]:
+def components(keys: Sequence[str], links: Iterable[Link], apart: Set[str]) -> list[set[str]]:
     """The sets that these links connect. No link may connect two of the keys in `apart`."""
     sets = {key: {key} for key in keys}
     for first, second in links:

@@ -6,9 +6,10 @@ import numpy as np
 
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.network import Network
-from latejoin_core.models.symmetric import root_of
+from latejoin_core.models.symmetric import axes_of, root_of
 from latejoin_core.predictor import Predictor
 from latejoin_core.storage.family import Family
+from latejoin_core.storage.pooling import pooled_centres
 from latejoin_core.storage.provenance import (
     KEY_LENGTH,
     ClassSummary,
@@ -17,8 +18,7 @@ from latejoin_core.storage.provenance import (
     Provenance,
 )
 from onboarding.fleet.networks import trained_for, trunk_of
-from onboarding.fleet.rebuilding import pooled_centres
-from onboarding.fleet.summarizing import axes_of, relative_scores
+from onboarding.fleet.summarizing import relative_scores
 from onboarding.geometry import geometry_of
 
 
@@ -29,7 +29,7 @@ def rebased(sources: Provenance, root: Provenance, between: Family) -> Provenanc
     namings: dict[str, Naming] = {}
     for key, name, fate in zip(root.origin_keys, root.origin.classes, fates, strict=True):
         if fate is None:
-            namings[key] = Naming(())
+            namings[key] = Naming(None)
             continue
         heir = sources.origin_keys[fate]
         naming = sources.namings[heir]
@@ -37,8 +37,8 @@ def rebased(sources: Provenance, root: Provenance, between: Family) -> Provenanc
             keys[heir] = key
         else:
             naming = replace(naming, joined_to=heir)
-        renamed = naming.names and (naming.names[0] != name or naming.joined_to)
-        namings[key] = replace(naming, names=(name, *naming.names)) if renamed else naming
+        renamed = naming.name != name or naming.joined_to
+        namings[key] = replace(naming, revision=naming.revision + 1) if renamed else naming
     lump = _lump(sources, root, fates)
     for summary in lump.classes:
         naming = sources.namings[heir := summary.key.removesuffix("+")]
@@ -83,7 +83,7 @@ def _lump(sources: Provenance, root: Provenance, fates: list[int | None]) -> Poo
     inherited = np.array([[fate == place for fate in fates] for place in range(len(after.classes))])
     counts = after.counts - inherited @ before.counts
     means, moved = _means(before, after, inherited, counts)
-    by_network = isinstance(before.classifier, Network) and not moved
+    by_network = before.classifier_kind == Network.kind and not moved
     trunk = trunk_of(after.parts, root.federated) if by_network else None
     summaries = []
     for place in np.flatnonzero(counts > 0).tolist():
@@ -133,7 +133,7 @@ def _with_scatter(
         (*np.array(root.origin_keys)[own].tolist(), key, f"{key}+")
         for own, key in zip(inherited, sources.origin_keys, strict=True)
     ]
-    namings = root.namings | {key: Naming(("",)) for own in members for key in own}
+    namings = root.namings | {key: Naming("?") for own in members for key in own}
     explained = pooled_centres(
         replace(root, members=tuple(members), namings=namings, pools=(lump,))
     )

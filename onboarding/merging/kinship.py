@@ -9,7 +9,7 @@ from latejoin_core.errors import InputError
 from latejoin_core.names import listing
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.storage.family import Family, ancestors, family_of, federation_of, joined
-from latejoin_core.storage.provenance import KEY_LENGTH, Provenance
+from latejoin_core.storage.provenance import KEY_LENGTH, Provenance, concealed
 
 SHOWN = 12  # digits of a digest, as `inspect` prints them
 
@@ -107,8 +107,8 @@ def _since(family: Family, ancestor: str, digest: str) -> Family:
 
 def _check_apart(family: Family, own: Sequence[Provenance], root: str) -> None:
     """All that a format-1 bundle added is one lump, so two of them must have no part in common."""
-    marks = {pool.fingerprint for sources in own for pool in sources.pools}
-    lumps = {made for made in family if made[:KEY_LENGTH] in marks}
+    marks = {pool.mark for sources in own for pool in sources.pools}
+    lumps = {made for made in family if concealed(made[:KEY_LENGTH]) in marks}
     lumps |= {sources.root for sources in own}
     for first, second in combinations(sorted(lumps), 2):
         if shared := [

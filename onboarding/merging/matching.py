@@ -14,10 +14,10 @@ from itertools import combinations
 import numpy as np
 from scipy.special import chdtri
 
+from latejoin_core.models.expectations import fresh_distance, site_metric
 from latejoin_core.models.site_variation import SAMPLING_LIMIT
+from latejoin_core.storage.pooling import pooled_centres
 from latejoin_core.storage.provenance import ClassSummary, PoolSummary, Provenance
-from onboarding.fleet.expectations import fresh_distance, site_metric
-from onboarding.fleet.rebuilding import pooled_centres
 from onboarding.fleet.union import Link, components
 from onboarding.geometry import geometry_of
 
@@ -61,6 +61,17 @@ class _ClassRecords:
     @cached_property
     def mean(self) -> np.ndarray:
         return np.average([summary.means[0] for _, summary in self.parts], 0, self.counts)
+
+    def sampling(self, usual: float) -> float:
+        """The variance of that mean, in units of `usual`, which is that of a known class's record.
+
+        Blurring adds the average of that and the class's own.
+        """
+        total = 0.0
+        for pool, summary in self.parts:
+            own = max(summary.variance / usual, 1)
+            total += summary.count * (own + (own + 1) / 2 if pool.shared else own)
+        return total / sum(self.counts) ** 2
 
     @cached_property
     def displacement(self) -> float:
@@ -136,13 +147,15 @@ class _Measure:
         assert centres is not None
         self._within = centres.spaces[0].whitening
         self._sampling = fresh_distance(centres.spaces[0])
+        self._usual = fresh_distance(sources.origin.fleet_metric)
         width = self._within.width
         self._limit = max(SAMPLING_LIMIT, float(chdtri(width, MISSED_PAIRS)) / width)
-        self._across, self._sampling_across, _ = site_metric(sources.origin)
+        self._across, self._sampling_across, _ = site_metric(sources.origin.parts)
 
     def between(self, first: _ClassRecords, second: _ClassRecords) -> tuple[float, float]:
         """The distance and its limit, by whichever account brings the two closer."""
-        difference, share = first.mean - second.mean, 1 / sum(first.counts) + 1 / sum(second.counts)
+        difference = first.mean - second.mean
+        share = first.sampling(self._usual) + second.sampling(self._usual)
         accounts = [(self._within, self._sampling * share, self._limit)]
         if displacement := first.displacement + second.displacement:
             accounts.append(

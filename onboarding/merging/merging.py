@@ -1,20 +1,23 @@
 """Merging the bundles of late sites that started from one federation."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import combinations
 
 from latejoin_core.activity import doing
 from latejoin_core.errors import InputError
-from latejoin_core.names import counted, label_key, listing, quoted
+from latejoin_core.names import counted, listing, quoted
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.storage.provenance import Provenance
-from onboarding.fleet.union import components, is_placeholder, resolved, united
+from onboarding.fleet.union import components, is_placeholder, is_unnamed, resolved, united
 from onboarding.geometry import geometry_of
 from onboarding.merging.assembling import assembled, healthy_names
 from onboarding.merging.kinship import SHOWN, Parent, check_related, on_common_root, youngest
 from onboarding.merging.matching import Resemblance, compared, links_between_alike
+from onboarding.merging.release import released
 from onboarding.merging.sharing import withheld
+from onboarding.merging.standing import standing_by
+from onboarding.sensors import without_sensors
 
 MATCHES = ("name", "similar")
 MOST_NAMED = 4  # classes in one warning
@@ -44,8 +47,9 @@ class Merge:
 def merge_bundles(
     given: Sequence[Parent], match: str, base: Parent | None, site: Parent | None = None
 ) -> Merge:
-    """`site` counts as one of the bundles, and keeps its layer over the merged fleet."""
-    given = [site, *given] if site else given
+    """`site` counts as one of the bundles, and keeps what it has confirmed."""
+    if site:
+        given = [site, *(_with_sensors_of(site, each) for each in given)]
     if match not in MATCHES:
         raise InputError(f"There is no match {match!r}. Choose from {', '.join(MATCHES)}.")
     if not given:
@@ -61,22 +65,23 @@ def merge_bundles(
                 f"{parent.name} does not descend from {base.name} ({base.bundle.digest[:SHOWN]}). "
                 "Give --base the bundle that every site started from: `latejoin inspect` shows it."
             )
-    if len(parents) == 1:
+    if len(parents) == 1 and (site or _is_public(parents[0].bundle)):
         finding = f"Nothing to merge: {parents[0].name} already holds all that the bundles do."
-        warnings = _of_private(given, offer=True)
-        if parents[0].bundle.history.site_private:  # it is given back whole
-            warnings = [] if site else [f"{parents[0].name} is site-private."]
+        warnings = [] if site else _of_private(given, offer=True)
         return Merge(parents[0].bundle, finding, [], {}, warnings)
 
     doing("merging")
     own = on_common_root(parents, [*given, base] if base else given)
     mine = own[parents.index(site)] if site else None
-    union = united(own, mine)
-    by_name = resolved(replace(union, alike=()))[0]
+    union = united([each if each is mine else released(each) for each in own])
+    kept, disagreements = frozenset[str](), list[str]()
+    if site and mine:
+        union, kept, disagreements = standing_by(site.bundle, mine, union)
+    by_name = resolved(replace(union, alike=()), kept)[0]
     comparisons = compared(by_name)
     if match == "similar":
         union = replace(union, alike=links_between_alike(by_name, comparisons))
-    sources, names = resolved(union)
+    sources, names = resolved(union, kept)
     bundles = [parent.bundle for parent in parents]
     labels = _labels(sorted(zip(parents, own, strict=True), key=lambda pair: given.index(pair[0])))
     made_of = {
@@ -90,14 +95,15 @@ def merge_bundles(
     ]
     finding = _finding(len(parents), sources, made_of)
     finding += f" What {site.name} has confirmed stays as it was." if site else ""
-    warnings = _of_pairs(pairs, {label for key, label in labels.items() if _unnamed(union, key)})
+    unnamed = {label for key, label in labels.items() if is_unnamed(union.namings[key])}
+    warnings = [*disagreements, *_of_pairs(pairs, unnamed)]
     if match == "similar":
         warnings += geometry_of(sources.origin).caveats(
             "Classes were joined by name alone: comparing them takes the `moments` release, which "
             "this federation lacks. Give those that are one condition one name, and merge again."
         )
     for parent, each in zip(parents, own, strict=True):
-        warnings += _of_parent(parent, each, sources, names)
+        warnings += _of_parent(parent, each, sources, names, kept)
     warnings += _of_repeats(parents, own)
     if len(healthy := healthy_names(bundles, sources, names)) > 1 and not (
         site and site.bundle.healthy
@@ -110,6 +116,19 @@ def merge_bundles(
     staying = (site.bundle, mine) if site and mine else None
     bundle = assembled("merge", bundles, sources, names, finding, staying)
     return Merge(bundle, finding, pairs, made_of, [*warnings, *bundle.doubts])
+
+
+def _with_sensors_of(site: Parent, other: Parent) -> Parent:
+    """A site that does without a sensor still takes in the classes of those that have it."""
+    if lost := set(site.bundle.history.without) & set(other.bundle.features):
+        return Parent(without_sensors(other.bundle, sorted(lost)), other.name)
+    return other
+
+
+def _is_public(bundle: Bundle) -> bool:
+    """Whether it holds nothing but what may leave a site."""
+    all_shared = all(pool.shared for pool in bundle.sources.pools)
+    return all_shared and not (bundle.history.site_private or bundle.history.pools)
 
 
 def _labels(parents: Sequence[tuple[Parent, Provenance]]) -> dict[str, str]:
@@ -133,7 +152,7 @@ def _pair(
 
 
 def _finding(parents: int, sources: Provenance, made_of: dict[str, list[str]]) -> str:
-    opening = f"Merged {parents} bundles"
+    opening = f"Merged {counted(parents, 'bundle')}"
     if not made_of:
         return f"{opening}. None has a class that the federation's lacks."
     late = sources.members[sources.federated :]
@@ -141,10 +160,6 @@ def _finding(parents: int, sources: Provenance, made_of: dict[str, list[str]]) -
     several = sum(sum(not pool.isdisjoint(keys) for pool in pools) > 1 for keys in late)
     conditions = counted(len(made_of), "late condition")
     return f"{opening}: {conditions}, {several or 'none'} of them seen in more than one pool."
-
-
-def _unnamed(sources: Provenance, key: str) -> bool:
-    return all(map(is_placeholder, sources.namings[key].names))
 
 
 def _of_pairs(pairs: Sequence[Pair], unnamed: set[str]) -> list[str]:
@@ -174,32 +189,32 @@ def _of_pairs(pairs: Sequence[Pair], unnamed: set[str]) -> list[str]:
     return warnings
 
 
-def _of_parent(parent: Parent, own: Provenance, merged: Provenance, names: list[str]) -> list[str]:
+def _of_parent(
+    parent: Parent, own: Provenance, merged: Provenance, names: list[str], kept: Set[str]
+) -> list[str]:
     """What became of this parent's work that its site would not expect."""
     bundle, places = parent.bundle, merged.places
     warnings = withheld(parent.name, bundle, own, merged)
-    for name, keys in zip(bundle.classes, own.members, strict=True):
-        mine = own.namings[keys[0]].names
-        theirs = merged.namings.get(keys[0], own.namings[keys[0]]).names
+    for name, (key, *_) in zip(bundle.classes, own.members, strict=True):
+        mine = own.namings[key]
+        theirs = merged.namings.get(key, mine)
         which = f"{quoted(name)} of {parent.name}"
-        if not theirs:
+        if theirs.name is None:
             warnings.append(f"{which} was left out, because another of the bundles dropped it.")
-        elif keys[0] not in places or is_placeholder(name):
+        elif key not in places or key in kept or is_placeholder(name):
             continue
-        elif theirs[: len(mine)] != mine:
+        elif theirs.name != mine.name and (mine.revision or theirs.joined_to):
             warnings.append(
-                f"{which} was named {quoted(theirs[-1])} in another of the bundles, and is now "
-                f"{quoted(names[places[keys[0]]])}. `latejoin rename` can change that."
+                f"{which} was named {quoted(theirs.name)} in another of the bundles, and is now "
+                f"{quoted(names[places[key]])}. `latejoin rename` can change that."
             )
-        elif places[keys[0]] < merged.federated and label_key(names[places[keys[0]]]) != label_key(
-            theirs[-1]
-        ):
-            warnings.append(f"{which} is now {quoted(names[places[keys[0]]])}: its name was taken.")
+        elif places[key] < merged.federated and names[places[key]] != theirs.name:
+            warnings.append(f"{which} is now {quoted(names[places[key]])}: its name was taken.")
     return warnings
 
 
 def _of_private(parents: Sequence[Parent], offer: bool) -> list[str]:
-    """One warning for all, since any site that has given a label has a layer of its own."""
+    """One warning for all, since every bundle that `onboard` writes for its own site is private."""
     if not (private := [each.name for each in parents if each.bundle.history.site_private]):
         return []
     subject = f"{private[0]} is" if len(private) == 1 else f"{len(private)} of the bundles are"
@@ -210,7 +225,7 @@ def _of_private(parents: Sequence[Parent], offer: bool) -> list[str]:
 
 
 def _of_repeats(parents: Sequence[Parent], own: Sequence[Provenance]) -> list[str]:
-    readings = [{pool.fingerprint: pool for pool in sources.pools} for sources in own]
+    readings = [{pool.mark: pool for pool in sources.pools} for sources in own]
     return [
         f"{listing([parents[one].name, parents[other].name])} read the same "
         f"{counted(pool.records, 'record')} in different ways. Only one reading was counted."

@@ -6,22 +6,19 @@ from latejoin_core.storage.bundle import Bundle
 from latejoin_core.storage.provenance import Provenance
 from onboarding.fleet.union import resolved, united
 from onboarding.merging.assembling import assembled
+from onboarding.merging.release import released
 
 
 def shared(bundle: Bundle) -> tuple[Bundle, list[str]]:
-    """The federation's model with the late classes in its frame, and any warnings.
-
-    It has nothing of the site's alignment or personalization, and no class of too few records.
-    """
+    """The federation's model with the late classes in its frame, and any warnings."""
     if bundle.sources.private:
         raise InputError(
-            "Nothing can be shared from a bundle that started as a site-private one of format 1, "
-            "or whose classes held a site's records before it left sensors out. Onboard the pool "
-            "from the federation's bundle instead."
+            "Nothing can be shared from a bundle in which an earlier release mixed a site's "
+            "records with the federation's. Onboard the pool from the federation's bundle instead."
         )
-    if bundle.provenance is None and not bundle.history.site_private:
+    if bundle.provenance is None:
         return bundle, ["The site has added nothing, so the bundle to share is the one it got."]
-    sources, names = resolved(united([bundle.sources]))
+    sources, names = resolved(united([released(bundle.sources)]))
     added = names[sources.federated :]
     summary = f"Shared {listing(added)}." if added else "Shared no class."
     warnings = withheld("The site", bundle, bundle.sources, sources)

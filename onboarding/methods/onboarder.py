@@ -14,8 +14,7 @@ from onboarding.expansion.memory import Memory, choose_memory
 from onboarding.fleet.summarizing import Addition, with_pool
 from onboarding.personal.labelled import Labelled
 from onboarding.personal.reference import meeting_the_experts
-from onboarding.site.building import with_site
-from onboarding.site.fitting import Shown
+from onboarding.site.fitting import PoolRecords
 
 
 class Onboarder(ABC):
@@ -24,6 +23,12 @@ class Onboarder(ABC):
     @abstractmethod
     def discover(self, model: Predictor, inputs: np.ndarray, given: Discovery) -> Discovery:
         """Screen and group scaled records. `given` holds an engineer's labels, if any."""
+
+    def read(
+        self, model: Predictor, pool: PoolRecords, given: Discovery, search: bool = True
+    ) -> Discovery:
+        """What the pool holds. Without `search`, only the classes are wanted, and no groups."""
+        return self.discover(model.fleet, pool.inputs, given)
 
     def expand(
         self, model: Predictor, inputs: np.ndarray, labels: np.ndarray, names: tuple[str, ...]
@@ -39,13 +44,13 @@ class Onboarder(ABC):
         """The model to read the pool with, and the reference records that join the pool."""
         return meeting_the_experts(model, known), known.take(np.arange(0))
 
-    def restated(self, model: Predictor, site: Site, sources: Provenance) -> Predictor:
-        """A model whose centres an earlier release moved to this site, in today's form."""
-        return with_site(model, site)
+    def before_labels(self, model: Predictor) -> Predictor:
+        """The model that a labelled pool adds to."""
+        return model
 
-    def fit(self, model: Predictor, pool: Shown, fingerprint: str) -> tuple[Site, np.ndarray]:
-        """The model's site after this pool, and each record's class."""
-        return model.site.confirming(pool.labels[pool.told]), pool.labels
+    def fit(self, model: Predictor, pool: PoolRecords, fingerprint: str) -> Site:
+        """The model's site after this pool."""
+        return model.site.confirming(pool.labels[pool.told & (pool.labels >= 0)])
 
     def learn(
         self, model: Predictor, site: Site, sources: Provenance, pool: Addition
@@ -55,4 +60,4 @@ class Onboarder(ABC):
         memory = (
             self.memory(replace(sources.origin, settings=model.settings)) if pool.names else None
         )
-        return with_site(grown, site), with_pool(sources, pool, grown, memory)
+        return grown.with_site(site), with_pool(sources, pool, grown, memory)

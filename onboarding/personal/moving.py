@@ -13,11 +13,11 @@ from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.gaussian import squared_distances
 from latejoin_core.models.moments import class_means
 from latejoin_core.models.network import chunks
-from latejoin_core.models.site import Personal
+from latejoin_core.models.personal import LocalMeans, Personal, by_space, unevenness
 from latejoin_core.predictor import Predictor
 from latejoin_core.storage.archive import digest
 from onboarding.geometry import geometry_of
-from onboarding.personal.centres import LocalMeans, certified, displacements, unevenness, widening
+from onboarding.personal.certificates import certified
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class SiteSummary:
 
 
 def gaussians_of(model: Predictor) -> Gaussians:
-    return geometry_of(model).centres
+    return model.centres or geometry_of(model).centres  # which says why there are none
 
 
 def shared_centres(model: Predictor) -> np.ndarray:
@@ -65,38 +65,14 @@ def personal_step(model: Predictor, site: SiteSummary, shared_offset: bool) -> P
     return Personal(0.0, bool(shared_offset), support, offsets, uneven)
 
 
-def _by_space(gaussians: Gaussians, rows: np.ndarray) -> list[np.ndarray]:
-    widths = [len(space.ridge) for space in gaussians.spaces]
-    return [np.ascontiguousarray(part) for part in np.split(rows, np.cumsum(widths)[:-1], axis=1)]
-
-
 def _whitened(gaussians: Gaussians, rows: np.ndarray) -> list[np.ndarray]:
-    pairs = zip(gaussians.spaces, _by_space(gaussians, rows), strict=True)
+    pairs = zip(gaussians.spaces, by_space(gaussians, rows), strict=True)
     return [part @ space.whitening for space, part in pairs]
 
 
 def lengths(model: Predictor, rows: np.ndarray) -> np.ndarray:
     """(spaces, rows) in pooled within-class deviations."""
     return np.array([np.linalg.norm(part, axis=1) for part in _whitened(gaussians_of(model), rows)])
-
-
-def moved_gaussians(model: Predictor, step: Personal) -> Gaussians:
-    """The personalized classes, under the same metrics. Classes added since then count as absent.
-
-    The published rule, with no offset, widens no class.
-    """
-    gaussians, added = gaussians_of(model), len(model.classes) - len(step.support)
-    local = LocalMeans(np.pad(step.support, (0, added)), np.pad(step.offsets, ((0, added), (0, 0))))
-    means = shared_centres(model) + displacements(local, step.strength, step.shared_offset)
-    spaces = []
-    for space, own, uneven in zip(
-        gaussians.spaces, _by_space(gaussians, means), step.unevenness, strict=True
-    ):
-        wider = space.widening
-        if step.shared_offset:
-            wider = widening(local.support, step.strength, uneven) * (1 if wider is None else wider)
-        spaces.append(space.with_means(own, widening=wider))
-    return replace(gaussians, spaces=tuple(spaces))
 
 
 def logits_by_strength(
@@ -106,7 +82,7 @@ def logits_by_strength(
     gaussians = gaussians_of(model)
     whitened = _whitened(gaussians, np.hstack(gaussians.points(inputs)))
     for strength in strengths:
-        spaces = moved_gaussians(model, replace(step, strength=strength)).spaces
+        spaces = replace(step, strength=strength).moved(gaussians).spaces
         distances = [
             squared_distances(points, space.centres) * space.predictive_factor
             for space, points in zip(spaces, whitened, strict=True)
@@ -118,10 +94,13 @@ def centre_displacements(
     before: Predictor, after: Predictor, old: np.ndarray, new: np.ndarray
 ) -> np.ndarray:
     """From the centres `old` of one model to the centres `new` of another, in the scaled inputs."""
-    first, ends = geometry_of(before), geometry_of(after).means[new]
+    if not (before.metric and after.metric):
+        return np.full(len(old), np.nan)
+    ends = after.metric.moments.means[new]
     if digest(before.scaler) != digest(after.scaler):
         ends = before.scaler.transform(after.scaler.restore(ends))
-    return np.linalg.norm((ends - first.means[old]) @ first.metric.whitening, axis=1)
+    moves = ends - before.metric.moments.means[old]
+    return np.linalg.norm(moves @ before.metric.whitening, axis=1)
 
 
 def count_certified(before: Predictor, after: Predictor, values: np.ndarray) -> int | None:
@@ -147,9 +126,9 @@ def count_certified(before: Predictor, after: Predictor, values: np.ndarray) -> 
 
 
 def _only_centres_differ(before: Predictor, after: Predictor) -> bool:
-    if not isinstance(before.classifier, Gaussians) or not isinstance(after.classifier, Gaussians):
+    if not (before.centres_decide and after.centres_decide):
         return False
-    if before.layer or after.layer or before.healthy or after.healthy:
+    if before.site_centres or after.site_centres or before.healthy or after.healthy:
         return False
     first, second = gaussians_of(before), gaussians_of(after)
     if shared_centres(before).shape != shared_centres(after).shape:

@@ -9,20 +9,17 @@ from pydantic import JsonValue
 from latejoin_core.activity import doing
 from latejoin_core.errors import InputError
 from latejoin_core.models.centres import Gaussians
-from latejoin_core.models.network import Network
-from latejoin_core.models.site import Personal
+from latejoin_core.models.personal import Personal
 from latejoin_core.names import counted, listing
 from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.tables import Table
-from onboarding.methods import onboarder_of
 from onboarding.personal.flips import check_share, records_needed, support_groups
 from onboarding.personal.labelled import Labelled, fingerprints, known_records
 from onboarding.personal.moving import (
     centre_displacements,
     gaussians_of,
-    moved_gaussians,
     personal_step,
     summarize,
 )
@@ -34,9 +31,7 @@ from onboarding.personal.strength import (
     strengths_to_try,
     try_strengths,
 )
-from onboarding.site.building import with_site
-from onboarding.site.fitting import Shown
-from onboarding.site.inherited import site_of
+from onboarding.site.fitting import PoolRecords, visit_of
 
 LARGEST_STRENGTH = 1e9  # beyond it the displacements drown in rounding
 NOTABLE_HARM = 0.1  # of a class's records; an estimate of less is within its own error
@@ -125,20 +120,19 @@ def personalize_table(
 
 
 def _personalized(base: Bundle, known: Labelled, step: Personal, finding: str) -> Bundle:
-    """The records also become the site's looks, which take over once `onboard` adds to them."""
-    model, rows = base.model, np.arange(len(known.labels))
-    earlier = site_of(base)
+    model = base.model
+    rows = np.arange(len(known.labels))
     recordings = rows if known.recordings is None else known.recordings
-    records = Shown(known.inputs, known.labels, rows >= 0, recordings, rows < 0)
-    site = onboarder_of(model).fit(with_site(model, earlier), records, "")[0]
-    moved = model.with_parts(moved_gaussians(model, step)).deciding_by(Gaussians)
+    records = PoolRecords(known.inputs, known.labels, rows >= 0, recordings, base.sources.federated)
+    step = replace(step, visit=visit_of(model, records, ""))
+    site = replace(model.site, personal=(*model.site.personal, step))
+    moved = model.with_site(site.confirming(known.labels)).deciding_by(Gaussians)
     details: dict[str, JsonValue] = {
         "strength": step.strength,
         "shared_offset": step.shared_offset,
         "support": dict(zip(model.classes, step.support.tolist(), strict=True)),
         "unevenness": [*step.unevenness],
     }
-    moved = with_site(moved, replace(site, personal=(*earlier.personal, step)))
     return base.changed(moved, "personalize", finding, details=details, site_private=True)
 
 
@@ -196,7 +190,7 @@ def _why_kept(candidates: list[Candidate], most: float) -> str:
 
 def _cautions(base: Bundle, chosen: Candidate) -> list[str]:
     cautions = []
-    if isinstance(base.model.classifier, Network):
+    if not base.model.centres_decide:
         cautions.append(
             "The network decided in the given bundle. In the personalized one the nearest class "
             "centre decides, which by itself changes some decisions."

@@ -7,11 +7,11 @@ import numpy as np
 
 from latejoin_core.models.network import chunks, softmax
 from latejoin_core.predictor import Predictor
-from onboarding.geometry import geometry_of
 from onboarding.personal.flips import GROUPS, support_groups, upper_bound
 from onboarding.personal.labelled import Labelled, deal_folds, distinct
 from onboarding.personal.moving import (
     SiteSummary,
+    gaussians_of,
     logits_by_strength,
     personal_step,
     summarize,
@@ -115,7 +115,7 @@ def try_strengths(
     absent = np.flatnonzero(unjudged & (trials[CROSS_VALIDATED].records == 0))
     for label in absent.tolist():
         labels = np.full(DRAWS, label)
-        drawn = Labelled(geometry_of(model).metric.draws(labels, random), labels)
+        drawn = Labelled(gaussians_of(model).spaces[0].draws(labels, random), labels)
         trials[ESTIMATE].add(local, drawn, np.arange(DRAWS))
     support = local.means.support
     for label in np.flatnonzero(support).tolist() if len(absent) else ():

@@ -5,29 +5,23 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import chdtri
 
-from latejoin_core.models.gaussian import squared_distances
+from latejoin_core.evaluation.scoring import in_spelling_of
 from latejoin_core.names import counted, label_key, near_misses, quoted
 from latejoin_core.predictor import Predictor
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.tables import Table
-from onboarding.fleet.union import is_placeholder
-from onboarding.geometry import geometry_of
+from onboarding.review.lookalikes import Layout
 
 INSIST = "!"  # after an answer: take it as it stands
-NO_GUESS = "none"
 # These two match a `label_key`.
 CANNOT_TELL = re.compile(
     r".*\?|(unknown|unsure|unclear|undecided|other|skip|idk|tbd|tbc|null|nan|#?n[/.]?a|no idea"
     r"|not (sure|known|checked|inspected)|(i )?(do|can) ?n[o'’]?t (know|tell|say)"
     r"|can['’]?t (tell|say))\.?"
 )
-OUR_GUESS = re.compile(rf"{NO_GUESS}|(new|undecided)-\d+")
-SLIP_LEVEL = 0.01  # how often a record lies so far from its class that a slip passes for a name
-CODE_LEVEL = 0.25  # likewise for names that differ only in a number, as a series of codes does
-DIGITS, WORDS = re.compile(r"\d"), re.compile(r"[^\W\d_]{3,}")
-MOST_RECORDS = 2000  # that show how widely the pool's records lie
+OUR_GUESS = re.compile(r"none|(new|group|undecided)-\d+")
+WORDS = re.compile(r"[^\W\d_]{3,}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +68,7 @@ def vetted(
         near = [name for name in near if not _other_word(key, label_key(name))]
         if key in vouched:
             names[key] = text
-        elif reason := _no_name(key) or _slip(model, pool, others, rows, near):
+        elif reason := _no_name(key) or Layout(model, pool, others).lookalike(key, near):
             held_back |= dict.fromkeys(typed[rows], f"Held back: it {reason}")
             warnings.append(f"{quoted(text)} {reason}, so {given} went unused. {insisting}")
         else:
@@ -89,18 +83,33 @@ def vetted(
     return Answers(typed, guesses, labels, insisted, held_back, warnings)
 
 
-def agreement(base: Bundle, pool: Table, guesses: np.ndarray | None) -> tuple[int, int] | None:
-    """The sheets' guesses that were right, and all. A new group is right if its answer is new."""
-    if guesses is None or pool.labels is None:
-        return None
+@dataclass(frozen=True)
+class Agreement:
+    right: int = 0
+    guesses: int = 0
+    on_sheets: bool = False  # the guesses stood beside the answers
+
+
+def agreement(base: Bundle, pool: Table, guesses: np.ndarray | None) -> Agreement:
+    """On a sheet, a group is a right guess if its answer is a new name.
+
+    A label that came another way is compared with what the bundle in use predicts.
+    """
+    if pool.labels is None:
+        return Agreement()
+    told = (pool.labels != "") & pool.usable
+    if guesses is None or not (told & (guesses != "")).any():
+        predicted = np.array(base.classes)[base.model.judge(pool.values[told]).classes]
+        right = predicted == in_spelling_of(base.model.classes, pool.labels[told])
+        return Agreement(int(right.sum()), len(right))
     known = {label_key(name) for name in base.classes if name not in base.history.unnamed}
-    rows = np.flatnonzero((guesses != "") & (pool.labels != ""))
-    pairs = zip(map(label_key, guesses[rows]), map(label_key, pool.labels[rows]), strict=True)
-    right = sum(
-        answer == guess or (is_placeholder(guess) and answer not in known)
+    told &= guesses != ""
+    pairs = zip(map(label_key, guesses[told]), map(label_key, pool.labels[told]), strict=True)
+    right = [
+        answer == guess or bool(OUR_GUESS.fullmatch(guess) and answer not in known)
         for guess, answer in pairs
-    )
-    return (right, len(rows)) if len(rows) else None
+    ]
+    return Agreement(sum(right), len(right), on_sheets=True)
 
 
 def _no_name(key: str) -> str:
@@ -114,34 +123,3 @@ def _other_word(key: str, other: str) -> bool:
     mine, theirs = (WORDS.findall(each) for each in (key, other))
     mine, theirs = [w for w in mine if w not in theirs], [w for w in theirs if w not in mine]
     return bool(mine and theirs and not near_misses("".join(mine), ["".join(theirs)]))
-
-
-def _slip(
-    model: Predictor, pool: Table, keys: np.ndarray, rows: np.ndarray, near: list[str]
-) -> str:
-    """Real codes such as IR014 and IR021 are near misses too, but their records lie apart.
-
-    `keys` has each record's label or answer. A class lies where its records here do, or else at
-    the model's centre. With neither, nothing speaks for the new spelling.
-    """
-    if not near:
-        return ""
-    geometry = geometry_of(model)
-    whitening = geometry.metric.whitening
-
-    def points(chosen: np.ndarray) -> np.ndarray:
-        return model.inputs(pool.values[chosen[:: len(chosen) // MOST_RECORDS + 1]]) @ whitening
-
-    centres = zip(map(label_key, model.classes), geometry.means @ whitening, strict=True)
-    means = {key: centre for key, centre in centres if np.isfinite(centre).all()}
-    means |= {key: points(np.flatnonzero(keys == key)).mean(axis=0) for key in set(keys) - {""}}
-    places = np.array(list(means.values()))
-    usual = np.median(squared_distances(points(np.arange(len(pool))), places).min(axis=1))
-    width, own = places.shape[1], keys[rows[0]]
-    for name, key in zip(near, map(label_key, near), strict=True):
-        level = CODE_LEVEL if DIGITS.sub("", key) == DIGITS.sub("", own) else SLIP_LEVEL
-        sampling = 1 / len(rows) + 1 / max(int(np.sum(keys == key)), 1)
-        limit = max(sampling, 1) * usual * chdtri(width, level) / chdtri(width, 0.5)
-        if key not in means or np.square(means[key] - means[own]).sum() <= limit:
-            return f"may be a slip for {quoted(name)}"
-    return ""

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from latejoin_core.models.centres import Gaussians
 from latejoin_core.names import counted, listing, quoted
 from latejoin_core.predictor import Predictor, Verdicts
 from latejoin_core.storage.provenance import Provenance
@@ -19,7 +18,7 @@ class Alarms:
     """The records of a pool that are not healthy."""
 
     classes: dict[str, int]  # by fault or new group, the commonest first
-    undecided: int  # unfamiliar, and in a group that only a label can settle
+    undecided: int  # in a provisional group
     strange: np.ndarray  # the positions of those that are unfamiliar and in no group, worst first
     multiples: np.ndarray  # their novelty over the threshold
 
@@ -33,10 +32,10 @@ def finding_of(evidence: Evidence, start: Start, alarms: Alarms | None, sources:
     sentences, records = [], counted(len(evidence.pool), "record")
     if alarms:
         sentences.append(_not_healthy(evidence, alarms))
-    if undecided := [len(each.members) for each in evidence.verdicts if each.kind == "undecided"]:
+    if held := [len(each.members) for each in evidence.held]:
         sentences.append(
-            f"{counted(len(undecided), 'group')} ({counted(sum(undecided), 'record')}) "
-            "undecided: known or new, only a label can tell."
+            f"{counted(len(held), 'provisional group')} ({counted(sum(held), 'record')}): "
+            "known or new, only a label can tell."
         )
     if evidence.aligned:
         sentences.append(_alignment(evidence))
@@ -60,19 +59,18 @@ def finding_of(evidence: Evidence, start: Start, alarms: Alarms | None, sources:
 
 def alarms_of(evidence: Evidence, grown: Predictor, said: Verdicts) -> Alarms:
     """`said` is the view that `grown` takes of the pool. A label or a new group goes before it."""
-    placed = evidence.records.told[: len(said.classes)]
-    placed = placed | (evidence.labels >= len(evidence.model.classes))
+    placed = evidence.told | (evidence.labels >= len(evidence.model.classes))
     classes = np.where(placed, evidence.labels, said.classes)
-    unfamiliar = np.flatnonzero(~placed & (said.novelty > grown.threshold))
-    counts = np.bincount(np.delete(classes, unfamiliar), minlength=len(grown.classes))
+    held = ~placed & (said.groups >= 0)
+    lone = ~placed & ~held & (said.novelty > grown.threshold)
+    counts = np.bincount(classes[~held & ~lone], minlength=len(grown.classes))
     counts[grown.healthy_place] = 0
     order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    undecided = [each.members for each in evidence.verdicts if each.kind == "undecided"]
-    strange = np.setdiff1d(unfamiliar, np.concatenate([[], *undecided]))
+    strange = np.flatnonzero(lone)
     strange = strange[np.argsort(-said.novelty[strange], kind="stable")]
     named = {grown.classes[place]: int(counts[place]) for place in order}
     multiples = said.novelty[strange] / grown.threshold
-    return Alarms(named, len(unfamiliar) - len(strange), strange, multiples)
+    return Alarms(named, int(held.sum()), strange, multiples)
 
 
 def times(multiple: float) -> str:
@@ -86,14 +84,14 @@ def _not_healthy(evidence: Evidence, alarms: Alarms) -> str:
         return f"All {counted(count, 'record')} look healthy." if count > 1 else "It looks healthy."
     parts = [f"{records:,} {quoted(name)}" for name, records in alarms.classes.items()]
     if alarms.undecided:
-        parts.append(f"{alarms.undecided:,} in undecided groups")
+        parts.append(f"{alarms.undecided:,} in provisional groups")
     if lone := len(alarms.strange):
         parts.append(f"{lone:,} unlike anything known ({'up to ' * (lone > 1)}{times(worst)})")
     shown = ", ".join(parts[:-1]) + " and " * (len(parts) > 1) + parts[-1]
     verb = "does" if total == 1 else "do"
     sentence = f"{total:,} of {counted(count, 'record')} {verb} not look healthy: {shown}."
     by_chance = total <= (1 - evidence.model.settings.quantile) * count and worst < 2
-    answered = {evidence.name(label) for label in np.unique(evidence.given)}
+    answered = {evidence.name(label) for label in np.unique(evidence.given.labels)}
     proven = evidence.groups or answered & alarms.classes.keys()
     return f"{sentence} So few may all be false alarms." if by_chance and not proven else sentence
 
@@ -102,15 +100,13 @@ def _alignment(evidence: Evidence) -> str:
     if len(evidence.references):
         verb = "Aligned" if geometry_of(evidence.model).spaces else "Recalibrated the screen"
         return f"{verb} with {len(evidence.references)} reference records."
-    seen = {each.place for each in evidence.site.visits[-1].sightings if not each.founding}
-    if seen:
-        return f"Aligned {counted(len(seen), 'known condition')} with this site."
-    return "No known condition was recognized."
+    seen = {each.place for each in evidence.site.visits[-1].sightings if not each.late}
+    return f"Aligned {counted(len(seen), 'known condition')} with this site."
 
 
 def _refined(evidence: Evidence, start: Start, sources: Provenance) -> dict[str, int]:
     """The records that each earlier late class has gained."""
     pools = [pool for pool in sources.pools if pool.fingerprint == start.blank.fingerprint]
     places = {sources.places[each.key]: each.count for pool in pools for each in pool.classes}
-    known = evidence.model.classes if isinstance(evidence.model.screen, Gaussians) else ()
+    known = evidence.model.classes if evidence.model.centres_screen else ()
     return {name: places[place] for place, name in enumerate(known) if place in places}

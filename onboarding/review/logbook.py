@@ -4,13 +4,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from latejoin_core.errors import InputError
 from latejoin_core.names import command_line, counted, quoted
-from latejoin_core.parsing.times import read_times
 from latejoin_core.storage.history import Doubt, History, PoolRecord
-from latejoin_core.tables import Table
+from latejoin_core.tables import Table, Timeline
 
 if TYPE_CHECKING:  # `inspect` reads the log without SciPy
     from onboarding.review.evidence import Evidence
@@ -23,12 +21,18 @@ def with_pool_recorded(
     """A pool that is read anew replaces its record, and new doubts replace the site's old ones."""
     pool, model = evidence.pool, evidence.model
     earlier = tuple(each for each in history.pools if each.fingerprint != fingerprint)
-    (right, guesses), added = trust.agreement, evidence.groups
     record = PoolRecord(
-        fingerprint, pool.name, _period(pool), len(pool), trust.answers, right, added, guesses
+        fingerprint,
+        pool.name,
+        _period(pool),
+        len(pool),
+        trust.answers,
+        trust.agreement.right,
+        evidence.groups,
+        trust.agreement.guesses,
     )
     if len(earlier) < len(history.pools) and not (trust.answers or evidence.groups):
-        return replace(history, former_fit=None)
+        return history
     counts = np.bincount(evidence.labels[evidence.labels >= 0], minlength=len(model.classes))
     unsupported = dict.fromkeys(set(evidence.groups) & set(history.unnamed), 0) | {
         name: pools + 1
@@ -38,14 +42,13 @@ def with_pool_recorded(
         and counts[model.classes.index(name)] < model.settings.min_class_records
     }
     standing = history.doubts
-    if evidence.doubts or trust.settles:
+    if evidence.doubts or trust.enough:
         standing = tuple(doubt for doubt in standing if not doubt.of_site)
     return replace(
         history,
         pools=(*earlier, record),
         unsupported=dict(sorted(unsupported.items())),
         doubts=(*standing, *(Doubt(text, of_site=True) for text in evidence.doubts)),
-        former_fit=None,
     )
 
 
@@ -64,13 +67,11 @@ def unsupported_warnings(history: History, path: str = "BUNDLE") -> list[str]:
 
 
 def _period(pool: Table) -> tuple[str, str] | None:
-    """The first and the last day, if a column is named for time and holds dates."""
-    for name, column in pool.identifiers.items():
-        if column.dtype.kind == "M" or any(word in str(name).lower() for word in ("time", "date")):
-            try:
-                times = read_times(column, pool.rows, None, [])
-            except InputError:  # the period is only a note, and `monitor` names the cause
-                continue
-            if isinstance(first := times.min(), pd.Timestamp):
-                return f"{first:%Y-%m-%d}", f"{times.max():%Y-%m-%d}"
-    return None
+    """The first and the last day, if the pool has dates."""
+    try:
+        line = Timeline.of(pool)
+    except InputError:  # the period is only a note, and `monitor` names the cause
+        return None
+    return (
+        (f"{line.times.min():%Y-%m-%d}", f"{line.times.max():%Y-%m-%d}") if line.has_dates else None
+    )

@@ -14,8 +14,7 @@ from latejoin_core.tables import Table, read_table, table_options
 from latejoin_core.tables.choices import chosen
 from latejoin_core.tables.reading import NoRecords
 from onboarding.personal.labelled import fingerprints
-from onboarding.review.answers import INSIST, NO_GUESS, Answers
-from onboarding.review.asking import Question
+from onboarding.review.answers import INSIST, Answers
 from onboarding.review.evidence import Evidence
 
 ROW, GUESS, WHY, ANSWER, CHECK = OWN_COLUMNS = ("row", "guess", "why", "answer", "check")
@@ -26,10 +25,6 @@ HINT = (
     "Pick a class or type a new name. Leave it blank if you cannot tell. To insist on an answer "
     f"that was held back or disputed, end it with {INSIST}"
 )
-
-
-def guess(evidence: Evidence, question: Question) -> str:
-    return evidence.name(question.guess) or NO_GUESS
 
 
 def question_sheet(pool: Table, evidence: Evidence, kept: Answers) -> pd.DataFrame:
@@ -49,7 +44,7 @@ def question_sheet(pool: Table, evidence: Evidence, kept: Answers) -> pd.DataFra
     clashing = {name: f"{name} (input)" for name in carried if feature_key(name) in OWN_COLUMNS}
     own = {
         ROW: pool.rows[rows],
-        GUESS: [*(guess(evidence, each) for each in asked), *kept.guesses[earlier]],
+        GUESS: [*(each.guess for each in asked), *kept.guesses[earlier]],
         WHY: list(map(kept.held_back.get, kept.typed[rows], reasons)),
         ANSWER: kept.typed[rows],
         CHECK: _checks(pool, rows),

@@ -7,7 +7,6 @@ import numpy as np
 
 from latejoin_core.errors import InputError, warn
 from latejoin_core.files import PathLike
-from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.gaussian import squared_distances
 from latejoin_core.models.parts import Members
 from latejoin_core.names import label_key, listing, quoted, tidy_label
@@ -24,8 +23,9 @@ def rename(
     Args:
         bundle: Any bundle. It is left as it is.
         names: New names by present name, all applied at once. Classes that end with the same name
-            are merged, so a group that gets a known class's name is folded into it.
-        drop: Added classes to remove.
+            are merged, so a group that gets a known class's name is folded into it. A provisional
+            group that gets a name becomes a class.
+        drop: Added classes or provisional groups to remove.
 
     The federation's own classes can change their names, but always keep their places.
     """
@@ -38,10 +38,12 @@ def rename(
 
 
 def renamed(
-    bundle: Bundle, pairs: list[tuple[str, str]], dropped: list[str]
+    given: Bundle, pairs: list[tuple[str, str]], dropped: list[str]
 ) -> tuple[Bundle, list[str]]:
     """The new bundle, and any warnings."""
-    verdicts = _verdicts(bundle, pairs, dropped)
+    said = _verdicts(given, pairs, dropped)
+    bundle, settled = _with_groups_settled(given, said)
+    verdicts = {name: new for name, new in said.items() if name in bundle.classes}
     members: dict[str, list[int]] = {}
     for place, name in enumerate(bundle.classes):
         if new := verdicts.get(name, name):
@@ -50,12 +52,35 @@ def renamed(
     model = replace(bundle.model.regrouped(list(members.values())), classes=tuple(members))
     if bundle.healthy in verdicts:
         model = model.with_healthy(verdicts[bundle.healthy])
-    summary = _summary(bundle, verdicts, members)
-    child = bundle.changed(model, "rename", summary, details={"renamed": dict(verdicts)})
-    history = _history(child.history, bundle.classes, verdicts, members)
+    summary = " ".join([*settled, _summary(bundle, verdicts, members)]).strip()
+    history = given.changed(model, "rename", summary, details={"renamed": dict(said)}).history
+    history = replace(history, added=bundle.history.added)
+    history = _history(history, bundle.classes, verdicts, members)
     places = {bundle.classes.index(name): new for name, new in verdicts.items()}
     sources = bundle.sources.renamed(list(members.values()), places)
     return Bundle(model, history, sources), _doubts(bundle, members)
+
+
+def _with_groups_settled(bundle: Bundle, said: dict[str, str | None]) -> tuple[Bundle, list[str]]:
+    """Each provisional group that was mentioned goes, and one that gets a new name is a class."""
+    site, sentences = bundle.model.site, list[str]()
+    mentioned = [group for group in site.groups if group.name in said]
+    if not mentioned:
+        return bundle, sentences
+    from onboarding.review.promoting import as_class, as_known  # it imports all of discovery
+
+    site = replace(site, groups=tuple(group for group in site.groups if group.name not in said))
+    known = {said.get(name, name): place for place, name in enumerate(bundle.classes)}
+    bundle = Bundle(bundle.model.with_site(site), bundle.history, bundle.sources)
+    for group in mentioned:
+        if (new := said[group.name]) is None:
+            sentences.append(f"Dropped {quoted(group.name)}.")
+        elif new in known and bundle.model.centres_screen:
+            bundle = as_known(bundle, group, known[new])
+            sentences.append(f"Took {quoted(group.name)} for {quoted(new)} as it looks here.")
+        else:
+            bundle = as_class(bundle, group)
+    return bundle, sentences
 
 
 def _doubts(bundle: Bundle, members: dict[str, list[int]]) -> list[str]:
@@ -71,9 +96,9 @@ def _doubts(bundle: Bundle, members: dict[str, list[int]]) -> list[str]:
 
 def _strays(model: Predictor, members: Members) -> list[tuple[int, int]]:
     """Merged classes whose nearest centre stays outside their new class, each with that centre."""
-    if Gaussians.kind not in (model.classifier_kind, model.screen_kind):
+    if not (model.centres_decide or model.centres_screen):
         return []
-    centres, kept = model.parts[Gaussians].spaces[0].centres, np.concatenate(members)
+    centres, kept = model.fleet_metric.centres, np.concatenate(members)
     distances = squared_distances(centres, centres)
     np.fill_diagonal(distances, np.inf)
     nearest = kept[distances[:, kept].argmin(axis=1)].tolist()
@@ -92,13 +117,14 @@ def _verdicts(
         )
     wanted = [(old, "" if new is None else tidy_label(str(new))) for old, new in pairs]
     classes = {label_key(name): name for name in bundle.classes}
+    groups = {label_key(group.name): group.name for group in bundle.model.site.groups}
     verdicts: dict[str, str | None] = {}
     for old, new in [*wanted, *((old, None) for old in dropped)]:
-        name = classes.get(label_key(str(old)))
+        name = (groups | classes).get(label_key(str(old)))
         if name is None:
             raise InputError(
                 f"The bundle has no class {quoted(str(old))}. "
-                f"Its classes are {listing(bundle.classes[::-1], most=20)}."
+                f"Its classes are {listing([*groups.values(), *bundle.classes[::-1]], most=20)}."
             )
         if name in verdicts:
             raise InputError(f"{quoted(name)} is mentioned twice. Give it one name, or drop it.")

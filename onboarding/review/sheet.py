@@ -22,10 +22,13 @@ def review_sheet(evidence: Evidence) -> pd.DataFrame:
     ranks = np.zeros(len(pool), dtype=np.int64)
     for records in evidence.typical:
         ranks[usable[records]] = np.arange(1, len(records) + 1)
+    names = np.array([*model.classes, *evidence.groups, ""], dtype=object)[numbers]
+    for each in evidence.held:
+        names[usable[each.members]] = each.group.name
     carried, labels = _without_earlier_review(pool)
     columns = {
         "label": labels,
-        "group": np.array([*model.classes, *evidence.groups, ""], dtype=object)[numbers],
+        "group": names,
         "typical": pd.arrays.IntegerArray(ranks, mask=ranks == 0),
         "novelty": novelty,
         "unfamiliar": ~(novelty <= model.threshold),

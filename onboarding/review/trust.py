@@ -1,112 +1,87 @@
 """How far the model can be trusted on this pool, and whether more answers would pay.
 
-The answers have trained the model, so each is compared with what we guess without it: the pool is
-examined again with a part of them held out (cross-validation). But the questions were the hardest
-records, and say little of conditions that none of them reached. So the errors among the unlabelled
-records are beta-binomial, at a rate that adds up three sources of them:
+The answers have trained the model, so each is compared with what we guess without it. But the
+questions were the hardest records, and say little of conditions that none of them reached. So the
+share of errors among the unlabelled records has a beta distribution, whose mean adds up four signs:
 
-    UNFORESEEN + UNCONFIRMED · (share that no label stands behind)
-               + DOUBTED · (1 − mean confidence) + MISSED · (share of wrong guesses)
+    DOUBTED · (1 − mean confidence)  +  MISSED · (share of the held-out answers guessed wrongly)
+    +  UNSURE · (share that no label has reached  +  share that changes class with the answers)
 
-The weights are a maximum likelihood fit, rounded, and with UNFORESEEN and CONCENTRATION set by hand
-to widen the interval. docs/accuracy.md gives its coverage, also on data that did not set them.
+That mean is never below what the held-out answers prove. docs/accuracy.md gives the coverage.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.special import betaincinv
 
+from latejoin_core.names import counted, listing, quoted
 from latejoin_core.predictor import Verdicts
-from latejoin_core.randomness import stream
-from latejoin_core.tables import Table
-from onboarding.discovery.outcome import UNASSIGNED
-from onboarding.discovery.sampling import EVEN_DRAWS
-from onboarding.examining import examine
-from onboarding.repeats import Start
+from onboarding.review.answers import INSIST, Agreement
 from onboarding.review.evidence import Evidence
+from onboarding.review.holding_out import HeldOut, held_out
 
-FOLDS = 3
 A_ROUND = 5  # answers: the fewest for an interval, and half of the fewest that can be enough
-UNFORESEEN, UNCONFIRMED, DOUBTED, MISSED = 0.015, 0.45, 1.5, 0.1
+DOUBTED, MISSED, UNSURE = 1.2, 0.2, 0.5
 CONCENTRATION = 6  # low, since errors come a whole condition at a time
-ENOUGH = 0.055  # the rate of errors from which more answers are unlikely to pay
+ENOUGH = 0.065  # the share of errors from which more answers are unlikely to pay
 
 
 @dataclass(frozen=True)
 class Trust:
     answers: int = 0  # the pool's records that a person labelled
-    right: int = 0  # those that we guess without their label
+    agreement: Agreement = field(default_factory=Agreement)
     accuracy: tuple[float, float] | None = None  # the share of the pool that is named rightly
-    enough: bool = False  # more answers are unlikely to pay
-    on_sheets: tuple[int, int] | None = None  # the sheets' own guesses: those confirmed, and all
+    enough: bool = False  # more answers are unlikely to pay, and these settle a doubt of the site
+    doubts: tuple[str, ...] = ()
+    disputes: tuple[str, ...] = ()  # warnings of the answers that the other records speak against
 
-    @property
-    def agreement(self) -> tuple[int, int]:
-        """The guesses that were right, and all of them, as the user can best check it."""
-        return self.on_sheets or (self.right, self.answers)
 
-    @property
-    def settles(self) -> bool:
-        """Whether the answers agree with the model well enough to clear a doubt about the site."""
-        return self.enough and self.accuracy is not None and self.accuracy[1] >= 1 - ENOUGH
+def trust_in(evidence: Evidence, said: Verdicts, agreement: Agreement) -> Trust:
+    """`said` is the view that the grown model takes of the pool."""
+    told, answers = evidence.told, int(evidence.told.sum())
+    if told.all() or answers < A_ROUND:  # there is nothing to estimate, or nothing to do it from
+        return Trust(answers, agreement, enough=answers >= 2 * A_ROUND)
+    held = held_out(evidence, said)
+    judged, missed = len(held.records), int(np.sum(held.guesses != evidence.labels[held.records]))
 
-    @property
-    def doubts(self) -> list[str]:
-        if self.enough or self.answers < A_ROUND or 3 * self.right >= 2 * self.answers:
-            return []
-        return [
+    unreached = sum(map(len, evidence.found.unreached)) / len(told)
+    unverified = max(np.mean(~said.confirmed[~told]), unreached)
+    rate = DOUBTED * np.mean(1 - said.confidence[~told])
+    rate += MISSED * (missed + 0.5) / (judged + 1)
+    rate += UNSURE * held.instability
+    proven = betaincinv(missed, judged - missed + 1, 0.05) if missed else 0.0
+    # Records that no label has reached may all be right, so only the lower end allows for them.
+    rates = np.clip([rate + UNSURE * unverified, rate], proven, max(proven, 0.9))
+
+    right = betaincinv(CONCENTRATION * (1 - rates), CONCENTRATION * rates, [0.05, 0.95])
+    low, high = np.sum(said.classes[told] == evidence.labels[told]) + right * np.sum(~told)
+    accuracy = float(np.floor(low) / len(told)), float(np.ceil(high) / len(told))
+    enough = bool(rates[0] <= ENOUGH) and answers >= 2 * A_ROUND
+    doubts = []
+    if not enough and judged >= A_ROUND and 3 * missed > judged:
+        doubts.append(
             "The answers do not bear the model out yet: over a third of them differ from what it "
             "guesses without them. Answer more questions before you rely on it."
-        ]
-
-
-def trust_in(evidence: Evidence, said: Verdicts, reference: Table | None, start: Start) -> Trust:
-    """`said` is the view that the grown model takes of the pool."""
-    blank = evidence.given < 0
-    if blank.all():
-        return Trust()
-    named, records = int(np.sum(said.classes == evidence.given)), len(blank)
-    if not blank.any():  # nothing is left to ask or to estimate
-        guessed = evidence.before.judge_inputs(evidence.inputs).classes == evidence.given
-        return Trust(records, int(guessed.sum()), (named / records, named / records), enough=True)
-    guessed = _guessed(evidence, reference, start)
-    answers, right = len(guessed), int(guessed.sum())
-    if answers < A_ROUND:
-        return Trust(answers, right)
-    from scipy.stats import betabinom  # slow to import, and a first run does not need it
-
-    rate = UNFORESEEN + MISSED * (answers - right + 1) / (answers + 2)
-    rate += np.mean(UNCONFIRMED * ~said.confirmed[blank] + DOUBTED * (1 - said.confidence[blank]))
-    shape = CONCENTRATION * min(rate, 0.9)
-    others = betabinom(records - answers, CONCENTRATION - shape, shape).interval(0.9)
-    low, high = (float(named + each) / records for each in others)
-    return Trust(answers, right, (low, high), bool(rate <= ENOUGH and answers >= 2 * A_ROUND))
-
-
-def _guessed(evidence: Evidence, reference: Table | None, start: Start) -> np.ndarray:
-    """Whether each answer is what the other answers and the pool lead us to guess.
-
-    The only answer that names a new condition is guessed if its record opens a group.
-    """
-    told = np.flatnonzero(evidence.given >= 0)
-    random = stream(evidence.before.settings.seed, "trust")
-    blank = random.permutation(np.flatnonzero(evidence.given < 0))[: 2 * EVEN_DRAWS]
-    rows = np.union1d(told, blank)
-    pool = evidence.pool.take(evidence.rows[rows])
-    start = replace(start, repeats=start.repeats[rows])
-    model = replace(evidence.before, settings=evidence.before.settings.updated({"groups": None}))
-    answers = np.array([evidence.name(label) for label in evidence.given[rows]], dtype=object)
-    places = np.searchsorted(rows, told[np.argsort(evidence.given[told], kind="stable")])
-    right = np.zeros(len(rows), dtype=bool)
-    for fold in (places[at::FOLDS] for at in range(min(FOLDS, len(told)))):
-        labels = answers.copy()
-        labels[fold] = ""
-        without = examine(model, replace(pool, labels=labels), reference, start)
-        nearest = without.model.judge_inputs(without.inputs[fold]).classes
-        guesses = np.where(without.labels[fold] == UNASSIGNED, nearest, without.labels[fold])
-        names = np.array([without.name(guess) for guess in guesses], dtype=object)
-        met = [*model.classes, *filter(None, without.found.names)]
-        right[fold] = np.where(
-            np.isin(answers[fold], met), names == answers[fold], ~np.isin(names, met)
         )
-    return right[answers != ""]
+    return Trust(answers, agreement, accuracy, enough, tuple(doubts), _disputes(evidence, held))
+
+
+def _disputes(evidence: Evidence, held: HeldOut) -> tuple[str, ...]:
+    """An answer whose record lies well within another class may be a slip. It still stands."""
+    pool, given = evidence.pool, evidence.labels[held.records]
+    disputed = held.clear & (held.guesses != given)
+    if pool.insisted is not None:
+        disputed &= ~pool.insisted[evidence.rows[held.records]]
+    names = pool.record_names(evidence.rows[held.records[disputed]])
+    if len(names) > A_ROUND // 2:
+        return (
+            f"{counted(len(names), 'answer')} name another class than their records look like: "
+            f"{listing(names)}. They were followed. Check them, unless those classes overlap.",
+        )
+    return tuple(
+        f"The record {name} is labelled {quoted(evidence.name(label))}, but looks like "
+        f"{quoted(evidence.name(guess))}. The answer was followed: check it. If it is right, end "
+        f"it with {INSIST}"
+        for name, label, guess in zip(names, given[disputed], held.guesses[disputed], strict=True)
+    )

@@ -17,11 +17,11 @@ def in_merged_names(base: Bundle, pool: Table) -> Table:
     if pool.labels is None:
         return pool
     sources, taken = base.sources, set(map(label_key, base.classes))
-    words = {sources.namings[key].names[-1]: place for key, place in sources.places.items()}
+    words = {sources.namings[key].name or "": place for key, place in sources.places.items()}
     meant = {
         label_key(word): base.classes[place]
         for word, place in words.items()
-        if not is_placeholder(word) and label_key(word) not in taken
+        if word and not is_placeholder(word) and label_key(word) not in taken
     }
     read = {
         word: meant[label_key(word)] for word in pd.unique(pool.labels) if label_key(word) in meant

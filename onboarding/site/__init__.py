@@ -1,1 +1,1 @@
-"""The upper layer: fitting it to one site's records, and putting the fleet beneath it."""
+"""What a site's labels show of it."""

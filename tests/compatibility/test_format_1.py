@@ -139,7 +139,7 @@ def test_stored_groups_are_merged_and_dropped_as_they_were():
 
 def test_the_audit_traces_stored_bundles_to_their_stored_parents():
     assert len(latejoin.audit(stored("adaptive-base"), stored("merged"), RECORDS).steps) == 2
-    assert latejoin.audit(stored("adaptive"), stored("personalized"), RECORDS).sweep
+    assert len(latejoin.audit(stored("adaptive"), stored("personalized"), RECORDS).steps) == 1
 
 
 def test_a_stored_review_sheet_is_labelled_and_fed_back():

@@ -61,12 +61,14 @@ def test_the_refusal_offers_without_and_that_works(base, pool, cli):
     assert (predicted == test.label).all()
 
 
-def test_a_column_left_blank_is_one_left_out(base, pool):
+def test_a_column_left_blank_stays_a_sensor(base, pool):
     blank = latejoin.onboard(base, pool.assign(vibration=np.nan))
     asked = latejoin.onboard(base, pool, without="vibration")
-    assert blank.bundle.predict(pool).equals(asked.bundle.predict(pool))
+    assert blank.bundle.features == base.features and not asked.warnings
     assert any("no readings under 'vibration'" in warning for warning in blank.warnings)
-    assert not asked.warnings
+    back, without = (each.bundle.predict(pool) for each in (blank, asked))
+    assert (back.prediction == without.prediction).mean() > 0.95
+    assert back.unfamiliar[back.prediction.isin(base.classes)].mean() < 0.15
 
 
 def test_naming_a_lost_sensor_again_changes_nothing(base):
@@ -121,7 +123,7 @@ def test_a_pool_of_empty_records_is_refused(base, pool):
         latejoin.onboard(base, pool.assign(force=np.nan, current=np.nan, vibration=np.nan))
 
 
-def test_a_sensor_stuck_through_the_pool_is_left_out(base, pool):
+def test_a_sensor_stuck_through_the_pool_is_set_aside_for_that_pool(base, pool):
     result = latejoin.onboard(base, pool.assign(vibration=2.013))
-    assert "vibration" not in result.bundle.features and len(result.groups) == 1
+    assert "vibration" in result.bundle.features and len(result.groups) == 1
     assert any("stuck sensor" in warning for warning in result.warnings)

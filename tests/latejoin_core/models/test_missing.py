@@ -24,7 +24,7 @@ def test_a_completed_record_lies_at_its_marginal_distance(monkeypatch, most_cell
         for point, gaps in zip(points, empty, strict=True)
     ]
     np.testing.assert_allclose(found.distances, expected)
-    np.testing.assert_allclose(found.logits(space.distances, np.arange(3)), expected)
+    np.testing.assert_allclose(found.logits(space.distances), expected)
     np.testing.assert_array_equal(found.likeliest[~empty], points[~empty])
 
 

@@ -71,7 +71,7 @@ def test_new_conditions_are_found_and_the_old_ones_kept(plant, base):
 def test_a_familiar_pool_opens_nothing(plant, base):
     result = onboard(base, plant.draw(dict.fromkeys("abcd", 30)))
     assert digest(result.bundle.model) == digest(base.model)
-    assert "false-alarm level" in result.finding and not result.bundle.history.site_private
+    assert "false-alarm level" in result.finding
 
 
 @pytest.mark.slow
@@ -138,17 +138,21 @@ def test_a_wild_outlier_joins_nothing(plant, base):
 def test_a_pool_of_three_records_is_too_few(plant, base):
     result = onboard(base, plant.draw({"x": 3}))
     assert digest(result.bundle.model) == digest(base.model)
-    assert "3 flagged as unfamiliar, and a group takes 5" in result.finding
+    assert "a group takes 5 records" in result.finding
 
 
-def test_a_wholly_novel_pool(plant, base):
+@pytest.mark.filterwarnings("ignore:.*sensor drift")
+def test_a_wholly_novel_pool_gives_groups_that_wait_for_a_name(plant, base):
+    """No known class is in sight, so they could as well be known ones at a site that differs."""
     result = onboard(base, plant.draw({"x": 30, "y": 20}))
-    assert sizes(result) == [30, 20] and plant.accuracy(result.bundle, "abcdxy") > 0.98
+    assert not result.groups and [group.size for group in result.undecided] == [30, 20]
+    named = latejoin.rename(result.bundle, {"group-1": "x", "group-2": "y"})
+    assert plant.accuracy(named, "abcdxy") > 0.98
 
 
-@pytest.mark.filterwarnings("ignore:Almost none")
+@pytest.mark.filterwarnings("ignore:.*sensor drift")
 def test_a_large_tight_group_alone_leaves_the_old_classes_familiar(plant, base):
-    expanded = onboard(base, plant.draw({"x": 400}, spread=0.05)).bundle
+    expanded = onboard(base, plant.draw({"x": 400}, spread=0.05), groups=1).bundle
     assert len(expanded.classes) == 5
     assert expanded.predict(plant.draw(dict.fromkeys("abcd", 200))).unfamiliar.mean() < 0.15
 

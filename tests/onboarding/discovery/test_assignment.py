@@ -13,7 +13,7 @@ def test_a_group_gives_up_its_plain_members_only_if_enough_others_remain():
 def test_named_groups_keep_their_places_and_the_others_follow_by_size():
     labels = np.array([0, 1, 2, 4, 4, UNASSIGNED])  # group 3 has lost all its records
     given = Discovery(labels, ("leak",), (None,))
-    ordered = largest_first(labels, 1, given, [1.0, 0.5, 0.1, 0.8], ())
+    ordered = largest_first(labels, 1, given, [1.0, 0.5, 0.1, 0.8], (), [])
     assert ordered.labels.tolist() == [0, 1, 3, 2, 2, UNASSIGNED]
     assert ordered.names == ("leak", None, None)
     assert ordered.stability == (1.0, 0.8, 0.5)

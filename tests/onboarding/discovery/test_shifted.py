@@ -8,6 +8,7 @@ import pytest
 
 import latejoin
 from latejoin_core.models.site_variation import SiteVariation
+from onboarding.review.doubts import site_distance
 from tests.onboarding.plants import WIDTH, site
 
 KNOWN = dict.fromkeys("abcdef", 12)
@@ -64,12 +65,18 @@ def test_a_federation_of_differing_sites_decides_without_its_representation(quic
     assert accuracy(onboard(bundle, site(9, KNOWN | {"x": 24})).bundle, "abx", x="new-1") > 0.97
 
 
-@pytest.mark.parametrize("start", ["base", "alike"])
-def test_known_conditions_move_and_only_the_new_one_opens(request, start, pool):
-    result = onboard(request.getfixturevalue(start), pool)
+def test_a_condition_well_beyond_how_sites_differ_opens(base, pool):
+    result = onboard(base, pool)
     assert [group.size for group in result.groups] == [24] and not result.undecided
     assert accuracy(result.bundle, "abcdefx", x="new-1") > 0.97
     assert result.bundle.history.site_private and "drift" in result.warnings[-1]
+
+
+def test_nothing_opens_where_the_known_classes_are_not_in_place(alike, pool):
+    result, test = onboard(alike, pool), site(9, dict.fromkeys("abcdefx", 40), seed=1)
+    assert not result.groups and 24 in [group.size for group in result.undecided]
+    before, after = (each.predict(test).drop(columns="group") for each in (alike, result.bundle))
+    pd.testing.assert_frame_equal(before, after)
 
 
 @pytest.mark.parametrize("counts", [KNOWN, {"a": 200}], ids=["every condition", "only one"])
@@ -78,31 +85,34 @@ def test_a_quiet_pool_opens_nothing(base, counts):
     assert not result.groups and accuracy(result.bundle, counts) > 0.97
 
 
-@pytest.mark.parametrize(("start", "least"), [("alike", 0.02), ("base", 0)])
-def test_the_screen_is_calibrated_for_the_site(request, start, least):
-    """Where the federation's sites differ, it also leaves room for this one to drift."""
+@pytest.mark.parametrize(
+    ("start", "least", "most"), [("alike", 0.02, 0.09), ("base", 0.0001, 0.005)]
+)
+def test_the_screen_is_calibrated_for_the_site(request, start, least, most):
+    """Where the federation's sites differ it leaves room for drift, which these records lack.
+
+    That is 1.4 times the squared distance, beyond which normal records lie 3 times in 10,000.
+    """
     base = request.getfixturevalue(start)
-    aligned = onboard(base, site(9, dict.fromkeys(KNOWN, 60))).bundle
+    aligned = latejoin.onboard(base, site(9, dict.fromkeys(KNOWN, 60)), "label").bundle
     assert base.predict(site(9, KNOWN, seed=1)).unfamiliar.mean() > 0.9
-    assert least <= aligned.predict(site(9, dict.fromkeys(KNOWN, 200), 1)).unfamiliar.mean() < 0.09
-    assert aligned.predict(site(9, {"x": 50}, seed=1)).unfamiliar.mean() > 0.9
+    assert least <= aligned.predict(site(9, dict.fromkeys(KNOWN, 2000), 1)).unfamiliar.mean() < most
+    assert aligned.predict(site(9, {"x": 50}, seed=1)).unfamiliar.all()
 
 
 def test_the_distance_grows_with_the_shift(alike):
     pools = (site(9, KNOWN, distance=distance) for distance in (0, 1))
-    near, far = (onboard(alike, each)._evidence.distance for each in pools)
+    near, far = (site_distance(onboard(alike, each)._evidence) for each in pools)
     assert not near.shifted and near.deviations < 0.3
     assert far.shifted and far.deviations == pytest.approx(2, abs=0.6)
 
 
-def test_a_group_between_two_classes_is_undecided_and_asked_about_first(base):
+def test_a_group_between_two_classes_opens_nothing_and_is_asked_about(base):
     others = site(9, dict.fromkeys("cdef", 12))
     ends = [site(9, {name: 12}, seed=ord(name)).drop(columns="label") for name in "ab"]
     pool = pd.concat([(sum(ends) / 2).assign(label="a"), others], ignore_index=True)
-    result = onboard(base, pool, groups=0)
-    assert [group.size for group in result.undecided] == [12]
-    assert result.finding.startswith("1 group (12 records) undecided")
-    assert result.questions[0] < 12
+    result = onboard(base, pool)
+    assert not result.groups and min(result.questions[:5]) < 12
     settled = answered(base, pool, result.questions[:5])
     assert not (settled.undecided or settled.groups or settled.warnings)
 
@@ -120,12 +130,11 @@ def test_a_wrong_answer_is_pointed_out_and_costs_little(base, pool):
     asked, likelier = onboard(base, pool).questions, []
     for slip in (row for row in asked if pool.label[row] == "a"):
         result = answered(base, pool, asked, b=slip)
-        assert [each.record for each in result._evidence.found.disputes] == [slip]
+        assert any(f"row {slip + 1} is labelled" in text for text in result.warnings)
         likelier += re.findall(r"labelled 'b', but looks like (.*?)\.", " ".join(result.warnings))
         assert [group.name for group in result.groups] == ["x"]
         assert accuracy(result.bundle, "abcdefx") > 0.97
-    # A slip on the most typical record can take so much of its class along that it is undecided.
-    assert {"'a'"} <= set(likelier) <= {"'a'", "another condition"}
+    assert set(likelier) == {"'a'"}
 
 
 @pytest.mark.slow
@@ -208,7 +217,7 @@ def test_a_pool_with_more_features_than_records_is_still_divided(width, each):
     sites = [wide(number, dict.fromkeys(KNOWN, 16)) for number in (1, 2, 3)]
     base = latejoin.federate(sites, engine="inprocess", statistics_only=True)
     result = onboard(base, wide(9, dict.fromkeys([*KNOWN, "x", "y"], each)))
-    assert [group.size for group in result.groups] == [each, each]
+    assert [group.size for group in (*result.groups, *result.undecided)] == [each, each]
 
 
 def moved(counts, steps, seed=0):
@@ -222,10 +231,8 @@ def moved(counts, steps, seed=0):
 def test_a_class_that_moved_furthest_is_not_new_if_the_others_moved_too(alike):
     steps = dict.fromkeys("abcde", 2.8) | {"f": 8}
     result = onboard(alike, moved(KNOWN | {"x": 24}, steps))
-    assert [group.size for group in result.groups] == [24]
-    assert result.warnings[-1].startswith("Most known conditions in this pool lie off")
-    test = moved(dict.fromkeys(KNOWN, 40), steps, seed=1)
-    assert (result.bundle.predict(test).prediction == test.label).mean() > 0.97
+    assert not result.groups and {12, 24} <= {group.size for group in result.undecided}
+    assert "drift" in result.warnings[-1]
 
 
 def test_two_moved_classes_alone_open_nothing(alike):

@@ -38,7 +38,7 @@ def test_they_need_their_parent_and_the_refusal_names_it():
 
 def test_subtracting_recovers_what_the_site_added():
     old, base = stored("adaptive"), stored("adaptive-base")
-    merged = latejoin.merge([old, latejoin.rename(base, {"hot": "warm"})]).bundle
+    merged = latejoin.merge([latejoin.rename(base, {"hot": "warm"})], site=old).bundle
     for ours, theirs in zip(
         merged.model.classifier.spaces, old.model.classifier.spaces, strict=True
     ):

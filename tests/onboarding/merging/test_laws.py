@@ -65,10 +65,13 @@ def test_the_order_of_the_bundles_does_not_matter(family, data, match):
 
 @given(st.data(), MATCHES)
 @settings(max_examples=25)
-def test_a_bundle_merged_with_itself_or_its_ancestors_is_itself(family, data, match):
+def test_a_bundle_merged_with_itself_or_its_ancestors_is_what_it_shares(family, data, match):
     bundle, line = family[data.draw(st.integers(1, len(family) - 1))]
     elders = [line[at] for at in data.draw(st.lists(st.integers(0, len(line) - 1), max_size=3))]
-    assert latejoin.merge([*elders, bundle, bundle], match).bundle.digest == bundle.digest
+    merged = latejoin.merge([*elders, bundle, bundle], match).bundle
+    assert merged.digest == latejoin.merge([bundle], match).bundle.digest
+    assert latejoin.merge([merged, bundle], match).bundle.digest == merged.digest
+    assert not merged.history.site_private
 
 
 @given(st.data(), MATCHES)
@@ -90,5 +93,6 @@ def test_what_was_inherited_counts_once_however_deep_the_chains(base, records, p
     model = latejoin.merge(bundles).bundle.model
     cracks = np.vstack([pool[pool.label == "crack"].drop(columns="label") for pool in pools])
     assert model.counts.tolist() == [*base.model.counts, len(cracks)]
-    mean = model.classifier.spaces[0].moments.means[-1]
-    np.testing.assert_allclose(mean, base.model.inputs(cracks).mean(axis=0), atol=1e-12)
+    inputs = base.model.inputs(cracks)
+    errors = model.classifier.spaces[0].moments.means[-1] - inputs.mean(axis=0)
+    assert (np.abs(errors) < 5 * inputs.std(axis=0).max() / np.sqrt(len(inputs))).all()

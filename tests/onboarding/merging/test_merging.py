@@ -10,6 +10,7 @@ from latejoin_core.models.network import Network
 from onboarding.expansion.deferred import with_network
 from onboarding.expansion.memory import MEMORIES, allowed_memories
 from onboarding.fleet.side_by_side import side_by_side
+from onboarding.merging.release import UNCONFIRMED
 from onboarding.merging.sharing import shared
 
 pytestmark = pytest.mark.filterwarnings("ignore::latejoin.LatejoinWarning")
@@ -128,14 +129,20 @@ def test_strangers_are_refused_with_the_reason(a, base, federation, trained, rec
     assert latejoin.audit(base, narrow, records(9, "wear")).helped == 20
 
 
-def test_sensors_left_out_at_different_times_are_named_as_the_cause(a, base, records):
+def test_sensors_may_be_left_out_at_different_times(a, base, records):
     early, late = (
-        latejoin.onboard(start, records(3, "wear"), "label", without=["u"]).bundle
-        for start in (base, a)
+        latejoin.onboard(start, records(seed, "wear"), "label", without=["u"]).bundle
+        for seed, start in enumerate((base, a), 3)
     )
-    with pytest.raises(InputError, match="same --without") as refusal:
-        latejoin.merge([early, late])
-    assert "format" not in str(refusal.value)
+    merged = latejoin.merge([early, late]).bundle
+    assert merged.classes[3:] == ["crack", "leak", "wear"] and merged.model.counts[-1] == 40
+
+
+def test_a_site_without_a_sensor_still_takes_in_the_fleets_classes(a, base, records, accuracy):
+    mine = latejoin.onboard(base, records(3, "wear"), "label", without=["u"]).bundle
+    merged = latejoin.merge([shared(a)[0]], site=mine).bundle
+    assert merged.features == mine.features
+    assert accuracy(merged, "crack", "leak", "wear") > 0.95
 
 
 @pytest.mark.parametrize(
@@ -226,12 +233,11 @@ def test_networks_side_by_side_keep_each_ones_margins():
     np.testing.assert_allclose(side_by_side(networks, 3).outputs(inputs), expected, atol=1e-5)
 
 
-def test_doubts_outlive_a_merge_until_labels_settle_them(base, b, records):
+def test_classes_that_were_opened_in_doubt_are_doubted_after_a_merge(base, b, records):
     pool = records(1, "crack", known=20, shift=3.0)
-    doubted = latejoin.onboard(base, pool.drop(columns="label")).bundle
-    [doubt] = doubted.doubts
+    doubted = latejoin.onboard(base, pool.drop(columns="label"), groups=1).bundle
     merged = latejoin.merge([doubted, b])
-    assert merged.bundle.doubts == merged.warnings[-1:] == [doubt]
+    assert doubted.doubts and merged.bundle.doubts == merged.warnings[-1:] == [UNCONFIRMED]
     with pytest.warns(latejoin.LatejoinWarning, match="drift"):
         merged.bundle.predict(records(9))
     settled = latejoin.onboard(doubted, pool, "label").bundle

@@ -25,9 +25,10 @@ def first(base, january):
     return bundle
 
 
-def test_a_later_pool_improves_the_sites_class_and_opens_only_what_is_new(first, records, accuracy):
-    named = latejoin.rename(first, {"new-1": "crack"})
-    quiet = latejoin.onboard(named, unlabelled(records(2, "crack", known=20)))
+def test_a_later_pool_improves_the_sites_class_only_with_a_label(first, records, accuracy):
+    named, pool = latejoin.rename(first, {"new-1": "crack"}), records(2, "crack", known=20)
+    assert latejoin.onboard(named, unlabelled(pool)).bundle.model.counts[-1] == 20
+    quiet = latejoin.onboard(named, pool.assign(label=[""] * 79 + ["crack"]), "label")
     assert quiet.bundle.classes == named.classes and "Refined 'crack'" in quiet.finding
     assert quiet.bundle.model.counts[-1] >= named.model.counts[-1] + 15
     result = latejoin.onboard(quiet.bundle, unlabelled(records(3, "crack", "leak", known=20)))
@@ -75,7 +76,7 @@ def test_an_export_that_repeats_last_months_counts_only_its_new_rows(base, janua
     moments, expected = (each.classifier.spaces[0].moments for each in (repeated, alone))
     assert moments.degrees_of_freedom == expected.degrees_of_freedom < 180 + 80 + len(february)
     np.testing.assert_allclose(moments.scatter, expected.scatter, rtol=1e-4, atol=1e-4)
-    assert repeated.site.looks.counts.sum() == 80 + len(february)
+    assert repeated.site.own.counts.sum() == 80 + len(february)
     assert repeated.site.residuals[1] == alone.site.residuals[1]
 
 
@@ -90,9 +91,9 @@ def test_a_merged_bundle_comes_back_to_its_site_and_is_aligned_without_counting(
     ours = latejoin.onboard(base, pool, "label").bundle
     theirs = latejoin.onboard(base, records(2, "crack", "leak", each=30), "label").bundle
     fleet = latejoin.merge([latejoin.rename(ours, {"split": "crack"}), theirs]).bundle
-    assert ours.model.layer and not fleet.model.layer
+    assert ours.model.site_centres and not fleet.model.site_centres
     result = latejoin.onboard(fleet, pool, "label")
-    assert result.bundle.model.layer and result.bundle.history.site_private
+    assert result.bundle.model.site_centres and result.bundle.history.site_private
     assert result.bundle.classes == fleet.classes
     assert result.bundle.model.counts.tolist() == fleet.model.counts.tolist()
     assert latejoin.onboard(result.bundle, pool, "label").bundle is result.bundle

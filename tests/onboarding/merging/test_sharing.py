@@ -33,8 +33,8 @@ def test_a_share_has_the_new_class_in_the_federations_frame(private, trained, re
     ours, theirs = (each.model.classifier.spaces[0].moments.means for each in (share, base))
     assert np.array_equal(ours[:3], theirs)
     at_home = base.model.inputs(records(9, "crack", each=500, known=0)[base.features].to_numpy())
-    looks = private.model.site.looks
-    errors = np.linalg.norm([ours[3], *looks.means[looks.classes == 3]] - at_home.mean(0), axis=1)
+    own = private.model.site.own.means[3]
+    errors = np.linalg.norm([ours[3], own] - at_home.mean(0), axis=1)
     assert errors[0] < 0.75 * errors[1]
     assert accuracy(share, "crack") > 0.95
 

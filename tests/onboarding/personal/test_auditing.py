@@ -11,7 +11,6 @@ from sklearn.metrics import balanced_accuracy_score
 
 import latejoin
 from latejoin import InputError
-from latejoin_core.models.centres import Gaussians
 from onboarding.personal.moving import count_certified
 
 
@@ -54,7 +53,7 @@ def test_the_counts_agree_with_predict(base, personal, unseen, decisions):
 def test_a_flip_has_its_support_displacement_and_margin(base, personal, unseen):
     flips = latejoin.audit(base, personal, unseen.assign(part=np.arange(len(unseen)) + 900)).flips
     flip = flips[(flips.before == "d") & (flips.after == "a") & (flips.outcome == "harmed")].iloc[0]
-    old, new = (bundle.model.parts[Gaussians].spaces[0] for bundle in (base, personal))
+    old, new = (bundle.model.metric for bundle in (base, personal))
     moved = mahalanobis(old.moments.means[0], new.moments.means[0], np.linalg.inv(old.covariance))
     record = base.model.scaler.transform(unseen[base.features].to_numpy()[[flip.name]])
     *_, second, first = np.sort(base.model.logits(record)[0])

@@ -6,14 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import brentq
 
-from onboarding.personal import centres
-from onboarding.personal.centres import (
-    LocalMeans,
-    certified,
-    displacements,
-    margins,
-    recovered_means,
-)
+from latejoin_core.models.personal import OFFSET_RESTRAINT, LocalMeans, displacements, site_offset
+from onboarding.personal.certificates import certified, margins
 
 
 def means_of(points, labels, shared):
@@ -85,12 +79,12 @@ def site(random, support=(7, 2, 0, 1), features=3):
 def test_the_shared_offset_minimizes_its_objective(strength):
     shared, points, labels = site(np.random.default_rng(0))
     one = np.eye(5)  # the unknowns are four centres and the offset
-    tie, restraint = np.sqrt([strength, strength * centres.OFFSET_RESTRAINT])
+    tie, restraint = np.sqrt([strength, strength * OFFSET_RESTRAINT])
     terms = np.vstack([one[labels], tie * (one[:4] - one[4]), restraint * one[4]])
     best = np.linalg.lstsq(terms, np.vstack([points, tie * shared, np.zeros(3)]))[0]
     local = means_of(points, labels, shared)
     np.testing.assert_allclose(shared + displacements(local, strength, True), best[:4])
-    np.testing.assert_allclose(centres.site_offset(local, strength), best[4])
+    np.testing.assert_allclose(site_offset(local, strength), best[4])
 
 
 def test_holding_records_out_equals_never_having_had_them():
@@ -101,16 +95,6 @@ def test_holding_records_out_equals_never_having_had_them():
     assert left.support.tolist() == [6, 1, 0, 0]
     expected = [points[1:7].mean(axis=0) - shared[0], points[8] - shared[1], [0] * 3, [0] * 3]
     np.testing.assert_allclose(left.offsets, expected)
-
-
-@pytest.mark.parametrize("shared_offset", [False, True])
-@pytest.mark.parametrize("strength", [0, 2, 4096])
-def test_the_local_means_can_be_recovered(strength, shared_offset):
-    shared, points, labels = site(np.random.default_rng(2))
-    local = means_of(points, labels, shared)
-    moved = displacements(local, strength, shared_offset)
-    recovered = recovered_means(moved, local.support, strength, shared_offset)
-    np.testing.assert_allclose(recovered.offsets, local.offsets, atol=1e-9)
 
 
 @given(

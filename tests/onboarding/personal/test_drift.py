@@ -32,12 +32,12 @@ def test_a_drifted_pool_is_doubted_and_a_novel_one_is_not(request, start, plant)
 
 def test_a_mild_offset_is_seen_although_some_records_are_typical(base, plant):
     (warning,) = doubts(onboarded(base, plant(14, drift=0.3, **EACH), groups=1))
-    assert warning.startswith("One offset")
+    assert warning.startswith("This pool does not show")
 
 
 def test_labels_settle_whether_a_strange_pool_is_new(base, plant):
     novel = plant(15, e=24, f=24)
-    assert "only new conditions" in doubts(onboarded(base, novel))[0]
+    assert "look new" in doubts(onboarded(base, novel))[0]
     assert not doubts(latejoin.onboard(base, novel, "label"))
     told = latejoin.onboard(base, plant(11, drift=1, **EACH), "label")
     assert not doubts(told) and told.finding.startswith("Aligned 4 known conditions")
@@ -95,7 +95,7 @@ def test_the_command_finds_the_references_labels(cli, base, plant, reference):
     base.save("base.bundle")
     plant(11, drift=1, **EACH).drop(columns="label").to_csv("pool.csv", index=False)
     reference.rename(columns={"label": "state"}).to_csv("known.csv", index=False)
-    command = ("onboard", "base.bundle", "pool.csv")
+    command = ("onboard", "base.bundle", "pool.csv", "--out", "site.bundle")
     assert "drift" in cli(*command).err
     unnamed = cli(*command, "--reference", "known.csv")
     assert unnamed.status == 2 and "--label" in unnamed.err
@@ -119,5 +119,5 @@ def test_drifted_gas_sensors(shared_data):
             told = onboarded(base, pool, reference=reference)
             accuracies.append((told.bundle.predict(pool).prediction == pool.label).mean())
         alone = onboarded(base, pool)
-        assert doubts(alone) and alone._evidence.distance.shifted
+        assert doubts(alone) and alone._evidence.found.differs
         assert not told.groups and np.mean(accuracies) > 0.85

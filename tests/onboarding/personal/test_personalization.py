@@ -11,15 +11,15 @@ from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.gaussian import Gaussian
 from latejoin_core.models.moments import Moments
 from latejoin_core.models.parts import Parts
+from latejoin_core.models.personal import unevenness, widening
 from latejoin_core.models.scaling import Scaler
 from latejoin_core.settings import Settings
 from latejoin_core.storage.bundle import Bundle
-from onboarding.personal.centres import unevenness, widening
 from strategies.state import SessionState
 
 
 def means(bundle, space=0):
-    return bundle.model.parts[Gaussians].spaces[space].moments.means
+    return bundle.model.centres.spaces[space].moments.means
 
 
 @pytest.fixture(scope="module")
@@ -218,10 +218,10 @@ def test_the_command(cli, base, without_moments, known):
     assert done.status == 0
     assert "Estimated harm" in done.out and "site-private" in done.out
     assert "site-private" in cli("inspect", "personal.bundle").out.lower()
-    options = ("--strength", 2, "--no-shared-offset", "--json")
+    options = ("--strength", 2, "--no-shared-offset", "--out", "other.bundle", "--json")
     summary = json.loads(cli("personalize", "base.bundle", "known.csv", *options).out)
     assert summary["strength"] == 2
     assert summary["by_class"]["d"] == {"group": "absent", "support": 0, "displacement": 0}
-    refused = cli("personalize", "bare.bundle", "known.csv")
+    refused = cli("personalize", "bare.bundle", "known.csv", "--out", "other.bundle")
     assert refused.status == 2 and "`moments` release" in refused.err
     assert cli("personalize", "base.bundle", "known.csv", "--out", "base.bundle").status == 2

@@ -22,7 +22,7 @@ def plant(seed, classes):
 
 KNOWN = ["good", "worn", "loose"]
 POOL = plant(7, [*KNOWN, "=crack", "=crack"])
-ONBOARD = ("onboard", "base.bundle", "pool.csv")
+ONBOARD = ("onboard", "base.bundle", "pool.csv", "--out", "site.bundle")
 
 
 @pytest.fixture(scope="module")
@@ -144,7 +144,7 @@ def test_a_held_back_answer_returns_with_its_reason_and_can_be_insisted_on(asked
     assert "unknown" in classes(cli(*ONBOARD, "--answers", "q-3.csv", "--json"))
 
 
-def test_an_answer_that_we_dispute_is_followed_once_it_is_insisted_on(asked, cli):
+def test_an_answer_that_we_dispute_is_followed_and_insisting_ends_the_warning(asked, cli):
     sheet = asked[1]
     row = sheet.index[sheet.answer == "good"][0]
 
@@ -155,9 +155,9 @@ def test_an_answer_that_we_dispute_is_followed_once_it_is_insisted_on(asked, cli
         return pd.read_csv("all.csv", index_col="part").group[sheet.part[row]], done.err
 
     group, warnings = answering("worn")
-    assert group != "worn" and "set aside" in warnings
+    assert group == "worn" and "but looks like 'good'" in warnings
     group, warnings = answering("worn!")
-    assert group == "worn" and "Check that answer" not in warnings
+    assert group == "worn" and "looks like" not in warnings
 
 
 @pytest.mark.parametrize("saved_as", ["cp1250", "utf-8", "utf-8-sig"])

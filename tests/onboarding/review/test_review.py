@@ -49,15 +49,14 @@ def test_label_two_cells_and_feed_it_back(base, pool, cli):
     sheet.loc[sheet.typical.isin(["1", "2"]), "label"] = "crack"
     sheet.to_csv("1.csv", index=False, sep=";", encoding="utf-8-sig")
     for source, target in (("1.csv", "2.csv"), ("2.csv", "3.csv")):
-        finished = cli(
-            "onboard", "base.bundle", source, "--label", "label", "--assignments", target
-        )
+        options = ("--label", "label", "--assignments", target, "--out", "site.bundle")
+        finished = cli("onboard", "base.bundle", source, *options)
         assert finished.status == 0
     again = pd.read_csv("3.csv", dtype=str, keep_default_na=False)
     assert again.equals(sheet.replace({"group": {"new-1": "crack"}}))
     assert latejoin.load("site.bundle").classes == ["good", "worn", "crack"]
 
-    forgetful = cli("onboard", "base.bundle", "3.csv", "--assignments", "4.csv")
+    forgetful = cli("onboard", "base.bundle", "3.csv", "--assignments", "4.csv", "--out", "4")
     assert "has 2 labels in 'label', which discovery did not use" in forgetful.err
     assert list(pd.read_csv("4.csv").label.dropna()) == ["crack", "crack"]
     assert "also an input" in cli("onboard", "base.bundle", "4.csv", "--assignments", "4.csv").err

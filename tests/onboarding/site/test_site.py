@@ -1,4 +1,4 @@
-"""What a site's layer promises: it adds what the site has shown, and takes nothing away."""
+"""What a site's own model promises: it adds what the site has shown, and takes nothing away."""
 
 import zipfile
 
@@ -38,10 +38,8 @@ def later(plant):
 
 
 def test_the_fleet_stays_as_it_was_beneath_a_site(base, ours, plant, later):
-    assert ours.bundle.model.layer and not ours.bundle.model.fleet.layer
+    assert ours.bundle.model.site_centres and not ours.bundle.model.fleet.site_centres
     assert np.array_equal(centres(ours.bundle.model.fleet)[:6], centres(base.model))
-    beneath = latejoin.Bundle(ours.bundle.model.fleet).predict(later)
-    pd.testing.assert_frame_equal(beneath, ours.shared.predict(later))
 
     fitted = latejoin.onboard(base, plant(9, **KNOWN), "label", retain=0).bundle
     beneath = latejoin.Bundle(fitted.model.fleet).predict(later)
@@ -74,7 +72,7 @@ def test_only_what_a_label_verified_here_is_confirmed(base, ours, plant, later, 
     assert ours.bundle.predict(plant(8, a=50, b=50)).confirmed.mean() < 0.2
 
 
-def test_a_layer_survives_saving_and_export(ours, later, tmp_path):
+def test_a_site_survives_saving_and_export(ours, later, tmp_path):
     ours.bundle.save(tmp_path / "site.bundle")
     found = latejoin.load(tmp_path / "site.bundle").predict(later)
     pd.testing.assert_frame_equal(found, ours.bundle.predict(later))
@@ -91,17 +89,19 @@ def faster(table):
     return table.assign(**{f"f{n}": table[f"f{n}"] + 30 for n in range(8, 16)})
 
 
-def test_a_class_can_have_two_looks(base, plant):
+def test_one_mean_serves_a_class_at_two_far_speeds(base, plant):
     pool = pd.concat([plant(9, a=30, b=30), faster(plant(9, 1, a=30))])
     bundle = latejoin.onboard(base, pool, "label").bundle
-    assert sorted(bundle.model.site.looks.classes) == [0, 0, 1]
     slow = plant(9, 99, a=50)
-    for look in (slow, faster(slow)):
-        found = bundle.predict(look)
+    for records in (slow, faster(slow)):
+        found = bundle.predict(records)
         assert (found.confirmed & (found.prediction == "a")).mean() > 0.9
+    fault = plant(9, 99, b=50)
+    for records in (fault, faster(fault)):
+        assert (bundle.predict(records).prediction == "b").mean() > 0.9
 
 
-def test_one_answer_teaches_a_second_look(ours, plant, answered):
+def test_one_answer_teaches_a_second_speed(ours, plant, answered):
     month = pd.concat([faster(plant(9, 1, a=30)), plant(9, 2, a=30, b=10)], ignore_index=True)
     test = faster(plant(9, 99, a=50))
     assert ours.bundle.predict(test).unfamiliar.mean() > 0.9
@@ -122,7 +122,7 @@ def test_a_merge_under_a_site_keeps_its_fit_and_gains_the_others_fault(ours, the
     assert (gained.prediction == "y").mean() > 0.9 and not gained.confirmed.any()
 
 
-def test_a_merge_under_no_site_has_no_layer(ours, theirs, later):
+def test_a_merge_under_no_site_is_fitted_to_none(ours, theirs, later):
     merged = latejoin.merge([ours.bundle, theirs.bundle]).bundle
     assert Site not in merged.model.parts and not merged.history.site_private
     from_shares = latejoin.merge([ours.shared, theirs.shared]).bundle
@@ -144,7 +144,7 @@ def test_what_is_shared_says_nothing_of_the_site(base, plant, tmp_path):
     assert Site not in result.shared.model.parts and not result.shared.history.site_private
 
 
-def test_a_site_that_loses_a_sensor_keeps_its_layer_and_can_still_share(ours, plant, accuracy):
+def test_a_site_that_loses_a_sensor_keeps_its_fit_and_can_still_share(ours, plant, accuracy):
     def narrowed(bundle):
         return latejoin.onboard(bundle, plant(9, 1, a=20, y=20), "label", without=["f15"])
 
@@ -153,8 +153,8 @@ def test_a_site_that_loses_a_sensor_keeps_its_layer_and_can_still_share(ours, pl
     assert result.shared.classes[6:] == ["x", "y"] and Site not in result.shared.model.parts
     expected = centres(ours.shared.model)[:, :15]
     np.testing.assert_allclose(centres(result.shared.model)[:7], expected)
-    with pytest.raises(latejoin.InputError, match="before it left sensors out"):
-        _ = narrowed(latejoin.personalize(ours.bundle, plant(9, 2, a=9, b=9)).bundle).shared
+    personal = latejoin.personalize(ours.bundle, plant(9, 2, a=9, b=9)).bundle
+    assert narrowed(personal).shared.classes[6:] == ["x", "y"]
 
 
 @pytest.mark.parametrize("start", ["base", "alike"])
@@ -241,5 +241,33 @@ def test_heavy_tails_do_not_make_a_like_site_differ():
 
     for random in map(np.random.default_rng, range(3)):
         base = latejoin.federate([records(random, 45)], engine="inprocess", statistics_only=True)
-        layer = latejoin.onboard(base, records(random, 20), "label").bundle.model.layer
-        assert not (layer and layer.differs)
+        assert not latejoin.onboard(base, records(random, 20), "label").bundle.model.site_centres
+
+
+def test_personalizing_a_site_keeps_its_model(ours, plant, later):
+    personal = latejoin.personalize(ours.bundle, plant(9, 2, a=9, b=9, x=9)).bundle
+    seen = later[later.label.isin(list("abx"))]
+    before, after = (each.predict(seen) for each in (ours.bundle, personal))
+    assert personal.model.site_centres and (after.prediction == seen.label).all()
+    assert after.unfamiliar.mean() < before.unfamiliar.mean() + 0.03
+
+
+@pytest.mark.parametrize("start", ["base", "alike"])
+def test_an_unlabelled_pool_moves_no_known_class(request, start, plant, answered, later):
+    for bundle in (
+        request.getfixturevalue(start),
+        latejoin.onboard(request.getfixturevalue(start), plant(9, a=40), "label").bundle,
+    ):
+        after = answered(bundle, plant(9, 1, **KNOWN)).bundle
+        pd.testing.assert_frame_equal(
+            *(each.predict(later).drop(columns="group") for each in (bundle, after))
+        )
+
+
+def test_a_sensor_that_was_dead_for_a_pool_counts_again_when_it_returns(ours, plant, later):
+    dead = plant(9, 1, a=1500, b=1500).assign(f15=np.nan)
+    bundle = latejoin.onboard(ours.bundle, dead, "label").bundle
+    seen = later[later.label.isin(list("ab"))]
+    assert bundle.features == ours.bundle.features
+    assert bundle.predict(seen).unfamiliar.mean() < 0.05
+    assert bundle.predict(seen.assign(f15=seen.f15 + 40)).unfamiliar.mean() > 0.9

@@ -5,14 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from latejoin_core.models.centres import Gaussians
-from latejoin_core.models.gaussian import Gaussian, novelty_from
+from latejoin_core.models.gaussian import DRAWS, Gaussian, novelty_from
 from latejoin_core.models.moments import Moments
+from latejoin_core.models.parts import Parts
 from latejoin_core.models.site_variation import SiteVariation
 from latejoin_core.models.whitening import Whitening
-from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
 
-DRAWS = 128  # of each class. Every model gets the same ones, so their noise cancels in a ratio
 MOST_LEVERAGE = 0.99  # keeps the estimate finite when the records are too few to say anything
 
 
@@ -34,29 +33,17 @@ class SiteMetric(NamedTuple):
     displacement: float  # of that mean from the class's centre, among the federation's sites
 
 
-def site_metric(origin: Predictor) -> SiteMetric:
+def site_metric(origin: Parts) -> SiteMetric:
     """It discounts the directions in which the federation's sites differ.
 
     A few sites show only a few such directions, so as much again is spread evenly over all.
     """
-    space, variation = origin.parts[Gaussians].spaces[0], origin.parts.get(SiteVariation)
+    space, variation = origin[Gaussians].spaces[0], origin.get(SiteVariation)
     if variation is None:
         return SiteMetric(space.whitening, fresh_distance(space), 0.0)
     within, between = variation.within, variation.between
     whitening = Whitening.of(space.covariance + between, between.diagonal().mean())
     return SiteMetric(whitening, whitening.trace(within), whitening.trace(between))
-
-
-def typical_scores(model: Predictor, like: Predictor | None = None) -> np.ndarray:
-    """(classes,) the unit in which held-out novelty scores carry over from one model to another.
-
-    More records tighten the metric and more classes bring rivals nearer. Both move every score,
-    and they move those of made-up records alike. An expert's scores depend on neither.
-    """
-    if not isinstance(model.screen, Gaussians):
-        return np.ones(len(model.classes))
-    part = like.parts[Gaussians].spaces[0].moments if like else None
-    return median_novelty(model.screen.spaces[0], part)
 
 
 def median_novelty(space: Gaussian, part: Moments | None = None) -> np.ndarray:
@@ -70,4 +57,4 @@ def median_novelty(space: Gaussian, part: Moments | None = None) -> np.ndarray:
         space.misfits_of_whitened(mean + restored, centre + noise)
         for mean, centre in zip(space.moments.means, space.centres, strict=True)
     )
-    return np.array([np.median(novelty_from(*each)) for each in misfits])
+    return np.array([np.median(novelty_from(*each, len(space.centres))) for each in misfits])

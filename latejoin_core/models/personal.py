@@ -1,4 +1,4 @@
-"""Moving class centres toward a site's own records, and which decisions that cannot change.
+"""Moving class centres toward a site's own records, as `personalize` does.
 
 The rule is FedGRC's (Lin, Qi, Shi and Li, 2026): a class with shared mean b and n local records of
 mean m gets the centre b + n/(n+λ)·(m − b). The shared offset s is ours. It joins the objective as
@@ -8,14 +8,17 @@ mean m gets the centre b + n/(n+λ)·(m − b). The shared offset s is ours. It 
 whose minimum is linear in the offsets m − b, and so the same under every metric.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from latejoin_core.models.centres import Gaussians
+from latejoin_core.models.parts import Members
+from latejoin_core.models.sightings import Visit
+from latejoin_core.packing import Array, check_shape
+
 # κ: the belief that the site is not shifted at all weighs a quarter of one well-observed class.
 OFFSET_RESTRAINT = 0.25
-ROUNDING = 1e-9  # a lead this small could be lost to floating point
 
 
 @dataclass(frozen=True)
@@ -91,38 +94,53 @@ def recovered_means(
     return LocalMeans(support, offsets)
 
 
-def margins(scores: np.ndarray) -> np.ndarray:
-    """The winner's lead over the runner-up, (records,); infinite if there is only one class."""
-    if scores.shape[1] < 2:
-        return np.full(len(scores), np.inf)
-    top = np.partition(scores, -2, axis=1)
-    return top[:, -1] - top[:, -2]
+@dataclass(frozen=True)
+class Personal:
+    """One use of `personalize`: all that its rule needs to move the centres."""
+
+    strength: float
+    shared_offset: bool
+    support: Array  # (classes,) the site's records
+    offsets: Array  # (classes, the spaces' widths together) from each centre to their mean
+    unevenness: tuple[float, ...]  # in each space
+    visit: Visit | None = None  # the same records, for when `onboard` takes over
+
+    def check_fit(self, features: int, classes: int) -> None:
+        check_shape("the offsets", self.offsets, len(self.support), None)
+        if self.visit:
+            self.visit.check_fit(features, classes)
+
+    def regrouped(self, members: Members) -> "Personal":
+        takes = np.array([np.isin(np.arange(len(self.support)), own) for own in members])
+        support = takes @ self.support
+        offsets = (takes * self.support) @ self.offsets / np.maximum(support, 1)[:, None]
+        places = {old: new for new, own in enumerate(members) for old in own}
+        visit = self.visit and self.visit.following(places)
+        return replace(self, support=support, offsets=offsets, visit=visit)
+
+    def fits(self, centres: Gaussians) -> bool:
+        """Whether it was worked out in these spaces."""
+        return self.offsets.shape[1] == sum(len(space.ridge) for space in centres.spaces)
+
+    def moved(self, centres: Gaussians) -> Gaussians:
+        """The personalized classes, under the same metrics. Those added since count as absent.
+
+        The published rule, with no offset, widens no class.
+        """
+        added = len(centres.spaces[0].moments.counts) - len(self.support)
+        support = np.pad(self.support, (0, added))
+        local = LocalMeans(support, np.pad(self.offsets, ((0, added), (0, 0))))
+        moves = by_space(centres, displacements(local, self.strength, self.shared_offset))
+        spaces = []
+        for space, move, uneven in zip(centres.spaces, moves, self.unevenness, strict=True):
+            wider = space.widening
+            if self.shared_offset:
+                wider = widening(support, self.strength, uneven) * (1 if wider is None else wider)
+            spaces.append(space.with_means(space.moments.means + move, widening=wider))
+        return replace(centres, spaces=tuple(spaces))
 
 
-def score_range(
-    score: Callable[[np.ndarray], np.ndarray], squared_distances: np.ndarray, moved: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The least and the most that each score can become, both (records, classes).
-
-    A centre that moves by δ changes its distance to any record by at most δ. `score` takes squared
-    distances, and each class's score falls with its own. `moved` is δ for each class.
-    Both arrays may have a first axis for several spaces.
-    """
-    distances = np.sqrt(squared_distances)
-    return score((distances + moved) ** 2), score(np.maximum(distances - moved, 0) ** 2)
-
-
-def certified(
-    winners: np.ndarray,
-    score: Callable[[np.ndarray], np.ndarray],
-    squared_distances: np.ndarray,
-    moved: np.ndarray,
-) -> np.ndarray:
-    """(records,) True where the shared margin over every rival exceeds the bound on score change.
-
-    Such a record keeps its class whichever way the centres moved. That does not make it correct.
-    """
-    lowest, highest = score_range(score, squared_distances, moved)
-    own = np.arange(len(winners)), winners
-    highest[own] = -np.inf
-    return lowest[own] - highest.max(axis=1) > ROUNDING * (1 + np.abs(lowest[own]))
+def by_space(centres: Gaussians, rows: np.ndarray) -> list[np.ndarray]:
+    """Rows in which the spaces stand side by side, cut into one array for each."""
+    widths = [len(space.ridge) for space in centres.spaces]
+    return [np.ascontiguousarray(part) for part in np.split(rows, np.cumsum(widths)[:-1], axis=1)]
