@@ -31,7 +31,7 @@ from latejoin_core.session.secure import terms_of, views
 from latejoin_core.session.sums import decoded
 from strategies import secure
 
-CLASS_SUMS = "moments.0.sums"
+CLASS_SUMS = "moments.sums"
 SITE_COUNTS, CLASS_RECORDS = (3, 5, 10), 12
 OFFSET = 2.0  # of the one site that is moved: deviations within a class, RMS over the features
 STATISTICS: dict[str, Any] = {"engine": "inprocess", "statistics_only": True}
@@ -97,7 +97,8 @@ def records_by_site_and_class(data: Split, bundle: latejoin.Bundle) -> list[np.n
 
 def correlations(data: Split, seed: int) -> list[tuple[float, ...]]:
     """One row of COLUMNS for each prototype. The inversion uses only what the bundle holds."""
-    bundle = latejoin.federate(data.sites, engine="inprocess", seed=seed)
+    with mock.patch("latejoin_core.session.enough_records.CROWD", 0):  # also from a thin class
+        bundle = latejoin.federate(data.sites, engine="inprocess", seed=seed, withhold="moments")
     model = bundle.model
     encoder = model.parts[Network].encoder
     groups = records_by_site_and_class(data, bundle)
