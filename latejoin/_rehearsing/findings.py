@@ -104,7 +104,7 @@ def finding(runs: pd.DataFrame) -> str:
     fewest = counted(int(runs.lost[runs.lost > 0].min()), "site")
     if not costs:
         return f"Losing {fewest} cost no accuracy: every such session finished, with every class."
-    cost = " and ".join(costs)
+    cost = ", ".join(costs[:-1]) + " and " + costs[-1] if len(costs) > 1 else costs[0]
     alike = [first.site, *(each.site for each in others if each.rank == first.rank)]
     if others and len(alike) > len(others):
         return f"The fleet needs all its sites alike: losing any one {cost}."

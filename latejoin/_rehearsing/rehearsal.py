@@ -1,15 +1,16 @@
 """`latejoin.rehearse`."""
 
-import time
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import joblib
 import pandas as pd
 
 from latejoin._federating import Engine, check_federation, read_federation
+from latejoin._rehearsing.cores import shared_out
 from latejoin._rehearsing.records import with_judges
 from latejoin._rehearsing.sweep import Loss, Sweep, plan_sweep
 from latejoin_core.activity import doing
@@ -28,8 +29,6 @@ if TYPE_CHECKING:
 
     from latejoin._rehearsing.runs import Outcome, Unbroken
 
-WORKER_START_SECONDS = 6.0  # for its imports. A sweep that is not much longer runs here
-TRIAL_SECONDS = 1.0  # of runs, which show how long the rest will take
 COLUMNS = {
     "lost": int,
     "phase": str,
@@ -133,30 +132,24 @@ def run_sweep(
 
     rows = [_row(each, None, each.baseline) for each in unbroken]
     runs = [(each, loss) for loss in sweep.losses for each in unbroken]
-    for (each, loss), outcome in zip(runs, _outcomes(runs, engine), strict=True):
-        rows.append(_row(each, loss, outcome))
-        done = len(rows) - len(unbroken)
-        doing(f"rehearsing, {done:,} of {len(runs):,}", done / len(runs))
+    outcomes = _outcomes(runs, engine)
+    rows += [_row(*run, outcomes[place]) for place, run in enumerate(runs)]
     frame = pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS)
     judged = unbroken[0].judges.records
     return SweepResult(frame, federation.settings, tuple(federation.tables), judged, test is None)
 
 
-def _outcomes(runs: Sequence[tuple["Unbroken", Loss]], engine: str) -> Iterator["Outcome"]:
-    """In order. They are made here until the rest promise to repay starting other processes.
-
-    The other engines start processes of their own, so their runs take turns.
-    """
-    workers = joblib.cpu_count() if engine == "inprocess" else 1
-    started = time.monotonic()
-    for done, run in enumerate(runs, start=1):
-        yield _quietly(*run, engine)
-        spent = time.monotonic() - started
-        saved = spent / done * (len(runs) - done) * (1 - 1 / workers)
-        if spent > TRIAL_SECONDS and saved > WORKER_START_SECONDS:
-            rest = (joblib.delayed(_quietly)(*run, engine) for run in runs[done:])
-            yield from joblib.Parallel(workers, return_as="generator")(rest)
-            return
+def _outcomes(runs: Sequence[tuple["Unbroken", Loss]], engine: str) -> dict[int, "Outcome"]:
+    """By place. The other engines start processes of their own, so their runs take turns."""
+    helpers = joblib.cpu_count() - 1 if engine == "inprocess" else 0
+    needed = ["latejoin._rehearsing.runs", "server.session", "client.app"]
+    needed += [] if runs[0][0].bundle.model.plans_on_moments else ["torch"]
+    jobs = [partial(_quietly, *run, engine) for run in runs]
+    outcomes = {}
+    for place, outcome in shared_out(jobs, helpers, needed):
+        outcomes[place] = outcome
+        doing(f"rehearsing, {len(outcomes):,} of {len(runs):,}", len(outcomes) / len(runs))
+    return outcomes
 
 
 def _quietly(unbroken: "Unbroken", loss: Loss, engine: str) -> "Outcome":

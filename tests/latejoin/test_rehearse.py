@@ -1,4 +1,5 @@
 import json
+import os
 import shlex
 from pathlib import Path
 
@@ -7,10 +8,12 @@ import pandas as pd
 import pytest
 
 import latejoin
-from latejoin._rehearsing import rehearsal
-from latejoin._rehearsing.sweep import MOST_SETS, plan_sweep
+from latejoin._rehearsing import cores, rehearsal
+from latejoin._rehearsing.runs import Unbroken, run_loss
+from latejoin._rehearsing.sweep import MOST_SETS, Loss, plan_sweep
 from latejoin_core.session.federation import Federation, read_sites
 from latejoin_core.settings import Settings
+from server.dispatch import wait_until
 
 pytestmark = pytest.mark.filterwarnings("ignore::latejoin.LatejoinWarning")
 SMALL = {"widths": "8,5", "base_rounds": 2, "expert_rounds": 2, "expert_epochs": 1}
@@ -74,12 +77,23 @@ def test_held_back_records_do_not_train_and_leave_each_class_its_minimum():
 
 
 @pytest.mark.slow
-def test_other_processes_give_the_same_runs(monkeypatch):
-    sweep = {"statistics_only": True, "seeds": 2, "phases": "scaling"}
-    here = latejoin.rehearse(SITES, **sweep)
-    monkeypatch.setattr(rehearsal, "WORKER_START_SECONDS", -1)
-    monkeypatch.setattr(rehearsal, "TRIAL_SECONDS", 0)
-    pd.testing.assert_frame_equal(latejoin.rehearse(SITES, **sweep), here)
+def test_a_helper_on_another_core_gives_the_same_outcome(monkeypatch, tmp_path):
+    federation = Federation(read_sites(SITES, "label"), Settings(statistics_only=True))
+    unbroken = Unbroken.run(*rehearsal.with_judges(federation, None))
+    loss, helped = Loss(("north",), "summaries", None), tmp_path / "helped"
+
+    def job():
+        return os.getpid(), run_loss(unbroken, loss, "inprocess")
+
+    def waiting():
+        wait_until(helped.exists, 120)
+        return job()
+
+    monkeypatch.setattr(cores, "ALONE_SECONDS", 0)
+    jobs = [job, waiting, lambda: helped.touch() or job()]
+    results = dict(cores.shared_out(jobs, 1, []))
+    assert results[0][0] == results[1][0] == os.getpid() != results[2][0]
+    assert results[0][1] == results[2][1] and results[2][1].classes_lost == ("w",)
 
 
 @pytest.mark.slow
