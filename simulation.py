@@ -22,7 +22,7 @@ from latejoin_core.names import printable
 from latejoin_core.session.federation import Federation, read_sites
 from latejoin_core.session.processes import supervising
 from latejoin_core.session.progress import Event, append_event
-from latejoin_core.session.run_config import Run
+from latejoin_core.session.run_config import Run, numbered
 from latejoin_core.session.schedule import longest_round
 from latejoin_core.settings import Settings, split_list
 from latejoin_core.storage.bundle import Bundle, load
@@ -169,8 +169,9 @@ def main() -> None:
     parser.add_argument("--late", default="", help="classes that only the joining site sees")
     parser.add_argument("--by", default="", help="iid, dirichlet:ALPHA, classes:K or column:NAME")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--out", type=Path, default=Path("latejoin-demo"))
+    parser.add_argument("--out", type=Path, help="default: latejoin-demo, or a new one like it")
     options = parser.parse_args()
+    out = options.out or next(each for each in numbered(Path("latejoin-demo")) if not each.exists())
 
     def show(event: Event) -> None:
         if event.warning or event.round == 1:
@@ -183,13 +184,13 @@ def main() -> None:
     tables = read_sites(list(split.sites.values()), data.label)
     base = simulate_on_ray(Federation(tables, settings, listener=show))
     result = onboard_table(base, read_table(split.pool, features=base.features))
-    base.save(options.out / "base.bundle")
-    result.bundle.save(options.out / "site.bundle")
+    base.save(out / "base.bundle")
+    result.bundle.save(out / "site.bundle")
     test = read_table(split.test, label=data.label, features=base.features)
     before, after = evaluate(base, test), evaluate(result.bundle, test)
     print(printable(f"{data.title}: {result.finding}"))
     print(f"Old classes: {before.old_accuracy:.3f} before, {after.old_accuracy:.3f} after.")
-    print(f"New classes: {after.new_accuracy:.3f}. The bundles are in {options.out.resolve()}")
+    print(f"New classes: {after.new_accuracy:.3f}. The bundles are in {out.resolve()}")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,13 @@ from latejoin_core.session.abridging import LONGEST_REPLAY
 from latejoin_core.session.attendance import replay_flags
 from latejoin_core.session.metrics import Recorder
 from latejoin_core.session.progress import Event, Listener, append_event
-from latejoin_core.session.run_config import checkpoint_beside, read_run_config, retire_checkpoint
+from latejoin_core.session.run_config import (
+    bundle_of,
+    checkpoint_beside,
+    read_run_config,
+    retire_checkpoint,
+    set_aside,
+)
 from server.session import Plan, run_session
 from strategies.handover import taken_over
 
@@ -38,9 +44,11 @@ def serve(grid: Grid, run_config: Mapping[str, object], at_once: int = Plan.at_o
 
     try:
         run, settings = read_run_config(run_config)
-        bundle = Path(run.bundle).resolve()
+        bundle = bundle_of(run)
         own_checkpoint = checkpoint_beside(bundle)
         checkpoint = Path(run.checkpoint) if run.checkpoint else own_checkpoint
+        for warning in () if run.resume or run.checkpoint else set_aside(checkpoint):
+            report(Event(warning=warning))
         own = taken_over(Path(run.strategy_file)).contents if run.strategy_file else None
         plan = Plan(settings, run.sites, bundle, checkpoint, run.resume, own, at_once)
         recorder = Recorder(_log, Path(run.metrics) if run.metrics else None, _log_round)

@@ -12,6 +12,7 @@ from latejoin_core.files import replacing
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.names import listing
 from latejoin_core.session.messages import Introduction
+from latejoin_core.session.run_config import sums_beside
 from latejoin_core.session.schedule import resumed, schedule
 from latejoin_core.session.senders import Taken
 from latejoin_core.settings import Settings, as_text, dashed
@@ -44,21 +45,17 @@ class Checkpoint(Progress):
 
     def save(self, path: Path) -> None:
         write_archive(path, "checkpoint", self)
-        _sums_beside(path).unlink(missing_ok=True)
+        sums_beside(path).unlink(missing_ok=True)
 
 
 def note_sums(path: Path, summed: Taken) -> None:
     """The senders of a secure sum that is about to be opened, until a checkpoint has them."""
-    with replacing(_sums_beside(path)) as draft:
+    with replacing(sums_beside(path)) as draft:
         draft.write_text(json.dumps(summed), "utf-8")
 
 
-def _sums_beside(path: Path) -> Path:
-    return path.with_name(f"{path.name}.sums")
-
-
 def _noted_sums(path: Path) -> Taken:
-    noted = _sums_beside(path)
+    noted = sums_beside(path)
     try:
         return TypeAdapter(Taken).validate_json(noted.read_bytes()) if noted.exists() else {}
     except (OSError, ValueError):

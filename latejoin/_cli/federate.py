@@ -108,9 +108,9 @@ def federate(
 
     Example: `latejoin federate a.csv b.csv c.csv --label condition --out base.bundle`
     """
-    from latejoin._federating import run_federation
+    from latejoin._federating import check_federation, run_federation
     from latejoin_core.session.federation import Federation, read_sites
-    from latejoin_core.session.run_config import checkpoint_beside, retire_checkpoint
+    from latejoin_core.session.run_config import checkpoint_beside, retire_checkpoint, set_aside
     from latejoin_core.session.site_table import with_healthy_relabelled
     from latejoin_core.settings import Settings
 
@@ -147,6 +147,8 @@ def federate(
 
         federation = Federation(tables, settings, checkpoint, resume, ledgers, listener)
         console.warn(filter(abridger.admits, federation.warnings))
+        check_federation(federation, engine)
+        console.warn(() if resume else set_aside(checkpoint))
         try:
             bundle = run_federation(federation, engine, metrics, ray_address=ray_address)
         finally:

@@ -1,9 +1,11 @@
 """Flower's run config: the settings, and beside them where a session reads and writes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from latejoin_core.files import explained
 from latejoin_core.settings import Declared, Settings, Words, dashed
 
 if TYPE_CHECKING:
@@ -30,6 +32,42 @@ class Run(Declared):
 
 def checkpoint_beside(bundle: Path) -> Path:
     return bundle.parent / f"{bundle.name}.checkpoint"
+
+
+def numbered(path: Path) -> Iterator[Path]:
+    """It, and then NAME-2, NAME-3 and so on, with the same suffix."""
+    return chain([path], (path.with_stem(f"{path.stem}-{number}") for number in count(2)))
+
+
+def bundle_of(run: Run) -> Path:
+    """A bundle that the user did not name replaces none, unless its own session is resumed."""
+    bundle = Path(run.bundle).resolve()
+    if "bundle" in run.model_fields_set:
+        return bundle
+    return next(
+        each
+        for each in numbered(bundle)
+        if not each.exists() or (run.resume and checkpoint_beside(each).exists())
+    )
+
+
+def set_aside(checkpoint: Path) -> list[str]:
+    """Keep an earlier session's checkpoint from a new one. Returns a warning if there is one."""
+    if not checkpoint.exists():
+        return []
+    kept = next(each for each in numbered(checkpoint) if not each.exists())
+    with explained(kept):
+        if sums_beside(checkpoint).exists():
+            sums_beside(checkpoint).rename(sums_beside(kept))
+        checkpoint.rename(kept)
+    return [
+        f"An earlier session left {checkpoint.name}, which is now {kept.name}. To continue that "
+        "session, give the file its name back and add --resume."
+    ]
+
+
+def sums_beside(checkpoint: Path) -> Path:
+    return checkpoint.with_name(f"{checkpoint.name}.sums")
 
 
 def retire_checkpoint(checkpoint: Path, bundle: "Bundle") -> None:

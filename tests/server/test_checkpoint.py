@@ -1,6 +1,7 @@
 import pytest
 
 from latejoin_core.errors import BundleError, FederationError, InputError
+from latejoin_core.session.run_config import Run, bundle_of
 
 
 @pytest.fixture
@@ -64,3 +65,23 @@ def test_a_session_of_the_declared_rounds_resumes_though_the_default_has_fewer(s
     resumed, fresh = stage.run(resume=True, **unset), stage.run(**unset)
     rounds = [each.history.sites["site-c"].rounds["experts"] for each in (resumed, fresh)]
     assert rounds == [each.model.settings.expert_rounds for each in (resumed, fresh)] == [30, 5]
+
+
+def test_a_new_session_keeps_the_checkpoint_of_a_stopped_one(stage, cli, tmp_path):
+    for name, frame in stage.frames.items():
+        frame.to_csv(tmp_path / f"{name}.csv", index=False)
+    command = ["federate", *sorted(tmp_path.glob("*.csv")), "--engine", "inprocess"]
+    command += ["--set", "statistics-only=true", "--set", "quorum=3"]
+    assert cli(*command, "--disconnect", "site-a:summaries:1").status == 3
+    stopped = (tmp_path / "base.bundle.checkpoint").read_bytes()
+    assert "which is now base.bundle-2.checkpoint" in cli(*command).err
+    assert (tmp_path / "base.bundle-2.checkpoint").read_bytes() == stopped
+
+
+def test_a_run_config_that_names_no_bundle_replaces_none(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("base.bundle", "base-2.bundle", "base-2.bundle.checkpoint"):
+        (tmp_path / name).touch()
+    configs = {"bundle": ""}, {"resume": True}, {"bundle": "base.bundle"}
+    chosen = [bundle_of(Run.parse(config)).name for config in configs]
+    assert chosen == ["base-3.bundle", "base-2.bundle", "base.bundle"]
