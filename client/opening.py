@@ -45,8 +45,11 @@ class NodeConfig(Terms):
     ignore: Words = ()
     encoding: str = ""
     sheet: str = ""
-    window: str = ""  # this and the next four say how to read recordings
+    window: str = ""  # this and the next seven say how to read recordings
     rate: str = ""
+    resample: str = ""
+    speed: str = ""
+    lines: str = ""
     label_from: str = ""
     channels: str = ""
     time: str = ""

@@ -7,4 +7,4 @@ from latejoin_core.session.messages import Request, SchemaReply
 
 def answer(site: EstablishedSite, request: Request) -> SchemaReply:
     key = sealing_key(site) if request.schema.settings.secure else None
-    return SchemaReply(site.introduction, site.table.features, key, site.table.preparation)
+    return SchemaReply(site.introduction, site.table.features, key, site.table.preparation.shared)

@@ -4,21 +4,20 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.signal import welch
 
 from latejoin._reports.figures import MUTED, VERMILION, Picture, picture, shortened
+from latejoin._reports.line_figures import draw_lines
+from latejoin._reports.waveforms import draw_waveforms
 from latejoin_core.errors import InputError
-from latejoin_core.recordings.recipe import Extraction
+from latejoin_core.recordings.excerpts import Excerpt
 from latejoin_core.tables import Table
 from onboarding.joining import Onboarding
 
 MOST_GROUPS, MOST_QUESTIONS = 12, 30
-MOST_POINTS = 600  # of a waveform: about one for each pixel
 SEGMENT = 1024  # samples in each of the periodograms that are averaged
 DECIBELS_SHOWN = 100
-FLAT = 0.1  # of the common scale: a smaller waveform would look like a dead sensor
 MARGINS = {"left": 0.08, "right": 0.98, "bottom": 0.22, "top": 0.87, "wspace": 0.3}
 
 
@@ -28,10 +27,11 @@ class Signals:
     usual: str = ""  # the class of the record that the others stand beside, if there is one
     usual_record: str = ""
     problem: str = ""
+    has_lines: bool = False
 
 
 def signals_of(result: Onboarding, pool: Table) -> Signals | None:
-    if not (pool.excerpts and (recipe := pool.excerpts.options.recipe)):
+    if not pool.excerpts:
         return None
     names, roles = pool.record_names(np.arange(len(pool))), dict[int, list[str]]()
     for group in [*result.undecided, *result.groups][:MOST_GROUPS]:
@@ -44,15 +44,16 @@ def signals_of(result: Onboarding, pool: Table) -> Signals | None:
     except (InputError, OSError) as error:
         return Signals({}, problem=str(error))
     others = {f"Taken for {shortened(usual, 16)}": each for each in read[len(roles) :]}
+    has_lines = bool(pool.excerpts.options.lines)
     pictures = {
         f"{' · '.join(role)}: {names[at]}": picture(
-            partial(_draw, records={"This record": samples, **others}, recipe=recipe),
+            partial(draw_lines if has_lines else _draw, records={"This record": own, **others}),
             f"The waveform and spectrum of {names[at]}",
-            (10, 2.1),
+            (10, 3.8 if has_lines else 2.1),
         )
-        for (at, role), samples in zip(roles.items(), read, strict=False)
+        for (at, role), own in zip(roles.items(), read, strict=False)
     }
-    return Signals(pictures, usual, "".join(names[at] for at in beside))
+    return Signals(pictures, usual, "".join(names[at] for at in beside), has_lines=has_lines)
 
 
 def _usual_record(result: Onboarding) -> tuple[str, list[int]]:
@@ -68,39 +69,23 @@ def _usual_record(result: Onboarding) -> tuple[str, list[int]]:
     return str(name), [int((own if verified.empty else verified).novelty.idxmin())]
 
 
-def _draw(figure: Figure, records: dict[str, np.ndarray], recipe: Extraction) -> None:
+def _draw(figure: Figure, records: dict[str, Excerpt]) -> None:
     """Of the channel whose spectrum differs most between the first record and the last."""
-    rate = recipe.rate or 1
-    segment = min(SEGMENT, max(min(each.shape[1] for each in records.values()) // 2, 8))
+    stated = next(iter(records.values())).recipe.rate
+    rate = stated or 1
+    signals = [record.samples for record in records.values()]
+    segment = min(SEGMENT, max(min(each.shape[1] for each in signals) // 2, 8))
     lines = np.fft.rfftfreq(segment, 1 / rate)
-    spectra = [welch(each, rate, nperseg=segment)[1] + 1e-300 for each in records.values()]
+    spectra = [welch(each, rate, nperseg=segment)[1] + 1e-300 for each in signals]
     change = np.square(np.sqrt(spectra[0]) - np.sqrt(spectra[-1])).sum(1) / spectra[-1].sum(1)
     channel = int(change.argmax())
     figure.set_layout_engine("none")  # fitting dozens of like figures would take seconds
     *waves, spectrum = figure.subplots(1, len(records) + 1, gridspec_kw=MARGINS)
-    for axes, (title, samples), power, colour in zip(
-        waves, records.items(), spectra, (VERMILION, MUTED), strict=False
-    ):
-        _waveform(axes, samples[channel], rate, colour)
-        axes.set(title=title, xlabel="Seconds" if recipe.rate else "Samples")
+    draw_waveforms(waves, records, [channel] * len(records))
+    for power, colour in zip(spectra, (VERMILION, MUTED), strict=False):
         spectrum.plot(lines[1:], 10 * np.log10(power[channel, 1:]), color=colour, lw=0.8)
-    limits = [axes.get_ylim() for axes in waves]
-    for axes, own in zip(waves, limits, strict=True):
-        if np.ptp(own) > FLAT * np.ptp(limits):
-            axes.set_ylim(np.min(limits), np.max(limits))
-        else:
-            axes.set_title(f"{axes.get_title('left')}, magnified")
-    waves[0].set_ylabel(shortened(recipe.channels[channel], 16))
     low, high = spectrum.get_ylim()
     spectrum.set(title="Spectrum", ylabel="dB", ylim=(max(low, high - DECIBELS_SHOWN), high))
-    spectrum.set_xlabel("Hz" if recipe.rate else "Cycles a sample")
-    for axes in figure.axes:
-        axes.margins(x=0)
-        axes.locator_params(nbins=4)
-
-
-def _waveform(axes: Axes, samples: np.ndarray, rate: float, colour: str) -> None:
-    """A long one is drawn by the extremes of each short stretch, so that no impact is lost."""
-    starts = np.arange(0, len(samples), len(samples) // MOST_POINTS + 1)
-    extremes = [pick.reduceat(samples, starts) for pick in (np.minimum, np.maximum)]
-    axes.plot(np.repeat(starts / rate, 2), np.ravel(extremes, order="F"), color=colour, lw=0.6)
+    spectrum.set_xlabel("Hz" if stated else "Cycles a sample")
+    spectrum.margins(x=0)
+    spectrum.locator_params(nbins=4)

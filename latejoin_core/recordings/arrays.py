@@ -15,7 +15,7 @@ from latejoin_core.names import listing, printable, quoted
 from latejoin_core.recordings.clocks import STAMPS, stated_rate
 from latejoin_core.recordings.columns import UNCLOSED, Column, Recording, Source, strided
 from latejoin_core.recordings.folders import unpacked
-from latejoin_core.recordings.options import SHORTEST_WINDOW
+from latejoin_core.recordings.machine import SHORTEST_WINDOW
 
 _NARROW = [(columns,) for columns in range(2, 33)]
 _CHUNK_CACHE = 2**25  # bytes, so that a compressed chunk is not unpacked for every window
@@ -96,7 +96,9 @@ def read_tdms(source: Source) -> Recording:
         name = one.name if is_distinct else f"{one.group_name} {one.name}"
         length = len(one) if is_closed else min(alike)
         columns.append(_column(name, length, one.__getitem__, one.dtype, rate))
-    return Recording(columns, warnings=[UNCLOSED] * (not is_closed))
+    holders = (file, *file.groups(), *found)
+    numbers = _numbers(pair for one in holders for pair in one.properties.items())
+    return Recording(columns, warnings=[] if is_closed else [UNCLOSED], numbers=numbers)
 
 
 def array_columns(name: str, array: Any, rate: float | None = None) -> Iterator[Column]:
@@ -134,13 +136,23 @@ def _recording(variables: Iterable[tuple[str, Any]]) -> Recording:
         for name, array, size in sized
         if size == 1 and array.dtype.kind in "fiu"
     ]
+    attributes = (pair for _, array, _ in sized for pair in getattr(array, "attrs", {}).items())
+    stated = _numbers([*numbers, *attributes])
     numbers, columns = [one for one in numbers if stated_rate([one])[0]], list[Column]()
     for name, array in ((name, array) for name, array, size in sized if size > 1):
         shared = [len(_scopes(name) & _scopes(other)) for other, _ in numbers]
         nearest = (one for one, depth in zip(numbers, shared, strict=True) if depth == max(shared))
         columns += array_columns(name, array, stated_rate(nearest)[0])
     used = [one[0] for one in numbers if stated_rate([one])[0] in {own.rate for own in columns}]
-    return Recording(columns, f"the variable {listing(used)}" if used else "an attribute")
+    stated_in = f"the variable {listing(used)}" if used else "an attribute"
+    return Recording(columns, stated_in, numbers=stated)
+
+
+def _numbers(named: Iterable[tuple[str, Any]]) -> dict[str, float]:
+    arrays = ((name, np.ravel(value)) for name, value in named)
+    return {
+        name: float(one[0]) for name, one in arrays if one.size == 1 and one.dtype.kind in "fiu"
+    }
 
 
 def _scopes(name: str) -> set[str]:

@@ -9,10 +9,11 @@ from latejoin_core.errors import InputError
 from latejoin_core.names import feature_key, listing, quoted
 from latejoin_core.recordings.clocks import STAMPS, is_even, is_index, is_time, rises
 from latejoin_core.recordings.columns import Column
+from latejoin_core.recordings.mismatch import ALIAS
 from latejoin_core.recordings.options import NO_CLOCK, Options
 
 # Why a column is left out, where nobody would have taken it for a sensor.
-PLAINLY_NO_SENSOR = TELLS_TIME, INDEX, EMPTY = "a clock", "an index", "empty"
+PLAINLY_NO_SENSOR = TELLS_TIME, INDEX, EMPTY, SPEED = "a clock", "an index", "empty", "the speed"
 IDLE = COUNTS, STANDS_STILL = "counting", "standing still"
 _CHOSEN = "the chosen clock"
 
@@ -119,7 +120,11 @@ def _idleness(column: Column) -> str:
 
 
 def _chosen(columns: list[Column], wanted: str) -> tuple[str, Column]:
-    if (at := _position(columns, wanted)) is None:
+    at = _position(columns, wanted)
+    own, _, alias = wanted.rpartition(ALIAS)
+    if at is None and own and alias.strip():
+        return alias.strip(), _chosen(columns, own.strip())[1]
+    if at is None:
         raise InputError(f"has no channel {quoted(wanted)}. {_offer(columns)} --channels.")
     column = columns[at]
     if column.unfit or column.unit == STAMPS:

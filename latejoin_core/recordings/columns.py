@@ -56,6 +56,7 @@ class Recording:
     columns: list[Column]
     stated_in: str = "the file's header"  # where the columns' rates stand
     warnings: list[str] = field(default_factory=list)
+    numbers: dict[str, float] = field(default_factory=dict)  # single ones that it states, by name
 
 
 def spans(start: int, stop: int, size: int) -> list[Span]:

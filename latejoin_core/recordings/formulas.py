@@ -14,7 +14,7 @@ import numpy as np
 from latejoin_core.recordings import spectra
 from latejoin_core.recordings.columns import BLOCK, Span, spans
 from latejoin_core.recordings.recipe import Extraction
-from latejoin_core.recordings.spectra import band_levels, ratio, total
+from latejoin_core.recordings.spectra import Reader, band_levels, mean_of, ratio, total
 
 # As shares of the highest frequency, half the rate: octaves at the low end, then even steps.
 BAND_EDGES = np.array([0, 1, 2, 4, 8, 12, 16, 24, 32, 40, 48, 56, 64]) / 64
@@ -23,8 +23,6 @@ ENVELOPE_EDGES = np.array([0, 1, 4, 16, 64]) / 256
 PROFILE_PARTS = 4
 # A record of more samples than this, over all its channels, is taken in blocks if it can be.
 MOST_HELD = 2**22
-
-Reader = Callable[[Span], np.ndarray]  # gives (records, channels, the samples of that span)
 
 
 @lru_cache(16)
@@ -80,12 +78,12 @@ def extract_by_block(read: Reader, length: int, recipe: Extraction) -> np.ndarra
     def shape(span: Span) -> list[np.ndarray]:
         own = scores(span)
         squares, others = own * own, np.take(own, np.resize(partners, own.shape[1]), axis=1)
-        return [*map(_mean, (squares * own, squares * squares, own * others, envelope(span)))]
+        return [*map(mean_of, (squares * own, squares * squares, own * others, envelope(span)))]
 
     def modulation(span: Span) -> list[np.ndarray]:
         swing = envelope(span) - level
         squares = swing * swing
-        return [_mean(squares), _mean(squares * swing)]
+        return [mean_of(squares), mean_of(squares * swing)]
 
     def spectral(spectrum: Callable[[np.ndarray], np.ndarray], size: int) -> list[np.ndarray]:
         """The signal's features, and last the envelope's."""
@@ -135,8 +133,8 @@ def _spectral_shape(power: np.ndarray, frequencies: np.ndarray) -> list[np.ndarr
 
 
 def _moments(read: Reader, blocks: list[Span]) -> tuple[np.ndarray, np.ndarray]:
-    (mean,) = _average(lambda span: [_mean(read(span))], blocks)
-    (variance,) = _average(lambda span: [_mean(np.square(read(span) - mean))], blocks)
+    (mean,) = _average(lambda span: [mean_of(read(span))], blocks)
+    (variance,) = _average(lambda span: [mean_of(np.square(read(span) - mean))], blocks)
     return mean, np.sqrt(variance)
 
 
@@ -146,10 +144,6 @@ def _average(measure: Callable[[Span], list[np.ndarray]], blocks: list[Span]) ->
         return measure(blocks[0])
     shares = np.diff(blocks)[:, 0] / (blocks[-1][1] - blocks[0][0])
     return [sum(map(np.multiply, own, shares)) for own in zip(*map(measure, blocks), strict=True)]
-
-
-def _mean(values: np.ndarray) -> np.ndarray:
-    return total(values) / values.shape[-1]
 
 
 def _partners(channels: int) -> np.ndarray:

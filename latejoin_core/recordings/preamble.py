@@ -18,6 +18,7 @@ from latejoin_core.parsing.times import SECONDS
 from latejoin_core.recordings.clocks import roundest
 
 _SETTINGS_BESIDE = 30  # rows of samples
+_NUMBER = re.compile(r"(?i)\W*([^\W\d].*?)[\s:=]+(\d+(?:[.,]\d+)?) ?(rpm|hz|1/min)?\s*")
 
 
 @dataclass
@@ -28,6 +29,7 @@ class Preamble:
     rate: float | None = None
     stated_in: str = ""
     warnings: list[str] = field(default_factory=list)
+    numbers: dict[str, float] = field(default_factory=dict)  # the settings that are one
 
 
 def read_preamble(head: Rows, request: FileRequest) -> Preamble:
@@ -44,7 +46,11 @@ def read_preamble(head: Rows, request: FileRequest) -> Preamble:
         is_numbered = [*samples[0]] == [*map(str, range(width))] and width > 1
         start += is_numbered and any("." in cell for row in samples for cell in row)
     preamble = Preamble(start, _distinct(names, width), dict(enumerate(units)))
-    for statement in filter(None, map(rate_statement, _settings(above, samples))):
+    settings = list(_settings(above, samples))
+    for number in filter(None, (_NUMBER.fullmatch(" ".join(row)) for row in settings)):
+        name = f"{number[1]} {number[3] or ''}".strip()
+        preamble.numbers[name] = float(number[2].replace(",", "."))
+    for statement in filter(None, map(rate_statement, settings)):
         if rate := _stated_rate(statement):
             preamble.rate, preamble.stated_in = rate, f"the setting {quoted(statement[0].strip())}"
             preamble.warnings = []

@@ -1,17 +1,19 @@
 """How features were extracted. It is spelled out in their names, so it goes wherever they do.
 
-A table that passes through a spreadsheet keeps it, and so do a bundle and an ONNX model.
+A table that passes through a spreadsheet keeps it, and so do a bundle and an ONNX model. The
+features of fault lines hold only the lines' names, since all else may differ from site to site.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from latejoin_core.names import listing
+from latejoin_core.names import feature_key, listing
 
 _RMS = re.compile(
     r"(.+) rms of (?:(\d+) samples|the recording)(?: at ([\d.e+-]+) Hz)?(?: timed by (.+))?"
 )
+_LINE = re.compile(r"(.+) line in the (?:envelope|spectrum)")
 _SPECTRAL = re.compile(
     r"( Welch)? (dB at [\d.e+-]+|mean frequency|frequency spread|spectral entropy)"
     r"( Hz| per 1000 samples)?$"
@@ -56,6 +58,27 @@ class Extraction:
 
     def __str__(self) -> str:
         return f"features of {self.span}, from {listing(self.channels)}"
+
+
+def in_order(channels: Iterable[str]) -> tuple[str, ...]:
+    """Sorted, so that the order of a file's columns does not matter."""
+    return tuple(sorted(channels, key=lambda name: (len(feature_key(name)), feature_key(name))))
+
+
+def line_features(lines: Iterable[str]) -> tuple[str, ...]:
+    return tuple(
+        f"{line} line in the {view}" for line in lines for view in ("envelope", "spectrum")
+    )
+
+
+def line_names(features: Iterable[str]) -> tuple[str, ...]:
+    """Of the fault lines behind these features, if any."""
+    found = (_LINE.fullmatch(name) for name in features if " line in the " in name)
+    return tuple(dict.fromkeys(match[1] for match in found if match))
+
+
+def are_recorded(features: Collection[str]) -> bool:
+    return bool(Extraction.of(features) or line_names(features))
 
 
 def spectrum_behind(feature: str) -> str | None:

@@ -1,143 +1,155 @@
 """One recording as rows of features."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import groupby
 
 import numpy as np
 
 from latejoin_core import limits
 from latejoin_core.errors import InputError
-from latejoin_core.names import counted, feature_key, quoted, row_listing
-from latejoin_core.recordings.channels import Roles, assign_roles
-from latejoin_core.recordings.clocks import Timing, read_clock
-from latejoin_core.recordings.columns import BLOCK, Column, Recording, Span
-from latejoin_core.recordings.formulas import (
-    MOST_HELD,
-    Reader,
-    extract,
-    extract_by_block,
-    feature_names,
-)
-from latejoin_core.recordings.options import NO_CLOCK, SHORTEST_WINDOW, Options
-from latejoin_core.recordings.recipe import Extraction
-from latejoin_core.recordings.samples import bridged
+from latejoin_core.names import counted
+from latejoin_core.recordings.clocks import Timing
+from latejoin_core.recordings.columns import Recording
+from latejoin_core.recordings.fault_lines import Analysis, ShortWindow, slowest_speed
+from latejoin_core.recordings.formulas import MOST_HELD, extract_by_block, feature_names
+from latejoin_core.recordings.machine import Line
+from latejoin_core.recordings.options import Options
+from latejoin_core.recordings.recipe import Extraction, line_features
+from latejoin_core.recordings.spectra import Reader
+from latejoin_core.recordings.speeds import Tachometer, tachometer_of
+from latejoin_core.recordings.waveform import Stretch, Waveform, waveform_of
 
 _SAMPLES_AT_ONCE = 2**15  # of all channels: few enough to stay in the processor's cache
-_BYTES_PER_SAMPLE = 130  # of a record that is taken whole, as a periodogram takes it
+_BYTES_PER_SAMPLE = 130  # of a record or a piece that is taken whole
+_STEADY = 0.02  # the two halves of a record differ by less in speed
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    features: tuple[str, ...]
+    values: np.ndarray
+    spans: np.ndarray  # (records, 2) where each lies among the file's own samples
+    speeds: np.ndarray | None = None  # (records, 2) as stated and as found, for fault lines
+    turns: float = np.inf  # of the shaft, in the slowest record
 
 
 @dataclass(frozen=True, eq=False)
 class Records:
+    """The rows, and what the `Waveform` tells of how they were read."""
+
+    rows: Rows
     recipe: Extraction
-    values: np.ndarray
-    starts: np.ndarray  # each record's first sample
+    own_rate: float | None
     timing: Timing
-    reasons: dict[str, str]  # for every column: why it is no sensor, or ""
-    unused: list[str]  # the columns that are neither a channel nor the clock
+    reasons: dict[str, str]
+    unused: list[str]
     warnings: list[str]
 
 
-def records_of(recording: Recording, options: Options) -> Records:
-    if (width := len(recording.columns)) > limits.MAX_FEATURES:
-        raise InputError(f"has too many channels: {width:,}. A sample should be a row.")
-    roles, warnings = assign_roles(recording.columns, options), recording.warnings
-    timing = _timing(recording, roles)
-    if roles.time and not (timing.rate or options.rate or options.recipe):
-        warnings.append(
-            f"{quoted(roles.time.name)} gives no rate, for its unit is unknown or its times are "
-            "too coarse. Pass --rate, or add the unit to its name, as in 'time [ms]'."
-        )
-    if options.rate and timing.rate and not timing.agrees(options.rate):
-        raise InputError(
-            f"has the rate {timing.rate:g} Hz, not {options.rate:g} Hz. If {timing.rate_from} is "
-            "wrong about that, pass --time none."
-        )
-    names = in_order(roles.channels)
-    length = next(iter(roles.channels.values())).length
-    recipe = options.recipe or Extraction(
-        names, options.window, options.rate or timing.rate, timing.choice
-    )
+def records_of(recording: Recording, options: Options, file: str = "") -> Records:
+    waveform, tachometer = opened_waveform(recording, options, file)
+    if tachometer:
+        rows = _of_lines(waveform, options.lines, tachometer, recording.warnings)
+    else:
+        rows = _of_channels(waveform)
+    facts = waveform.recipe, waveform.own_rate, waveform.timing, waveform.reasons, waveform.unused
+    return Records(rows, *facts, recording.warnings)
+
+
+def opened_waveform(
+    recording: Recording, options: Options, file: str
+) -> tuple[Waveform, Tachometer | None]:
+    if options.speed is None:
+        return waveform_of(recording, options), None
+    tachometer, columns = tachometer_of(recording, options.speed, file)
+    return waveform_of(replace(recording, columns=columns), options), tachometer
+
+
+def _of_channels(waveform: Waveform) -> Rows:
+    recipe = waveform.recipe
+    channels = len(recipe.channels)
     if len(feature_names(recipe)) > limits.MAX_FEATURES:
         raise InputError(
-            f"has too many channels: {len(names):,}. Make each sample a row, or use --channels."
+            f"has too many channels: {channels:,}. Make each sample a row, or use --channels."
         )
-    columns = channels_of(roles, recipe)
-    readers = [bridged(column, warnings) for column in columns]
+    size = waveform.stretches[0].size
+    if recipe.periodogram and size * channels > MOST_HELD:
+        limits.check_memory("it", _BYTES_PER_SAMPLE * size * channels)
+    values = [
+        extract_by_block(read, size, recipe)
+        for stretch in waveform.stretches
+        for read in _batches(stretch, range(len(stretch.spans)), channels)
+    ]
+    spans = np.concatenate([stretch.spans for stretch in waveform.stretches])
+    return Rows(feature_names(recipe), np.concatenate(values), spans)
 
-    def read(span: Span) -> np.ndarray:
-        return np.array([[reader(span) for reader in readers]])
 
-    window = recipe.window
-    stretches = list(pairwise([0, *(timing.gaps if window else ()), length]))
-    longest, needed = int(np.diff(stretches).max()), window or SHORTEST_WINDOW
-    if longest < needed:
-        gaps = " between gaps (--time none ignores them)" * (len(stretches) > 1)
-        raise InputError(
-            f"has {counted(longest, 'sample')}{gaps}, too few for a window of {needed:,}."
+def _of_lines(
+    waveform: Waveform, lines: tuple[Line, ...], tachometer: Tachometer, warnings: list[str]
+) -> Rows:
+    rate = waveform.recipe.rate
+    if not rate:
+        raise InputError("states no rate, which is needed to find its lines. Give it with --rate.")
+    size = waveform.stretches[0].size
+    channels = len(waveform.recipe.channels)
+    slowest = slowest_speed(lines, size, rate)
+    shares = [stretch.spans / waveform.length for stretch in waveform.stretches]
+    speeds = [np.array([tachometer(*share) for share in own]) for own in shares]
+    stated = np.concatenate(speeds)
+    is_fast_enough = stated >= slowest
+    if not stated.any():
+        raise InputError("has no speed above 0, so it has no lines.")
+    if not is_fast_enough.any():
+        raise ShortWindow(lines, size, rate, stated.max())
+
+    measured = list[np.ndarray]()
+    for stretch, own in zip(waveform.stretches, speeds, strict=True):
+        for speed, run in groupby(range(len(own)), key=own.__getitem__):
+            if speed >= slowest:
+                first, *others = run
+                analysis = Analysis.of(lines, size, rate, speed)
+                limits.check_memory("it", _BYTES_PER_SAMPLE * analysis.pieces[0][1] * channels)
+                batches = _batches(stretch, range(first, first + 1 + len(others)), channels)
+                measured += map(analysis.measure, batches)
+    values = np.concatenate(measured)
+
+    if slow := int((~is_fast_enough).sum()):
+        warnings.append(
+            f"left out {counted(slow, 'window')} in which the speed is unknown or below "
+            f"{slowest:,.0f} rpm. A longer --window takes lower speeds."
         )
-    if timing.gaps:
-        places = row_listing(timing.gaps).replace("row", "sample")
-        outcome = "No window spans a gap." if window else "With --window, no record spans a gap."
-        count = counted(len(timing.gaps), "gap")
-        warnings.append(f"{quoted(timing.clock or '')} has {count}, after {places}. {outcome}")
-    size = window or length
-    if recipe.periodogram and size * len(columns) > MOST_HELD:
-        limits.check_memory("it", _BYTES_PER_SAMPLE * size * len(columns))
-    starts = [np.arange(start, stop - size + 1, size) for start, stop in stretches]
-    limits.check_records("it", sum(map(len, starts)))
-    values = np.concatenate([rows for own in starts for rows in _rows(read, own, size, recipe)])
-    used = {timing.clock, *(column.name for column in columns)}
-    unused = [name for name in roles.reasons if name not in used]
-    return Records(recipe, values, np.concatenate(starts), timing, roles.reasons, unused, warnings)
+    kept_shares = np.concatenate(shares)[is_fast_enough]
+    if unsteady := sum(not _is_steady(tachometer, *share) for share in kept_shares):
+        warnings.append(
+            f"the speed changes within {counted(unsteady, 'record')}. That blurs the lines, so a "
+            "fault may go unseen there. A shorter --window helps."
+        )
+    spans = np.concatenate([stretch.spans for stretch in waveform.stretches])[is_fast_enough]
+    stated = stated[is_fast_enough]
+    features = line_features(line.name for line in lines)
+    found = stated * values[:, -1]
+    turns = stated.min() / 60 * size / rate
+    return Rows(features, values[:, :-1], spans, np.c_[stated, found], turns)
 
 
-def channels_of(roles: Roles, recipe: Extraction) -> list[Column]:
-    """In the recipe's order."""
-    own = {feature_key(name): column for name, column in roles.channels.items()}
-    wanted = list(map(feature_key, recipe.channels))
-    return [own[key] for key in wanted] if {*own} == {*wanted} else list(own.values())
+def _is_steady(tachometer: Tachometer, start: float, stop: float) -> bool:
+    middle = (start + stop) / 2
+    early = tachometer(start, middle)
+    return abs(tachometer(middle, stop) - early) <= _STEADY * early
 
 
-def in_order(channels: Iterable[str]) -> tuple[str, ...]:
-    """Sorted, so that the order of a file's columns does not matter."""
-    return tuple(sorted(channels, key=lambda name: (len(feature_key(name)), feature_key(name))))
-
-
-def _rows(read: Reader, starts: np.ndarray, size: int, recipe: Extraction) -> Iterator[np.ndarray]:
-    """Of adjoining windows: several at once, or one in blocks."""
-    channels = len(recipe.channels)
+def _batches(stretch: Stretch, records: range, channels: int) -> Iterator[Reader]:
+    """Readers of several short records at once, or of one long one."""
+    size = stretch.size
     step = max(1, _SAMPLES_AT_ONCE // (size * channels))
 
-    def within(span: Span) -> np.ndarray:
-        return read((batch[0] + span[0], batch[0] + span[1]))
+    def reader(batch: range) -> Reader:
+        start = batch.start * size
+        if len(batch) == 1:
+            return lambda span: stretch.read((start + span[0], start + span[1]))[None]
+        samples = stretch.read((start, batch.stop * size))
+        windows = samples.reshape(channels, -1, size).swapaxes(0, 1)
+        return lambda span: windows[..., slice(*span)]
 
-    for batch in (starts[at : at + step].tolist() for at in range(0, len(starts), step)):
-        if size > BLOCK:
-            yield extract_by_block(within, size, recipe)
-        else:
-            samples = within((0, len(batch) * size))
-            yield extract(samples.reshape(channels, -1, size).swapaxes(0, 1), recipe)
-
-
-def _timing(recording: Recording, roles: Roles) -> Timing:
-    """The user's clock comes first, then a rate that the file states, then a column of times."""
-    stated = next(iter(roles.channels.values())).rate
-    found = unclocked = Timing(stated, recording.stated_in) if stated else Timing()
-    if clocks := [read_clock(one, False) for one in roles.clocks]:
-        best = min(clocks, key=lambda one: (not one.rate, round(one.doubt, 3)))
-        found = replace(unclocked, clock=best.clock, gaps=best.gaps) if stated else best
-        if stated and best.rate and not best.agrees(stated) and not roles.choice:
-            recording.warnings.append(
-                f"{found.rate_from} gives {stated:g} Hz, which is used, but {best.rate_from} gives "
-                f"{best.rate:g} Hz. To use that, name the column with --time."
-            )
-    for column in (one for one in roles.clocks if one.name == found.clock and one.error):
-        recording.warnings.append(f"the clock {quoted(column.name)} has {column.error}.")
-    if not roles.time and roles.choice != NO_CLOCK:
-        return found
-    chosen = read_clock(roles.time, True) if roles.time else Timing()
-    if roles.time and not chosen.rate:
-        chosen = replace(unclocked, clock=chosen.clock, gaps=chosen.gaps)
-    is_same = chosen.clock == found.clock and chosen.agrees(found.rate)
-    return found if is_same else replace(chosen, choice=roles.choice)
+    return (reader(records[at : at + step]) for at in range(0, len(records), step))

@@ -1,16 +1,33 @@
-"""Power spectra and envelopes along the last axis. The ONNX export has its own two transforms."""
+"""Power spectra and envelopes along the last axis. The ONNX export has its own transforms."""
 
+from collections.abc import Callable
 from functools import singledispatch
 from typing import Any
 
 import numpy as np
 from scipy import fft
 
+from latejoin_core.recordings.columns import Span
+
 SEGMENT = 256  # SciPy's default. A longer one tells more lines apart, and less of a short burst.
 TINY = 1e-300
 # The quietest band that is told apart, against the channel's power. Below lies rounding noise.
 _QUIETEST = 1e-12
 _SILENCE_DB = -300.0
+
+Reader = Callable[[Span], np.ndarray]  # gives (records, channels, the samples of that span)
+
+
+@singledispatch
+def transform(samples: Any, size: int) -> np.ndarray:
+    """The first size // 2 + 1 complex lines. Zeros fill up the samples."""
+    return fft.rfft(samples, size)
+
+
+@singledispatch
+def inverse(lines: Any, size: int) -> np.ndarray:
+    """So many complex samples. Zeros fill up the lines."""
+    return fft.ifft(lines, size)
 
 
 @singledispatch
@@ -65,6 +82,10 @@ def band_levels(power: np.ndarray, edges: np.ndarray, segment: int) -> np.ndarra
 
 def total(values: np.ndarray) -> np.ndarray:
     return np.sum(values, axis=-1, keepdims=True)
+
+
+def mean_of(values: np.ndarray) -> np.ndarray:
+    return total(values) / values.shape[-1]
 
 
 def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:

@@ -116,7 +116,7 @@ def read_text(source: Source) -> Recording:
             row, cell = parser.word
             column = replace(column, error=f"{quoted(cell)}, which is not a number, in row {row}")
         columns.append(column)
-    return Recording(columns, preamble.stated_in, [*preamble.warnings, *warnings])
+    return Recording(columns, preamble.stated_in, [*preamble.warnings, *warnings], preamble.numbers)
 
 
 def _samples(body: Body) -> Iterator[Block]:

@@ -16,6 +16,7 @@ from latejoin_core.errors import InputError
 from latejoin_core.evaluation.datasets import site_names
 from latejoin_core.limits import check_sites
 from latejoin_core.names import feature_key, listing, quoted
+from latejoin_core.recordings.mismatch import mismatch
 from latejoin_core.recordings.recipe import with_common_spectra
 from latejoin_core.session.attendance import check_quorum, slow_sites
 from latejoin_core.session.progress import Listener, ignore
@@ -145,7 +146,10 @@ def _check_same_features(tables: Sequence[Table]) -> None:
     for table, offer in offers:
         own = set(map(feature_key, offer))
         if missing := [found for key, found in everywhere.items() if key not in own]:
+            other = missing[0][1]
+            if cause := mismatch(offer, dict(offers)[other], other.name, file=table.name):
+                raise InputError(f"{table.name} {cause}")
             raise InputError(
                 f"{table.name} has no numeric column {listing(name for name, _ in missing)}, "
-                f"which {missing[0][1].name} has. Add it, or leave it out with --ignore."
+                f"which {other.name} has. Add it, or leave it out with --ignore."
             )

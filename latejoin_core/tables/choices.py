@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from latejoin_core.files import PathLike
+from latejoin_core.recordings.machine import lines_text
 
 _Value: TypeAlias = str | float | Sequence[str | int]
 Choice: TypeAlias = _Value | Mapping[str, _Value] | None
@@ -16,6 +17,9 @@ CHOICES = (
     "sheet",
     "window",
     "rate",
+    "resample",
+    "speed",
+    "lines",
     "label_from",
     "channels",
     "time",
@@ -37,6 +41,9 @@ def table_options(
     sheet: Choice = None,
     window: Choice = None,
     rate: Choice = None,
+    resample: Choice = None,
+    speed: Choice = None,
+    lines: str | Mapping[str, Any] | None = None,
     label_from: Choice = None,
     channels: Choice = None,
     time: Choice = None,
@@ -48,7 +55,7 @@ def table_options(
 
     encoding: of a text file, such as "cp1250". By default it is detected.
     sheet: of a workbook, by name or by number from 1. By default, the one that holds the table.
-    window, rate, label_from, channels: for recordings, as for `features`.
+    window, rate, resample, speed, lines, label_from, channels: for recordings, as for `features`.
     time: the column of times. By default it is found by its content.
     dates: "dmy", "mdy" or "ymd", for dates such as 01/03/25.
     every: a step such as "10min". Each record is then the mean of that much time.
@@ -56,9 +63,19 @@ def table_options(
     Each may be a mapping from file names to choices, in which "" stands for any other file.
     """
     recordings = {"window": window, "rate": rate, "label_from": label_from, "channels": channels}
+    recordings |= {"resample": resample, "speed": speed, "lines": _lines_by_file(lines)}
     series = {"time": time, "dates": dates, "every": every}
     with choosing(encoding=encoding, sheet=sheet, use=use, **recordings, **series):
         yield
+
+
+def _lines_by_file(lines: str | Mapping[str, Any] | None) -> Choice:
+    """A mapping holds one machine's lines, or else each file's."""
+    if not isinstance(lines, Mapping):
+        return lines
+    if not all(isinstance(own, Mapping) or "=" in str(own) for own in lines.values()):
+        return lines_text(lines)
+    return {file: own if isinstance(own, str) else lines_text(own) for file, own in lines.items()}
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from latejoin_core.names import (
 from latejoin_core.parsing.cells import as_text, cell_text, matching
 from latejoin_core.parsing.numbers import OTHER_MARK, Reading, read_numbers
 from latejoin_core.parsing.sheet import Sheet
-from latejoin_core.recordings.recipe import Extraction
+from latejoin_core.recordings.recipe import are_recorded
 from latejoin_core.tables.choices import ALL_COLUMNS
 from latejoin_core.tables.headers import TableRequest
 from latejoin_core.tables.sensors import no_sensors
@@ -105,7 +105,7 @@ def _with_numbers(sheet: Sheet, positions: list[int], readings: dict[int, Readin
     empty |= {at for at, reading in readings.items() if reading.empty.all()}
     text = {at for at, reading in readings.items() if not reading.is_numeric} - empty
     for at in sorted(text):
-        if sheet.headers[at] != "file" or not Extraction.of(sheet.headers):  # our own column
+        if sheet.headers[at] != "file" or not are_recorded(sheet.headers):  # our own column
             _note_text(sheet, at, readings[at])
     if empty:
         names = listing(sheet.headers[at] for at in sorted(empty))
@@ -118,7 +118,7 @@ def _no_sensors(
 ) -> list[int]:
     """None of a recording's features is one, and none if nothing else would be left."""
     used = ",{},".format(re.sub(r"\s*,\s*", ",", feature_key(request.use)))
-    if f",{ALL_COLUMNS}," in used or Extraction.of(sheet.headers):
+    if f",{ALL_COLUMNS}," in used or are_recorded(sheet.headers):
         return []
     keys = {at: re.sub(r"\s*,\s*", ",", feature_key(sheet.headers[at])) for at in columns}
     asked = [at for at in columns if f",{keys[at]}," in used]

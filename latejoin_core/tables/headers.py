@@ -12,7 +12,7 @@ from latejoin_core.parsing.footers import drop_footer
 from latejoin_core.parsing.request import FileRequest
 from latejoin_core.parsing.sheet import Sheet
 from latejoin_core.parsing.subtotals import drop_subtotals
-from latejoin_core.recordings.recipe import Extraction, spectrum_behind
+from latejoin_core.recordings.mismatch import mismatch, new_names
 
 # What historians call the column that names a reading's tag, and that of its value.
 TAG_NAME = re.compile(r"(tag|point|var)[ _]?(name|id|index|path)?|_field|messstelle|datenpunkt")
@@ -41,6 +41,7 @@ class TableRequest(FileRequest):
     ignore: tuple[str, ...] = ()
     optional_label: bool = False
     use: str = ""  # columns that are features whatever they look like, with commas between
+    channels: tuple[str, ...] = ()  # as chosen. An alias renames the features of a table too.
 
     @property
     def keys(self) -> set[str]:
@@ -63,7 +64,9 @@ class TableRequest(FileRequest):
         label = self.label_column(headers)
         if self.features is None:
             return self.open_columns(headers)
-        positions = find_columns(self.name, headers, self.features, "feature")
+        names = new_names(headers, self.channels)
+        offered = [names.get(header, header) for header in headers]
+        positions = find_columns(self.name, offered, self.features, "feature")
         if label is not None and label in positions:
             raise self.refusal(
                 f"has {quoted(headers[label])} as a feature of the model, so it cannot be the "
@@ -121,18 +124,8 @@ def find_columns(name: str, headers: Sequence[str], wanted: Sequence[str], role:
         found = headers[positions[near]]
         garbled = "" if found.isascii() else ", or name the file's encoding with --encoding"
         remedy = f"If {quoted(found)} is {quoted(missing[0])}, rename it{garbled}."
-    ours, theirs = Extraction.of(wanted), Extraction.of(headers)
-    if ours and theirs and {*map(spectrum_behind, missing)} - {*map(spectrum_behind, headers)}:
-        lacking = "Welch's spectra" if theirs.periodogram else "the spectra of whole records"
-        raise InputError(
-            f"{printable(name)} lacks {lacking}, which the bundle has. Give the recordings "
-            "themselves in place of this table."
-        )
-    if ours and theirs and ours.span != theirs.span:
-        raise InputError(
-            f"{printable(name)} has {theirs}, not {ours}. Give the recordings themselves, or "
-            "extract them with the same --window, --rate and --time."
-        )
+    if role == "feature" and (cause := mismatch(headers, wanted, "the model")):
+        raise InputError(f"{printable(name)} {cause}")
     columns = "column" if len(missing) == 1 else "columns"
     message = f"{printable(name)} is missing the {role} {columns} {listing(missing)}. {remedy}"
     raise MissingColumns(message, missing) if role == "feature" else InputError(message)

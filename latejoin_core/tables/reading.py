@@ -19,7 +19,8 @@ from latejoin_core.names import feature_key, printable
 from latejoin_core.parsing.sheet import Sheet
 from latejoin_core.preparation import Preparation, seconds_in
 from latejoin_core.recordings.columns import UFF_SUFFIXES
-from latejoin_core.recordings.recipe import Extraction
+from latejoin_core.recordings.machine import channel_list
+from latejoin_core.recordings.recipe import are_recorded, line_names
 from latejoin_core.tables.choices import chosen
 from latejoin_core.tables.convertible import Convertible, as_frame
 from latejoin_core.tables.frames import frame_sheet, parquet_sheet
@@ -32,6 +33,7 @@ TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Convertible
 
 _SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".lvm", ".xlsx", ".xlsm", ".parquet", ".pq")
 _OF_RECORDINGS = (".zip", ".wav", ".npy", ".npz", ".mat", ".h5", ".hdf5", ".tdms", *UFF_SUFFIXES)
+_FEATURE_WORDS = (" rms of ", " kurtosis", " line in the ")
 _PARQUET = b"PAR1\x15"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -71,7 +73,7 @@ def read_table(
     elif not isinstance(source, str | os.PathLike | pd.DataFrame):
         raise InputError(f"A table is a path or a DataFrame, not {type(source).__name__}.")
     path = source if isinstance(source, str | os.PathLike) else None
-    choice = partial(chosen, path=path or "")
+    choice = partial(chosen, path=path or name or "")
     series = SeriesChoices(choice("time"), choice("by"), choice("dates"))
     preparation = preparation or Preparation()
     if every := choice("every"):
@@ -84,6 +86,7 @@ def read_table(
         ignore=(ignore,) if isinstance(ignore, str) else tuple(map(str, ignore)),
         optional_label=optional_label,
         use=choice("use") or "",
+        channels=channel_list(choice("channels")),
     )
     doing(f"reading {request.name}")
     try:
@@ -93,11 +96,14 @@ def read_table(
         elif isinstance(source, np.ndarray) or _holds_recordings(source, request):
             from latejoin_core.tables.recorded import recordings_sheet
 
-            sheet, excerpts = recordings_sheet(source, request)
+            sheet, excerpts, machine = recordings_sheet(source, request, preparation.machine)
+            preparation = replace(preparation, machine=machine)
             if feature_key(series.time or "") not in BETWEEN_FILES:
                 series = replace(series, time=None)
         else:
             sheet = _file_sheet(source, request)
+        if line_names(sheet.headers):  # also of a table, for the recordings that come later
+            preparation = replace(preparation, machine=preparation.machine.updated(choice))
         if not len(sheet.rows):
             raise NoRecords(
                 f"{printable(request.name)} has a header but no records. Add some rows."
@@ -143,7 +149,10 @@ def _expanded(source: PathLike) -> Path:
 
 
 def _as_records(array: np.ndarray, features: Sequence[str]) -> pd.DataFrame | np.ndarray:
-    is_recorded, rows = Extraction.of(features), np.atleast_2d(array)
+    is_recorded = are_recorded(features)
+    if line_names(features) and chosen("speed", ""):
+        return array
+    rows = np.atleast_2d(array)
     if rows.shape[1:] == (len(features),) and (array.ndim == 2 or not is_recorded):
         return pd.DataFrame(rows, columns=list(features))
     if not is_recorded:
@@ -162,11 +171,11 @@ def _holds_recordings(source: PathLike, request: TableRequest) -> bool:
     with suppress(OSError):  # reading it as a table will name the cause
         if path.is_dir() or path.suffix.lower() in _OF_RECORDINGS:
             return True
-        if Extraction.of(request.features or ()) and path.is_file():
+        if are_recorded(request.features or ()) and path.is_file():
             with path.open("rb") as stream:
                 if not stream.peek(5).startswith((_PARQUET, *_WORKBOOKS)):
                     with decoded(stream, request, 2**20) as text:
                         text.seek(0)
                         head = text.read(2**18).lower()
-                    return not any(word in head for word in (" rms of ", " kurtosis"))
+                    return not any(word in head for word in _FEATURE_WORDS)
     return False

@@ -11,6 +11,7 @@ from latejoin_core.parsing.cells import as_text, matching, text_series
 from latejoin_core.parsing.numbers import read_numbers
 from latejoin_core.parsing.sheet import Sheet
 from latejoin_core.preparation import Preparation
+from latejoin_core.recordings.mismatch import new_names
 from latejoin_core.recordings.recipe import Extraction, spectrum_behind
 from latejoin_core.tables.cautions import gap_warnings
 from latejoin_core.tables.choices import audience
@@ -78,7 +79,17 @@ def _with_roles(sheet: Sheet, request: TableRequest, series: SeriesChoices) -> T
     names = request.features or tuple(sheet.headers[at] for at in features.positions)
     no_sensors = tuple(sheet.headers[at] for at in features.no_sensors)
     table = Table(sheet.name, names, features.values, labels, identifiers, sheet.rows)
-    return replace(table, unused=unused, no_sensors=no_sensors)
+    table = replace(table, unused=unused, no_sensors=no_sensors)
+    return table if request.features else _with_aliases(table, request.channels)
+
+
+def _with_aliases(table: Table, channels: tuple[str, ...]) -> Table:
+    if not (names := new_names(table.features, channels)):
+        return table
+    present = set(table.features)
+    recorded = [name for name in names if name in present]
+    table = table.with_features([*recorded, *(one for one in table.features if one not in names)])
+    return replace(table, features=tuple(names.get(name, name) for name in table.features))
 
 
 def _identifiers(

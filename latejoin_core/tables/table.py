@@ -14,7 +14,7 @@ from latejoin_core.names import feature_key, listing, printable, quoted
 from latejoin_core.parsing.cells import as_text
 from latejoin_core.parsing.numbers import read_numbers
 from latejoin_core.preparation import Preparation
-from latejoin_core.recordings.recipe import Extraction
+from latejoin_core.recordings.recipe import Extraction, line_names
 from latejoin_core.tables.headers import find_columns
 from latejoin_core.tables.series_columns import SeriesChoices
 
@@ -76,8 +76,10 @@ class Table:
 
         Such windows are not independent. In any other table, each record has a number of its own.
         """
-        recipe = Extraction.of((*self.features, *self.unused))
-        if recipe is None or recipe.window is None or "file" not in self.identifiers:
+        names = (*self.features, *self.unused)
+        recipe = Extraction.of(names)
+        has_windows = recipe.window if recipe else line_names(names)
+        if not has_windows or "file" not in self.identifiers:
             return np.arange(len(self))
         return pd.factorize(self.identifiers["file"], use_na_sentinel=False)[0]
 

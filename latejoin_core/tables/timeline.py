@@ -10,7 +10,7 @@ import pandas as pd
 from latejoin_core.names import counted, feature_key, listing, printable, row_listing
 from latejoin_core.parsing.cells import as_text
 from latejoin_core.parsing.times import GAP, when
-from latejoin_core.recordings.recipe import Extraction
+from latejoin_core.recordings.recipe import are_recorded
 from latejoin_core.tables.chronology import MICROSECONDS, Axis, chronology, repeated, runs
 from latejoin_core.tables.file_times import (
     count_turns,
@@ -59,7 +59,7 @@ class Timeline:
         choices = SeriesChoices(time or chosen.time, by or chosen.by, dates or chosen.dates)
         columns = other_columns(table)
         notes: list[str] = []
-        is_recorded = "file" in columns and Extraction.of((*table.features, *table.unused))
+        is_recorded = "file" in columns and are_recorded((*table.features, *table.unused))
         if "file" in columns:
             columns.setdefault("folder", _folders(columns["file"]))
         if choices.by:

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 import latejoin
 from latejoin._reports import signal_figures
+from latejoin_core.recordings.excerpts import Excerpt
 from latejoin_core.recordings.recipe import Extraction
 from latejoin_core.tables import read_table
 
@@ -52,9 +53,9 @@ def page_of(result, folder):
 def test_a_row_leads_back_to_its_own_samples(base, pool):
     table = read_table(pool, features=base.features).take(np.array([6]))
     assert table.identifiers.window.tolist() == ["cracked/1.csv [512:768]"]
-    (samples,) = table.excerpts.read(table.rows)
+    (excerpt,) = table.excerpts.read(table.rows)
     np.testing.assert_allclose(
-        samples.T, pd.read_csv(pool / "cracked/1.csv")[["x", "y"]][512:768].values
+        excerpt.samples.T, pd.read_csv(pool / "cracked/1.csv")[["x", "y"]][512:768].values
     )
 
 
@@ -80,7 +81,10 @@ def test_no_waveform_is_drawn_as_a_flat_line(base, gain, offset):
     samples, figure = np.random.default_rng(0).normal(size=(2, WINDOW)), Figure()
     records = {"This record": gain * samples + offset, "Taken for good": samples}
     with matplotlib.rc_context({"axes.titlelocation": "left"}):
-        signal_figures._draw(figure, records, Extraction.of(base.features))
+        recipe = Extraction.of(base.features)
+        signal_figures._draw(
+            figure, {title: Excerpt(own, recipe) for title, own in records.items()}
+        )
     for axes, drawn in zip(figure.axes, records.values(), strict=False):
         assert np.ptp(axes.lines[0].get_ydata()) > 0.8 * np.ptp(axes.get_ylim())
         small = np.ptp(drawn) < 0.1 * np.ptp([*records.values()])

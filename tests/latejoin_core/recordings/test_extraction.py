@@ -222,8 +222,8 @@ def test_windows_and_labels_from_a_folder_or_its_zip(folder, label_from, labels)
         ("0.wav", b"RIFF", "is damaged"),
         (
             "0.wav",
-            written(lambda to: wavfile.write(to, 8000, SAMPLES)),
-            "rate 8000 Hz, not 1000 Hz",
+            written(lambda to: wavfile.write(to, 800, SAMPLES)),
+            "rate 800 Hz, not 1000 Hz as most files have. To take it too, pass --resample 800",
         ),
         ("0.npy", written(lambda to: np.save(to, np.array([{}]))), "is damaged"),
         ("0.npy", written(lambda to: np.save(to, SAMPLES * np.nan)), "lacks 100% of the samples"),
@@ -266,16 +266,16 @@ def test_features_tell_how_a_later_folder_is_to_be_read(folder, tmp_path):
     assert later.recordings.tolist() == saved.recordings.tolist() == [0, 0, 1, 1]
     assert later.record_names([1]) == ["good/a.csv [100:200]"]
 
-    fast = folder({"a.wav": written(lambda to: wavfile.write(to, 8000, SAMPLES))}, "fast")
-    write_csv(extract_folder(fast, Options(100))[0], tmp_path / "fast.csv")
+    slow = folder({"a.wav": written(lambda to: wavfile.write(to, 800, SAMPLES))}, "slow")
+    write_csv(extract_folder(slow, Options(100))[0], tmp_path / "slow.csv")
     for source, message in {
-        fast: r"a\.wav has the rate 8000 Hz, not 1000 Hz",
-        tmp_path / "fast.csv": "100 samples at 8000 Hz.* not features of 100 samples at 1000 Hz",
+        slow: r"a\.wav has the rate 800 Hz, not 1000 Hz",
+        tmp_path / "slow.csv": "100 samples at 800 Hz.* has features of 100 samples at 1000 Hz",
         folder({"a.csv": FORMS["named.csv"][0]}, "other"): "has no channel 'channel 1'",
     }.items():
         with pytest.raises(InputError, match=message):
             read_table(source, features=saved.features)
-    with table_options(rate=500), pytest.raises(InputError, match="at 500 Hz"):
+    with table_options(resample=500), pytest.raises(InputError, match="at 500 Hz"):
         read_table(path, features=saved.features)
 
 
@@ -391,12 +391,12 @@ def test_no_window_spans_a_gap(folder, jump):
 
 
 def test_rates_within_the_tolerance_are_one(folder):
-    rates = {"a": 1000, "b": 1002, "c": 1000, "d": 1100}
+    rates = {"a": 1000, "b": 1002, "c": 1000, "d": 900}
     files = {f"{n}.csv": text(TIME * 1000 / r, SAMPLES, header="t,x,y\n") for n, r in rates.items()}
     table, (warning,) = extract_folder(folder(files), Options())
     assert table.file.tolist() == ["a.csv", "b.csv", "c.csv"]
     assert table["x Welch mean frequency Hz"].nunique() == 1
-    assert "d.csv has the rate 1100 Hz, not 1000 Hz" in warning
+    assert "d.csv has the rate 900 Hz, not 1000 Hz" in warning
 
 
 @pytest.mark.parametrize("side", ["left", "right"])

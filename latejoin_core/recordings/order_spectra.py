@@ -1,0 +1,107 @@
+"""A signal's spectrum and those of its envelopes, over multiples of the shaft's speed: orders.
+
+The signal is whitened first. A faint fault then shows in a quiet band as well as in a loud one, and
+the beats between a machine's steady tones do not pass for blows. The ONNX export traces this code.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from latejoin_core.recordings import spectra
+from latejoin_core.recordings.columns import Span
+from latejoin_core.recordings.spectra import mean_of
+
+# In orders.
+_SURROUNDINGS = 2  # on each side
+_WHITENING_WIDTH = 0.4
+_LOWEST_BAND = 16  # one starts at each octave from here, and ends at three times its start
+
+_TAPERED = 0.3  # the share of the samples under the slopes of Tukey's window
+_OVERSAMPLING = 4  # so that no peak falls between two lines of a transform
+_QUIETEST = 1e-8  # against the mean power. Whitening would lift mere rounding from below this.
+
+
+@dataclass(frozen=True, eq=False)
+class OrderSpectra:
+    amplitudes: np.ndarray  # (records, channels, the spectrum and then each band's, orders)
+    step: float  # between two orders
+
+    @classmethod
+    def of(cls, samples: np.ndarray, turn: float, highest_order: float) -> "OrderSpectra":
+        """Of (records, channels, samples), in which the shaft takes `turn` samples to go round."""
+        _, channels, length = samples.shape
+        size = _power_of_two(length)
+        per_order = size / turn
+        highest = min(int((highest_order + _SURROUNDINGS) * per_order) + 1, size // 2)
+        slow_size = _power_of_two(2 * highest)  # as many samples as the wanted orders need
+        slow_length = round(slow_size * length / size)
+        taper = _taper(slow_length) / _taper(slow_length).mean()
+
+        shifted = samples - samples[..., :1]  # exactly zero for a dead channel
+        lines = spectra.transform((shifted - mean_of(shifted)) * _taper(length), size)
+        slow_signals = [
+            np.real(spectra.inverse(lines[..., :highest], slow_size))[..., :slow_length]
+        ]
+        whitened = _whitened(lines, _WHITENING_WIDTH * per_order)
+        for low, high in _bands(_LOWEST_BAND * per_order, size // 2):
+            factor = max(_power_of_two(high - low) // slow_size, 1)
+            envelope = np.abs(spectra.inverse(whitened[..., low:high], factor * slow_size))
+            if factor > 1:
+                envelope = np.reshape(envelope, (-1, channels, slow_size, factor)) @ np.ones(factor)
+            envelope = envelope[..., :slow_length]
+            slow_signals.append(envelope - mean_of(envelope) * taper)
+
+        shape = (-1, channels, len(slow_signals), slow_length)
+        stacked = np.reshape(np.concatenate(slow_signals, axis=-1), shape)
+        fine = spectra.transform(stacked, _OVERSAMPLING * slow_size)
+        return cls(np.abs(fine[..., : _OVERSAMPLING * highest]), 1 / (_OVERSAMPLING * per_order))
+
+    def levels(self, *orders: np.ndarray) -> list[np.ndarray]:
+        """In dB: the mean of the power at these orders and of that around them, over the latter.
+
+        So it is never below −3 dB, and a chance gap in the noise cannot cancel a line.
+        """
+        sums = np.cumsum(self.amplitudes, axis=-1)
+        levels = []
+        for own in orders:
+            places = np.rint(np.abs(own) / self.step).astype(np.int64)
+            places = np.minimum(places, self.amplitudes.shape[-1] - 1)
+            around = _moving_mean(sums, places, _SURROUNDINGS / self.step)
+            heights = np.take(self.amplitudes, places, axis=-1) / (around + spectra.TINY)
+            levels.append(10 / np.log(10) * np.log((1 + heights * heights) / 2))
+        return levels
+
+
+def _whitened(lines: np.ndarray, width: float) -> np.ndarray:
+    power = np.square(np.abs(lines))
+    smooth = _moving_mean(np.cumsum(power, axis=-1), np.arange(power.shape[-1]), width / 2)
+    return lines * (1 / np.sqrt(smooth + (_QUIETEST * mean_of(power) + spectra.TINY)))
+
+
+def _bands(lowest: float, top: int) -> Iterator[Span]:
+    """They overlap, so that a resonance lies whole in one of them."""
+    low = min(lowest, top / 4)
+    while 1.5 * low < top:
+        yield round(low), min(round(3 * low), top)
+        low *= 2
+
+
+def _moving_mean(sums: np.ndarray, places: np.ndarray, reach: float) -> np.ndarray:
+    """From cumulative sums along the last axis. The first value, at frequency 0, never counts."""
+    before = np.maximum(places - (round(reach) + 1), 0)
+    last = np.clip(places + round(reach), 1, sums.shape[-1] - 1)
+    return (np.take(sums, last, axis=-1) - np.take(sums, before, axis=-1)) / (last - before)
+
+
+@lru_cache(8)
+def _taper(length: int) -> np.ndarray:
+    middles = (np.arange(length) + 0.5) / length
+    from_end = np.minimum(middles, 1 - middles)
+    return np.sin(np.pi / 2 * np.minimum(2 * from_end / _TAPERED, 1)) ** 2
+
+
+def _power_of_two(least: int) -> int:
+    return 1 << (least - 1).bit_length()
