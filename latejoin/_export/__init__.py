@@ -1,14 +1,19 @@
 """`latejoin.export`: a bundle as one ONNX model."""
 
+from functools import partial
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from latejoin_core.errors import InputError, warn
 from latejoin_core.files import PathLike, check_outputs, replacing
 from latejoin_core.names import listing
-from latejoin_core.recordings.recipe import Extraction
 from latejoin_core.storage.bundle import Bundle, as_bundle
+from latejoin_core.tables.choices import chosen
+
+if TYPE_CHECKING:
+    from latejoin._export.signal import SignalInput
 
 
 def export(
@@ -26,7 +31,8 @@ def export(
     text and no loop, as OpenCV needs, and gives no class to a record with an empty cell.
 
     With `raw` the model extracts the features too. Its input is then `signal`: (records, samples,
-    channels), with the window and the channels that its metadata names.
+    channels), with the window and the channels that its metadata names. For fault lines, the
+    speed, lines, window, rate and channels are the site's own, or those of `table_options`.
     """
     if not find_spec("onnx"):
         raise InputError("Export needs the onnx package. Install it with: pip install onnx")
@@ -38,28 +44,18 @@ def export(
     if raw:
         from latejoin._export.signal import with_signal_input
 
-        with_signal_input(model, _recipe(opened), opened.features)
+        with_signal_input(model, signal_input(opened), opened.features)
     with replacing(path) as draft:
         draft.write_bytes(model.SerializeToString())
     warn(_cautions(opened, double))
 
 
-def _recipe(bundle: Bundle) -> Extraction:
-    from latejoin_core.recordings.formulas import feature_names
+def signal_input(bundle: Bundle) -> "SignalInput":
+    """What a raw model takes. The user's choices come before what the bundle remembers."""
+    from latejoin._export.signal import SignalInput
 
-    recipe = Extraction.of(bundle.features)
-    known = set(feature_names(recipe)) if recipe else set()
-    if (others := [name for name in bundle.features if name not in known]) or recipe is None:
-        raise InputError(
-            f"The bundle's {listing(others, 3)} did not come from `latejoin features`, so a signal "
-            "cannot give them. Export it without --raw."
-        )
-    if recipe.window is None:
-        raise InputError(
-            "The bundle takes whole recordings of any length, and a raw model takes one length. "
-            "Federate again with --window, or export it without --raw."
-        )
-    return recipe
+    machine = bundle.model.preparation.machine.updated(partial(chosen, path=""))
+    return SignalInput.of(bundle.features, machine)
 
 
 def _cautions(bundle: Bundle, double: bool) -> list[str]:

@@ -42,13 +42,11 @@ class OrderSpectra:
 
         shifted = samples - samples[..., :1]  # exactly zero for a dead channel
         lines = spectra.transform((shifted - mean_of(shifted)) * _taper(length), size)
-        slow_signals = [
-            np.real(spectra.inverse(lines[..., :highest], slow_size))[..., :slow_length]
-        ]
+        slow_signals = [spectra.inverse(lines[..., :highest], slow_size).real[..., :slow_length]]
         whitened = _whitened(lines, _WHITENING_WIDTH * per_order)
         for low, high in _bands(_LOWEST_BAND * per_order, size // 2):
             factor = max(_power_of_two(high - low) // slow_size, 1)
-            envelope = np.abs(spectra.inverse(whitened[..., low:high], factor * slow_size))
+            envelope = abs(spectra.inverse(whitened[..., low:high], factor * slow_size))
             if factor > 1:
                 envelope = np.reshape(envelope, (-1, channels, slow_size, factor)) @ np.ones(factor)
             envelope = envelope[..., :slow_length]
@@ -57,7 +55,7 @@ class OrderSpectra:
         shape = (-1, channels, len(slow_signals), slow_length)
         stacked = np.reshape(np.concatenate(slow_signals, axis=-1), shape)
         fine = spectra.transform(stacked, _OVERSAMPLING * slow_size)
-        return cls(np.abs(fine[..., : _OVERSAMPLING * highest]), 1 / (_OVERSAMPLING * per_order))
+        return cls(abs(fine[..., : _OVERSAMPLING * highest]), 1 / (_OVERSAMPLING * per_order))
 
     def levels(self, *orders: np.ndarray) -> list[np.ndarray]:
         """In dB: the mean of the power at these orders and of that around them, over the latter.
@@ -70,15 +68,16 @@ class OrderSpectra:
             places = np.rint(np.abs(own) / self.step).astype(np.int64)
             places = np.minimum(places, self.amplitudes.shape[-1] - 1)
             around = _moving_mean(sums, places, _SURROUNDINGS / self.step)
-            heights = np.take(self.amplitudes, places, axis=-1) / (around + spectra.TINY)
+            heights = np.take(self.amplitudes, places, axis=-1) / np.maximum(around, spectra.TINY)
             levels.append(10 / np.log(10) * np.log((1 + heights * heights) / 2))
         return levels
 
 
 def _whitened(lines: np.ndarray, width: float) -> np.ndarray:
-    power = np.square(np.abs(lines))
+    power = np.square(abs(lines))
     smooth = _moving_mean(np.cumsum(power, axis=-1), np.arange(power.shape[-1]), width / 2)
-    return lines * (1 / np.sqrt(smooth + (_QUIETEST * mean_of(power) + spectra.TINY)))
+    quietest = np.maximum(_QUIETEST * mean_of(power), spectra.TINY)
+    return lines * (1 / np.sqrt(smooth + quietest))
 
 
 def _bands(lowest: float, top: int) -> Iterator[Span]:

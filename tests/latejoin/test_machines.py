@@ -1,17 +1,20 @@
 """Sites whose machines, recorders and channels differ. The signals are synthetic."""
 
+import json
 import re
 import shlex
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import onnx
+import onnxruntime
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
 import latejoin
 from client.opening import NodeConfig, deployed_site
+from latejoin._export import signal_input
 from latejoin._reports.line_figures import draw_lines
 from latejoin_core.preparation import Preparation
 from latejoin_core.storage.bundle import load
@@ -83,15 +86,16 @@ def test_a_deployed_site_gives_its_own_and_keeps_them_to_itself(base, sites):
 
 def test_a_bundle_keeps_what_the_site_said_and_a_choice_comes_first(base, sites, tmp_path):
     with latejoin.table_options(**LATE):
-        pool = read_table(sites / "late", features=base.features)
-    replace(base, model=replace(base.model, preparation=pool.preparation)).save(tmp_path / "site")
+        result = latejoin.onboard(base, sites / "late", "label")
+    assert result.shared.model.preparation == Preparation()
+    result.bundle.save(tmp_path / "site")
     site = load(tmp_path / "site")
-    assert site.model.preparation == pool.preparation
     assert is_right(site.predict(sites / "late"))
     assert (
         site.predict(vibration("outer", 1000, 16_000, 2, OTHER_LINES)).prediction.tolist()
         == ["outer"] * 2
     )
+    assert signal_input(site).recipe.span == "16000 samples at 16000 Hz"
     with latejoin.table_options(speed=1500, lines=LINES):
         assert is_right(site.predict(sites / "a"))
 
@@ -122,6 +126,34 @@ def test_the_figure_marks_the_lines_where_the_fault_is(base, sites):
     assert orders[heights.argmax()] == pytest.approx(marks["outer"], rel=0.005)
     assert (marks["outer"], marks["inner"]) == (4.31, 6.69)
     assert re.search(r"found at (99\d|1,00\d) rpm", envelope.get_xlabel())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("seconds", "channels"), [(1, "z"), (4, "x,y")])
+def test_the_raw_model_agrees_with_predict(cli, base, seconds, channels):
+    base.save("base.bundle")
+    own = LATE | {"window": f"{seconds}s", "rate": "16000"}
+    flags = [word for name, value in own.items() for word in (f"--{name}", value)]
+    assert "needs --speed RPM" in cli("export", "base.bundle", "--raw").err
+    assert "--window and --rate" in cli("export", "base.bundle", "--raw", *LATE_FLAGS).err
+    assert "only for a --raw model" in cli("export", "base.bundle", *flags).err
+    done = cli("export", "base.bundle", "--raw", *flags, "--channels", channels)
+    assert f"{16_000 * seconds} samples at 16000 Hz" in done.out
+    onnx.checker.check_model("model.onnx", full_check=True)
+    session = onnxruntime.InferenceSession("model.onnx")
+    assert json.loads(session.get_modelmeta().custom_metadata_map["lines"]) == OTHER_LINES
+
+    faults = ["good", "outer", "inner"]
+    signal = np.zeros((5, 16_000 * seconds, len(channels.split(","))), np.float32)
+    signal[:3, :, -1] = [vibration(fault, 1000, 16_000, seconds, OTHER_LINES) for fault in faults]
+    signal[4] = signal[1]
+    signal[4, 7, -1] = np.nan
+    prediction, novelty = session.run(["prediction", "novelty"], {"signal": signal})
+    with latejoin.table_options(**own):
+        expected = base.predict(signal[:4])
+    assert prediction.tolist() == [*faults, "", ""]
+    assert expected.prediction.fillna("").tolist() == [*faults, ""]
+    np.testing.assert_allclose(novelty[:3], expected.novelty[:3], rtol=1e-4)
 
 
 def write_channels(folder, names, rate):
