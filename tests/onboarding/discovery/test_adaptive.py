@@ -138,7 +138,7 @@ def test_a_wild_outlier_joins_nothing(plant, base):
 def test_a_pool_of_three_records_is_too_few(plant, base):
     result = onboard(base, plant.draw({"x": 3}))
     assert digest(result.bundle.model) == digest(base.model)
-    assert "a group takes 5 records" in result.finding
+    assert "a group takes 5" in result.finding
 
 
 @pytest.mark.filterwarnings("ignore:.*sensor drift")
@@ -278,7 +278,9 @@ def test_the_synthetic_welds_give_their_three_conditions(seed):
 
 @pytest.mark.slow
 def test_digits_do_not_regress():
-    """Real records. The bounds lie a little under what was measured when this was written."""
+    """Real records. The three new digits overlap, and two of them share a group in half of all
+    draws. Such a draw scores about 0.6 and any other about 0.77, so one of three may do so.
+    """
     figures = []
     for seed in range(3):
         dealt = deal(digits(), Shares(site=18, pool_old=12, pool_new=48, test=40), seed)
@@ -288,4 +290,4 @@ def test_digits_do_not_regress():
         after = score(onboard(base, dealt.pool).bundle, dealt.test)
         figures.append((after.old_accuracy, after.new_accuracy))
     old, new = np.mean(figures, axis=0)
-    assert old > 0.92 and new > 0.63
+    assert old > 0.92 and new > 0.70

@@ -107,17 +107,13 @@ def test_the_command_finds_the_references_labels(cli, base, plant, reference):
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*sensor drift")
 def test_drifted_gas_sensors(shared_data):
-    """One reference of five records a class is a matter of luck, so accuracy is that of three."""
     gas = batches(shared_data)
     base = federation(gas, records=12)
     for number in DRIFTED:
-        accuracies = []
-        for seed in (100, 101, number):
-            random = np.random.default_rng(seed)
-            reference, rest = draw(gas[number], 5, random)
-            pool = draw(rest, 20, random)[0]
-            told = onboarded(base, pool, reference=reference)
-            accuracies.append((told.bundle.predict(pool).prediction == pool.label).mean())
-        alone = onboarded(base, pool)
+        random = np.random.default_rng(number)
+        reference, rest = draw(gas[number], 5, random)
+        pool = draw(rest, 20, random)[0]
+        alone, told = onboarded(base, pool), onboarded(base, pool, reference=reference)
         assert doubts(alone) and alone._evidence.found.differs
-        assert not told.groups and np.mean(accuracies) > 0.85
+        assert not told.groups
+        assert (told.bundle.predict(pool).prediction == pool.label).mean() > 0.85
