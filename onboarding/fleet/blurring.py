@@ -27,12 +27,13 @@ def blurred_mean(inputs: np.ndarray, fleet: Gaussian, offset_sampling: float = 0
 
 
 def with_error(mean: np.ndarray, root: np.ndarray, fleet: Gaussian, sampling: float) -> np.ndarray:
-    """The error's covariance is `sampling` times the average of rootᵀ root and the fleet's.
+    """The error's covariance is `sampling` times rootᵀ root and half of the fleet's.
 
-    The first hides the records where they vary most, and the second the directions that they span.
+    The first hides each record by as much as it stands out, and the second the directions that
+    the records span.
     """
     secret = hashlib.sha256(np.ascontiguousarray(mean).tobytes() + root.tobytes()).digest()
     random = np.random.default_rng(int.from_bytes(secret))
     own = random.standard_normal(len(root)) @ root
     shared = fleet.whitening.restore(random.standard_normal(len(mean)))
-    return mean + (own + shared) * np.sqrt(sampling / 2)
+    return mean + (own + shared / np.sqrt(2)) * np.sqrt(sampling)

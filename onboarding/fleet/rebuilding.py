@@ -74,10 +74,8 @@ def _held_out(origin: Predictor, model: Predictor, placed: Placed) -> HeldOutSco
 def _like(usual: HeldOutScores, summary: ClassSummary, origin: Predictor) -> HeldOutScores:
     """A shared class brings no scores. It gets the federation's, raised as far as it is wider."""
     records = min(summary.count, usual.weights.sum() / len(origin.classes))
-    ranks = (np.arange(np.ceil(min(records, MOST_QUANTILES))) + 0.5) / min(records, MOST_QUANTILES)
-    scores = np.quantile(
-        usual.scores, ranks.clip(0, 1), weights=usual.weights, method="inverted_cdf"
-    )
+    ranks = (np.arange(MOST_QUANTILES) + 0.5) / MOST_QUANTILES
+    scores = np.quantile(usual.scores, ranks, weights=usual.weights, method="inverted_cdf")
     wider = 1.0
     if origin.centres_screen:  # its variance was rounded up to a power of two
         wider = max(summary.variance / fresh_distance(origin.fleet_metric) / np.sqrt(2), 1)

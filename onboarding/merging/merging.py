@@ -67,7 +67,7 @@ def merge_bundles(
             )
     if len(parents) == 1 and (site or _is_public(parents[0].bundle)):
         finding = f"Nothing to merge: {parents[0].name} already holds all that the bundles do."
-        warnings = [] if site else _of_private(given, offer=True)
+        warnings = _of_private(given, site)
         return Merge(parents[0].bundle, finding, [], {}, warnings)
 
     doing("merging")
@@ -112,7 +112,7 @@ def merge_bundles(
             f"The bundles call {listing(healthy)} healthy, so the merged one names none. Give "
             "--healthy when you next onboard."
         )
-    warnings += _of_private([each for each in parents if each is not site], offer=not site)
+    warnings += _of_private(parents, site)
     staying = (site.bundle, mine) if site and mine else None
     bundle = assembled("merge", bundles, sources, names, finding, staying)
     return Merge(bundle, finding, pairs, made_of, [*warnings, *bundle.doubts])
@@ -213,10 +213,12 @@ def _of_parent(
     return warnings
 
 
-def _of_private(parents: Sequence[Parent], offer: bool) -> list[str]:
+def _of_private(parents: Sequence[Parent], site: Parent | None) -> list[str]:
     """One warning for all, since every bundle that `onboard` writes for its own site is private."""
-    if not (private := [each.name for each in parents if each.bundle.history.site_private]):
+    others = [each for each in parents if each is not site]
+    if not (private := [each.name for each in others if each.bundle.history.site_private]):
         return []
+    offer = not (site and site.bundle.history.site_private)
     subject = f"{private[0]} is" if len(private) == 1 else f"{len(private)} of the bundles are"
     return [
         f"{subject} site-private, so only what `onboard --share` would have passed on was taken."

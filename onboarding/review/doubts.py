@@ -40,7 +40,8 @@ def site_distance(evidence: Evidence) -> SiteDistance:
 def drift_doubt(evidence: Evidence, grown: Predictor, said: Verdicts) -> list[str]:
     """Of a site that differs, unless `grown` knows most of the pool. `said` is its view of that."""
     judged = evidence.labels < len(evidence.model.classes)
-    too_few = judged.sum() < 2 * grown.settings.min_group_records and not evidence.held
+    guessed = evidence.held or evidence.found.unnamed(len(evidence.model.classes))
+    too_few = judged.sum() < 2 * grown.settings.min_group_records and not guessed
     if not evidence.found.differs or too_few:
         return []
     is_fitted = bool(grown.site_centres or len(evidence.references) or evidence.told[judged].any())

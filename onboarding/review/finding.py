@@ -34,7 +34,7 @@ def finding_of(evidence: Evidence, start: Start, alarms: Alarms | None, sources:
         sentences.append(_not_healthy(evidence, alarms))
     if held := [len(each.members) for each in evidence.held]:
         sentences.append(
-            f"{counted(len(held), 'provisional group')} ({counted(sum(held), 'record')}): "
+            f"{counted(len(held), 'provisional group')} in {sum(held):,} of {records}: "
             "known or new, only a label can tell."
         )
     if evidence.aligned:
@@ -46,7 +46,7 @@ def finding_of(evidence: Evidence, start: Start, alarms: Alarms | None, sources:
         grouped = np.count_nonzero(evidence.labels >= len(evidence.model.classes))
         new = counted(len(evidence.groups), "new condition")
         sentences.append(f"{new} in {grouped:,} of {records}.")
-    else:
+    elif not held:
         opening = "No class was added" if alarms else f"No new condition in {records}"
         sentences.append(f"{opening}: {evidence.found.reason}.")
     if not start.counted and (gained := _refined(evidence, start, sources)):

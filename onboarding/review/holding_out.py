@@ -22,7 +22,7 @@ class HeldOut:
 
     records: np.ndarray  # their positions
     guesses: np.ndarray  # a class, or UNASSIGNED for a group with no name
-    clear: np.ndarray  # whether the record lay well within the class that was guessed
+    clear: np.ndarray  # whether the record lay within the class that was guessed
     instability: float  # the share of the other records whose class then changed
 
 
@@ -58,7 +58,7 @@ def held_out(evidence: Evidence, said: Verdicts) -> HeldOut:
 def _guessed(
     model: Predictor, pool: PoolRecords, given: Discovery, fold: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each record's class without these answers, and whether it lies well within that class."""
+    """Each record's class without these answers, and whether it lies within that class."""
     known, labels = len(model.classes), given.labels.copy()
     labels[fold] = UNASSIGNED
     classes = np.arange(known + len(given.names))
@@ -75,7 +75,7 @@ def _guessed(
         centres = SiteCentres.of(site, model.parts)
         logits, novelty = centres.judged(pool.inputs)
         guesses = logits.argmax(axis=1)
-        clear = centres.is_own[guesses] & (novelty <= model.threshold)
+        clear = centres.is_own[guesses] & (novelty <= 2 * model.threshold)
     else:
         said = model.judge_inputs(pool.inputs)
         guesses = np.where(found.labels >= 0, found.labels, said.classes)

@@ -55,9 +55,13 @@ class Layout:
         return self._apart(key, other) <= max(sampling, 1) * reach
 
     def _looks_like(self, key: str, other: str) -> bool:
-        sampling = 1 / self._count(key) + (1 / self._count(other) if other in self._answered else 0)
-        by_chance = SAMPLING_LIMIT * max(sampling, LEAST_SAMPLING) * self._usual
-        return self._apart(key, other) <= min(by_chance, max(sampling, 1) * self._reach(SLIP_LEVEL))
+        sampling = 1 / self._count(key) + (1 / self._count(other) if other in self._moved else 0)
+        return self._apart(key, other) <= self._by_chance(sampling)
+
+    def _by_chance(self, sampling: float) -> float:
+        """How far two means of one class may lie apart, given the sum of their 1 / records."""
+        typical = SAMPLING_LIMIT * max(sampling, LEAST_SAMPLING) * self._usual
+        return min(typical, max(sampling, 1) * self._reach(SLIP_LEVEL))
 
     def _displaces(self, key: str, healthy: str) -> bool:
         """At a site that differs, healthy records lie off their centre until one is labelled."""
@@ -103,8 +107,18 @@ class Layout:
         return {key: self._points(np.flatnonzero(self.keys == key)).mean(axis=0) for key in keys}
 
     @cached_property
+    def _moved(self) -> dict[str, np.ndarray]:
+        """The answers' means that no centre accounts for. A centre rests on more records."""
+        return {
+            key: mean
+            for key, mean in self._answered.items()
+            if key not in self._centres
+            or np.square(mean - self._centres[key]).sum() > self._by_chance(1 / self._count(key))
+        }
+
+    @cached_property
     def _places(self) -> dict[str, np.ndarray]:
-        return self._centres | self._answered
+        return self._centres | self._moved
 
     @cached_property
     def _usual(self) -> float:

@@ -52,13 +52,14 @@ def test_predict_writes_csv_with_the_identifiers(cli, files, split, default_bund
     predicted = pd.read_csv(io.StringIO(cli("predict", "base.bundle", "test.csv").out))
     assert predicted.weld.tolist() == split.test.weld.tolist()
     assert predicted.prediction.tolist() == default_bundle.predict(split.test).prediction.tolist()
-    assert list(predicted)[-6:] == [
+    assert list(predicted)[-7:] == [
         "prediction",
         "confidence",
         "novelty",
         "unfamiliar",
         "filled",
         "confirmed",
+        "group",
     ]
 
 

@@ -84,7 +84,7 @@ def pumps(seed, classes, offset):
 
 @pytest.mark.parametrize("healthy", [None, "good"])
 @pytest.mark.parametrize("labelled", [[], ["good", "crack"]], ids=["guessed", "confirmed"])
-def test_onnxruntime_matches_predict_under_a_sites_layer(tmp_path, healthy, labelled):
+def test_onnxruntime_matches_predict_at_a_site_that_differs(tmp_path, healthy, labelled):
     known = ["good", "worn", "loose"]
     sites = [pumps(seed, known, seed - 1) for seed in range(3)]
     base = latejoin.federate(sites, engine="inprocess", statistics_only=True, healthy=healthy)
@@ -94,8 +94,7 @@ def test_onnxruntime_matches_predict_under_a_sites_layer(tmp_path, healthy, labe
         bundle = latejoin.onboard(base, first[first.label.isin(labelled)], "label").bundle
     else:
         bundle = latejoin.onboard(base, first.drop(columns="label")).bundle
-    looks = bundle.model.site.looks
-    assert bundle.model.layer and (looks.confirmed.all() if labelled else looks.guessed.any())
+    assert bool(bundle.model.site_centres) == bool(labelled)
 
     values = pd.concat([later, sites[0], pumps(8, known, -9)])[bundle.features].to_numpy(copy=True)
     values[::3, 0], values[::5, 4], values[1, :4] = np.nan, np.nan, np.nan
@@ -104,7 +103,7 @@ def test_onnxruntime_matches_predict_under_a_sites_layer(tmp_path, healthy, labe
     assert expected.unfamiliar.any() and not (expected.unfamiliar & expected.confirmed).any()
     latejoin.export(bundle, tmp_path / "model.onnx", double=True)
     found, _ = run(tmp_path / "model.onnx", values)
-    assert list(found)[-1] == expected.columns[-1] == "confirmed"
+    assert list(found)[-1] == expected.columns[-2] == "confirmed"
     for column in ("prediction", "unfamiliar", "filled", "confirmed"):
         assert found[column].tolist() == expected[column].tolist()
     usable = (expected.prediction != "").to_numpy()
@@ -117,7 +116,7 @@ def test_the_command_warns_where_float32_would_blur_a_feature(cli, split, quick)
     sites = [site.assign(force_01=site.force_01 + 1e9) for site in split.sites.values()]
     latejoin.federate(sites, engine="inprocess", **quick).save("base.bundle")
     assert "'force_01'. Use --double" in cli("export", "base.bundle").err
-    assert cli("export", "base.bundle", "--double").err == ""
+    assert cli("export", "base.bundle", "--double", "--out", "double.onnx").err == ""
     assert cli("export", "base.bundle", "--out", "base.bundle").status == 2
 
 

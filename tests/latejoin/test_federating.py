@@ -100,6 +100,8 @@ def test_two_files_that_write_one_number_two_ways_are_told_so(cli):
         "inprocess",
         "--set",
         "statistics-only=true",
+        "--out",
+        "base.bundle",
     ]
     assert twins in cli(*federate).err
     assert twins not in cli(*federate, "--relabel", "b:2.50=2.5").err

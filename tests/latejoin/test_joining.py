@@ -23,7 +23,9 @@ def test_a_flag_an_assignment_and_a_file_give_the_same_bundle(cli, tmp_path, bas
         "--set groups=2 --set memory=global",
         "--config site.toml",
     ):
-        done = cli("onboard", "base.bundle", "pool.csv", "--json", *way.split())
+        done = cli(
+            "onboard", "base.bundle", "pool.csv", "--json", "--out", "site.bundle", *way.split()
+        )
         summary = json.loads(done.out)
         assert (len(summary["groups"]), summary["memory"]) == (2, "global")
         digests.add(latejoin.load("site.bundle").digest)

@@ -44,7 +44,18 @@ def test_the_flags_of_each_run_repeat_it(cli, files, session):
     runs = latejoin.rehearse(SITES, TEST, phases=phases, seeds=1, seed=4, **SMALL, **session)
     assert len(runs) == 1 + 3 * 3 * 2
     for run in runs[runs.sites.isin(["", "east"])].itertuples():
-        assert cli("federate", *files, "--engine", "inprocess", *shlex.split(run.flags)).status == 0
+        assert (
+            cli(
+                "federate",
+                *files,
+                "--engine",
+                "inprocess",
+                "--out",
+                "base.bundle",
+                *shlex.split(run.flags),
+            ).status
+            == 0
+        )
         bundle = latejoin.load("base.bundle")
         assert latejoin.evaluate(bundle, TEST).accuracy == run.accuracy
         assert " ".join(bundle.doubts) == run.note

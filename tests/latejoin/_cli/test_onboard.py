@@ -12,7 +12,7 @@ import pytest
 import latejoin
 
 CONDITIONS = np.array(["good", "=worn", "07", "crack"])
-ONBOARD = ("onboard", "base.bundle", "pool.csv")
+ONBOARD = ("onboard", "base.bundle", "pool.csv", "--out", "site.bundle")
 
 
 def plant(seed, counts):
@@ -68,7 +68,9 @@ def test_it_asks_for_five_a_round_until_it_has_enough(cli):
 
 def test_the_sheet_that_it_offers_is_not_that_of_an_earlier_pool(cli):
     def offered(pool):
-        words = shlex.split(cli("onboard", "base.bundle", pool).out.splitlines()[-1])
+        words = shlex.split(
+            cli("onboard", "base.bundle", pool, "--out", "site.bundle").out.splitlines()[-1]
+        )
         assert cli(*words[1:]).status == 0
         return words[words.index("--questions") + 1]
 
@@ -101,7 +103,9 @@ def test_the_count_is_that_of_the_sheets_own_guesses_and_the_history_keeps_it(cl
     assert first["not_healthy"]["classes"]["crack"] == 10
 
     sheet.drop(columns="guess").to_csv("bare.csv", index=False)
-    assert "of 14 guesses, each made without" in cli(*ONBOARD, "--answers", "bare.csv").out
+    assert (
+        "Before it saw these labels, the model named" in cli(*ONBOARD, "--answers", "bare.csv").out
+    )
 
 
 def test_a_fully_labelled_pool_is_given_no_accuracy(cli):

@@ -67,7 +67,9 @@ def rows(page, heading):
 @pytest.mark.slow
 def test_the_page_agrees_with_predict(kind, quick, pool, shown, tmp_path):
     base = federated(NAMES, [30] * 3, **quick, **KINDS[kind])
-    result = latejoin.onboard(base, pool, "label")
+    cracks = pool.label.where(pool.label == "crack", "")  # other labels would refine the centres
+    labels = pool.label if kind == "paper" else cracks
+    result = latejoin.onboard(base, pool.assign(label=labels), "label")
     latejoin.report(result, tmp_path / "report.html")
     page = shown("report.html")
     before, after = base.predict(pool), result.bundle.predict(pool)
@@ -261,7 +263,7 @@ def test_the_audit_of_an_onboarding_undone(base, pool, cli, shown):
     flags = ["--max-harm", "0.1", "--report", "audit.html"]
     done = cli("audit", "site.bundle", "base.bundle", "test.csv", *flags)
     assert done.status == 1 and "30 of 90 records of classes of unknown support were" in done.err
-    assert not [title for title in shown("audit.html").each("th") if "moved" in title]
+    assert shown("audit.html").each("h1")[0].startswith("30 of 90")
 
 
 @pytest.mark.slow

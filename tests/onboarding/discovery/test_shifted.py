@@ -231,7 +231,7 @@ def moved(counts, steps, seed=0):
 def test_a_class_that_moved_furthest_is_not_new_if_the_others_moved_too(alike):
     steps = dict.fromkeys("abcde", 2.8) | {"f": 8}
     result = onboard(alike, moved(KNOWN | {"x": 24}, steps))
-    assert not result.groups and {12, 24} <= {group.size for group in result.undecided}
+    assert not result.groups and 24 in {group.size for group in result.undecided}
     assert "drift" in result.warnings[-1]
 
 

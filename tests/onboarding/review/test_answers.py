@@ -92,3 +92,19 @@ def test_the_tables_own_labels_are_left_as_they_are(model):
     typed = np.where(np.arange(len(pool)) == 99, "unknown!", "").astype(object)
     table = vetted(model, pool, typed).given_to(pool)
     assert table.labels.tolist() == [*own.label[:99], "unknown!"] and not table.insisted.any()
+
+
+@pytest.mark.parametrize("offset", [0.0, 6.0], ids=["like", "displaced"])
+@pytest.mark.parametrize("word", ["OK", "i.O.", "正常"])
+def test_another_word_for_a_known_class_is_held_back_until_insisted_on(model, word, offset):
+    known = {0: "good", 1: "good", 20: "loose", 40: "IR014"}
+    found, _ = answered(model, known | {2: word, 3: word}, offset)
+    (warning,) = found.warnings
+    assert word not in found.labels and "look like 'good'" in warning and f"{word}!" in warning
+    insisted, _ = answered(model, known | {2: f"{word}!"}, offset)
+    assert insisted.labels[2] == word
+
+
+def test_one_answer_for_a_condition_that_lies_apart_is_taken(model):
+    found, _ = answered(model, {0: "good", 80: "broken"})
+    assert found.labels[80] == "broken" and found.warnings == []

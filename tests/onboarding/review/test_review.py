@@ -59,7 +59,8 @@ def test_label_two_cells_and_feed_it_back(base, pool, cli):
     forgetful = cli("onboard", "base.bundle", "3.csv", "--assignments", "4.csv", "--out", "4")
     assert "has 2 labels in 'label', which discovery did not use" in forgetful.err
     assert list(pd.read_csv("4.csv").label.dropna()) == ["crack", "crack"]
-    assert "also an input" in cli("onboard", "base.bundle", "4.csv", "--assignments", "4.csv").err
+    twice = cli("onboard", "base.bundle", "4.csv", "--assignments", "4.csv", "--out", "5")
+    assert "also an input" in twice.err
 
 
 def test_typical_records_are_those_on_the_card(base, pool):

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::latejoin.LatejoinWarning")
 @pytest.fixture(scope="module")
 def pool(plant):
     """At a like site, but with no known condition to show that."""
-    return plant(9, 0, 0, x=30, y=20)
+    return plant(9, 2, 0, x=30, y=20)
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,7 @@ def test_it_is_named_in_predict_and_takes_no_record(alike, held, later, tmp_path
 
 
 def test_it_is_reported_and_asked_about_first(held, pool, cli):
-    assert held.finding.startswith("2 provisional groups (50 records)")
+    assert held.finding.startswith("2 provisional groups in 50 of 50 records")
     assert set(pool.label[held.questions[:2]]) == {"x", "y"}
     held.bundle.save("site.bundle")
     shown = json.loads(cli("inspect", "site.bundle", "--json").out)
