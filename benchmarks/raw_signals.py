@@ -1,6 +1,6 @@
 """The raw ONNX model against `predict` and against real time, and a long recording's memory.
 
-python -m benchmarks.raw_signals FOLDER, where FOLDER holds the two archives of docs/tables.md.
+python -m benchmarks.raw_signals FOLDER, where FOLDER holds the three archives of docs/tables.md.
 """
 
 import subprocess
@@ -19,6 +19,7 @@ import onnxruntime
 import pandas as pd
 
 import latejoin
+from benchmarks import machines
 from benchmarks.recordings import ARCHIVES
 
 PEAK_MEMORY = """
@@ -62,10 +63,33 @@ def raw_models(folder: Path, spare: Path) -> None:
         print(f"| {name} | {same.sum()} of {len(same)} | {error:.0e} | {speeds} |", flush=True)
 
 
-def seconds(session: onnxruntime.InferenceSession, signal: np.ndarray) -> float:
-    """Processor time for one call, in the quickest of 200 turns of five calls."""
+def raw_lines(folder: Path, spare: Path) -> None:
+    """A further row of that table. Each recording gets a model of its own speed, lines and rate."""
+    every = machines.recordings(folder)
+    sites = machines.tables(every, machines.by_lines)
+    bundle = latejoin.federate(sites, healthy="good", engine="inprocess")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    same, errors = list[bool](), list[float]()
+    for one in sorted(every, key=lambda one: one.rate):
+        signal = one.samples.reshape(-1, one.rate, 1).astype(np.float32)
+        with latejoin.table_options(window="1s", rate=one.rate, speed=one.speed, lines=one.lines):
+            latejoin.export(bundle, spare / "raw.onnx", raw=True)
+            ours = bundle.predict(signal)
+        session = onnxruntime.InferenceSession(spare / "raw.onnx", options)
+        outputs = ["prediction", "unfamiliar", "novelty"]
+        prediction, unfamiliar, novelty = session.run(outputs, {"signal": signal})
+        same.extend((prediction == ours.prediction) & (unfamiliar == ours.unfamiliar))
+        errors.extend(np.abs(novelty / ours.novelty - 1))
+    batches = (np.repeat(signal[:1], size, axis=0) for size in (1, 16))
+    speeds = " | ".join(f"{len(batch) / seconds(session, batch, 5):,.0f}" for batch in batches)
+    print(f"| bearing_machines | {sum(same)} of {len(same)} | {max(errors):.0e} | {speeds} |")
+
+
+def seconds(session: onnxruntime.InferenceSession, signal: np.ndarray, turns: int = 200) -> float:
+    """Processor time for one call, in the quickest turn of five calls."""
     call = partial(session.run, None, {"signal": signal})
-    return min(timeit.repeat(call, timer=time.process_time, number=5, repeat=200)) / 5
+    return min(timeit.repeat(call, timer=time.process_time, number=5, repeat=turns)) / 5
 
 
 def long_recordings(spare: Path) -> None:
@@ -86,3 +110,4 @@ if __name__ == "__main__":
     with TemporaryDirectory() as spare:
         long_recordings(Path(spare))  # first, since a child's peak starts from its parent's
         raw_models(Path(sys.argv[1]), Path(spare))
+        raw_lines(Path(sys.argv[1]), Path(spare))

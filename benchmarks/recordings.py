@@ -1,4 +1,4 @@
-"""Our features against TSFEL's defaults, on recordings or speeds held out whole.
+"""Our features against other spectra and TSFEL's, on recordings or speeds held out whole.
 
 python -m benchmarks.recordings FOLDER, where FOLDER holds the two archives of docs/tables.md.
 """
@@ -7,6 +7,8 @@ import sys
 import time
 import warnings
 import zipfile
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +22,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import latejoin
+from latejoin_core.recordings.formulas import feature_names
+from latejoin_core.recordings.recipe import Extraction
+from latejoin_core.tables import read_table
 
 # The window, the rate, where the label is, and the part of a file's path that is held out.
 ARCHIVES = {
@@ -52,6 +57,10 @@ def tsfel_features(path: Path, files: list[str], window: int, rate: int) -> np.n
     return pd.concat(rows).replace([np.inf, -np.inf], np.nan).to_numpy()
 
 
+def our_features(path: Path, recipe: Extraction) -> np.ndarray:
+    return read_table(path, features=feature_names(recipe)).values
+
+
 def main(folder: Path) -> None:
     warnings.simplefilter("ignore")
     print(f"| Archive | Features | Processor time | {' | '.join(MODELS)} |\n{'|---' * 6}|")
@@ -60,15 +69,21 @@ def main(folder: Path) -> None:
         ours = latejoin.features(path, window, rate, label_from=label_from)
         files, groups = list(ours.file.unique()), ours.file.str.extract(held_out)[0]
         tsfel_features(path, files[:1], window, rate)  # so that neither is timed importing
-        for tool in ("latejoin", "TSFEL"):
+        recipe = Extraction.of(ours.columns)
+        assert recipe
+        tools = {
+            "latejoin": partial(our_features, path, recipe),
+            "With the whole record's spectrum instead": partial(
+                our_features, path, replace(recipe, welch=False, periodogram=True)
+            ),
+            "With both spectra": partial(our_features, path, replace(recipe, periodogram=True)),
+            "TSFEL": partial(tsfel_features, path, files, window, rate),
+        }
+        for tool, extract in tools.items():
             seconds = []
             for _ in range(3):  # the quickest turn is the one that other work disturbed least
                 start = time.process_time()
-                if tool == "TSFEL":
-                    values = tsfel_features(path, files, window, rate)
-                else:
-                    table = latejoin.features(path, window, rate, label_from=label_from)
-                    values = table.iloc[:, 2:]
+                values = extract()
                 seconds.append(time.process_time() - start)
             cells = [name, f"{tool}, {values.shape[1]}", f"{min(seconds):.2f} s"]
             for model in MODELS.values():

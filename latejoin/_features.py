@@ -67,4 +67,4 @@ def features(
     )
     extracted = extract_recordings(folder, options)
     warn(extracted.warnings())
-    return extracted.frame.drop(columns=["file"] * isinstance(folder, np.ndarray))
+    return extracted.features if isinstance(folder, np.ndarray) else extracted.frame

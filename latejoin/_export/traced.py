@@ -21,6 +21,8 @@ class Traced(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any) -> "Traced":
         if ufunc is np.square:
             return self * self
+        if ufunc is np.vecdot:
+            return np.sum(operands[0] * operands[1], axis=-1)
         if ufunc in _OWN_OPERATORS:
             return Traced(self.value.then(_OWN_OPERATORS[ufunc]), self.shape)
         values = [one.value if isinstance(one, Traced) else np.float64(one) for one in operands]

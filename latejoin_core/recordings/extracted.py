@@ -26,17 +26,26 @@ class Extracted:
     options: Options
     problems: list[str]  # warnings about the files that were left out
 
+    @property
+    def features(self) -> pd.DataFrame:
+        rows = [one.rows for one in self.files.values()]
+        values = np.concatenate([one.values for one in rows])
+        return pd.DataFrame(values, columns=rows[0].features, copy=False)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """Each file's, or "" if it has none."""
+        source = self.options.label_from
+        return [label_of(path, source) if source else "" for path in self.files]
+
     @cached_property
     def frame(self) -> pd.DataFrame:
         """The columns `file`, `label` if any file has one, and the features."""
-        read = [one.rows for one in self.files.values()]
-        values = np.concatenate([one.values for one in read])
-        counts = [len(one.values) for one in read]
-        frame = pd.DataFrame(values, columns=read[0].features, copy=False)
+        frame = self.features
+        counts = [len(one.rows.values) for one in self.files.values()]
         frame.insert(0, "file", np.repeat([*map(str, self.files)], counts))
-        source = self.options.label_from
-        if source and any(labels := [label_of(path, source) for path in self.files]):
-            frame.insert(1, "label", np.repeat(labels, counts))
+        if any(self.labels):
+            frame.insert(1, "label", np.repeat(self.labels, counts))
         return frame
 
     @cached_property
@@ -62,7 +71,7 @@ class Extracted:
                 for name, why in unused.items()
                 if why != EMPTY or not name.startswith("column ")
             },
-            "label_from": self.options.label_from if "label" in self.frame else None,
+            "label_from": self.options.label_from if any(self.labels) else None,
         }
 
     @property
@@ -75,7 +84,7 @@ class Extracted:
             rate += f", resampled to {account['rate']:.8g} Hz"
         speeds = [f"{_from_to(own, ',.0f')} rpm {how}" for how, own in account["speed"].items()]
         clock = account["clock"] and quoted(account["clock"])
-        labels = listing(sorted({*self.frame.get("label", ())} - {""}))
+        labels = listing(sorted({*self.labels} - {""}))
         labels += f", from {LABEL_SOURCES[account['label_from']]}" if account["label_from"] else ""
         return [
             f"Channels: {listing(account['channels'], 12)}.",

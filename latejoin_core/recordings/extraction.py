@@ -30,6 +30,7 @@ from latejoin_core.recordings.records import Records, records_of
 from latejoin_core.recordings.resampling import serves
 
 _MOST_WORKERS = 8
+_WORKING_BYTES = 2**23
 _MOST_RATES = 20  # that stand for election
 
 
@@ -41,6 +42,9 @@ class Problem(NamedTuple):
 
 
 def extract_recordings(source: PathLike | np.ndarray, options: Options) -> Extracted:
+    # Once it has freed a block of this size, glibc keeps as much. It would otherwise hand each
+    # window's arrays back to the system, and fetching them again takes a third of the time.
+    np.empty(_WORKING_BYTES, np.uint8)
     if isinstance(source, np.ndarray):
         return _of_array(source, options)
     return _of_files(Path(source).expanduser(), options)

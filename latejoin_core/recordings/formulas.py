@@ -14,7 +14,14 @@ import numpy as np
 from latejoin_core.recordings import spectra
 from latejoin_core.recordings.columns import BLOCK, Span, spans
 from latejoin_core.recordings.recipe import Extraction
-from latejoin_core.recordings.spectra import Reader, band_levels, mean_of, ratio, total
+from latejoin_core.recordings.spectra import (
+    Reader,
+    band_levels,
+    mean_of,
+    mean_product,
+    ratio,
+    total,
+)
 
 # As shares of the highest frequency, half the rate: octaves at the low end, then even steps.
 BAND_EDGES = np.array([0, 1, 2, 4, 8, 12, 16, 24, 32, 40, 48, 56, 64]) / 64
@@ -74,21 +81,23 @@ def extract_by_block(read: Reader, length: int, recipe: Extraction) -> np.ndarra
     deviation = deviation * np.sign(highest - lowest)
     scores = lru_cache(1)(lambda span: ratio(read(span) - mean, deviation))
     envelope = lru_cache(1)(lambda span: spectra.envelope(scores(span)))
+    swing = lru_cache(1)(lambda span: envelope(span) - level)
 
     def shape(span: Span) -> list[np.ndarray]:
         own = scores(span)
-        squares, others = own * own, np.take(own, np.resize(partners, own.shape[1]), axis=1)
-        return [*map(mean_of, (squares * own, squares * squares, own * others, envelope(span)))]
+        squares = own * own
+        others = np.take(own, np.resize(partners, own.shape[1]), axis=1) if len(partners) else own
+        pairs = (squares, own), (squares, squares), (own, others)
+        return [*(mean_product(*pair) for pair in pairs), mean_of(envelope(span))]
 
     def modulation(span: Span) -> list[np.ndarray]:
-        swing = envelope(span) - level
-        squares = swing * swing
-        return [mean_of(squares), mean_of(squares * swing)]
+        squares = np.square(swing(span))
+        return [mean_of(squares), mean_product(squares, swing(span))]
 
     def spectral(spectrum: Callable[[np.ndarray], np.ndarray], size: int) -> list[np.ndarray]:
         """The signal's features, and last the envelope's."""
         power, swing_power = _average(
-            lambda span: [spectrum(scores(span)), spectrum(envelope(span) - level)], blocks
+            lambda span: [spectrum(scores(span)), spectrum(swing(span))], blocks
         )
         return [
             *_spectral_shape(power, np.fft.rfftfreq(size, 1 / (recipe.rate or 1000))),
@@ -134,7 +143,12 @@ def _spectral_shape(power: np.ndarray, frequencies: np.ndarray) -> list[np.ndarr
 
 def _moments(read: Reader, blocks: list[Span]) -> tuple[np.ndarray, np.ndarray]:
     (mean,) = _average(lambda span: [mean_of(read(span))], blocks)
-    (variance,) = _average(lambda span: [mean_of(np.square(read(span) - mean))], blocks)
+
+    def squares(span: Span) -> list[np.ndarray]:
+        centred = read(span) - mean
+        return [mean_product(centred, centred)]
+
+    (variance,) = _average(squares, blocks)
     return mean, np.sqrt(variance)
 
 

@@ -63,11 +63,12 @@ class OrderSpectra:
         So it is never below −3 dB, and a chance gap in the noise cannot cancel a line.
         """
         sums = np.cumsum(self.amplitudes, axis=-1)
+        before, last = _neighbours(sums.shape[-1], round(_SURROUNDINGS / self.step))
         levels = []
         for own in orders:
             places = np.rint(np.abs(own) / self.step).astype(np.int64)
             places = np.minimum(places, self.amplitudes.shape[-1] - 1)
-            around = _moving_mean(sums, places, _SURROUNDINGS / self.step)
+            around = _mean_between(sums, before[places], last[places])
             heights = np.take(self.amplitudes, places, axis=-1) / np.maximum(around, spectra.TINY)
             levels.append(10 / np.log(10) * np.log((1 + heights * heights) / 2))
         return levels
@@ -75,7 +76,9 @@ class OrderSpectra:
 
 def _whitened(lines: np.ndarray, width: float) -> np.ndarray:
     power = np.square(abs(lines))
-    smooth = _moving_mean(np.cumsum(power, axis=-1), np.arange(power.shape[-1]), width / 2)
+    smooth = _mean_between(
+        np.cumsum(power, axis=-1), *_neighbours(power.shape[-1], round(width / 2))
+    )
     quietest = np.maximum(_QUIETEST * mean_of(power), spectra.TINY)
     return lines * (1 / np.sqrt(smooth + quietest))
 
@@ -88,10 +91,15 @@ def _bands(lowest: float, top: int) -> Iterator[Span]:
         low *= 2
 
 
-def _moving_mean(sums: np.ndarray, places: np.ndarray, reach: float) -> np.ndarray:
-    """From cumulative sums along the last axis. The first value, at frequency 0, never counts."""
-    before = np.maximum(places - (round(reach) + 1), 0)
-    last = np.clip(places + round(reach), 1, sums.shape[-1] - 1)
+@lru_cache(8)
+def _neighbours(count: int, reach: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each place: the one before its first neighbour, and its last. Place 0 never counts."""
+    places = np.arange(count)
+    return np.maximum(places - reach - 1, 0), np.clip(places + reach, 1, count - 1)
+
+
+def _mean_between(sums: np.ndarray, before: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """From cumulative sums along the last axis."""
     return (np.take(sums, last, axis=-1) - np.take(sums, before, axis=-1)) / (last - before)
 
 

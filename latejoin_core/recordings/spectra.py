@@ -1,7 +1,7 @@
 """Power spectra and envelopes along the last axis. The ONNX export has its own transforms."""
 
 from collections.abc import Callable
-from functools import singledispatch
+from functools import lru_cache, singledispatch
 from typing import Any
 
 import numpy as np
@@ -32,23 +32,25 @@ def inverse(lines: Any, size: int) -> np.ndarray:
 
 @singledispatch
 def squared_transform(samples: Any) -> np.ndarray:
-    lines = fft.rfft(samples)
-    return lines.real**2 + lines.imag**2
+    power = np.abs(fft.rfft(samples))
+    return np.square(power, out=power)
 
 
 @singledispatch
 def envelope(samples: Any) -> np.ndarray:
     """The size of the analytic signal, as from `scipy.signal.hilbert`, in half the time."""
-    turned = fft.irfft(fft.rfft(samples) * -1j, samples.shape[-1])
-    return np.sqrt(samples * samples + turned * turned)
+    lines = fft.rfft(samples)
+    lines *= -1j
+    squares = fft.irfft(lines, samples.shape[-1], overwrite_x=True)
+    squares *= squares
+    squares += samples * samples
+    return np.sqrt(squares, out=squares)
 
 
 def periodogram(centred: np.ndarray) -> np.ndarray:
     """The power at each frequency under one Hann window, which all but hides both ends."""
-    length = centred.shape[-1]
-    hann, lines = np.hanning(length + 1)[:-1], np.arange(length // 2 + 1)
-    sides = np.where((lines == 0) | (2 * lines == length), 1, 2)
-    return squared_transform(centred * hann) * (sides / (length * (hann @ hann)))
+    hann, scales = _hann(centred.shape[-1])
+    return squared_transform(centred * hann) * scales
 
 
 def welch(centred: np.ndarray, segment: int) -> np.ndarray:
@@ -57,18 +59,38 @@ def welch(centred: np.ndarray, segment: int) -> np.ndarray:
     Each is scaled to the power of the samples nearest to its middle. So every sample counts
     alike, the first and last too, and the lines add up to the variance.
     """
-    length = centred.shape[-1]
+    _, channels, length = centred.shape
+    hann, scales = _hann(segment)
+    run, places, nearest = _segments(length, segment)
+    runs = np.reshape(centred, (-1, channels, length // run, run))
+    segments = np.reshape(np.take(runs, places, axis=2), (-1, channels, len(places), segment))
+    power = np.vecdot(segments * nearest, segments)
+    lines = squared_transform(segments * hann)
+    weights = np.reshape(ratio(power, lines @ scales), (-1, channels, 1, len(places)))
+    return np.reshape(weights @ lines, (-1, channels, len(scales))) * scales
+
+
+@lru_cache(2)
+def _segments(length: int, segment: int) -> tuple[int, np.ndarray, np.ndarray]:
+    """The length of a run, each segment's runs, and the weights of the samples nearest to it.
+
+    Whole runs are copied faster than single samples.
+    """
     count = 1 + int(np.ceil(2 * (length - segment) / segment))
     starts = np.linspace(0, length - segment, count).round().astype(np.int64)
     places = starts[:, None] + np.arange(segment)
     borders = np.r_[0, (starts[:-1] + starts[1:] + segment) // 2, length][:, None]
     is_nearest = (borders[:-1] <= places) & (places < borders[1:])
-    run = int(np.gcd.reduce([*starts, segment]))  # whole runs are copied faster than samples
-    runs = np.reshape(centred, (-1, centred.shape[1], length // run, run))
-    segments = np.take(runs, places[:, ::run] // run, axis=2)
-    segments = np.reshape(segments, (-1, centred.shape[1], count, segment))
-    power, lines = total(segments * segments * (is_nearest / length)), periodogram(segments)
-    return np.sum(lines * ratio(power, total(lines)), axis=-2)
+    run = int(np.gcd.reduce([*starts, segment]))
+    return run, places[:, ::run] // run, is_nearest / length
+
+
+def _hann(length: int) -> tuple[np.ndarray, np.ndarray]:
+    """The window, and what turns each squared line under it into power."""
+    hann = np.hanning(length + 1)[:-1]
+    lines = np.arange(length // 2 + 1)
+    sides = np.where((lines == 0) | (2 * lines == length), 1, 2)
+    return hann, sides / (length * (hann @ hann))
 
 
 def band_levels(power: np.ndarray, edges: np.ndarray, segment: int) -> np.ndarray:
@@ -86,6 +108,11 @@ def total(values: np.ndarray) -> np.ndarray:
 
 def mean_of(values: np.ndarray) -> np.ndarray:
     return total(values) / values.shape[-1]
+
+
+def mean_product(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """In one pass, with no array in between."""
+    return np.reshape(np.vecdot(first, second), (-1, *first.shape[1:-1], 1)) / first.shape[-1]
 
 
 def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
