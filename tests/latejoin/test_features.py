@@ -40,7 +40,8 @@ def test_from_folders_of_synthetic_tones_to_predictions(cli, tmp_path):
 @pytest.mark.slow
 @pytest.mark.skipif(not ARCHIVES.is_dir(), reason="needs ../shared/data/raw")
 @pytest.mark.parametrize(
-    ("archive", "records", "classes"), [("motor_currents", 260, 13), ("bearing_vibration", 175, 7)]
+    ("archive", "records", "classes"),
+    [("motor_currents", 260, 13), ("bearing_vibration", 175, 7), ("bearing_machines", 38, 3)],
 )
 def test_the_manuals_commands_lead_from_an_archive_to_predictions(cli, archive, records, classes):
     shutil.copy(ARCHIVES / f"{archive}.zip", ".")
@@ -58,4 +59,4 @@ def test_the_manuals_commands_lead_from_an_archive_to_predictions(cli, archive, 
     truth = [path.parent.name or path.stem for path in paths]
     assert (len(predictions), len(set(truth))) == (records, classes)
     # Far above chance: the labels, the recipe and the rows stayed in step. It is no benchmark.
-    assert (predictions.prediction == truth).mean() > 3 / classes
+    assert (predictions.prediction == truth).mean() > min(3 / classes, 0.7)
