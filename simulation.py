@@ -18,11 +18,12 @@ from latejoin_core.errors import FederationError, InputError, LatejoinError
 from latejoin_core.evaluation.datasets import deal, open_dataset, roomy_shares
 from latejoin_core.evaluation.partitions import repartitioned
 from latejoin_core.evaluation.scoring import evaluate
+from latejoin_core.files import unused_folder
 from latejoin_core.names import printable
 from latejoin_core.session.federation import Federation, read_sites
 from latejoin_core.session.processes import supervising
 from latejoin_core.session.progress import Event, append_event
-from latejoin_core.session.run_config import Run, numbered
+from latejoin_core.session.run_config import Run
 from latejoin_core.session.schedule import longest_round
 from latejoin_core.settings import Settings, split_list
 from latejoin_core.storage.bundle import Bundle, load
@@ -171,7 +172,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, help="default: latejoin-demo, or a new one like it")
     options = parser.parse_args()
-    out = options.out or next(each for each in numbered(Path("latejoin-demo")) if not each.exists())
+    out = options.out or unused_folder(Path("latejoin-demo"))
 
     def show(event: Event) -> None:
         if event.warning or event.round == 1:

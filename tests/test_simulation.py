@@ -116,6 +116,7 @@ def test_an_interrupted_run_leaves_no_ray_process(split, tmp_path, descendants, 
         site.to_csv(tmp_path / f"{name}.csv", index=False)
     (tmp_path / "base.bundle").write_text("the previous output")
     command = [sys.executable, "-m", "latejoin", "federate", *(f"{n}.csv" for n in split.sites)]
+    command += ["--out", "base.bundle"]
     with subprocess.Popen(
         command,
         cwd=tmp_path,

@@ -25,7 +25,7 @@ class LeftOut:
     counts: np.ndarray  # (classes,)
     degrees_of_freedom: float
     in_mean: np.ndarray | bool = True  # whether a record is part of its class's centre
-    in_scatter: bool = True
+    in_scatter: np.ndarray | bool = True
 
     @classmethod
     def of(
@@ -34,7 +34,7 @@ class LeftOut:
         points: np.ndarray,
         labels: np.ndarray,
         in_mean: np.ndarray | bool = True,
-        in_scatter: bool = True,
+        in_scatter: np.ndarray | bool = True,
     ) -> "LeftOut":
         whitened, freedom = points @ gaussian.whitening, gaussian.degrees_of_freedom
         counts = gaussian.moments.counts
@@ -114,7 +114,7 @@ def held_out_novelty(
     points: np.ndarray,
     labels: np.ndarray,
     in_mean: np.ndarray | bool = True,
-    in_scatter: bool = True,
+    in_scatter: np.ndarray | bool = True,
 ) -> np.ndarray:
     """`Gaussian.novelty` with each record left out of the moments. The few factors stay fixed."""
     held, factors = LeftOut.of(gaussian, points, labels, in_mean, in_scatter), gaussian.factors

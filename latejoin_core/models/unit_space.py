@@ -42,7 +42,7 @@ class UnitSpace:
         """Each record that is `counted` in the moments is left out in its turn."""
         points, found = self.units.encode(inputs), {}
         for shrinkage, gaussian in self._pooled.items():
-            whole = LeftOut.of(gaussian, points, labels, counted, counted)  # type: ignore[arg-type]
+            whole = LeftOut.of(gaussian, points, labels, counted, counted)
             for width in self._widths:
                 held = replace(
                     whole, points=whole.points[:, :width], centres=whole.centres[:, :width]

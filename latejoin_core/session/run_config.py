@@ -34,7 +34,7 @@ def checkpoint_beside(bundle: Path) -> Path:
     return bundle.parent / f"{bundle.name}.checkpoint"
 
 
-def numbered(path: Path) -> Iterator[Path]:
+def _numbered(path: Path) -> Iterator[Path]:
     """It, and then NAME-2, NAME-3 and so on, with the same suffix."""
     return chain([path], (path.with_stem(f"{path.stem}-{number}") for number in count(2)))
 
@@ -46,7 +46,7 @@ def bundle_of(run: Run) -> Path:
         return bundle
     return next(
         each
-        for each in numbered(bundle)
+        for each in _numbered(bundle)
         if not each.exists() or (run.resume and checkpoint_beside(each).exists())
     )
 
@@ -55,7 +55,7 @@ def set_aside(checkpoint: Path) -> list[str]:
     """Keep an earlier session's checkpoint from a new one. Returns a warning if there is one."""
     if not checkpoint.exists():
         return []
-    kept = next(each for each in numbered(checkpoint) if not each.exists())
+    kept = next(each for each in _numbered(checkpoint) if not each.exists())
     with explained(kept):
         if sums_beside(checkpoint).exists():
             sums_beside(checkpoint).rename(sums_beside(kept))

@@ -146,6 +146,7 @@ def test_the_checkpoint_stays_until_the_lost_site_has_been_counted(stage, cli, t
     for name, frame in stage.frames.items():
         frame.to_csv(tmp_path / f"{name}.csv", index=False)
     command = ["federate", *sorted(tmp_path.glob("*.csv")), "--engine", "inprocess"]
+    command += ["--out", "base.bundle"]
     command += ["--set", "base-rounds=2", "--set", "expert-rounds=1", "--set", "widths=8,5"]
     gone = ["--disconnect", f"site-c:{phase}:1"]
 

@@ -20,6 +20,7 @@ from latejoin_core.session.schedule import MOST_REPEATS, Exchange, schedule
 from latejoin_core.settings import Settings
 from server.inprocess import InProcessGrid
 from strategies import wire
+from strategies.envelope import opened
 
 SESSIONS = {
     "paper": {"method": "paper"},
@@ -259,6 +260,7 @@ def test_a_site_cannot_answer_under_a_name_that_belongs_to_another_key(stage):
 
     def impersonate(site, exchange, message, reply):
         if site == "site-a":
+            reply.content = opened(reply.content)
             return introduced(name="site-c")(message, reply)
         return reply
 
