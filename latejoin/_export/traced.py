@@ -63,6 +63,10 @@ class TracedComplex:
     real: Any
     imag: Any
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.real.shape
+
     def __getitem__(self, index: tuple[Any, slice]) -> "TracedComplex":
         return TracedComplex(self.real[index], self.imag[index])
 

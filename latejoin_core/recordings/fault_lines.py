@@ -14,7 +14,7 @@ The ONNX export traces this very code. Give a changed formula a new name.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import pairwise
 
 import numpy as np
@@ -127,9 +127,14 @@ class Analysis:
         highest = max(highest, _SHAFT_HARMONICS[-1])
         return OrderSpectra.of(piece, self.turn, highest * np.exp(_LINE_RANGE))
 
+    @cached_property
+    def _families(self) -> list["_Family"]:
+        turns = self.pieces[0][1] / self.turn
+        return [_Family.of(line, turns, self.turn) for line in self.lines]
+
     def _of_piece(self, piece: np.ndarray) -> np.ndarray:
         spectra = self.spectra(piece)
-        families = [_Family.of(line, piece.shape[-1] / self.turn, self.turn) for line in self.lines]
+        families = self._families
         shaft_orders = np.outer(_SHAFT_HARMONICS, np.exp(_SPEEDS))
         shaft, *levels = spectra.levels(shaft_orders, *(family.orders for family in families))
         shaft = np.sum(shaft, axis=-2)
@@ -166,8 +171,8 @@ class View:
 class _Family:
     """A line's harmonics, with a sideband one order below and one above each."""
 
-    shifts: np.ndarray  # where it is sought, as logarithms
-    orders: np.ndarray  # (the harmonics and then their sidebands, shifts)
+    orders: np.ndarray  # (the harmonics and then their sidebands, the shifts at which it is sought)
+    slip_loss: np.ndarray  # (speeds, shifts) in dB
     weights: np.ndarray  # (harmonics,)
 
     @classmethod
@@ -179,7 +184,8 @@ class _Family:
         step = min(1 / (2 * turns * harmonics[-1]), _SLIP / 2)  # half the resolution
         shifts = np.arange(-int(_LINE_RANGE / step), int(_LINE_RANGE / step) + 1) * step
         members = np.concatenate([harmonics, harmonics - 1, harmonics + 1])
-        return cls(shifts, np.outer(members, np.exp(shifts)), weights)
+        slip_loss = np.square((shifts - _SPEEDS[:, None]) / _SLIP)
+        return cls(np.outer(members, np.exp(shifts)), slip_loss, weights)
 
     def at_each_speed(self, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The level in the envelope and that in the spectrum, each (records, speeds)."""
@@ -190,21 +196,20 @@ class _Family:
         in_envelope = _in_envelope(own + np.minimum(own, sidebands) / 2)
         # Many a sound machine hums at a line. It is wear that gives the hum sidebands.
         in_spectrum = _in_spectrum((own + 4 * sidebands) / 5)
-        slip_loss = np.square((self.shifts - _SPEEDS[:, None]) / _SLIP)
         envelope, spectrum = (
-            np.max(np.reshape(level, (-1, 1, len(self.shifts))) - slip_loss, axis=-1)
+            np.max(np.reshape(level, (-1, 1, level.shape[-1])) - self.slip_loss, axis=-1)
             for level in (in_envelope, in_spectrum)
         )
         return envelope, spectrum
 
 
 def _in_spectrum(levels: np.ndarray) -> np.ndarray:
-    """The best channel's, of (records, channels, the spectrum and then each band's, n)."""
+    """The best channel's, of (records, channels, the spectrum and then each envelope's, n)."""
     return np.take(np.max(levels, axis=1), 0, axis=1)
 
 
 def _in_envelope(levels: np.ndarray) -> np.ndarray:
-    """The best channel's and band's."""
+    """The best channel's and envelope's."""
     return np.max(np.take(np.max(levels, axis=1), np.arange(1, levels.shape[2]), axis=1), axis=1)
 
 

@@ -54,6 +54,14 @@ class Machine:
     rate: float | None = None  # as last read, for a recording that states none
     channel_count: int = 1  # as last read
 
+    def __post_init__(self) -> None:
+        """A stored bundle's are held to what a user may choose."""
+        speed_of(self.speed)
+        window_of(self.window)
+        rate_of(self.rate)
+        if not 1 <= self.channel_count <= limits.MAX_FEATURES:
+            raise InputError(f"A recording has 1 to {limits.MAX_FEATURES:,} channels.")
+
     def updated(self, choice: Callable[[str], str | None]) -> "Machine":
         """With what the user has chosen, by the name of its flag."""
         channels = channel_list(choice("channels"))

@@ -1,7 +1,9 @@
 """A signal's spectrum and those of its envelopes, over multiples of the shaft's speed: orders.
 
 The signal is whitened first. A faint fault then shows in a quiet band as well as in a loud one, and
-the beats between a machine's steady tones do not pass for blows. The ONNX export traces this code.
+the beats between a machine's steady tones do not pass for blows. But whitening also
+flattens a fault that is itself a few pure tones. So there is one plain envelope too, in which only
+deep modulation counts. The ONNX export traces this code.
 """
 
 from collections.abc import Iterator
@@ -12,7 +14,7 @@ import numpy as np
 
 from latejoin_core.recordings import spectra
 from latejoin_core.recordings.columns import Span
-from latejoin_core.recordings.spectra import mean_of
+from latejoin_core.recordings.spectra import mean_of, total
 
 # In orders.
 _SURROUNDINGS = 2  # on each side
@@ -21,12 +23,13 @@ _LOWEST_BAND = 16  # one starts at each octave from here, and ends at three time
 
 _TAPERED = 0.3  # the share of the samples under the slopes of Tukey's window
 _OVERSAMPLING = 4  # so that no peak falls between two lines of a transform
+_SHALLOW = 0.02  # the depth of modulation that lies under the plain envelope's spectrum as a floor
 _QUIETEST = 1e-8  # against the mean power. Whitening would lift mere rounding from below this.
 
 
 @dataclass(frozen=True, eq=False)
 class OrderSpectra:
-    amplitudes: np.ndarray  # (records, channels, the spectrum and then each band's, orders)
+    amplitudes: np.ndarray  # (records, channels, the spectrum and then each envelope's, orders)
     step: float  # between two orders
 
     @classmethod
@@ -42,20 +45,30 @@ class OrderSpectra:
 
         shifted = samples - samples[..., :1]  # exactly zero for a dead channel
         lines = spectra.transform((shifted - mean_of(shifted)) * _taper(length), size)
-        slow_signals = [spectra.inverse(lines[..., :highest], slow_size).real[..., :slow_length]]
-        whitened = _whitened(lines, _WHITENING_WIDTH * per_order)
-        for low, high in _bands(_LOWEST_BAND * per_order, size // 2):
-            factor = max(_power_of_two(high - low) // slow_size, 1)
-            envelope = abs(spectra.inverse(whitened[..., low:high], factor * slow_size))
-            if factor > 1:
-                envelope = np.reshape(envelope, (-1, channels, slow_size, factor)) @ np.ones(factor)
-            envelope = envelope[..., :slow_length]
-            slow_signals.append(envelope - mean_of(envelope) * taper)
 
-        shape = (-1, channels, len(slow_signals), slow_length)
-        stacked = np.reshape(np.concatenate(slow_signals, axis=-1), shape)
-        fine = spectra.transform(stacked, _OVERSAMPLING * slow_size)
-        return cls(abs(fine[..., : _OVERSAMPLING * highest]), 1 / (_OVERSAMPLING * per_order))
+        def envelope(band: np.ndarray) -> np.ndarray:
+            factor = max(_power_of_two(band.shape[-1]) // slow_size, 1)
+            sizes = abs(spectra.inverse(band, factor * slow_size))
+            if factor > 1:
+                sizes = np.reshape(sizes, (-1, channels, slow_size, factor)) @ np.ones(factor)
+            return sizes[..., :slow_length]
+
+        bands = list(_bands(_LOWEST_BAND * per_order, size // 2))
+        whitened = _whitened(lines, _WHITENING_WIDTH * per_order)
+        envelopes = [envelope(whitened[..., low:high]) for low, high in bands]
+        plain = envelope(lines[..., bands[0][0] : size // 2])
+        views = [
+            spectra.inverse(lines[..., :highest], slow_size).real[..., :slow_length],
+            *(one - mean_of(one) * taper for one in (*envelopes, plain)),
+        ]
+        stacked = np.reshape(
+            np.concatenate(views, axis=-1), (-1, channels, len(views), slow_length)
+        )
+        fine = spectra.transform(stacked, _OVERSAMPLING * slow_size)[..., : _OVERSAMPLING * highest]
+        # A modulation of depth m reaches m / 2 of the envelope's sum.
+        is_plain = np.arange(len(views))[:, None] == len(views) - 1
+        floors = np.reshape(total(plain), (-1, channels, 1, 1)) * (is_plain * _SHALLOW / 2)
+        return cls(abs(fine) + floors, 1 / (_OVERSAMPLING * per_order))
 
     def levels(self, *orders: np.ndarray) -> list[np.ndarray]:
         """In dB: the mean of the power at these orders and of that around them, over the latter.

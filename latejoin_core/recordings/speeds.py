@@ -19,7 +19,7 @@ FROM_NAME = "name"
 Tachometer = Callable[[float, float], float]
 
 _IN_HERTZ = re.compile(r".*[\W_]hz\W*")
-_MOST_READINGS = 2**16
+_MOST_READINGS = 1000  # of which a median is taken
 
 
 def tachometer_of(recording: Recording, speed: Speed, file: str) -> tuple[Tachometer, list[Column]]:

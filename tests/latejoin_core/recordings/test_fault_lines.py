@@ -45,7 +45,7 @@ def test_the_spectrum_is_scipys_and_the_envelope_shows_the_modulation():
     expected = np.abs(np.fft.rfft((samples - samples.mean()) * taper, 4 * 16_384))[: len(spectrum)]
     assert spectrum / spectrum.max() == pytest.approx(expected / expected.max(), abs=0.02)
     assert spectrum.argmax() * spectra.step == pytest.approx(4.2, abs=0.01)
-    assert [one.argmax() * spectra.step for one in envelopes] == pytest.approx([7.5] * 4, abs=0.01)
+    assert [one.argmax() * spectra.step for one in envelopes] == pytest.approx([7.5] * 5, abs=0.01)
 
 
 @pytest.mark.parametrize("lines", [LINES, OTHER_LINES])
@@ -66,6 +66,14 @@ def test_harmonics_and_sidebands_add_to_a_line_but_sidebands_alone_are_none():
     assert level(3.585, 2 * 3.585) > line + 2
     assert level(3.585, 2.585, 4.585) > line + 1.5
     assert level(2.585, 4.585) < 1
+
+
+def test_a_tone_counts_if_it_is_deeply_modulated_and_not_for_a_faint_beat():
+    def level(depth):
+        return measured(0.1 * NOISE + tone(120) * (1 + depth * tone(3.585)))[OUTER]
+
+    assert level(0.8) > 7
+    assert level(0.05) < 1
 
 
 def test_a_gears_hum_and_its_sidebands_show_in_the_spectrum():
