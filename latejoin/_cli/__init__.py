@@ -22,6 +22,7 @@ from latejoin._cli import (
     monitor,
     onboard,
     personalize,
+    plant,
     predict,
     rehearse,
     rename,
@@ -73,6 +74,7 @@ for panel, commands in COMMANDS.items():
         reads = command.__name__ in READ_TABLES
         flagged = with_table_flags(command) if reads else command
         app.command(rich_help_panel=panel)(with_status_line(sparing_unnamed_files(flagged)))
+app.add_typer(plant.app, rich_help_panel="The common path")
 for group in (coordinator.app, site.app):
     for listed in group.registered_commands:
         listed.callback = listed.callback and sparing_unnamed_files(listed.callback)

@@ -118,7 +118,7 @@ def commands_under(group, *path):
 def test_the_help_begins_with_the_common_path(cli):
     listed = re.findall(r"(?m)^. ([a-z]+)  ", cli("--help").out)
     assert listed[:7] == ["demo", "federate", "onboard", "predict", "monitor", "inspect", "merge"]
-    assert len(listed) == 19
+    assert len(listed) == 20
 
 
 def test_version_and_an_example_in_every_help(cli):

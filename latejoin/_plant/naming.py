@@ -1,0 +1,43 @@
+"""The names that a plant's answers may give."""
+
+from collections.abc import Iterable
+
+from latejoin._plant.setup import Setup
+from latejoin_core.errors import InputError
+from latejoin_core.names import label_key, quoted, tidy_label
+from latejoin_core.storage.bundle import Bundle
+
+LONGEST_NAME = 200
+LONGEST_NOTE = 10_000
+_WORDS_FOR_HEALTHY = ("healthy", "normal", "good", "ok")
+
+
+class HeldBack(InputError):  # noqa: N818
+    """A new name may be a slip, or another word for a class. With "!" at its end it is taken."""
+
+
+def healthy_name(bundle: Bundle, setup: Setup, conditions: Iterable[str] = ()) -> str:
+    """If nobody has named it, a class or an answer that is called so."""
+    names = [*bundle.classes, *conditions]
+    likely = (name for name in names if label_key(name) in _WORDS_FOR_HEALTHY)
+    named = setup.healthy or bundle.healthy or next(likely, _WORDS_FOR_HEALTHY[0])
+    return next((name for name in names if label_key(name) == label_key(named)), named)
+
+
+def choices(bundle: Bundle, setup: Setup) -> list[str]:
+    named = [name for name in bundle.classes if name not in bundle.history.unnamed]
+    return list(dict.fromkeys([healthy_name(bundle, setup), *named]))
+
+
+def typed_name(text: str) -> str:
+    if len(name := tidy_label(text)) > LONGEST_NAME:
+        raise InputError(
+            f"{quoted(name)} is too long for a condition's name. Keep it to {LONGEST_NAME} letters."
+        )
+    return name
+
+
+def typed_note(text: str) -> str:
+    if len(text) > LONGEST_NOTE:
+        raise InputError(f"A note may have up to {LONGEST_NOTE:,} letters. Shorten it.")
+    return text.strip()

@@ -1,0 +1,72 @@
+"""The history: each step stays in it, also once it has been undone."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+
+from latejoin._plant import answers
+from latejoin._plant.results import HistoryStep, StepKind
+from latejoin._plant.store import Database
+from latejoin_core.errors import InputError
+
+TEACHING = ("label", "mark", "close", "answer", "correct", "update")  # these can change the model
+
+
+def begin(db: Database, kind: StepKind) -> int:
+    row = db.execute("INSERT INTO steps (at, kind, summary) VALUES (?, ?, '')", [time.time(), kind])
+    assert row.lastrowid is not None
+    return row.lastrowid
+
+
+def finish(db: Database, step: int, summary: str, warnings: Iterable[str] = ()) -> HistoryStep:
+    said = json.dumps(list(dict.fromkeys(warnings)))
+    db.execute("UPDATE steps SET summary = ?, warnings = ? WHERE id = ?", [summary, said, step])
+    return _steps(db, "id = ?", [step], 1)[0]
+
+
+def history(db: Database, limit: int, adds: bool) -> list[HistoryStep]:
+    return _steps(db, "? OR kind != 'add'", [adds], limit)
+
+
+def to_undo(db: Database, step: int | None) -> HistoryStep:
+    """By default the last that a person made, since a scheduler may have added records since."""
+    if step is None:
+        found = _steps(db, "NOT undone AND kind NOT IN ('init', 'add', 'undo')", [], 1)
+        if not found:
+            raise InputError(
+                "There is no step to undo. To take out the records of an `add`, name its step."
+            )
+        return found[0]
+    found = _steps(db, "id = ?", [float(step)], 1)
+    if not found or found[0].undone or found[0].kind in ("init", "undo"):
+        raise InputError(f"Step {step} is not in the history, or is not one that can be undone.")
+    return found[0]
+
+
+def local_time(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds).astimezone()
+
+
+def _steps(db: Database, condition: str, values: list[object], limit: int) -> list[HistoryStep]:
+    rows = db.execute(
+        f"SELECT * FROM steps WHERE {condition} ORDER BY id DESC LIMIT ?", [*values, limit]
+    ).fetchall()
+    is_taught = any(kind in TEACHING for _, _, kind, *_ in rows)
+    told = answers.standing(db, since=rows[-1][0]) if is_taught else []
+    guesses = Counter(each.step for each in told if each.right is not None)
+    right = Counter(each.step for each in told if each.right)
+    return [
+        HistoryStep(
+            step,
+            local_time(at),
+            kind,
+            summary,
+            bool(undone),
+            guesses[step],
+            right[step],
+            tuple(json.loads(warnings)),
+        )
+        for step, at, kind, summary, undone, warnings in rows
+    ]
