@@ -22,7 +22,8 @@ from sklearn.preprocessing import StandardScaler
 import latejoin
 from benchmarks.datasets import read
 from benchmarks.pages import DOCS, fill, markdown
-from latejoin._monitoring.episodes import HEALTHY, Rule, episodes
+from latejoin._monitoring.episodes import Rule, episodes
+from latejoin._monitoring.states import HEALTHY
 
 ALARM, VARIANCE_KEPT, CONFIDENCE = (3, 5), 0.9, 0.99
 NOT_FEATURES = ["label", "site", "stretch"]

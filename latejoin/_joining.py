@@ -20,6 +20,8 @@ def onboard(
     healthy: str | None = None,
     groups: int | None = None,
     without: Sequence[str] = (),
+    by: str | None = None,
+    running: str | None = None,
     **settings: object,
 ) -> Onboarding:
     """Find the new conditions in a late site's table and add them to the model, offline.
@@ -39,12 +41,15 @@ def onboard(
             that the pool's labels bring. Unset: the one that `base` names, if any.
         groups: The number of new classes, if it is known. Unset: the pool decides.
         without: Features that this site does not measure. The new bundle does not need them.
+        by: The column that names each record's machine. Healthy records that have times become
+            that machine's history, against which `monitor` judges it.
+        running: When a machine runs, such as "speed > 100". The new bundle remembers it.
         seed: Seed of every random choice.
         settings: Any onboarding setting, such as `retain=0` or `quantile=0.99`.
 
     Finding nothing new is a normal outcome: `groups` is then empty, and `finding` says why.
     """
     lost = [without] if isinstance(without, str) else list(map(str, without))
-    site = read_site(as_bundle(base), pool, label, reference, lost)
+    site = read_site(as_bundle(base), pool, label, reference, lost, (), by, running)
     chosen = {"memory": memory, "groups": groups, "seed": seed, "healthy": healthy}
     return site.onboard(settings | chosen)

@@ -11,6 +11,7 @@ from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.gaussian import Gaussian
 from latejoin_core.models.graph import Tensor, Value, look_up
 from latejoin_core.models.healthy import HealthyScores
+from latejoin_core.models.healthy_band import FEWEST_FOR_SPREAD, Bounds, HealthyBand
 from latejoin_core.models.missing import Imputer
 from latejoin_core.models.network import chunks, softmax
 from latejoin_core.models.parts import ClassifierPart, Members, Part, ScreenPart
@@ -135,6 +136,21 @@ class Predictor(Fitted):
         scale[place] = self.threshold / max(limit, 1e-30)
         return bias, scale
 
+    def band_of(self, place: int) -> HealthyBand:
+        """A class's readings: as this site's labels have shown them, or else as the fleet's are."""
+        if not self.metric:  # no class varies more than all of them together
+            return HealthyBand(self.scaler.means[None], self.scaler.scales)
+        mean, variances = self.metric.moments.means[place], self.metric.covariance.diagonal()
+        if (own := self.site.spread_of(place)) and own.records >= FEWEST_FOR_SPREAD:
+            has_moved = own.variances > np.finfo(float).eps * variances
+            mean, variances = own.mean, np.where(has_moved, own.variances, variances)
+        return HealthyBand.of(self.scaler, mean, variances)
+
+    @cached_property
+    def _healthy_bounds(self) -> Bounds | None:
+        place = self.healthy_place
+        return None if place is None else Bounds.of(self.scaler, self.band_of(place))
+
     def _favoured(self, logits: Tensor) -> Tensor:
         logits = logits.astype(np.float64, copy=False)
         return logits + self._favour[0] if self._favour else logits
@@ -158,7 +174,7 @@ class Predictor(Fitted):
         return self.centres.spaces[0] if self.centres else None
 
     @cached_property
-    def _imputer(self) -> Imputer | None:
+    def imputer(self) -> Imputer | None:
         """Without moments, an empty cell can only be given the federation's mean."""
         return Imputer(self.metric) if self.metric else None
 
@@ -166,9 +182,9 @@ class Predictor(Fitted):
         """Raw records as scaled inputs. An empty cell gets the value that suits its record best."""
         inputs, empty = self.scaler.transform(values), np.isnan(values)
         gappy = np.flatnonzero(empty.any(axis=1))
-        if len(gappy) and self._imputer:
+        if len(gappy) and self.imputer:
             for rows in (gappy[part] for part in chunks(len(gappy))):
-                inputs[rows] = self._imputer.completions(inputs[rows], empty[rows]).likeliest
+                inputs[rows] = self.imputer.completions(inputs[rows], empty[rows]).likeliest
         return inputs
 
     def scores(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -180,8 +196,8 @@ class Predictor(Fitted):
         self, logits: np.ndarray, inputs: np.ndarray, empty: np.ndarray
     ) -> np.ndarray:
         gappy = empty.any(axis=1)
-        if gappy.any() and self._imputer and self.centres_decide:
-            completions = self._imputer.completions(inputs[gappy], empty[gappy])
+        if gappy.any() and self.imputer and self.centres_decide:
+            completions = self.imputer.completions(inputs[gappy], empty[gappy])
             logits[gappy] = completions.logits(self.logits)
         return logits
 
@@ -192,34 +208,43 @@ class Predictor(Fitted):
             return self._favoured(logits), novelty
         return self.logits(inputs), self.screen.novelty(inputs)
 
-    def screened(self, novelty: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:
-        """Each record's novelty as a member of its class, and whether it is confirmed."""
+    def screened(self, inputs: Tensor, novelty: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:
+        """Each record's novelty as a member of its class, and whether it is confirmed.
+
+        A healthy record has every reading within bounds, however well the others fit.
+        """
         if self._favour:
             novelty = novelty * look_up(self._favour[1], classes)
+        if self._healthy_bounds:
+            is_healthy = np.arange(len(self.classes)) == self.healthy_place
+            extremity = self._healthy_bounds.extremity(inputs) * look_up(1.0 * is_healthy, classes)
+            by_bounds = np.where(extremity > 1.0, extremity * extremity * self.threshold, 0.0)
+            novelty = np.maximum(novelty, by_bounds)
         verified = look_up(self.confirmed.astype(np.float64), classes) > 0.0
         return novelty, np.logical_and(verified, np.logical_not(novelty > self.threshold))
 
-    def traced(self, values: Value, completing: bool = True) -> tuple[Value, Value]:
-        """The logits and the screen's score as nodes of a graph.
+    def traced(self, values: Value, completing: bool = True) -> tuple[Value, Value, Value]:
+        """The inputs, the logits and the screen's score as nodes of a graph.
 
         Complete records pay nothing for the others.
         """
         inputs = self.scaler.traced(values)
-        if not (completing and self._imputer):
-            return self._assessed(inputs)
+        if not (completing and self.imputer):
+            return inputs, *self._assessed(inputs)
         empty = values.then("IsNaN").astype(np.float64)
         counts = empty.then("ReduceSum", [1], keepdims=0)
         gappy = (counts > 0.0).then("NonZero").then("Transpose")
-        completions, likeliest = self._imputer.traced(
+        completions, likeliest = self.imputer.traced(
             inputs.then("GatherND", gappy), empty.then("GatherND", gappy)
         )
-        logits, novelty = self._assessed(inputs.with_rows(gappy, likeliest))
+        inputs = inputs.with_rows(gappy, likeliest)
+        logits, novelty = self._assessed(inputs)
         if self.centres_decide:
             classes = len(self.classes)
             every = self.logits(completions.then("Flatten", axis=2))
             own = every.then("Reshape", [-1, classes, classes]) * np.eye(classes)
             logits = logits.with_rows(gappy, np.sum(own, axis=2))
-        return logits, novelty
+        return inputs, logits, novelty
 
     def judge(self, values: np.ndarray) -> Verdicts:
         """Classify and screen raw records, in memory that does not grow with the features."""
@@ -234,7 +259,7 @@ class Predictor(Fitted):
         logits, novelty = self._assessed(inputs)
         probabilities = softmax(self._marginalized(logits, inputs, empty))
         classes = probabilities.argmax(axis=1)
-        novelty, confirmed = self.screened(novelty, classes)
+        novelty, confirmed = self.screened(inputs, novelty, classes)
         explained = confirmed if self.metric else novelty <= self.threshold
         groups = np.where(explained, -1, self.groups_of(inputs))
         return Verdicts(classes, probabilities.max(axis=1), novelty, confirmed, groups)

@@ -9,10 +9,19 @@ import numpy as np
 import pandas as pd
 
 from latejoin_core.errors import InputError
-from latejoin_core.names import command_line, feature_key, healthy_class, listing, printable
+from latejoin_core.names import (
+    command_line,
+    counted,
+    feature_key,
+    healthy_class,
+    listing,
+    printable,
+    quoted,
+)
 from latejoin_core.storage.bundle import Bundle
-from latejoin_core.tables import MissingColumns, Table, TableSource, read_table
+from latejoin_core.tables import MissingColumns, Table, TableSource
 from latejoin_core.tables.cleaning import cleaned
+from latejoin_core.tables.machines import is_running, read_series
 from onboarding.joining import onboard_table
 from onboarding.result import Onboarding
 from onboarding.review.answers import Answers, vetted
@@ -44,24 +53,29 @@ def read_site(
     reference: TableSource | None = None,
     without: Sequence[str] = (),
     sheets: Sequence[Path] = (),
+    by: str | None = None,
+    running: str | None = None,
 ) -> Arrival:
     """If there are reference records, either they or the pool must have the column `label`."""
     base = without_sensors(base, without)
-    read = partial(read_table, features=base.features, preparation=base.model.preparation)
+    preparation = base.model.preparation.running_when(running)
+    read = partial(read_series, features=base.features, preparation=preparation)
     try:
-        as_read = read(pool, label=label, blank_labels=True, optional_label=reference is not None)
+        as_read = read(
+            pool, by, label=label, blank_labels=True, optional_label=reference is not None
+        )
     except MissingColumns as error:
         raise _with_offer(error, base) from None
     typed, guesses, warnings = read_answers(as_read, sheets)
-    table, known = cleaned(as_read, base.model), None
+    table, known = cleaned(_while_running(as_read), base.model), None
     answers = vetted(base.model, table, typed, guesses)
     table = answers.given_to(table)
     if reference is not None:
         name = "the reference" if isinstance(reference, pd.DataFrame) else None
         optional = as_read.labels is not None
-        known = read(reference, name=name, label=label or "label", optional_label=optional)
+        known = read(reference, None, name=name, label=label or "label", optional_label=optional)
         known = cleaned(
-            read(reference, name=name, label="label") if known.labels is None else known,
+            read(reference, None, name=name, label="label") if known.labels is None else known,
             base.model,
         )
     warnings += answers.warnings + _unused_warning(base, table)
@@ -73,6 +87,19 @@ def read_site(
         )
     table = replace(table, warnings=(*table.warnings, *warnings))
     return Arrival(base, table, known, as_read, answers)
+
+
+def _while_running(pool: Table) -> Table:
+    """The other records are emptied, so that they keep their rows and nothing learns from them."""
+    if (runs := is_running(pool)).all():
+        return pool
+    rule = quoted(str(pool.preparation.running))
+    if not runs.any():
+        raise InputError(f"No record of {printable(pool.name)} has {rule}. Check --running.")
+    stopped = counted(int(np.sum(~runs)), "record")
+    note = f"{printable(pool.name)}: set aside {stopped} of a stopped machine, for lack of {rule}."
+    values = np.where(runs[:, None], pool.values, np.nan)
+    return replace(pool, values=values, warnings=(*pool.warnings, note))
 
 
 def _with_offer(error: MissingColumns, base: Bundle) -> InputError:
@@ -88,6 +115,8 @@ def _unused_warning(base: Bundle, pool: Table) -> list[str]:
     expected = [
         *base.history.without,
         *own_columns(pool),
+        *pool.series.columns,
+        *filter(None, [pool.preparation.by, pool.preparation.running_column]),
         "" if naming is None else str(naming.name),
     ]
     keys = set(map(feature_key, expected))

@@ -35,6 +35,7 @@ from onboarding.review.sheet import forgotten_labels
 from onboarding.review.trust import Trust, trust_in
 from onboarding.review.words import in_merged_names, named_by_labels
 from onboarding.site.healthy_scores import with_own_healthy
+from onboarding.site.histories import with_histories
 
 HANDED_ON = {"quantile", "healthy"}  # a site's seed and retention policy must not bind the next
 SITE_SETTINGS = (
@@ -93,13 +94,16 @@ def onboard_table(
         questions=tuple(questions),
         doubts=[*evidence.doubts, *doubts],
     )
+    is_healthy = evidence.labels == grown.healthy_place
+    learned = with_histories(grown, usable, is_healthy, evidence.told, start.blank.fingerprint)
+    grown = learned.model
     alarms = alarms_of(evidence, grown, said) if grown.healthy else None
-    finding = finding_of(evidence, start, alarms, sources)
+    finding = f"{finding_of(evidence, start, alarms, sources)} {learned.finding}".rstrip()
     waiting = replace(network_holder(parent), settings=chosen)
     memory = (configuration or choose_memory(waiting)) if evidence.groups else None
 
     bundle = parent
-    if _changes(parent, start, evidence, grown):
+    if learned.finding or _changes(parent, start, evidence, grown):
         names = evidence.groups
         history = parent.changed(
             grown,
@@ -113,7 +117,7 @@ def onboard_table(
         history = with_pool_recorded(history, evidence, start.blank.fingerprint, trust)
         bundle = Bundle(grown, history, sources)
     warnings = [*pool.warnings, *forgotten_labels(pool), *renamings, *evidence.warnings]
-    warnings += [*trust.disputes, *doubts]
+    warnings += [*learned.warnings, *trust.disputes, *doubts]
     warnings += [*start.warnings, *unsupported_warnings(bundle.history)]
     groups, undecided = described_groups(evidence)
     asked = [int(evidence.rows[question.record]) for question in questions]
@@ -188,7 +192,8 @@ def _changes(parent: Bundle, start: Start, evidence: Evidence, grown: Predictor)
     settings = [(m.settings.model_dump(), m.classifier_kind) for m in (before, grown)]
     learned = evidence.groups or evidence.visited or (evidence.aligned and not start.counted)
     relabelled = start.blank.guidance and not start.counted
-    return bool(not met or learned or relabelled or settings[0] != settings[1])
+    remembered = before.preparation != grown.preparation
+    return bool(not met or learned or relabelled or remembered or settings[0] != settings[1])
 
 
 def _details(

@@ -24,9 +24,8 @@ def monitor(
     time: Annotated[
         str | None, option("COL", "The column of times. Default: found by its content.")
     ] = None,
-    by: Annotated[
-        str | None, option("COL", "The column that names the machine, or `folder`.")
-    ] = None,
+    by: options.By = None,
+    running: options.Running = None,
     alarm: Annotated[str, option("K/N", "Raise an alarm at K of the last N records.")] = "3/5",
     healthy: Annotated[
         list[str] | None, option("CLASS", "Raises no alarm. Repeatable. Default: the bundle's.")
@@ -48,9 +47,18 @@ def monitor(
 
     check_outputs([out, verdicts, report], [bundle, table])
     result = monitoring.monitor(
-        bundle, table, time, by, alarm, healthy=healthy or None, dates=dates, quantile=quantile
+        bundle,
+        table,
+        time,
+        by,
+        alarm,
+        healthy=healthy or None,
+        dates=dates,
+        quantile=quantile,
+        running=running,
     )
-    command = asking_about(bundle, table, options.as_words(given_table_flags()))
+    series = {"time": time, "dates": dates, "by": by, "running": running}
+    command = asking_about(bundle, table, options.as_words(given_table_flags() | series))
     with together():
         for frame, path in ((result.alarms, out), (result.verdicts, verdicts)):
             if path:
@@ -76,23 +84,26 @@ def monitor(
 
 
 def _show(result: "Monitoring", command: str) -> None:
-    from latejoin._monitoring.monitoring import moment
-    from latejoin._reports.trend_tables import latest, machine_rows
+    from latejoin._monitoring.overview import moment
+    from latejoin._monitoring.states import FROZEN, SILENT
+    from latejoin._reports.trend_tables import how_bad, latest, machine_rows, unfamiliar_persists
     from latejoin_core.parsing.times import when
 
     console.say(result.finding, "bold")
     console.show_table(*machine_rows(result))
     for one in latest(result, ALARMS_SHOWN).itertuples():
+        subject = f"{one.machine}: {one.condition}" if one.machine else one.condition
         start = moment(one.start, result.verdicts.time)
         end = "and still open" if one.open else f"to {when(one.end)}"
+        line = f"{subject} from {start} {end}"
+        if one.condition not in (SILENT, FROZEN):
+            confirmed = "confirmed here" if one.confirmed else "not confirmed here"
+            line += f", {counted(one.records, 'record')}, {confirmed}{how_bad(one)}"
         console.say()
-        console.say(
-            f"{one.machine}{': ' * bool(one.machine)}{one.condition} from {start} {end}, "
-            f"{counted(one.records, 'record')}, {'not ' * (not one.confirmed)}confirmed here"
-        )
+        console.say(line)
         console.say(f"  {one.features}", "dim")
     console.say()
     if len(result.alarms) > ALARMS_SHOWN:
         console.say(f"And {len(result.alarms) - ALARMS_SHOWN:,} more, which --out lists.")
-    if result._unfamiliar_persists:
+    if unfamiliar_persists(result):
         console.say(f"Unfamiliar records persist. To be asked about them, run: {command}")

@@ -92,6 +92,8 @@ def onboard(
     share: Share = None,
     healthy: options.Healthy = None,
     without: Without = None,
+    by: options.By = None,
+    running: options.Running = None,
     label: Label = None,
     reference: Reference = None,
     sheet: Sheet = None,
@@ -125,13 +127,16 @@ def onboard(
     }
     flags |= {"quantile": quantile, "seed": seed, "healthy": healthy}
     others = {"label": label, "reference": reference, "without": without, "config": config}
+    others |= {"by": by, "running": running}
     repeated = options.as_words(flags | others | {"set": assignments} | given_table_flags())
     files = Files(
         bundle, pool, out, report, sheet, questions, tuple(answers or ()), share, repeated
     )
     check_outputs(files.outputs, [*files.inputs, reference, config])
     settings = {"seed": 0} | options.gather_settings(config, assignments, **flags)
-    site = read_site(load(bundle), pool, label, reference, without or (), files.answers)
+    site = read_site(
+        load(bundle), pool, label, reference, without or (), files.answers, by, running
+    )
     if questions:
         refuse_to_lose_answers(questions, site.answers, site.as_read)
     result = site.onboard(settings)

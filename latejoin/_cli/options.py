@@ -9,6 +9,10 @@ import typer
 from latejoin_core.errors import InputError
 
 BundlePath = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A bundle file.")]
+By = Annotated[
+    str | None,
+    typer.Option(metavar="COL", help="The column that names the machine, `folder` or `none`."),
+]
 Config = Annotated[Path | None, typer.Option(metavar="FILE.toml", help="A file of settings.")]
 Data = Annotated[
     str,
@@ -43,6 +47,13 @@ Report = Annotated[
 ]
 Resume = Annotated[
     bool, typer.Option("--resume", help="Continue from the checkpoint beside --out.")
+]
+Running = Annotated[
+    str | None,
+    typer.Option(
+        metavar="EXPRESSION",
+        help='When a machine runs, as "speed > 100", or `none`. Default: the bundle\'s.',
+    ),
 ]
 Seed = Annotated[int | None, typer.Option(metavar="N", help="Seed of every random choice (0).")]
 Set = Annotated[

@@ -48,7 +48,7 @@ def _results(
 ) -> dict[str, tuple[Value, type]]:
     """The columns of `predict`, with every class's probability in place of `confidence`."""
     values = features.astype(np.float64)
-    logits, novelty = model.traced(values, completing=not numbers_only)
+    inputs, logits, novelty = model.traced(values, completing=not numbers_only)
     # OpenCV has Softmax in single precision only.
     probabilities = (logits.astype(np.float32) if numbers_only else logits).then("Softmax", axis=1)
     filled = values.then("IsNaN").astype(np.int64).then("ReduceSum", [1], keepdims=0)
@@ -56,7 +56,7 @@ def _results(
     unusable = filled > (0 if numbers_only else len(model.features) // 2)
     best = probabilities.astype(np.float32).then("ArgMax", axis=1, keepdims=0)
     index = unusable.then("Where", -1, best)
-    novelty, confirmed = model.screened(novelty, best)
+    novelty, confirmed = model.screened(inputs, novelty, best)
     unfamiliar = (novelty > model.threshold).then("Or", unusable)
     names = np.array([*model.classes, ""], dtype=object)
     return {

@@ -7,10 +7,11 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
+from latejoin._monitoring.states import HEALTHY
 from latejoin_core.errors import InputError
 from latejoin_core.limits import MAX_RECORDS
 
-HEALTHY = -1  # any other state is a number from 0
+_SOON = 10  # times the rule's memory
 
 
 @dataclass(frozen=True)
@@ -53,45 +54,48 @@ class Rule:
 def episodes(states: np.ndarray, machines: np.ndarray, rule: Rule) -> pd.DataFrame:
     """`start`, `raised` and `end` as positions, `state` and `open`, for records sorted by machine.
 
-    Every record that is not healthy counts towards an alarm, so a machine that wavers between
-    faults is not missed. An alarm is cut in two only where another state outlasts its own.
+    Every record that is not healthy counts towards a spell, so a machine that wavers between
+    faults is not missed. Within it, each state that meets the rule by itself has its own alarm.
     """
     moments = np.arange(len(states)) + machines * rule.memory  # no window spans two machines
-    abnormal = np.flatnonzero(states != HEALTHY)
-    start, raised, end, cleared = rule.runs(moments[abnormal]).T  # each run of these is a spell
-    cuts, cuts_raised = _takeovers(states, moments, start, rule)
-    spell = np.append(np.arange(len(start)), np.searchsorted(start, cuts, "right") - 1)
-    pieces = pd.DataFrame({"spell": spell, "start": np.append(start, cuts)})
-    pieces = pieces.assign(raised=np.append(raised, cuts_raised)).sort_values("start")
-    pieces["end"] = np.minimum(pieces.start.shift(-1).fillna(np.inf) - 1, end[pieces.spell])
+    spells = rule.runs(moments[states != HEALTHY])
+    shown = np.unique(states[states != HEALTHY]) if len(spells) else states[:0]
+    own = [_joined(rule.runs(moments[states == state]), spells, state, rule) for state in shown]
+    runs = pd.concat([*own, _unnamed(spells, own, states, moments)], ignore_index=True)
+    runs = runs.sort_values(["raised", "state"], ignore_index=True)
 
-    first = np.searchsorted(moments[abnormal], pieces.start)
-    last = np.searchsorted(moments[abnormal], pieces.end, "right") - 1
-    shown = states[abnormal]
-    pieces["state"] = [
-        np.bincount(shown[a : b + 1]).argmax() for a, b in zip(first, last, strict=True)
-    ]
-    pieces["start"], pieces["end"] = abnormal[first], abnormal[last]
-    pieces["raised"] = np.searchsorted(moments, pieces.raised)
+    # Between them, a spell's alarms last as long as it does.
+    is_first = ~runs.spell.duplicated()
+    runs.loc[is_first, ["start", "raised"]] = spells[:, :2]
+    runs["cleared"] = np.minimum(runs.cleared, runs.end + rule.n)  # unless it is the last one left
+    last = runs.groupby("spell").end.idxmax()
+    runs.loc[last, ["end", "cleared"]] = spells[:, 2:]
 
-    differs = pieces[["spell", "state"]].diff().ne(0).any(axis=1)
-    alarms = pieces[differs].assign(end=pieces.end.groupby(differs.cumsum()).max().to_numpy())
-    now = moments[np.searchsorted(machines, machines[alarms.start], "right") - 1]
-    alarms["open"] = (cleared[alarms.spell] > now) & ~alarms.spell.duplicated(keep="last")
-    return alarms.drop(columns="spell").reset_index(drop=True).astype({"state": int})
+    alarms = {name: np.searchsorted(moments, runs[name]) for name in ("start", "raised", "end")}
+    now = moments[np.searchsorted(machines, machines[alarms["start"]], "right") - 1]
+    return pd.DataFrame(alarms).assign(state=runs.state, open=runs.cleared > now)
 
 
-def _takeovers(
-    states: np.ndarray, moments: np.ndarray, spells: np.ndarray, rule: Rule
-) -> tuple[np.ndarray, np.ndarray]:
-    """Where one state's run goes on after all the earlier ones of its spell, and when it shows."""
-    present = np.unique(np.append(pd.unique(states), 0))
-    runs = np.concatenate(
-        [rule.runs(moments[states == one]) for one in present[present != HEALTHY]]
-    )
-    start, raised, end, _ = runs[np.argsort(runs[:, 1])].T
-    reached = np.maximum.accumulate(np.append(-1, end))[:-1]
-    cuts = np.maximum(start, reached + 1)
-    in_same_spell = reached >= spells[np.searchsorted(spells, start, "right") - 1]
-    outlasts = in_same_spell & (end - cuts + 1 >= rule.k)
-    return cuts[outlasts], np.maximum(raised, cuts + rule.k - 1)[outlasts]
+def _joined(runs: np.ndarray, spells: np.ndarray, state: int, rule: Rule) -> pd.DataFrame:
+    """One state's runs. One that soon returns within its spell is still the same alarm."""
+    spell = np.searchsorted(spells[:, 0], runs[:, 0], "right") - 1
+    pauses = runs[1:, 0] - runs[:-1, 2]
+    is_new = (np.diff(spell) > 0) | (pauses > _SOON * rule.memory)
+    first = np.flatnonzero(np.append(True, is_new)[: len(runs)])
+    last = np.flatnonzero(np.append(is_new, True)[: len(runs)])
+    return _frame(np.hstack([runs[first, :2], runs[last, 2:]]), spell[first], state)
+
+
+def _unnamed(
+    spells: np.ndarray, own: list[pd.DataFrame], states: np.ndarray, moments: np.ndarray
+) -> pd.DataFrame:
+    """The spells in which no state meets the rule by itself, each under its commonest."""
+    rest = np.setdiff1d(np.arange(len(spells)), np.concatenate([[], *(one.spell for one in own)]))
+    stretches = (states[a : b + 1] for a, b in np.searchsorted(moments, spells[rest][:, [0, 2]]))
+    commonest = [np.bincount(stretch[stretch != HEALTHY]).argmax() for stretch in stretches]
+    return _frame(spells[rest], rest, np.array(commonest, dtype=int))
+
+
+def _frame(runs: np.ndarray, spell: np.ndarray, state: np.ndarray | int) -> pd.DataFrame:
+    frame = pd.DataFrame(runs, columns=["start", "raised", "end", "cleared"], dtype=np.int64)
+    return frame.assign(spell=spell, state=state).astype(np.int64)

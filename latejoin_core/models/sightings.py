@@ -18,6 +18,7 @@ class Sighting:
     variance: float  # of the records about that mean, summed over the fleet's whitened inputs
     distances: Array  # (ranks, 2) held-out squared distances, tight and broad, evenly ranked
     late: bool = False  # a late site added the class, so the fleet's centre holds these records
+    variances: Array | None = None  # (features,) of the records, in the scaled inputs
 
     def __post_init__(self) -> None:
         check(0 <= self.labelled <= self.count and self.count > 0, "a class has no records")
@@ -40,6 +41,9 @@ class Visit:
         check(self.degrees_of_freedom >= 0, "a count is negative")
         for each in self.sightings:
             check_shape("a site's mean", each.mean, features)
+            if each.variances is not None:
+                check_shape("a class's variances", each.variances, features)
+                check((each.variances >= 0).all(), "a variance is negative")
             check(0 <= each.place < classes, "a site's mean has no class")
 
     def following(self, places: dict[int, int]) -> "Visit":
@@ -57,6 +61,7 @@ class Visit:
                 mean=each.mean[kept],
                 variance=each.variance * share,
                 distances=each.distances * share,
+                variances=None if each.variances is None else each.variances[kept],
             )
             for each in self.sightings
         )

@@ -1,12 +1,13 @@
 """What one site has shown of its own conditions. It grows by labels, and never leaves the site."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from latejoin_core.models.healthy import HealthyScores
+from latejoin_core.models.healthy_history import HealthyHistory
 from latejoin_core.models.parts import Marginal, Members, Parts
 from latejoin_core.models.personal import Personal
 from latejoin_core.models.provisional import ProvisionalGroup
@@ -24,6 +25,14 @@ class OwnClasses(NamedTuple):
     late: np.ndarray  # whether late sites added it
 
 
+class Spread(NamedTuple):
+    """Of one class's records at this site, over all its pools, in the scaled inputs."""
+
+    records: int
+    mean: np.ndarray
+    variances: np.ndarray
+
+
 @dataclass(frozen=True)
 class Site:
     kind: ClassVar[str] = "site"
@@ -33,9 +42,10 @@ class Site:
     healthy: HealthyScores | None = None
     confirmed: tuple[int, ...] = ()  # the classes that a label has verified here
     groups: tuple[ProvisionalGroup, ...] = ()
+    histories: tuple[HealthyHistory, ...] = ()  # of its machines
 
     def __bool__(self) -> bool:
-        return any((self.visits, self.personal, self.healthy, self.confirmed, self.groups))
+        return any(getattr(self, field.name) for field in fields(self))
 
     @cached_property
     def sightings(self) -> list[Sighting]:
@@ -66,6 +76,16 @@ class Site:
         rows = np.vstack([*(visit.residuals for visit in self.visits), *drifts])
         return rows, within + len(drifts) - len(means)
 
+    def spread_of(self, place: int) -> Spread | None:
+        seen = [one for one in self.sightings if one.place == place and one.variances is not None]
+        if not seen:
+            return None
+        counts = np.array([each.count for each in seen])
+        means = np.array([each.mean for each in seen])
+        mean = counts @ means / counts.sum()
+        squares = np.array([each.variances for each in seen]) + np.square(means - mean)
+        return Spread(int(counts.sum()), mean, counts @ squares / counts.sum())
+
     def confirming(self, places: np.ndarray) -> "Site":
         return replace(self, confirmed=tuple(sorted({*self.confirmed, *places.tolist()})))
 
@@ -75,9 +95,10 @@ class Site:
     def without_pool(self, fingerprint: str) -> "Site":
         """What only that pool's labels confirmed is confirmed no longer."""
         visits = tuple(visit for visit in self.visits if visit.fingerprint != fingerprint)
+        histories = tuple(each for each in self.histories if each.fingerprint != fingerprint)
         if len(visits) == len(self.visits):
-            return self
-        left = replace(self, visits=visits).depersonalized()
+            return replace(self, histories=histories)
+        left = replace(self, visits=visits, histories=histories).depersonalized()
         lost = {each.place for each in self.sightings} - {each.place for each in left.sightings}
         return replace(left, confirmed=tuple(sorted(set(self.confirmed) - lost)))
 
@@ -93,6 +114,8 @@ class Site:
             step.check_fit(features, classes)
         for group in self.groups:
             group.check_fit(features)
+        for history in self.histories:
+            history.check_fit(features, classes)
         check(all(0 <= place < classes for place in self.confirmed), "a label has no class")
 
     def regrouped(self, members: Members, parts: Parts) -> "Site":
@@ -104,6 +127,11 @@ class Site:
             personal=tuple(step.regrouped(members) for step in self.personal),
             healthy=self.healthy and self.healthy.following(places),
             confirmed=tuple(sorted({places[place] for place in self.confirmed if place in places})),
+            histories=tuple(
+                replace(each, place=places[each.place])
+                for each in self.histories
+                if each.place in places
+            ),
         )
 
     def marginal(self, marginal: Marginal) -> "Site":
@@ -112,9 +140,13 @@ class Site:
             site,
             visits=tuple(visit.marginal(marginal.kept) for visit in site.visits),
             groups=tuple(group.marginal(marginal.kept) for group in site.groups),
+            histories=tuple(each.marginal(marginal.kept) for each in site.histories),
         )
 
     def disclosure(self) -> dict[str, str]:
-        if not (self.visits or self.personal or self.groups):
+        if not (self.visits or self.personal or self.groups or self.histories):
             return {"this site": "which classes its labels have confirmed"}
-        return {"this site": "its own means of the conditions met here, and how its records vary"}
+        shown = {"this site": "its own means of the conditions met here, and how its records vary"}
+        if self.histories:
+            shown["its machines"] = "their names and healthy levels, and how they vary in time"
+        return shown

@@ -53,6 +53,7 @@ def visit_of(model: Predictor, pool: PoolRecords, fingerprint: str) -> Visit:
             summed_variance(model.fleet_metric, records.inputs[own == at]),
             np.zeros((1, 2)),
             late=place >= pool.federated,
+            variances=records.inputs[own == at].var(axis=0),
         )
         for at, place in enumerate(places.tolist())
     ]

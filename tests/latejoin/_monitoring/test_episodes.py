@@ -1,12 +1,11 @@
-from itertools import pairwise
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from latejoin import InputError
-from latejoin._monitoring.episodes import HEALTHY, Rule, episodes
+from latejoin._monitoring.episodes import Rule, episodes
+from latejoin._monitoring.states import HEALTHY
 
 
 def alarms(*machines, rule=(3, 5)):
@@ -30,7 +29,13 @@ def alarms(*machines, rule=(3, 5)):
         ("aaaa" + "." * 10 + "aaa", [("a", 0, 2, 3, False), ("a", 14, 16, 16, True)]),
         ("aaaa.....b" + "." * 10, [("a", 0, 2, 3, False)]),
         ("abcabcabca", [("a", 0, 2, 9, True)]),
-        ("aaaaabbbaaaaa", [("a", 0, 2, 12, True)]),
+        ("aaaaabbbaaaaa", [("a", 0, 2, 12, True), ("b", 5, 7, 7, False)]),
+        ("a" * 20 + "b" * 7 + "aa", [("a", 0, 2, 19, False), ("b", 20, 22, 26, True)]),
+        ("a" * 9 + "b" * 7 + "aaa", [("a", 0, 2, 18, True), ("b", 9, 11, 15, True)]),
+        (
+            "aaabbb" + "a" * 120 + "bbb",
+            [("a", 0, 2, 125, True), ("b", 3, 5, 5, False), ("b", 126, 128, 128, True)],
+        ),
         ("aaaaabbbbb", [("a", 0, 2, 4, False), ("b", 5, 7, 9, True)]),
         ("aaaaabb", [("a", 0, 2, 6, True)]),
     ],
@@ -69,10 +74,13 @@ def test_it_agrees_with_the_rule_applied_record_by_record(stretches, k, spare):
         is_open = is_open and flagged[:now][-2 * n :].sum() >= k / 3
     found = alarms(records, rule=(k, n))
     assert set(raised) <= {one[2] for one in found}
-    assert [one[4] for one in found if one[4]] == [True] * int(is_open)
+    assert any(one[4] for one in found) == is_open
     assert all(letter in records[start : end + 1] for letter, start, _, end, _ in found)
     assert all(start <= at <= end for _, start, at, end, _ in found)
-    assert all(one[3] < following[1] for one, following in pairwise(found))
+    for letter in set(records) - {"."}:
+        if letter * k in records:  # whatever else is wrong at the time
+            end = records.index(letter * k) + k - 1
+            assert any(one[0] == letter and one[1] <= end <= one[3] for one in found)
     if len(set(records) - {"."}) == 1:
         assert raised == [one[2] for one in found]
 

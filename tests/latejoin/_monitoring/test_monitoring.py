@@ -136,7 +136,7 @@ def test_a_dead_logger_raises_an_alarm(bundle):
     table = pump(("good", 20))
     table.loc[12:, FEATURES] = np.nan
     (alarm,) = latejoin.monitor(bundle, table).alarms.itertuples()
-    assert (alarm.condition, alarm.features) == ("unfamiliar", "most cells are empty")
+    assert (alarm.condition, alarm.features) == ("silent", "most cells are empty")
 
 
 @pytest.mark.slow
@@ -224,4 +224,5 @@ def test_the_page_keeps_names_as_text_and_its_command_works(cli, bundle, month):
 def test_a_quiet_page_offers_no_command(bundle, month, tmp_path, rows):
     latejoin.report(latejoin.monitor(bundle, month[:rows]), tmp_path / "trend.html")
     page = (tmp_path / "trend.html").read_text()
-    assert "No alarm" in page and "latejoin onboard" not in page
+    assert ("No alarm" if rows > 1 else "could not be judged") in page
+    assert "latejoin onboard" not in page
