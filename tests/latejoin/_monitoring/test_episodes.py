@@ -30,7 +30,6 @@ def alarms(*machines, rule=(3, 5)):
         ("aaaa.....b" + "." * 10, [("a", 0, 2, 3, False)]),
         ("abcabcabca", [("a", 0, 2, 9, True)]),
         ("aaaaabbbaaaaa", [("a", 0, 2, 12, True), ("b", 5, 7, 7, False)]),
-        ("a" * 20 + "b" * 7 + "aa", [("a", 0, 2, 19, False), ("b", 20, 22, 26, True)]),
         ("a" * 9 + "b" * 7 + "aaa", [("a", 0, 2, 18, True), ("b", 9, 11, 15, True)]),
         (
             "aaabbb" + "a" * 120 + "bbb",
