@@ -36,7 +36,13 @@ def digest(contents: object) -> str:
 
 
 def write_archive(path: PathLike, kind: str, contents: object) -> None:
-    """Write atomically. The same contents and libraries give the same bytes."""
+    """Write atomically."""
+    with replacing(path) as draft, draft.open("wb") as file:
+        pack_archive(file, kind, contents)
+
+
+def pack_archive(file: IO[bytes], kind: str, contents: object) -> None:
+    """The same contents and libraries give the same bytes."""
     facts, arrays = take_apart(contents)
     described = _describe(facts, arrays)
     manifest = {
@@ -50,7 +56,7 @@ def write_archive(path: PathLike, kind: str, contents: object) -> None:
     stored = {name: np.ascontiguousarray(arrays[name]) for name in names}
     if sum(array.nbytes for array in stored.values()) > MAX_BUNDLE_BYTES - MAX_MANIFEST_BYTES:
         raise BundleError(f"The {kind} would exceed 1 GiB. Use fewer features or smaller widths.")
-    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, indent=1))
         with archive.open(zipfile.ZipInfo(ARRAYS), "w") as member:
             _write_safetensors(member, stored)
@@ -77,10 +83,12 @@ class Opened(NamedTuple, Generic[T]):
     version: int
 
 
-def read_archive(path: PathLike, kind: str, contents: type[T]) -> Opened[T]:
-    """Sizes are checked first, then the manifest, then arrays."""
+def read_archive(
+    path: PathLike, kind: str, contents: type[T], file: IO[bytes] | None = None
+) -> Opened[T]:
+    """Sizes are checked first, then the manifest, then arrays. With a `file`, `path` is a name."""
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(file or path) as archive:
             manifest = _read_manifest(archive, path, kind)
             stored = safetensors.numpy.load(archive.read(ARRAYS))
         described = _describe(None, stored)["arrays"]

@@ -1,6 +1,7 @@
 """The one file that a federation leaves behind."""
 
-from collections.abc import Sequence
+import io
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +18,14 @@ from latejoin_core.models.site import Site
 from latejoin_core.packing import check
 from latejoin_core.predictor import Predictor
 from latejoin_core.session.metrics import metrics_frame
-from latejoin_core.storage.archive import FORMAT_VERSION, digest, read_archive, write_archive
+from latejoin_core.storage.archive import (
+    FORMAT_VERSION,
+    Opened,
+    digest,
+    pack_archive,
+    read_archive,
+    write_archive,
+)
 from latejoin_core.storage.history import Change, History
 from latejoin_core.storage.provenance import Provenance
 from latejoin_core.tables import Table, TableSource, read_table
@@ -101,6 +109,14 @@ class Bundle:
         else:
             write_archive(path, "bundle", self)
 
+    def to_bytes(self) -> bytes:
+        """What `save` would write."""
+        if original := vars(self).get("original"):
+            return original
+        file = io.BytesIO()
+        pack_archive(file, "bundle", self)
+        return file.getvalue()
+
     @cached_property
     def metrics(self) -> pd.DataFrame:
         """A row for each round of the session. `seconds` is empty in a bundle that was loaded."""
@@ -159,11 +175,19 @@ def with_healthy_scores(model: Predictor, history: History, names: Sequence[str]
 def load(path: PathLike) -> Bundle:
     """Open a bundle. Raises BundleError if it is damaged, foreign, oversized or too new."""
     doing(f"opening {Path(path).name}")
-    bundle, stored_digest, version = read_archive(path, "bundle", Bundle)
-    # Children name their parent by digest, so an older bundle keeps its own, also when saved again.
-    vars(bundle)["digest"] = stored_digest
-    if version < FORMAT_VERSION:
-        vars(bundle)["original"] = Path(path).read_bytes()
+    return _as_stored(read_archive(path, "bundle", Bundle), Path(path).read_bytes)
+
+
+def from_bytes(stored: bytes, name: str) -> Bundle:
+    return _as_stored(read_archive(name, "bundle", Bundle, io.BytesIO(stored)), lambda: stored)
+
+
+def _as_stored(opened: Opened[Bundle], original: Callable[[], bytes]) -> Bundle:
+    """Children name their parent by digest, so an older bundle keeps its own, also when saved."""
+    bundle = opened.contents
+    vars(bundle)["digest"] = opened.digest
+    if opened.version < FORMAT_VERSION:
+        vars(bundle)["original"] = original()
     return bundle
 
 
