@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 from latejoin_core.errors import InputError
 
-_WITH_FLOWER = ("flwr", "cryptography", "httpx", "starlette", "tomli_w", "uvicorn")
+_WITH_FLOWER = ("flwr", "cryptography", "httpx", "tomli_w")
 _NEEDS = {
     "torch": "Training a network needs torch",
     "ray": "This engine needs Ray",

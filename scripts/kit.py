@@ -15,7 +15,7 @@ from packaging.requirements import Requirement
 
 ROOT = Path(__file__).resolve().parents[1]
 # Only training and federating import these.
-LEFT_OUT = {"flwr", "ray", "torch", "cryptography", "httpx", "starlette", "tomli-w", "uvicorn"}
+LEFT_OUT = {"flwr", "ray", "torch", "cryptography", "httpx", "tomli-w"}
 # pip judges a wheel's requirements by the machine that it runs on, so it would miss these.
 WINDOWS_ONLY = ["colorama", "tzdata"]
 _GLIBC = ["2014", *(f"_2_{minor}" for minor in range(17, 29))]
