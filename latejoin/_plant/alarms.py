@@ -5,14 +5,17 @@ kept by its machine and its time, and follows it through a change of its name or
 """
 
 import hashlib
+import math
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from latejoin._monitoring.alarms import duration
+from latejoin._monitoring.states import FROZEN, SILENT
 from latejoin._plant import answers
-from latejoin._plant.monitoring import FROZEN, SILENT
 from latejoin._plant.results import Alarm, AlarmState
+from latejoin._plant.setup import clock_of
 from latejoin._plant.steps import local_time
 from latejoin._plant.store import Database
 from latejoin_core.errors import InputError
@@ -47,9 +50,9 @@ def respond(db: Database, step: int, alarm: Alarm, note: str, until: float | Non
 
 
 def find(db: Database, alarm_id: str) -> Alarm:
-    machine = alarm_id.partition("-")[0]
-    row = db.execute("SELECT name FROM machines WHERE id = ?", [machine]).fetchone()
-    for alarm in every_alarm(db, row[0]) if row else ():
+    number = alarm_id.partition("-")[0]
+    row = db.execute("SELECT name FROM machines WHERE id = ?", [number]).fetchone()
+    for alarm in in_their_states(db, row[0]) if row else ():
         if alarm.id == alarm_id:
             return alarm
     raise InputError(
@@ -58,8 +61,17 @@ def find(db: Database, alarm_id: str) -> Alarm:
     )
 
 
-def every_alarm(db: Database, machine: str | None = None) -> list[Alarm]:
-    found = _found(db, machine)
+def in_their_states(
+    db: Database,
+    machine: str | None = None,
+    start: float = -math.inf,
+    end: float = math.inf,
+    ended: int = -1,
+) -> list[Alarm]:
+    """Those that reach into this span, with at most so many of the newest that have `ended`."""
+    found = defaultdict(list)
+    for alarm in (*_found(db, machine, start, end, ended), *_silences(db)):
+        found[alarm.machine].append(alarm)
     responses = defaultdict(list)
     for row in db.execute(
         "SELECT responses.* FROM responses JOIN steps ON id = step WHERE NOT undone ORDER BY step"
@@ -68,12 +80,12 @@ def every_alarm(db: Database, machine: str | None = None) -> list[Alarm]:
         responses[response.machine].append(response)
     closings = defaultdict(list)
     for told in answers.standing(db, closings=True):
-        closings[told.machine].append(told)
-    machines = {*found, *closings} if machine is None else {machine}
+        closings[told.machine or ""].append(told)
     return [
         alarm
-        for name in sorted(map(str, machines))
-        for alarm in _in_their_states(found[name], responses[name], closings[name])
+        for name in (sorted({*found, *closings}) if machine is None else [machine])
+        for alarm in _of_one_machine(found[name], responses[name], closings[name])
+        if alarm.start <= end and (alarm.end >= start or alarm.open)
     ]
 
 
@@ -86,36 +98,66 @@ def urgency(alarm: Alarm) -> tuple[object, ...]:
     )
 
 
-def _found(db: Database, machine: str | None) -> dict[str, list[Alarm]]:
-    rows = db.execute(
-        "SELECT name, alarms.* FROM machines JOIN alarms ON id = machine "
-        "WHERE ?1 IS NULL OR name = ?1",
-        [machine],
+def _found(db: Database, machine: str | None, start: float, end: float, ended: int) -> list[Alarm]:
+    chosen = (
+        "SELECT name, alarms.* FROM alarms JOIN machines ON id = machine "
+        "WHERE (?1 IS NULL OR name = ?1) AND start <= ?2"
     )
-    found = defaultdict(list)
-    for name, number, condition, start, end, raised, records, is_open, *rest in rows:
-        confirmed, severity, rising, features = rest
-        mark = hashlib.sha256(repr((condition, start)).encode()).hexdigest()[:12]
-        alarm = Alarm(
-            f"{number}-{mark}",
-            name,
-            condition,
-            start,
-            end,
-            raised,
-            records,
-            bool(is_open),
-            bool(confirmed),
-            severity,
-            bool(rising),
-            features,
-            "unacknowledged" if is_open else "returned",
-        )
-        found[name].append(alarm)
-    return found
+    holding = db.execute(f"{chosen} AND open", [machine, end])
+    others = db.execute(
+        f"{chosen} AND NOT open AND end >= ?3 ORDER BY end DESC, name LIMIT ?4",
+        [machine, end, start, ended],
+    )
+    return [_alarm(*row) for row in (*holding, *others)]
 
 
-def _in_their_states(
+def _alarm(
+    name: str,
+    number: int,
+    condition: str,
+    start: float,
+    end: float,
+    raised: float,
+    records: int,
+    is_open: int,
+    confirmed: int,
+    severity: float | None,
+    rising: int,
+    features: str,
+) -> Alarm:
+    mark = hashlib.sha256(repr((condition, start)).encode()).hexdigest()[:12]
+    return Alarm(
+        f"{number}-{mark}",
+        name,
+        condition,
+        start,
+        end,
+        raised,
+        records,
+        bool(is_open),
+        bool(confirmed),
+        severity,
+        bool(rising),
+        features,
+        "unacknowledged" if is_open else "returned",
+    )
+
+
+def _silences(db: Database) -> Iterator[Alarm]:
+    """Of the machines that have stopped reporting while others go on."""
+    query = "SELECT name, id, last, pause FROM machines JOIN watches ON id = machine"
+    rows = db.execute(query).fetchall() if clock_of(db).has_dates else []
+    newest = max((last for _, _, last, _ in rows), default=0)
+    longest = max((pause for *_, pause in rows if math.isfinite(pause)), default=math.inf)
+    for name, number, last, pause in rows:
+        if newest - last > min(pause, longest):
+            reason = f"no record for {duration(newest - last)}, while other machines went on"
+            yield _alarm(
+                name, number, SILENT, last, last, last, 1, True, False, None, False, reason
+            )
+
+
+def _of_one_machine(
     found: list[Alarm], responses: Sequence[_Response], closings: Sequence[answers.Told]
 ) -> list[Alarm]:
     """Of one machine. An alarm that goes on after it was closed asks for attention again."""

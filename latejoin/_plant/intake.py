@@ -1,5 +1,6 @@
 """Taking a table's records into the plant, each of them once."""
 
+import os
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
@@ -8,16 +9,18 @@ import numpy as np
 from latejoin._plant import overlap, records
 from latejoin._plant.clock import PlantClock
 from latejoin._plant.records import Series, StoredRecords
-from latejoin._plant.setup import Setup, clock_of, column_places, keep, stored_columns
+from latejoin._plant.setup import clock_of, column_places, keep, setup_of
 from latejoin._plant.store import Database
 from latejoin_core.errors import InputError
-from latejoin_core.names import counted, listing, printable
+from latejoin_core.names import counted, feature_key, listing, printable
 from latejoin_core.parsing.numbers import read_numbers
 from latejoin_core.predictor import Predictor
 from latejoin_core.recordings.recipe import are_recorded
-from latejoin_core.tables import Table, TableSource, Timeline, read_table
+from latejoin_core.tables import Table, TableSource, Timeline
 from latejoin_core.tables.choices import choosing, chosen
 from latejoin_core.tables.chronology import usual_step
+from latejoin_core.tables.machines import is_running, machine_timeline, read_series
+from latejoin_core.tables.timeline import other_columns
 
 MAX_MACHINES = 10_000
 _HOUR = 3_600  # the most that the end of summer time sets a clock back
@@ -34,28 +37,26 @@ class Intake:
     warnings: list[str] = field(default_factory=list)
 
 
-def read_as_told(source: TableSource, setup: Setup, **wanted: object) -> Table:
-    """With the plant's choices, unless the running command makes others."""
-    path = source if isinstance(source, str) or hasattr(source, "__fspath__") else ""
-    standing = {name: one for name, one in setup.choices.items() if not chosen(name, str(path))}
+def read_records(db: Database, source: TableSource, model: Predictor) -> tuple[Table, Timeline]:
+    """By the plant's choices, unless the running command makes others."""
+    setup = setup_of(db)
+    path = source if isinstance(source, str | os.PathLike) else ""
+    standing = {name: one for name, one in setup.choices.items() if not chosen(name, path)}
+    preparation = setup.preparation(model)
     with choosing(**standing):
-        return read_table(source, **wanted)  # type: ignore[arg-type]
-
-
-def read_records(source: TableSource, setup: Setup, model: Predictor) -> tuple[Table, Timeline]:
-    table = read_as_told(source, setup, features=model.features, preparation=model.preparation)
-    return table, Timeline.of(table)
+        table = read_series(source, setup.by, features=model.features, preparation=preparation)
+    is_running(table)  # refuses a table that lacks the column
+    line, by = machine_timeline(table, model.classes)
+    if by and not setup.by:  # a later table may hold one machine, and show nothing
+        keep(db, replace(setup, by=by))
+    return table, line
 
 
 def take_in(db: Database, table: Table, line: Timeline, step: int, intake: Intake) -> None:
     clock = _agreed_clock(db, table, line)
     _check_machines(db, table, line)
-    places = column_places(db, [*table.features, *table.unused])
-    readings = np.full((len(table), len(stored_columns(db))), np.nan)
-    features = places[: len(table.features)]
-    readings[:, features] = table.values
-    for place, name in zip(places[len(features) :], table.unused, strict=True):
-        readings[:, place] = read_numbers(table.identifiers[name]).likeliest()
+    features = column_places(db, list(table.features))
+    readings = _readings(db, table, features)
     files = np.full(len(table), "", object)
     if "file" in table.identifiers and are_recorded((*table.features, *table.unused)):
         files = table.identifiers["file"].to_numpy(object)
@@ -71,6 +72,25 @@ def take_in(db: Database, table: Table, line: Timeline, step: int, intake: Intak
     notes = _notes(intake.counts - before, clock)
     intake.warnings += [*table.warnings, *line.warnings]
     intake.warnings += [f"{printable(table.name)}: {note}" for note in notes]
+
+
+def _readings(db: Database, table: Table, features: list[int]) -> np.ndarray:
+    """Of the model's features and of the table's other numbers, as the plant stores them."""
+    columns = other_columns(table)
+    names = [*table.unused, *filter(None, [table.preparation.running_column])]
+    names = [name for name in names if feature_key(name) in columns]
+    places = column_places(db, names)
+    readings = np.full((len(table), max(features + places) + 1), np.nan)
+    readings[:, features] = table.values
+    for place, name in zip(places, names, strict=True):
+        column = columns[feature_key(name)]
+        is_number = column.dtype.kind in "biuf"
+        readings[:, place] = (
+            column.to_numpy(float, na_value=np.nan)
+            if is_number
+            else read_numbers(column).likeliest()
+        )
+    return readings
 
 
 def _agreed_clock(db: Database, table: Table, line: Timeline) -> PlantClock:
@@ -175,8 +195,7 @@ class _Placing:
             new = new[is_new]
         if not len(new):
             return 0
-        is_same_recording = (new.files[1:] == new.files[:-1]) & (new.files[1:] != "")
-        turns = np.cumsum(np.append(True, ~is_same_recording))
+        turns = new.recordings + 1
         interval = self.series.interval or usual_step(new.times) or 1
         last = self.series.last if self.series.records else 0
         self.intake.counts["added"] += len(new)

@@ -41,7 +41,7 @@ def read_log(db: Database, source: TableSource, healthy: str) -> tuple[list[Told
             f"{name} has no column {listing(missing)}. A log has the columns start, end, condition "
             f"and, if needed, machine. This one has {listing(table.identifiers, 12)}."
         )
-    by = feature_key(setup_of(db).choices.get("by", ""))
+    by = feature_key(setup_of(db).by or "")
     machines = columns.get("machine", columns.get(by, np.full(len(table), "")))
     conditions = columns["condition"]
     is_told = np.array(
@@ -79,6 +79,21 @@ def read_log(db: Database, source: TableSource, healthy: str) -> tuple[list[Told
             f"{listing(series.name for series in every)}."
         )
     return told, warnings
+
+
+def typed_stretch(db: Database, start: str, end: str) -> tuple[float, float]:
+    """Two times that a person typed, read as a row of a log is."""
+    if not (start.strip() and end.strip()):
+        raise InputError("Give both the start and the end of the stretch.")
+    if not (every := records.all_series(db)):
+        raise InputError("The plant has no records to label yet. Add them first.")
+    table = Table(
+        "The stretch", (), np.empty((1, 0)), None, pd.DataFrame(index=[0]), np.ones(1, int)
+    )
+    name = clock_of(db).name
+    cells = (np.array([text.strip().removeprefix(name).strip()]) for text in (start, end))
+    first, last = _stretches(db, table, next(cells), next(cells), every)
+    return float(first[0]), float(last[0])
 
 
 def _rows(table: Table, chosen: np.ndarray) -> str:

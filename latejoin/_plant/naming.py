@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from latejoin._plant.setup import Setup
 from latejoin_core.errors import InputError
-from latejoin_core.names import label_key, quoted, tidy_label
+from latejoin_core.names import healthy_class, label_key, near_misses, quoted, tidy_label
 from latejoin_core.storage.bundle import Bundle
 
 LONGEST_NAME = 200
@@ -22,6 +22,15 @@ def healthy_name(bundle: Bundle, setup: Setup, conditions: Iterable[str] = ()) -
     likely = (name for name in names if label_key(name) in _WORDS_FOR_HEALTHY)
     named = setup.healthy or bundle.healthy or next(likely, _WORDS_FOR_HEALTHY[0])
     return next((name for name in names if label_key(name) == label_key(named)), named)
+
+
+def checked_healthy(name: str, bundle: Bundle) -> str:
+    """It may be a class that the first log will bring, but not a slip for one of the bundle's."""
+    return (
+        healthy_class(name, bundle.classes)
+        if near_misses(name, bundle.classes)
+        else typed_name(name)
+    )
 
 
 def choices(bundle: Bundle, setup: Setup) -> list[str]:

@@ -5,7 +5,7 @@ Onboarding is imported only where a step refits the model, so that `add` and `st
 
 import secrets
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -15,7 +15,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from latejoin._monitoring.episodes import Rule
-from latejoin._plant import alarms, answers, inbox, intake, naming, records, steps, traces, verdicts
+from latejoin._plant import (
+    alarms,
+    answers,
+    inbox,
+    intake,
+    naming,
+    records,
+    steps,
+    traces,
+    verdicts,
+    watching,
+)
 from latejoin._plant.answers import Told
 from latejoin._plant.clock import PlantClock
 from latejoin._plant.models import Models
@@ -53,7 +64,7 @@ class Plant:
     def __init__(self, folder: PathLike) -> None:
         self.folder = Path(folder)
         self._store = Store(self.folder)
-        self._models = Models(self.folder)
+        self._models = Models()
         self._guesses: dict[str, str] = {}  # of the questions that were last put
         with self._store.reading():
             pass
@@ -70,30 +81,40 @@ class Plant:
         alarm: tuple[int, int] | str = (3, 5),
         without: Sequence[str] = (),
         choices: Mapping[str, str] = {},
+        synthetic: bool = False,
     ) -> "Plant":
         """`choices` are further flags by which all its tables are to be read."""
         from onboarding.sensors import without_sensors
 
         rule = Rule.of(alarm)
         fleet = without_sensors(as_bundle(bundle), without)
-        given = {name: one for name, one in {**choices, "time": time, "by": by}.items() if one}
-        setup = Setup(secrets.token_hex(16), given, running, healthy, (rule.k, rule.n), (*without,))
+        preparation = fleet.model.preparation.running_when(running)
+        setup = Setup(
+            identity=secrets.token_hex(16),
+            choices={name: one for name, one in {**choices, "time": time}.items() if one},
+            by=by or preparation.by,
+            running=preparation.running,
+            healthy=healthy and naming.checked_healthy(healthy, fleet),
+            alarm=(rule.k, rule.n),
+            without=(*fleet.history.without,),
+            synthetic=synthetic,
+        )
         path = Path(folder)
         with explained(path):
             path.mkdir(parents=True, exist_ok=True)
         with Store(path).creating() as db:
             step = steps.begin(db, "init")
             keep(db, setup)
-            models = Models(path)
+            models = Models()
             models.keep_fleet(db, step, fleet)
             models.put_in_force(db, fleet)
-            verdicts.monitor_of(db, fleet)
+            Monitor.of(db, models.criteria(db))
             steps.finish(db, step, f"Began with {counted(len(fleet.classes), 'class')}.")
         return cls(path)
 
     def status(self) -> Status:
         with self._store.reading() as db:
-            return status_of(db, self._models.current(db))
+            return status_of(db, self._models.current(db), self._models.criteria(db))
 
     def clock(self) -> PlantClock:
         with self._store.reading() as db:
@@ -108,12 +129,17 @@ class Plant:
             return naming.choices(self._models.current(db), setup_of(db))
 
     def curves(
-        self, start: float | None = None, end: float | None = None, points: int = 60
+        self,
+        start: float | None = None,
+        end: float | None = None,
+        points: int = 60,
+        machines: Collection[str] | None = None,
     ) -> dict[str, Curve]:
         with self._store.reading() as db:
             return {
                 series.name: traces.curve(db, series, *_span(start, end), points)
                 for series in records.all_series(db)
+                if machines is None or series.name in machines
             }
 
     def trace(
@@ -141,11 +167,9 @@ class Plant:
         end: float | None = None,
         limit: int = 200,
     ) -> list[Alarm]:
-        first, last = _span(start, end)
         with self._store.reading() as db:
-            every = alarms.every_alarm(db, machine)
-        within = [alarm for alarm in every if alarm.end >= first and alarm.start <= last]
-        return sorted(within, key=lambda alarm: -alarm.end)[:limit]
+            within = alarms.in_their_states(db, machine, *_span(start, end), ended=limit)
+        return sorted(within, key=lambda alarm: (not alarm.open, -alarm.end))[:limit]
 
     def alarm(self, alarm_id: str) -> Alarm:
         with self._store.reading() as db:
@@ -172,9 +196,21 @@ class Plant:
             if step in (None, told.step)
         ][:limit]
 
-    def history(self, limit: int = 200, adds: bool = True) -> list[HistoryStep]:
+    def history(
+        self, limit: int = 200, adds: bool = True, before: int | None = None
+    ) -> list[HistoryStep]:
         with self._store.reading() as db:
-            return steps.history(db, limit, adds)
+            return steps.history(db, limit, adds, before)
+
+    def step(self, number: int) -> HistoryStep:
+        with self._store.reading() as db:
+            return steps.numbered(db, number)
+
+    def stretch(self, start: str, end: str) -> tuple[float, float]:
+        from latejoin._plant.logs import typed_stretch
+
+        with self._store.reading() as db:
+            return typed_stretch(db, start, end)
 
     def deliveries(self, limit: int = 50) -> list[Delivery]:
         with self._store.reading() as db:
@@ -204,11 +240,11 @@ class Plant:
     def catch_up(self) -> bool:
         """Judge some of the older records by the model in force. True if more of them are left."""
         with self._store.reading() as db:
-            if not verdicts.is_outdated(db):
+            if not verdicts.outdated(db):
                 return False
         with self._store.writing() as db:
-            verdicts.catch_up(db, self._monitor(db))
-            return verdicts.is_outdated(db)
+            watching.catch_up(db, self._monitor(db))
+            return bool(verdicts.outdated(db))
 
     def acknowledge(self, alarm_id: str, note: str = "") -> HistoryStep:
         with self._step("acknowledge") as (db, step):
@@ -251,7 +287,9 @@ class Plant:
         with self._step("mark") as (db, step):
             series = records.existing_series(db, machine)
             said = Told(series.name, start, min(end, series.last), condition)
-            said, count = with_guess(db, replace(said, note=naming.typed_note(note)))
+            said, count = with_guess(
+                db, replace(said, note=naming.typed_note(note)), self._healthy(db)
+            )
             if not (count and start <= end):
                 raise InputError("No record lies in that stretch. Check its start and its end.")
             (told,) = self._kept(db, step, [said])
@@ -263,10 +301,10 @@ class Plant:
         from latejoin._plant.teaching import unseen, with_guess
 
         with self._step("label") as (db, step):
-            healthy = naming.choices(self._models.current(db), setup_of(db))[0]
+            healthy = self._healthy(db)
             rows, warnings = read_log(db, log, healthy)
             fresh = unseen(db, rows)
-            guessed = [with_guess(db, told) for told in fresh]
+            guessed = [with_guess(db, told, healthy) for told in fresh]
             count = sum(count for _, count in guessed)
             if fresh and not count and len(fresh) == len(rows):
                 raise InputError(" ".join([*warnings, _nothing_labelled(db)]))
@@ -293,7 +331,9 @@ class Plant:
                     said.tie,
                 ):
                     raise InputError("That question has an answer. Correct it in the history.")
-            guess = self._guesses.get(question_id) or with_guess(db, said)[0].guess
+            guess = (
+                self._guesses.get(question_id) or with_guess(db, said, self._healthy(db))[0].guess
+            )
             said = replace(said, condition=condition, guess=guess, horizon=horizon_now(db))
             (told,) = self._kept(db, step, [said])
             record = f"{clock_of(db).text(told.start)}{_of(told.machine)}"
@@ -311,7 +351,7 @@ class Plant:
             if old.alarm and old.alarm.condition in alarms.OF_SENSORS:
                 raise InputError("That alarm was of the sensors, so its finding is no label.")
             answers.correct(db, step, answer_id, "", False)
-            without_it = self._fitter.model(db, self._models.fleet(db))
+            without_it = self._fitter.model(db, self._models.fleet(db), self._models.current(db))
             (new,) = named(db, without_it, [replace(old, condition=condition)])
             answers.correct(db, step, answer_id, new.condition, new.is_new)
             which = f"the answer for {clock_of(db).text(old.start)}{_of(old.machine)}"
@@ -337,7 +377,7 @@ class Plant:
             db.execute("UPDATE steps SET undone = 1 WHERE id = ?", [undone.id])
             summary = f"Undid step {undone.id}: {undone.summary}"
             if undone.kind == "add":
-                verdicts.judge_changes(db, self._monitor(db), intake.take_out(db, undone.id))
+                watching.follow_records(db, self._monitor(db), intake.take_out(db, undone.id))
             return self._refitted(db, own, summary)
 
     def bundle(self, out: PathLike) -> None:
@@ -372,19 +412,22 @@ class Plant:
 
         return Fitter()
 
+    def _healthy(self, db: Database) -> str:
+        return naming.healthy_name(self._models.current(db), setup_of(db))
+
     def _monitor(self, db: Database) -> Monitor:
-        return verdicts.monitor_of(db, self._models.current(db))
+        return Monitor.of(db, self._models.criteria(db))
 
     def _added(self, db: Database, step: int, tables: Sequence[TableSource]) -> HistoryStep:
         taken = intake.Intake()
         names = []
         for source in tables:
-            table, line = intake.read_records(source, setup_of(db), self._models.current(db).model)
+            table, line = intake.read_records(db, source, self._models.current(db).model)
             doing(f"storing {table.name}")
             intake.take_in(db, table, line, step, taken)
             names.append(table.name)
         doing("judging the new records")
-        verdicts.judge_changes(db, self._monitor(db), taken.changed)
+        watching.follow_records(db, self._monitor(db), taken.changed)
         summary = f"Added {counted(taken.counts['added'], 'record')} from {listing(names, 3)}."
         if repeated := taken.counts["repeated"]:
             summary += f" The plant already had {repeated:,} more."
@@ -404,10 +447,10 @@ class Plant:
         self, db: Database, step: int, summary: str, warnings: Sequence[str] = ()
     ) -> HistoryStep:
         before = self._models.current(db)
-        after = self._fitter.model(db, self._models.fleet(db))
+        after = self._fitter.model(db, self._models.fleet(db), self._models.current(db))
         if self._models.put_in_force(db, after):
             doing("judging the records again")
-            verdicts.judge_newest(db, self._monitor(db))
+            watching.follow_model(db, self._monitor(db))
         if gained := [name for name in after.classes if name not in before.classes]:
             summary += f" The model gained {listing(gained)}."
         if lost := [name for name in before.classes if name not in after.classes]:

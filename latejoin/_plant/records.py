@@ -12,6 +12,7 @@ from latejoin_core.names import label_key, quoted
 from latejoin_core.tables.chronology import usual_step
 
 BLOCK = 256  # records. Every block but a machine's last is full, so a position tells its block
+LONGEST_STEPS = 3  # of a machine's, which tell the pauses that recur
 _COLUMNS = "times, steps, files, readings"
 
 
@@ -46,6 +47,12 @@ class StoredRecords:
             np.concatenate([widened(part.readings, width) for part in parts]),
         )
 
+    @property
+    def recordings(self) -> np.ndarray:
+        """A number that the windows of one recording share. A logger may use one name again."""
+        is_same = (self.files[1:] == self.files[:-1]) & (self.steps[1:] == self.steps[:-1])
+        return np.cumsum(np.append(False, ~is_same | (self.files[1:] == "")))[: len(self)]
+
     def values(self, places: Sequence[int]) -> np.ndarray:
         """The readings of some of the stored columns."""
         return widened(self.readings, max(places) + 1).take(places, axis=1)
@@ -70,15 +77,15 @@ def widened(readings: np.ndarray, width: int) -> np.ndarray:
     return np.pad(readings, ((0, 0), (0, lacking)), constant_values=np.nan)
 
 
-def all_series(db: Database) -> list[Series]:
-    rows = db.execute("SELECT * FROM machines WHERE records > 0 ORDER BY id")
-    return [Series(*row) for row in rows]
+def all_series(db: Database, key: str | None = None) -> list[Series]:
+    """Or only the one with this key, if it has records."""
+    query = "SELECT * FROM machines WHERE records > 0 AND (?1 IS NULL OR key = ?1) ORDER BY id"
+    return [Series(*row) for row in db.execute(query, [key])]
 
 
 def existing_series(db: Database, name: str) -> Series:
-    query = "SELECT * FROM machines WHERE key = ? AND records > 0"
-    if row := db.execute(query, [label_key(name)]).fetchone():
-        return Series(*row)
+    if found := all_series(db, label_key(name)):
+        return found[0]
     raise InputError(f"The plant has no records of a machine called {quoted(name)}.")
 
 
@@ -106,6 +113,23 @@ def position(db: Database, series: Series, time: float, after: bool = False) -> 
 def between(db: Database, series: Series, start: float, end: float) -> range:
     """The positions of the records from one time to another, both included."""
     return range(position(db, series, start), position(db, series, end, after=True))
+
+
+def has_files(db: Database, series: Series) -> bool:
+    query = "SELECT files IS NOT NULL FROM blocks WHERE machine = ? AND number = 0"
+    return bool(db.execute(query, [series.id]).fetchone()[0])
+
+
+def whole_from(db: Database, series: Series, start: int) -> int:
+    """This position, or that of its recording's first window."""
+    if start >= series.records or not has_files(db, series):
+        return start
+    return position(db, series, read_times(db, series, range(start, start + 1))[0])
+
+
+def longest_steps(db: Database, series: Series) -> list[float]:
+    query = "SELECT length FROM pauses WHERE machine = ? ORDER BY length DESC LIMIT ?"
+    return [length for (length,) in db.execute(query, [series.id, LONGEST_STEPS])]
 
 
 def read(db: Database, series: Series, span: range) -> StoredRecords:
@@ -163,6 +187,7 @@ def write(db: Database, series: Series, start: int, records: StoredRecords) -> S
         ((series.id, number, *_packed(block)) for number, block in enumerate(blocks, first)),
     )
     count = first * BLOCK + len(records)
+    _note_pauses(db, series, range(max(start - 1, 0), count))
     times = read_times(db, series, range(max(count - BLOCK, 0), count))
     series = replace(
         series,
@@ -176,6 +201,17 @@ def write(db: Database, series: Series, start: int, records: StoredRecords) -> S
         [series.records, series.first, series.last, series.interval, series.id],
     )
     return series
+
+
+def _note_pauses(db: Database, series: Series, span: range) -> None:
+    """The longest steps between these records, unless the machine has had longer ones."""
+    db.execute("DELETE FROM pauses WHERE machine = ? AND position > ?", [series.id, span.start])
+    known = [*longest_steps(db, series), *[0] * LONGEST_STEPS]
+    steps = np.diff(read_times(db, series, span))
+    for at in np.argsort(-steps, stable=True)[:LONGEST_STEPS].tolist():
+        if steps[at] > known[LONGEST_STEPS - 1]:
+            row = [series.id, span.start + at + 1, steps[at]]
+            db.execute("INSERT INTO pauses VALUES (?, ?, ?)", row)
 
 
 def summary(readings: np.ndarray) -> np.ndarray:

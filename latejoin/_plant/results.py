@@ -56,9 +56,9 @@ class Alarm:
 @dataclass(frozen=True)
 class MachineStatus:
     name: str  # "" if the plant has one machine and no column that names it
-    state: str  # the condition of its worst open alarm, `no alarm` or `too few records`
+    state: str  # its worst open alarm's condition, or as `monitor` says: `no alarm`, `stopped`, …
     alarm: Alarm | None  # that alarm, which may be shelved or closed
-    severity: float | None  # of its last record
+    severity: float | None  # the median of its last few records
     first: float
     last: float
     records: int
@@ -79,6 +79,7 @@ class Status:
     alarms: list[Alarm]  # those that are open or wait for a person, the most pressing first
     clock: PlantClock
     warnings: list[str]
+    synthetic: bool  # its records are made up, as the demo's are
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """The records that `onboard` is given: few enough to be quick, and the same ones every time."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,12 +12,13 @@ from latejoin._plant.records import BLOCK, Series, StoredRecords
 from latejoin._plant.store import Database
 from latejoin_core.names import label_key
 
-HEALTHY_READINGS = 500_000  # of all machines together
-LEAST_HEALTHY = 2 * BLOCK  # records of each machine, however many there are
-OF_A_FAULT = 1_000  # records
-UNLABELLED = 1_000  # records, and as many again of the newest
+OF_A_CONDITION = 400  # labelled records
+UNLABELLED = 600  # records
+OF_A_HISTORY = 4 * BLOCK  # of one machine's records, or recordings
+LEAST_OF_A_STRETCH = 32  # of those, however short it is beside the others
 
 Stretch = tuple[range, str]  # positions, and their condition
+Stretches = Mapping[Series, list[Stretch]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,16 +34,16 @@ class RecordSample:
         return len(self.labels)
 
 
-def labelled_stretches(db: Database, told: Sequence[Told]) -> dict[Series, list[Stretch]]:
-    """Where two answers overlap, the later one holds."""
+def labelled_stretches(db: Database, told: Sequence[Told]) -> Stretches:
+    """Of every machine, in order. Where two answers overlap, the later one holds."""
     by_machine = defaultdict(list)
-    for each in told:
+    for place, each in enumerate(told):
         if each.condition:
-            by_machine[None if each.machine is None else label_key(each.machine)].append(each)
+            by_machine[None if each.machine is None else label_key(each.machine)].append(place)
     found = {}
     for series in records.all_series(db):
         stretches: list[Stretch] = []
-        for each in sorted(by_machine[None] + by_machine[series.key], key=lambda one: one.id):
+        for each in (told[place] for place in sorted(by_machine[None] + by_machine[series.key])):
             if span := positions_of(db, series, each):
                 stretches = [part for one in stretches for part in _outside(one, span)]
                 stretches += [(span, each.condition)] if each.tie is None else []
@@ -57,76 +58,74 @@ def positions_of(db: Database, series: Series, told: Told) -> range:
 
 def _outside(stretch: Stretch, other: range) -> list[Stretch]:
     span, condition = stretch
-    before = range(span.start, min(span.stop, other.start))
-    after = range(max(span.start, other.stop), span.stop)
-    return [(part, condition) for part in (before, after) if part]
+    if span.stop <= other.start or span.start >= other.stop:
+        return [stretch]
+    parts = (range(span.start, other.start), range(other.stop, span.stop))
+    return [(part, condition) for part in parts if part]
 
 
-def of_stretches(
-    db: Database, stretches: Mapping[Series, list[Stretch]], healthy: str, width: int
-) -> RecordSample:
-    """A machine's history is learned from records in a row, so healthy ones come in long runs."""
-    sizes: dict[str, int] = defaultdict(int)
+def of_stretches(db: Database, stretches: Stretches) -> RecordSample:
+    """Each condition's records evenly, with a few at least from every stretch."""
+    sizes: Counter[str] = Counter()
+    counts: Counter[str] = Counter()
     for span, condition in (each for own in stretches.values() for each in own):
         sizes[condition] += len(span)
-    with_history = sum(any(name == healthy for _, name in own) for own in stretches.values())
-    most_healthy = max(HEALTHY_READINGS // width // max(with_history, 1), LEAST_HEALTHY)
-    chosen = {}
+        counts[condition] += 1
+    chosen: dict[Series, dict[int, str]] = {series: {} for series in stretches}
     for series, own in stretches.items():
-        healthy_size = sum(len(span) for span, name in own if name == healthy)
-        labels: dict[int, str] = {}
         for span, name in own:
-            if name == healthy:
-                positions = _in_runs(span, most_healthy / healthy_size, BLOCK)
-            else:
-                positions = _in_runs(span, OF_A_FAULT / sizes[name], 1)
-            labels |= dict.fromkeys(positions.tolist(), name)
-        chosen[series] = labels
-    return _gathered(db, chosen)
+            wanted = OF_A_CONDITION * max(len(span) / sizes[name], 0.5 / counts[name])
+            chosen[series] |= dict.fromkeys(_in_runs(span, wanted, 1).tolist(), name)
+    return gathered(db, chosen)
 
 
-def _in_runs(span: range, share: float, length: int) -> np.ndarray:
-    """About this share of the span, in runs of up to `length` that are evenly spread over it."""
-    if share >= 1:
+def of_history(db: Database, series: Series, spans: Sequence[range]) -> StoredRecords:
+    """A machine's history is learned from records in a row, so these come in long runs."""
+    windows = 1
+    if records.has_files(db, series):
+        windows = len(records.between(db, series, series.first, series.first))
+    share = windows * OF_A_HISTORY / sum(map(len, spans))
+    least = windows * LEAST_OF_A_STRETCH
+    runs = [_in_runs(span, max(share * len(span), least), windows * BLOCK) for span in spans]
+    return records.read_at(db, series, np.concatenate(runs))
+
+
+def _in_runs(span: range, wanted: float, longest: int) -> np.ndarray:
+    """About so many of its positions, in runs that are evenly spread over it."""
+    if wanted >= len(span):
         return np.arange(span.start, span.stop)
-    wanted = int(np.ceil(share * len(span)))
-    runs = int(np.ceil(wanted / length))
-    length = wanted // runs
+    runs = int(np.ceil(wanted / longest))
+    length = max(int(wanted / runs), 1)
     middles = (np.arange(runs) + 0.5) * len(span) / runs
     starts = span.start + (middles - length / 2).astype(int)
     return np.unique(starts[:, None] + np.arange(length))
 
 
 def to_ask_about(
-    db: Database,
-    stretches: Mapping[Series, list[Stretch]],
-    told: Sequence[Told],
-    horizon: Mapping[str, float],
+    db: Database, stretches: Stretches, told: Sequence[Told], horizon: Mapping[str, float]
 ) -> RecordSample:
     """The answered records, with unlabelled ones up to each machine's time in `horizon`."""
-    ends = {
-        series: records.position(db, series, horizon[series.key], after=True)
-        for series in stretches
+    free = {
+        series: _unlabelled(own, records.position(db, series, horizon[series.key], after=True))
+        for series, own in stretches.items()
         if series.key in horizon
     }
-    free = {series: _unlabelled(stretches[series], end) for series, end in ends.items()}
-    total = sum(len(span) for spans in free.values() for span in spans)
-    # A power of two, so that a few more records leave the earlier choices as they are.
-    stride = 2 ** int(np.ceil(np.log2(max(total / UNLABELLED, 1))))
-    newest = max(UNLABELLED // max(len(ends), 1), 1)
+    weights = {series: np.sqrt(sum(map(len, spans))) for series, spans in free.items()}
+    total = sum(weights.values())
     chosen: dict[Series, dict[int, str]] = {series: {} for series in stretches}
-    for series, spans in free.items():
-        for span in spans:
-            spread = span[-span.start % stride :: stride]
-            recent = range(max(span.start, ends[series] - newest), span.stop)
-            chosen[series] |= dict.fromkeys([*spread, *recent], "")
-    answered = [each for each in told if each.tie is not None and each.condition]
+    for series in (series for series in free if weights[series]):
+        wanted = int(np.ceil(UNLABELLED * weights[series] / total))
+        chosen[series] = dict.fromkeys(_mostly_recent(free[series], wanted).tolist(), "")
+    answered = defaultdict(list)
+    for each in told:
+        if each.tie is not None and each.condition:
+            answered[each.machine].append(each)
     for series, own in stretches.items():
-        for each in (each for each in answered if each.machine == series.name):
+        for each in answered[series.name]:
             for position in positions_of(db, series, each):
                 if not any(position in span for span, _ in own):
                     chosen[series][position] = each.condition
-    return _gathered(db, chosen)
+    return gathered(db, chosen)
 
 
 def _unlabelled(stretches: Sequence[Stretch], end: int) -> list[range]:
@@ -135,7 +134,22 @@ def _unlabelled(stretches: Sequence[Stretch], end: int) -> list[range]:
     return [range(start, min(stop, end)) for start, stop in zip(starts, stops, strict=True)]
 
 
-def _gathered(db: Database, chosen: Mapping[Series, Mapping[int, str]]) -> RecordSample:
+def _mostly_recent(spans: Sequence[range], wanted: int) -> np.ndarray:
+    """Half of them are of the newest quarter.
+
+    Each is rounded to a power of two, so that a few more records leave most choices as they were.
+    """
+    ends = np.cumsum(list(map(len, spans)))
+    ranks = np.arange(ends[-1])
+    if len(ranks) > wanted:
+        ages = (len(ranks) * (np.arange(wanted) / wanted) ** 2).astype(int)
+        strides = 2 ** np.log2(np.maximum(np.diff(ages, prepend=0), 1)).astype(int)
+        ranks = np.unique((len(ranks) - 1 - ages) // strides * strides)
+    within = np.searchsorted(ends, ranks, "right")
+    return np.array([span.stop for span in spans])[within] - (ends[within] - ranks)
+
+
+def gathered(db: Database, chosen: Mapping[Series, Mapping[int, str]]) -> RecordSample:
     parts = []
     machines: list[str] = []
     positions: list[int] = []

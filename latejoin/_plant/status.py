@@ -1,62 +1,73 @@
 """How each machine is now, by its last records and by the wall clock."""
 
+import math
 from collections import Counter
 
+from latejoin._monitoring.overview import NO_ALARM
+from latejoin._monitoring.overview import _unjudged as unjudged_sentence
+from latejoin._monitoring.states import FROZEN, SILENT, UNFAMILIAR, Criteria
 from latejoin._plant import answers, records
-from latejoin._plant.alarms import every_alarm, urgency
+from latejoin._plant.alarms import in_their_states, urgency
 from latejoin._plant.clock import PlantClock
-from latejoin._plant.monitoring import FROZEN, SILENT, UNFAMILIAR
 from latejoin._plant.records import Series
 from latejoin._plant.results import Alarm, MachineStatus, Status
 from latejoin._plant.setup import clock_of, setup_of
 from latejoin._plant.store import Database
 from latejoin_core.names import counted, quoted
-from latejoin_core.parsing.times import GAP
 from latejoin_core.storage.bundle import Bundle
 
-NO_ALARM = "no alarm"
-TOO_FEW = "too few records"
+ENDED_LISTED = 200  # the newest of the alarms that ended, among which some may wait for a person
 _SHORTEST_WAIT = 2 * 3_600  # seconds: exports may come hourly, however dense their records are
 
 
-def status_of(db: Database, bundle: Bundle) -> Status:
+def status_of(db: Database, bundle: Bundle, criteria: Criteria) -> Status:
     clock = clock_of(db)
-    waiting = [each for each in every_alarm(db) if each.open or each.state == "returned"]
-    waiting.sort(key=urgency)
+    listed = in_their_states(db, ended=ENDED_LISTED)
+    waiting = sorted((one for one in listed if one.open or one.state == "returned"), key=urgency)
     worst = {alarm.machine: alarm for alarm in reversed(waiting) if alarm.open}
-    severities = dict(db.execute("SELECT machine, severity FROM watches"))
-    fewest = setup_of(db).alarm[0]
+    watches = {number: rest for number, *rest in db.execute("SELECT * FROM watches")}
+    now = clock.now()
     machines = [
-        _machine(series, worst.get(series.name), severities.get(series.id), clock, fewest)
+        _machine(series, worst.get(series.name), now, *watches[series.id])
         for series in records.all_series(db)
     ]
     machines.sort(key=_standing)
-    model = bundle.model
     return Status(
         finding=_finding(machines, clock),
         records=sum(machine.records for machine in machines),
         classes=bundle.classes,
-        confirmed=[bundle.classes[place] for place in model.site.confirmed],
-        healthy=bundle.healthy,
+        confirmed=[bundle.classes[place] for place in bundle.model.site.confirmed],
+        healthy=criteria.model.healthy,
         sensors=bundle.features,
         answers=sum(bool(told.condition) for told in answers.standing(db)),
         machines=machines,
         alarms=waiting,
         clock=clock,
-        warnings=bundle.doubts,
+        warnings=[*bundle.doubts, *criteria.notes],
+        synthetic=setup_of(db).synthetic,
     )
 
 
 def _machine(
-    series: Series, alarm: Alarm | None, severity: float | None, clock: PlantClock, fewest: int
+    series: Series,
+    alarm: Alarm | None,
+    now: float | None,
+    quiet_state: str,
+    severity: float | None,
+    pause: float,
 ) -> MachineStatus:
-    now = clock.now()
     age = None if now is None else now - series.last
-    overdue = age is not None and age > max(GAP * series.interval, _SHORTEST_WAIT)
-    quiet = NO_ALARM if series.records >= fewest else TOO_FEW
-    state = alarm.condition if alarm else quiet
+    allowed = max(pause, _SHORTEST_WAIT) if math.isfinite(pause) else _SHORTEST_WAIT
     return MachineStatus(
-        series.name, state, alarm, severity, series.first, series.last, series.records, age, overdue
+        name=series.name,
+        state=alarm.condition if alarm else quiet_state,
+        alarm=alarm,
+        severity=severity,
+        first=series.first,
+        last=series.last,
+        records=series.records,
+        age=age,
+        overdue=age is not None and age > allowed,
     )
 
 
@@ -81,9 +92,11 @@ def _finding(machines: list[MachineStatus], clock: PlantClock) -> str:
     for state, count in Counter(alarm.state for alarm in alarms if not alarm.sounding).items():
         machines_with = "One machine has" if count == 1 else f"{count:,} machines have"
         sentences.append(f"{machines_with} an alarm that still holds, and is {state}.")
-    if not sentences and all(machine.state == TOO_FEW for machine in machines):
-        sentences.append("There are too few records to judge.")
-    elif not sentences:
+    unjudged = [machine for machine in machines if not machine.alarm and machine.state != NO_ALARM]
+    for cause in dict.fromkeys(machine.state for machine in unjudged):
+        names = [machine.name for machine in unjudged if machine.state == cause]
+        sentences.append(unjudged_sentence(cause, names))
+    if not sentences:
         sentences.append("No alarm was open at the last record." if overdue else "No alarm.")
     if len(overdue) == len(machines):
         newest = max(machine.last for machine in machines)

@@ -1,6 +1,7 @@
 """The history: each step stays in it, also once it has been undone."""
 
 import json
+import math
 import time
 from collections import Counter
 from collections.abc import Iterable
@@ -26,8 +27,17 @@ def finish(db: Database, step: int, summary: str, warnings: Iterable[str] = ()) 
     return _steps(db, "id = ?", [step], 1)[0]
 
 
-def history(db: Database, limit: int, adds: bool) -> list[HistoryStep]:
-    return _steps(db, "? OR kind != 'add'", [adds], limit)
+def history(db: Database, limit: int, adds: bool, before: int | None) -> list[HistoryStep]:
+    values = [adds, math.inf if before is None else float(before)]
+    return _steps(db, "(? OR kind != 'add') AND id < ?", [*values], limit)
+
+
+def numbered(db: Database, step: int) -> HistoryStep:
+    if found := _steps(db, "id = ?", [float(step)], 1):
+        return found[0]
+    raise InputError(
+        f"The history has no step {step}. `latejoin plant status` lists the last ones."
+    )
 
 
 def to_undo(db: Database, step: int | None) -> HistoryStep:
@@ -39,10 +49,11 @@ def to_undo(db: Database, step: int | None) -> HistoryStep:
                 "There is no step to undo. To take out the records of an `add`, name its step."
             )
         return found[0]
-    found = _steps(db, "id = ?", [float(step)], 1)
-    if not found or found[0].undone or found[0].kind in ("init", "undo"):
-        raise InputError(f"Step {step} is not in the history, or is not one that can be undone.")
-    return found[0]
+    if (named := numbered(db, step)).undone:
+        raise InputError(f"Step {step} has been undone already.")
+    if named.kind in ("init", "undo"):
+        raise InputError(f"Step {step} is an `{named.kind}`, which cannot be undone.")
+    return named
 
 
 def local_time(seconds: float) -> datetime:

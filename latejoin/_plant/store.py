@@ -31,13 +31,15 @@ CREATE TABLE machines (
     id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, name TEXT NOT NULL,
     records INTEGER NOT NULL DEFAULT 0, first REAL, last REAL, interval REAL NOT NULL DEFAULT 0
 );
+CREATE TABLE pauses (machine INTEGER NOT NULL, position INTEGER NOT NULL, length REAL NOT NULL);
+CREATE INDEX pauses_by_length ON pauses (machine, length);
 CREATE TABLE blocks (
     machine INTEGER NOT NULL, number INTEGER NOT NULL, first REAL NOT NULL, last REAL NOT NULL,
     count INTEGER NOT NULL, summary BLOB NOT NULL, times BLOB NOT NULL, steps BLOB NOT NULL,
     files TEXT, readings BLOB NOT NULL, UNIQUE (machine, number)
 );
 CREATE INDEX blocks_by_time ON blocks (machine, last, number);
-CREATE TABLE fleets (step INTEGER PRIMARY KEY, bundle BLOB NOT NULL);
+CREATE TABLE fleets (step INTEGER PRIMARY KEY, digest TEXT NOT NULL, bundle BLOB NOT NULL);
 CREATE TABLE answers (
     id INTEGER PRIMARY KEY, step INTEGER NOT NULL, machine TEXT, start REAL NOT NULL,
     end REAL NOT NULL, tie INTEGER, condition TEXT NOT NULL, guess TEXT NOT NULL,
@@ -64,8 +66,13 @@ CREATE TABLE verdicts (
     verdicts BLOB NOT NULL
 );
 CREATE INDEX peaks ON verdicts (machine, number, last, peak);
+CREATE TABLE memories (
+    machine INTEGER NOT NULL, position INTEGER NOT NULL, memory BLOB NOT NULL,
+    UNIQUE (machine, position)
+);
+CREATE TABLE outdated (machine INTEGER PRIMARY KEY);
 CREATE TABLE watches (
-    machine INTEGER PRIMARY KEY, severity REAL, outdated INTEGER NOT NULL, memory BLOB NOT NULL
+    machine INTEGER PRIMARY KEY, state TEXT NOT NULL, severity REAL, pause REAL NOT NULL
 );
 CREATE TABLE alarms (
     machine INTEGER NOT NULL, condition TEXT NOT NULL, start REAL NOT NULL, end REAL NOT NULL,
@@ -73,6 +80,7 @@ CREATE TABLE alarms (
     confirmed INTEGER NOT NULL, severity REAL, rising INTEGER NOT NULL, features TEXT NOT NULL
 );
 CREATE INDEX alarms_by_time ON alarms (machine, end);
+CREATE INDEX open_alarms ON alarms (machine) WHERE open;
 """
 
 _TROUBLES = {

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from latejoin._monitoring.states import FROZEN, HEALTHY, SILENT, UNFAMILIAR
 from latejoin._plant import answers, records, sampling, verdicts
 from latejoin._plant.answers import Told
-from latejoin._plant.fitting import horizon_now, table_of
-from latejoin._plant.monitoring import FROZEN, SILENT, UNFAMILIAR
+from latejoin._plant.fitting import horizon_now, pool_of
 from latejoin._plant.naming import HeldBack, choices, typed_name
 from latejoin._plant.records import StoredRecords
 from latejoin._plant.sampling import RecordSample
@@ -54,7 +54,7 @@ def _refuse_slips(db: Database, bundle: Bundle, every: list[Told], doubtful: lis
         if told.condition.endswith(INSIST)
     }
     stretches = sampling.labelled_stretches(db, every)
-    labelled = sampling.of_stretches(db, stretches, "", len(bundle.features))
+    labelled = sampling.of_stretches(db, stretches)
     others = sampling.to_ask_about(db, stretches, every, horizon_now(db))
     sample = RecordSample(
         StoredRecords.joined([labelled.records, others.records]),
@@ -65,9 +65,7 @@ def _refuse_slips(db: Database, bundle: Bundle, every: list[Told], doubtful: lis
     typed = np.array([typed_as.get(label_key(name), "") for name in sample.labels], object)
     if not any(typed):
         return
-    pool = table_of(
-        db, replace(sample, labels=np.where(typed == "", sample.labels, "")), bundle, ""
-    )
+    pool = pool_of(db, replace(sample, labels=np.where(typed == "", sample.labels, "")), bundle, "")
     if held_back := vetted(bundle.model, pool, typed).held_back:
         text, reason = next(iter(held_back.items()))
         raise HeldBack(
@@ -76,17 +74,17 @@ def _refuse_slips(db: Database, bundle: Bundle, every: list[Told], doubtful: lis
         )
 
 
-def with_guess(db: Database, told: Told) -> tuple[Told, int]:
+def with_guess(db: Database, told: Told, healthy: str) -> tuple[Told, int]:
     """With the commonest verdict on its records, and how many those are."""
-    conditions = fact(db, "conditions")
+    conditions = [healthy, *fact(db, "conditions")]
     counts = np.zeros(len(conditions), int)
     total = 0
-    for series in records.all_series(db):
-        if told.machine is None or label_key(told.machine) == series.key:
-            span = sampling.positions_of(db, series, told)
-            said = verdicts.read(db, series, span)["condition"]
-            counts += np.bincount(said[said >= 0], minlength=len(conditions))
-            total += len(span)
+    key = None if told.machine is None else label_key(told.machine)
+    for series in records.all_series(db, key):
+        span = sampling.positions_of(db, series, told)
+        states = verdicts.read(db, series, span)["state"]
+        counts += np.bincount(states[states >= HEALTHY] - HEALTHY, minlength=len(conditions))
+        total += len(span)
     return replace(told, guess=conditions[counts.argmax()] if counts.any() else ""), total
 
 

@@ -27,7 +27,7 @@ def curve(db: Database, series: Series, start: float, end: float, points: int) -
 
 def trace(db: Database, monitor: Monitor, series: Series, span: range, points: int) -> Trace:
     """`summaries` has a row for each record or block: its lowest, highest, sum and count."""
-    features = monitor.features
+    features = monitor.layout.places
     if len(span) * len(features) > _MOST_READINGS or len(span) > points * BLOCK / 2:
         times, severity = _peaks(db, series, span)
         summaries = _summaries(db, series, span, features)
@@ -50,9 +50,9 @@ def trace(db: Database, monitor: Monitor, series: Series, span: range, points: i
             low[:, at],
             mean[:, at],
             high[:, at],
-            None if bands is None else (float(bands[0, at]), float(bands[1, at])),
+            None if bands is None else _band(*bands[:, at].tolist()),
         )
-        for at, name in enumerate(monitor.bundle.features)
+        for at, name in enumerate(monitor.layout.features)
     ]
     order = np.argsort(-_departures(mean, bands, monitor), stable=True)
     return Trace(
@@ -64,12 +64,18 @@ def trace(db: Database, monitor: Monitor, series: Series, span: range, points: i
     )
 
 
+def _band(low: float, high: float) -> tuple[float, float] | None:
+    """A sensor that was never read has none."""
+    return (low, high) if np.isfinite(high - low) else None
+
+
 def _departures(means: np.ndarray, bands: np.ndarray | None, monitor: Monitor) -> np.ndarray:
     """How far each sensor strays, in widths of its band, or else in the fleet's deviations."""
-    scaler = monitor.bundle.model.scaler
-    centres = scaler.means if bands is None else bands.mean(axis=0)
-    widths = scaler.scales if bands is None else bands[1] - bands[0]
-    strays = np.abs(means - centres) / np.maximum(widths, 1e-12)
+    scaler = monitor.criteria.model.scaler
+    with np.errstate(invalid="ignore"):
+        centres = scaler.means if bands is None else bands.mean(axis=0)
+        widths = scaler.scales if bands is None else bands[1] - bands[0]
+        strays = np.abs(means - centres) / np.maximum(widths, 1e-12)
     return np.nan_to_num(strays).max(axis=0, initial=0)
 
 
