@@ -1,6 +1,5 @@
 """The `latejoin` command. Each command's module imports its heavy libraries when it runs."""
 
-import os
 import signal
 import sys
 import warnings
@@ -32,12 +31,11 @@ from latejoin._cli import (
     split,
 )
 from latejoin._cli.default_outputs import sparing_unnamed_files
+from latejoin._cli.exit_status import status_of
 from latejoin._cli.status_line import with_status_line
 from latejoin._cli.table_flags import with_table_flags
-from latejoin._shadowing import explaining_shadows
 from latejoin_core import __version__
-from latejoin_core.errors import LatejoinError, LatejoinWarning
-from latejoin_core.packages import explaining_absence
+from latejoin_core.errors import LatejoinWarning
 
 COMMANDS = {
     "The common path": (
@@ -103,11 +101,4 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # run the clean-ups
     warnings.simplefilter("always", LatejoinWarning)
     warnings.showwarning = lambda message, *where, **options: console.warn([str(message)])
-    try:
-        with explaining_shadows(), explaining_absence(), console.tolerant_streams():
-            app(prog_name="latejoin")
-    except LatejoinError as error:
-        console.fail(str(error))
-        sys.exit(error.exit_status)
-    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status_of(lambda: app(prog_name="latejoin")))

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from latejoin._cli import status_line
 from latejoin_core.errors import InputError
@@ -23,8 +23,10 @@ if TYPE_CHECKING:
 
 _PLAIN_SIGNS = {"–": "-", "−": "-", "…": "...", "×": "x", "→": "->", "’": "'", "±": "+/-"}
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENAMETOOLONG)
-# torch, threads and the system have no MemoryError.
-_NO_MEMORY = re.compile(r"allocate memory|not enough memory|can't start new thread")
+# torch, threads, shared libraries and the system have no MemoryError.
+_NO_MEMORY = re.compile(
+    r"allocate memory|not enough memory|can't start new thread|failed to map segment"
+)
 
 
 @contextmanager
@@ -38,19 +40,35 @@ def tolerant_streams() -> Iterator[None]:
         try:
             yield
         finally:
-            sys.stdout.flush()
-    except (MemoryError, RuntimeError, OSError) as error:
+            with until_nobody_reads():
+                sys.stdout.flush()
+    except (MemoryError, RuntimeError, OSError, ImportError) as error:
         if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
             raise InputError(
                 "The machine ran out of memory. Close other programs, or give fewer records."
             ) from error
         if not isinstance(error, OSError) or error.errno not in _NO_ROOM:
             raise
-        if error.filename is None and sys.__stdout__ and sys.stdout is sys.__stdout__:
-            # Python would try again at exit, and print a traceback.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if error.filename is None:
+            mute(sys.stdout)
         place = error.filename or "the output"
         raise InputError(f"Cannot write {place}: {error.strerror}.") from error
+
+
+@contextmanager
+def until_nobody_reads() -> Iterator[None]:
+    """A reader such as `head` may have all that it wants. That is no failure of the command."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        mute(sys.stdout)
+
+
+def mute(stream: TextIO) -> None:
+    """After a failed write. Python would try again at exit, and print a traceback."""
+    if stream in (sys.__stdout__, sys.__stderr__):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _spelled_out(error: Any) -> tuple[str, int]:
@@ -65,6 +83,8 @@ def _console(stderr: bool = False) -> "Console":
         return above
     status_line.clear()
     console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    # By default, rich would end the command with status 1.
+    console.on_broken_pipe = lambda: mute(sys.stderr if stderr else sys.stdout)  # type: ignore[method-assign]
     if not console.is_terminal:  # a pipe has no width to fit, and a wrapped row breaks `grep`
         console.width = 1000
     return console
@@ -91,7 +111,8 @@ def fail(message: str) -> None:
 
 def show_json(summary: object) -> None:
     status_line.clear()
-    print(json.dumps(summary, indent=2, allow_nan=False, default=asdict))
+    with until_nobody_reads():
+        print(json.dumps(summary, indent=2, allow_nan=False, default=asdict))
 
 
 def plain(frame: "pd.DataFrame", orient: str = "records") -> object:

@@ -186,4 +186,5 @@ def _frozen(criteria: Criteria, verdicts: pd.DataFrame, machines: np.ndarray) ->
             which = [features[at] for at in pd.unique(sensors[rows])]
             reason = f"the reading of {listing(which)} repeats, as it never did"
         start = max(raised - lengths[raised] + 1, first)
-        yield Raised(FROZEN, read[start], read[raised], read[end], end == last, reason)
+        if start > first or end == last:  # a first run that ended may be a slow sensor's
+            yield Raised(FROZEN, read[start], read[raised], read[end], end == last, reason)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from latejoin._monitoring.naming import by_vote, named
 from latejoin._monitoring.repeats import Runs, repeats_in
-from latejoin._monitoring.states import EMPTY, HEALTHY, HELD, REPEATED, STOPPED, Criteria
+from latejoin._monitoring.states import EMPTY, HEALTHY, HELD, REPEATED, STOPPED, UNDECIDED, Criteria
 from latejoin_core.activity import doing
 from latejoin_core.models.network import chunks
 from latejoin_core.tables import Table, Timeline
@@ -123,36 +123,40 @@ def _follow(
     memory: MachineMemory,
     verdicts: dict[str, np.ndarray],
 ) -> MachineMemory:
-    """Completes the classifier's `verdicts` on some of one machine's records."""
+    """Completes the classifier's `verdicts` on some of one machine's records.
+
+    Severity says whether a record has left the healthy state, and the classifier names it. A known
+    fault counts by itself.
+    """
     repeats = repeats_in(values, memory.runs, criteria.machines.longest_runs(machine))
     verdicts["frozen"], verdicts["frozen_for"] = repeats.frozen, repeats.frozen_for
     states, conditions, average = verdicts["state"], verdicts["condition"], memory.average
-    if len(doubted := np.flatnonzero((states >= 0) & repeats.held.any(axis=1))):
-        fresh = named(criteria, np.where(repeats.held[doubted], np.nan, values[doubted]))
-        states[doubted[fresh.state < 0]] = HELD
-
     if healthy := criteria.state_of(machine):
         steps = relative_steps(moments, healthy.step)
         distances, average = healthy.distances(values, steps, average)
-        verdicts["severity"] = np.sqrt(distances.max(axis=1))
-        _by_history(criteria, verdicts["severity"] > 1, states, conditions)
-    elif criteria.healthy:
-        verdicts["severity"] = criteria.band_of(machine).departures(values)
+        severities = verdicts["severity"] = np.sqrt(distances.max(axis=1))
+        # The history takes the screen's place for the records whose every reading it knows.
+        is_covered = np.isnan(values[:, ~healthy.variation.measured]).all(axis=1)
+        is_usual = is_covered & (conditions == criteria.unfamiliar)
+        states[is_usual], conditions[is_usual] = HEALTHY, criteria.usual
+        is_compared = (conditions == criteria.usual) | (states == UNDECIDED)
+    else:
+        severities = verdicts["severity"] = _by_band(criteria, machine, values)
+        is_compared = states < 0
+    has_left = is_compared & (severities > 1)
+    states[has_left] = conditions[has_left] = criteria.unfamiliar
+
+    may_be_stale = (states >= 0) & repeats.held.any(axis=1) & ~(bool(healthy) & (severities > 1))
+    if len(doubted := np.flatnonzero(may_be_stale)):
+        fresh = np.where(repeats.held[doubted], np.nan, values[doubted])
+        is_out = (named(criteria, fresh).state >= 0) | (_by_band(criteria, machine, fresh) > 1)
+        states[doubted[~is_out]] = HELD
     states[repeats.frozen == values.shape[1]] = REPEATED
     return replace(memory, average=average, runs=repeats.runs)
 
 
-def _by_history(
-    criteria: Criteria, has_left: np.ndarray, states: np.ndarray, conditions: np.ndarray
-) -> None:
-    """The history says whether a machine has left its healthy state, and the classifier names it.
-
-    A known fault counts by itself, and so does a way of running that the history is not of.
-    """
-    usual = criteria.machines.histories[0].place
-    is_fault = (states >= 0) & (states != criteria.unfamiliar)
-    is_other_way = (states == HEALTHY) & (conditions != usual)
-    is_unfamiliar = has_left & ~is_fault & ~is_other_way
-    is_usual = ~has_left & (conditions == criteria.unfamiliar)
-    states[is_unfamiliar] = conditions[is_unfamiliar] = criteria.unfamiliar
-    states[is_usual], conditions[is_usual] = HEALTHY, usual
+def _by_band(criteria: Criteria, machine: str, values: np.ndarray) -> np.ndarray:
+    """The severity where there is no history: that of each record's furthest reading."""
+    if not criteria.healthy:
+        return np.full(len(values), np.nan)
+    return criteria.band_of(machine).departures(values)

@@ -8,7 +8,7 @@ import pandas as pd
 from latejoin._monitoring.alarms import Raised, alarms_in, as_table, silences
 from latejoin._monitoring.episodes import Rule
 from latejoin._monitoring.judging import Judged, judged
-from latejoin._monitoring.overview import cautions, finding, machine_table
+from latejoin._monitoring.overview import cautions, dead_sensors, finding, machine_table
 from latejoin._monitoring.states import Criteria
 from latejoin_core.files import PathLike
 from latejoin_core.storage.bundle import Bundle, as_bundle
@@ -82,13 +82,14 @@ def monitor(
     raised += silences(line)
     alarms = as_table(raised, line)
     machines = machine_table(found, alarms, rule)
+    dead = list(dead_sensors(found, model.features, rule))
     warnings = [*opened.doubts, *records.warnings, *criteria.notes]
-    warnings += [*cautions(criteria, found, alarms, machines, rule), *line.warnings]
+    warnings += [*cautions(criteria, alarms, machines, dead, rule), *line.warnings]
     return Monitoring(
         alarms,
         machines,
         _verdict_table(criteria, found),
-        finding(alarms, machines, line.times),
+        finding(alarms, machines, line.times, dead),
         warnings,
         Basis(criteria, rule, found, raised),
     )

@@ -1,6 +1,7 @@
 """How each machine is now, and all of it in a sentence. "No alarm" is said only of one judged."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,14 @@ NO_ALARM, IS_STOPPED = "no alarm", "stopped"
 TOO_FEW, NOT_JUDGED = "too few records", "not judged"
 _MANY = 20  # brief alarms of one machine: more than anybody would look into
 _MOST_NAMED = 5  # machines with dead sensors
+
+
+class DeadSensors(NamedTuple):
+    """Those that gave one machine's latest records no reading."""
+
+    machine: str
+    names: list[str]
+    since: str
 
 
 def quiet_state(states: np.ndarray, rule: Rule) -> str:
@@ -64,7 +73,9 @@ def moment(time: object, times: pd.Series) -> str:
     return f"{times.name} " * (times.dtype.kind in "fiu") + when(time)
 
 
-def finding(alarms: pd.DataFrame, machines: pd.DataFrame, times: pd.Series) -> str:
+def finding(
+    alarms: pd.DataFrame, machines: pd.DataFrame, times: pd.Series, dead: list[DeadSensors]
+) -> str:
     now = alarms[alarms.open]
     if now.machine.nunique() > 1:
         return f"{now.machine.nunique():,} machines have an open alarm."
@@ -79,9 +90,12 @@ def finding(alarms: pd.DataFrame, machines: pd.DataFrame, times: pd.Series) -> s
         return (
             f"No alarm is open, and {len(alarms):,} ended earlier." if len(alarms) else "No alarm."
         )
-    sentences = [_unjudged(state, own.machine.tolist()) for state, own in unjudged.groupby("state")]
+    sentences = [
+        unjudged_sentence(state, own.machine.tolist(), dead)
+        for state, own in unjudged.groupby("state")
+    ]
     if judged := len(machines) - len(unjudged):
-        sentences.append(f"The other {counted(judged, 'machine')} raised none that is still open.")
+        sentences.append(f"No alarm is open on {counted(judged, 'other machine')}.")
     return " ".join(sentences)
 
 
@@ -90,16 +104,24 @@ def _showing(condition: str) -> str:
     return words.get(condition, f"shown {quoted(condition)}")
 
 
-def _unjudged(state: str, names: list[str]) -> str:
+def unjudged_sentence(state: str, names: list[str], dead: Sequence[DeadSensors] = ()) -> str:
     subject = listing(names) if names[0] else "The machine"
     if state == IS_STOPPED:
         return f"{subject} {'is' if len(names) == 1 else 'are'} stopped."
-    cause = "too few records came" if state == TOO_FEW else "empty cells could hide a fault"
+    cause = "too few records came"
+    if state == NOT_JUDGED:
+        sensors = dict.fromkeys(name for one in dead if one.machine in names for name in one.names)
+        lack = f"the lack of {listing(sensors)}" if sensors else "empty cells"
+        cause = f"{lack} could hide a fault"
     return f"{subject} could not be judged: {cause}."
 
 
 def cautions(
-    criteria: Criteria, found: Judged, alarms: pd.DataFrame, machines: pd.DataFrame, rule: Rule
+    criteria: Criteria,
+    alarms: pd.DataFrame,
+    machines: pd.DataFrame,
+    dead: list[DeadSensors],
+    rule: Rule,
 ) -> Iterator[str]:
     if short := int((machines.state == TOO_FEW).sum()):
         yield (
@@ -111,11 +133,14 @@ def cautions(
             f"{brief:,} alarms are brief, and may be chance. "
             f"Try a longer rule, such as --alarm {3 * rule.k}/{3 * rule.n}."
         )
-    dead = list(_dead_sensors(criteria, found, rule))
-    yield from dead[:_MOST_NAMED]
+    for one in dead[:_MOST_NAMED]:
+        yield (
+            f"{one.machine or 'The machine'} has had no reading of {listing(one.names)} since "
+            f"{one.since}. A fault that shows only there goes unseen."
+        )
     if len(dead) > _MOST_NAMED:
         yield f"{counted(len(dead) - _MOST_NAMED, 'more machine')} also lack readings."
-    states = {name: criteria.state_of(name) for name in machines.machine}
+    states = {name: criteria.state_of(name) for name in sorted(machines.machine)}
     if strangers := [name for name, state in states.items() if state and not state.is_own]:
         subject = listing(strangers) if strangers[0] else "a machine that the table does not name"
         yield (
@@ -124,17 +149,12 @@ def cautions(
         )
 
 
-def _dead_sensors(criteria: Criteria, found: Judged, rule: Rule) -> Iterator[str]:
-    is_read = ~np.isin(found.verdicts.state, (EMPTY, STOPPED))
+def dead_sensors(found: Judged, features: Sequence[str], rule: Rule) -> Iterator[DeadSensors]:
+    is_read, times = ~np.isin(found.verdicts.state, (EMPTY, STOPPED)), found.line.times
     for machine, own in found.line.each_machine():
         rows = own.start + np.flatnonzero(is_read[own])
-        is_dead = np.isnan(found.values[rows[-rule.memory :]]).all(axis=0)
-        if len(rows) and is_dead.any():
-            names = listing(np.array(criteria.model.features)[is_dead].tolist())
-            has_some = ~np.isnan(found.values[rows][:, is_dead]).all(axis=1)
-            since = rows[np.flatnonzero(has_some).max(initial=-1) + 1]
-            times = found.line.times
-            yield (
-                f"{machine or 'The machine'} has had no reading of {names} since "
-                f"{moment(times.iloc[since], times)}. A fault that shows only there goes unseen."
-            )
+        dead = np.flatnonzero(np.isnan(found.values[rows[-rule.memory :]]).all(axis=0))
+        if len(rows) and len(dead):
+            has_some = ~np.isnan(found.values[np.ix_(rows, dead)]).all(axis=1)
+            since = times.iloc[rows[np.flatnonzero(has_some).max(initial=-1) + 1]]
+            yield DeadSensors(machine, [features[at] for at in dead.tolist()], moment(since, times))

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 FEWEST = 10  # equal readings in a row that can be frozen
-FEWEST_UNSEEN = 30  # the same for a sensor that has not yet been seen to move
 TIMES_LONGEST = 5  # times the longest run so far
 FEWEST_CHANGES = 5  # that show how long a sensor's runs are
 FEWEST_HELD = 3  # records for which a slow sensor holds each reading; fewer raise no alarm
@@ -89,11 +88,12 @@ def _limits(
     limits = np.full(len(lengths), np.inf)
     brief = np.maximum.accumulate(np.append(0, lengths * (lengths < FEWEST)))
     for run in np.flatnonzero(lengths >= FEWEST).tolist():
-        longest, is_seen = max(longest, brief[run]), changes + run >= FEWEST_CHANGES
+        longest, begun = max(longest, brief[run]), changes + run
+        # The first run may be the end of a longer one, so the second shows what is usual.
+        is_seen = begun >= FEWEST_CHANGES or (begun > 2 and longest < FEWEST_HELD)
         is_fine = readings is None or _has_many_digits(readings[run])
-        if is_fine or (is_seen and longest < FEWEST):
-            fewest = FEWEST if is_seen or readings is None else FEWEST_UNSEEN
-            limits[run] = max(fewest, TIMES_LONGEST * longest)
+        if (is_fine and (is_seen or begun == 1)) or (is_seen and longest < FEWEST):
+            limits[run] = max(FEWEST, TIMES_LONGEST * longest)
         if run < len(lengths) - 1 and (lengths[run] < limits[run] or not is_seen):
             longest = max(longest, lengths[run])
     return limits, max(longest, brief[-2])

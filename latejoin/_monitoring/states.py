@@ -51,6 +51,11 @@ class Criteria:
     def unfamiliar(self) -> int:
         return len(self.model.classes)
 
+    @property
+    def usual(self) -> int:
+        """The healthy class that the histories are of."""
+        return self.machines.histories[0].place
+
     @cached_property
     def machines(self) -> Machines:
         return Machines([one for one in self.model.site.histories if one.place in self.healthy])

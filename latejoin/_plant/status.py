@@ -3,8 +3,7 @@
 import math
 from collections import Counter
 
-from latejoin._monitoring.overview import NO_ALARM
-from latejoin._monitoring.overview import _unjudged as unjudged_sentence
+from latejoin._monitoring.overview import NO_ALARM, unjudged_sentence
 from latejoin._monitoring.states import FROZEN, SILENT, UNFAMILIAR, Criteria
 from latejoin._plant import answers, records
 from latejoin._plant.alarms import in_their_states, urgency

@@ -11,7 +11,7 @@ import numpy as np
 from latejoin_core.models.graph import Tensor
 from latejoin_core.models.scaling import Scaler
 
-EDGE = 4.0  # deviations from the level to the band's edge
+EDGE = 5.0  # deviations from the level to the band's edge
 EXTREME = 12.0  # deviations; whatever its distribution, a sensor passes it once in 144 at most
 FEWEST_FOR_SPREAD = 20  # records of a site's own, to show a class's deviations
 

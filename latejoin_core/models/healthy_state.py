@@ -12,7 +12,7 @@ changes much less it wanders, and the history has shown only a part of how far i
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -27,9 +27,10 @@ from latejoin_core.models.network import chunks
 from latejoin_core.names import label_key
 
 RATE = 0.2  # of the moving average in one usual step, so that it spans about nine records
-SLOW = 0.7  # of a sensor's variance: if a moment's change shows less than this, it wanders
+SLOW = 0.8  # of a sensor's variance: if a moment's change shows less than this, it wanders
 WANDER = 20.0  # times its unexplained variance, for a sensor that only wanders
 BORNE_OUT = 0.5  # of the average's length: a record that lies so far along it bears it out
+SHORT = 100  # records of a history whose limits are doubled
 RIDGE = 1e-4  # of each sensor's variance
 _SPAN = 1024  # records over which the average's decay does not underflow
 
@@ -170,8 +171,8 @@ class Machines:
             return None
         if not (own := self.histories_of(machine)):
             return self._of_any_machine
-        parts = [each.variation for each in own if each.variation]
-        variation = Variation.pooled(parts) if parts else self._of_any_machine.variation
+        is_shown = any(each.variation for each in own)
+        variation = _variation(own) if is_shown else self._of_any_machine.variation
         return HealthyState(_levels(own), variation, step=own[-1].step)
 
     def longest_runs(self, machine: str) -> np.ndarray | None:
@@ -188,13 +189,19 @@ class Machines:
     @cached_property
     def _of_any_machine(self) -> HealthyState:
         """A further machine may lie as far from their mean as these do, and in any direction."""
-        variation = Variation.pooled([each.variation for each in self.histories if each.variation])
+        variation = _variation(self.histories)
         levels, step = _levels(self.histories), self.histories[-1].step
         if len(self._by_machine) == 1:
             return HealthyState(levels, variation, step=step, is_own=False)
         between = np.atleast_2d(np.cov(levels.T)) * (1 + 1 / len(self._by_machine))
         between += np.diag(between.diagonal())
         return HealthyState(levels.mean(axis=0, keepdims=True), variation, between, step, False)
+
+
+def _variation(histories: Sequence[HealthyHistory]) -> Variation:
+    """A short history has missed the slower ways in which the machine varies."""
+    pooled = Variation.pooled([each.variation for each in histories if each.variation])
+    return replace(pooled, limits=pooled.limits * (1 + (SHORT / pooled.records) ** 2))
 
 
 def _levels(histories: Sequence[HealthyHistory]) -> np.ndarray:

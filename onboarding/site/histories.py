@@ -1,6 +1,6 @@
 """Learning each machine's healthy state from the records that a person has called healthy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,7 +11,8 @@ from latejoin_core.errors import InputError
 from latejoin_core.limits import MAX_RECORDS
 from latejoin_core.models.displacement import FEWEST_RECORDS
 from latejoin_core.models.healthy_history import HealthyHistory
-from latejoin_core.names import counted, label_key
+from latejoin_core.models.healthy_state import SHORT, Machines
+from latejoin_core.names import counted, label_key, listing
 from latejoin_core.parsing.times import GAP
 from latejoin_core.predictor import Predictor
 from latejoin_core.tables import Table
@@ -72,7 +73,7 @@ def with_histories(
         return Learned(model)
     site = replace(model.site, histories=_kept([*earlier, *added]))
     model = replace(model.with_site(site), preparation=replace(model.preparation, by=by))
-    return Learned(model, _finding(added))
+    return Learned(model, _finding(added), _of_short(site.histories, added))
 
 
 def _vouched_for(is_healthy: np.ndarray, told: np.ndarray) -> np.ndarray:
@@ -143,3 +144,16 @@ def _finding(added: list[HealthyHistory]) -> str:
     records = counted(int(sum(each.counts.sum() for each in added)), "record")
     whose = f"{len(added):,} machines" if len(added) > 1 else added[0].machine or "the machine"
     return f"Added {records} to the healthy history of {whose}."
+
+
+def _of_short(kept: Sequence[HealthyHistory], added: list[HealthyHistory]) -> tuple[str, ...]:
+    machines = Machines(kept)
+    states = {each.machine: machines.state_of(each.machine) for each in added}
+    short = [name for name, one in states.items() if one and one.variation.records < 2 * SHORT]
+    if not short:
+        return ()
+    whose = listing(short) if short[0] else "the machine"
+    return (
+        f"The healthy history of {whose} is short, so `monitor` gives it wide limits, and may "
+        f"still take a slow change for a fault. Label at least {2 * SHORT} healthy records.",
+    )

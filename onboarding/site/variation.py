@@ -12,7 +12,7 @@ from onboarding.site.fitting import FOLDS
 FEWEST_IN_TIME = 30  # records, to show a variation
 MOMENT = 0.005  # of the history: what changes little in that time wanders
 QUANTILE = 0.99  # of the held-out distances
-MARGIN = 1.5  # times that quantile is the limit
+MARGIN = 1.4  # times that quantile is the limit
 ANOTHER_WAY = 2.0  # the severity from which a stretch's mean is a level of its own
 MOST_LEVELS = 8  # from one pool
 
