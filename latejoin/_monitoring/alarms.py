@@ -145,6 +145,7 @@ def _faults(
     for one in _episodes_among(counted, states[counted], machines, rule):
         span = states[one.start : one.end + 1]
         showing = one.start + np.flatnonzero(span == one.state)
+        telling = showing[-2 * rule.memory :] if one.open else showing  # how it is now
         band = criteria.band_of(names[machines[one.start]])
         yield Raised(
             (*criteria.model.classes, UNFAMILIAR)[one.state],
@@ -152,7 +153,7 @@ def _faults(
             one.raised,
             one.end,
             one.open,
-            explanation(criteria.model.features, band, values_at(sampled(showing))),
+            explanation(criteria.model.features, band, values_at(sampled(telling))),
             share=len(showing) / np.count_nonzero(span >= HEALTHY),
             confirmed=bool(confirmed[showing].mean() > 0.5),
             severity=peak(severities[showing], rule.k),

@@ -64,6 +64,7 @@ def machine_table(found: Judged, alarms: pd.DataFrame, rule: Rule) -> pd.DataFra
             "severity": [each.median() for each in latest],
         }
     )
+    table.loc[table.state.isin((SILENT, FROZEN)), "severity"] = np.nan  # the last one is stale
     worst_first = np.lexsort((-table.severity.fillna(0) * table.since.notna(), table.since.isna()))
     return table.take(worst_first).reset_index(drop=True)
 

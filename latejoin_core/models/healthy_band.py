@@ -11,7 +11,8 @@ import numpy as np
 from latejoin_core.models.graph import Tensor
 from latejoin_core.models.scaling import Scaler
 
-EDGE = 5.0  # deviations from the level to the band's edge
+EDGE = 3.0  # deviations from the level to the edge of the band, as it is drawn
+LIMIT = 5.0  # deviations, at which a machine with no history has a severity of 1
 EXTREME = 12.0  # deviations; whatever its distribution, a sensor passes it once in 144 at most
 FEWEST_FOR_SPREAD = 20  # records of a site's own, to show a class's deviations
 
@@ -39,9 +40,9 @@ class HealthyBand:
         return self.levels[np.argmin(distances, axis=0)]
 
     def departures(self, values: np.ndarray) -> np.ndarray:
-        """(records,) how far out each record's furthest reading lies, with 1 at the band's edge."""
+        """(records,) how far out each record's furthest reading lies, with 1 at LIMIT."""
         departures = np.abs(values - self.nearest_levels(values))
-        departures /= EDGE * self.deviations
+        departures /= LIMIT * self.deviations
         return np.fmax.reduce(departures, axis=1)
 
 
