@@ -56,13 +56,10 @@ def site(table: pd.DataFrame, seed: int) -> Row:
     case = split_by_site(table, seed)
     base = federate(case, seed)
     alone, _, asked = (each.bundle for each in conversation(base, case.pool, seed, 2))
-    pool, test = (part[part.label.isin(case.old)] for part in (case.pool, case.test))
-    quiet, home = discover(base, pool, seed), replace(case, test=case.home)
+    home = replace(case, test=case.home)
     return {
         "base": accuracy(base, case)["old"],
         **accuracy(alone, case),
-        **accuracy(quiet, replace(case, test=test), "quiet"),
-        "quiet count": float(quiet.classes == base.classes),
         **accuracy(asked, case, "answered"),
         "home before": accuracy(base, home)["old"],
         "home after": accuracy(alone, home)["old"],

@@ -1,16 +1,15 @@
-"""False alarms, faults caught and delay of `monitor`, beside a textbook PCA monitor.
+"""How well `monitor` alarms on machines that are replayed in time, beside a textbook PCA monitor.
 
     python -m benchmarks.monitoring FOLDER [--docs]
 
-Earlier records train and later ones are replayed in order, each stretch of one condition from its
-first record. Every second fault is kept out of training, and then the others.
+A machine's healthy history is onboarded with its times, and what followed is monitored.
+docs/monitoring.md defines the figures.
 """
 
 import argparse
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -20,85 +19,84 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
 import latejoin
-from benchmarks.datasets import read
+from benchmarks.datasets import SITES, read
 from benchmarks.pages import DOCS, fill, markdown
 from latejoin._monitoring.episodes import Rule, episodes
 from latejoin._monitoring.states import HEALTHY
 
-ALARM, VARIANCE_KEPT, CONFIDENCE = (3, 5), 0.9, 0.99
-NOT_FEATURES = ["label", "site", "stretch"]
+ALARM = Rule(3, 5)
+VARIANCE_KEPT = 0.9
+CONFIDENCE = 0.99
+PUMP_HISTORY = 400  # rows, by SKAB's protocol
+OTHER_PUMPS = (5, 14, 23)  # how many experiments further on the federation's sites are
+NOT_SENSORS = ["run", "anomaly", "seconds", "time"]
 
 
 @dataclass(frozen=True)
-class Trial:
+class Replay:
     bundle: latejoin.Bundle
-    healthy: pd.DataFrame  # what the PCA monitor learns from, by `site`
-    replay: pd.DataFrame
+    history: pd.DataFrame
+    records: pd.DataFrame  # with `anomaly`, which is 1 while the publishers' fault is present
 
 
-def _stretches(folder: Path, stem: str) -> pd.DataFrame:
-    table = read(folder, stem)
-    table = table.assign(site=table.get("site", ""), label=table.label.str.lower())
-    keys = table[["site", "label"]]
-    return table.assign(stretch=keys.ne(keys.shift()).any(axis=1).cumsum())
+def _runs(folder: Path, stem: str) -> dict[str, pd.DataFrame]:
+    runs = read(folder, stem).groupby("run", sort=False)
+    return {str(name): rows.reset_index(drop=True) for name, rows in runs}
 
 
-def _federated(train: pd.DataFrame, fold: int) -> latejoin.Bundle:
-    faults = sorted({*train.label} - {"normal"})
-    known = train[train.label.isin(["normal", *faults[fold % 2 :: 2]])]
-    dealer = known.site if known.site.nunique() > 1 else np.arange(len(known)) % 3
-    sites = [own.drop(columns=["site", "stretch"]) for _, own in known.groupby(dealer)]
-    return latejoin.federate(sites, healthy="normal", engine="inprocess")
+def _timed(run: pd.DataFrame, step: str, start: str = "2025-03-03") -> pd.DataFrame:
+    return run.assign(time=pd.date_range(start, periods=len(run), freq=step))
 
 
-def _both_folds(table: pd.DataFrame, is_earlier: pd.Series) -> Iterator[Trial]:
-    train = table[is_earlier]
-    for fold in range(2):
-        yield Trial(_federated(train, fold), train[train.label == "normal"], table[~is_earlier])
+def _sensors(run: pd.DataFrame) -> pd.DataFrame:
+    return run.drop(columns=NOT_SENSORS, errors="ignore").reset_index(drop=True)
 
 
-def plant(folder: Path) -> Iterator[Trial]:
-    """The publishers' training runs, and then their test runs."""
-    table = _stretches(folder, "tennessee_eastman")
-    return _both_folds(table, table.stretch <= table.label.nunique())
+def _series(run: pd.DataFrame) -> pd.DataFrame:
+    return _sensors(run).assign(time=pd.to_datetime(run.time).to_numpy())
 
 
-def pump(folder: Path) -> Iterator[Trial]:
-    """The first half of each fault's experiments, each with the healthy records before it."""
-    table = _stretches(folder, "pump_loop")
-    experiments = table[table.label != "normal"].groupby("label").stretch
-    is_earlier = experiments.rank(method="dense") <= experiments.transform("nunique") // 2
-    return _both_folds(table, is_earlier.reindex(table.index).astype(float).bfill() == 1)
+def _fitted(history: pd.DataFrame, others: Sequence[pd.DataFrame] = ()) -> latejoin.Bundle:
+    """The `others` federate. With none, the machine's own history is dealt out to the sites."""
+    own = _series(history).assign(label="healthy")
+    sites = [_series(other).assign(label="healthy") for other in others]
+    sites = sites or [own.iloc[site::SITES] for site in range(SITES)]
+    base = latejoin.federate(sites, healthy="healthy", engine="inprocess", statistics_only=True)
+    return latejoin.onboard(base, own, label="label").bundle
 
 
-def _first_halves(table: pd.DataFrame) -> pd.Series:
-    stretches = table.groupby("stretch")
-    return stretches.cumcount() < stretches.label.transform("size") // 2
+def pump(folder: Path, others: Sequence[int] = ()) -> Iterator[Replay]:
+    runs = list(_runs(folder, "pump_runs").values())
+    histories = [run[:PUMP_HISTORY] for run in runs]
+    for place, run in enumerate(runs):
+        sites = [histories[(place + step) % len(runs)] for step in others]
+        yield Replay(_fitted(histories[place], sites), histories[place], run[PUMP_HISTORY:])
 
 
-def bearings(folder: Path) -> Iterator[Trial]:
-    """The first half of every recording, with all six sites in the federation."""
-    table = _stretches(folder, "bearing_rigs")
-    return _both_folds(table, _first_halves(table))
+def plant(folder: Path) -> Iterator[Replay]:
+    runs = _runs(folder, "tennessee_runs")
+    history = _timed(runs.pop("history"), "3min")
+    bundle = _fitted(history)
+    for run in runs.values():
+        yield Replay(bundle, history, _timed(run, "3min", "2025-03-05"))
 
 
-def late_bearings(folder: Path) -> Iterator[Trial]:
-    """Each site in turn joins late, with the first half of its healthy recording and no fault."""
-    table = _stretches(folder, "bearing_rigs")
-    is_earlier = _first_halves(table)
-    for fold, (site, own) in enumerate(table[is_earlier].groupby("site")):
-        base = _federated(table[is_earlier & (table.site != site)], fold)
-        healthy = own[own.label == "normal"]
-        joined = latejoin.onboard(base, healthy.drop(columns=["site", "stretch"]), label="label")
-        yield Trial(joined.bundle, healthy, table[~is_earlier & (table.site == site)])
+def by_latejoin(replay: Replay) -> np.ndarray:
+    """Whether each record is under alarm."""
+    series = _series(replay.records)
+    under = np.zeros(len(series), dtype=bool)
+    for alarm in latejoin.monitor(replay.bundle, series).alarms.itertuples():
+        under |= series.time.between(alarm.raised, alarm.end).to_numpy()
+    return under
 
 
-CASES: dict[str, Callable[[Path], Iterator[Trial]]] = {
-    "Tennessee Eastman": plant,
-    "Pump": pump,
-    "Bearings": bearings,
-    "Bearings, late site": late_bearings,
-}
+def by_pca(replay: Replay) -> np.ndarray:
+    scores = pca_scores(_sensors(replay.history).to_numpy(), _sensors(replay.records).to_numpy())
+    states = np.where(scores > 1, 0, HEALTHY)
+    under = np.zeros(len(scores), dtype=bool)
+    for alarm in episodes(states, np.zeros_like(states), ALARM).itertuples():
+        under[alarm.raised : alarm.end + 1] = True
+    return under
 
 
 def pca_scores(healthy: np.ndarray, records: np.ndarray) -> np.ndarray:
@@ -107,83 +105,56 @@ def pca_scores(healthy: np.ndarray, records: np.ndarray) -> np.ndarray:
     pca = PCA(VARIANCE_KEPT, svd_solver="full").fit(scaler.transform(healthy))
 
     def statistics(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        scores = pca.transform(scaled := scaler.transform(values))
+        scaled = scaler.transform(values)
+        scores = pca.transform(scaled)
         residuals = scaled - pca.inverse_transform(scores)
         return (scores**2 / pca.explained_variance_).sum(axis=1), (residuals**2).sum(axis=1)
 
-    n, a, own = len(healthy), pca.n_components_, statistics(healthy)[1]
+    n = len(healthy)
+    a = pca.n_components_
     t2_limit = a * (n * n - 1) / (n * (n - a)) * stats.f.ppf(CONFIDENCE, a, n - a)
-    g, h = own.var() / (2 * own.mean()), 2 * own.mean() ** 2 / own.var()
+    _, healthy_q = statistics(healthy)
+    scale = healthy_q.var() / (2 * healthy_q.mean())
+    degrees_of_freedom = 2 * healthy_q.mean() ** 2 / healthy_q.var()
+    q_limit = scale * stats.chi2.ppf(CONFIDENCE, degrees_of_freedom)
     t2, q = statistics(records)
-    return np.maximum(t2 / t2_limit, q / (g * stats.chi2.ppf(CONFIDENCE, h)))
+    return np.maximum(t2 / t2_limit, q / q_limit)
 
 
-def replayed(trial: Trial) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The records with their PCA score, and latejoin's alarms."""
-    replay = trial.replay.reset_index(drop=True)
-    alarms = latejoin.monitor(trial.bundle, replay, "row", "stretch", ALARM).alarms
-    replay = replay.assign(pca=0.0, known=replay.label.isin(trial.bundle.classes))
-    for site, healthy in trial.healthy.groupby("site"):
-        values, here = healthy.drop(columns=NOT_FEATURES), replay.site == site
-        scores = pca_scores(values.to_numpy(), replay.loc[here, values.columns].to_numpy())
-        replay.loc[here, "pca"] = scores
-    return replay[["label", "stretch", "known", "pca"]], alarms[["raised", "end"]] - 1
-
-
-def pca_alarms(replay: pd.DataFrame, limit: float) -> pd.DataFrame:
-    states = np.where(replay.pca > limit, 0, HEALTHY)
-    return episodes(states, replay.stretch.to_numpy(), Rule(*ALARM))
-
-
-def outcomes(replay: pd.DataFrame, alarms: pd.DataFrame) -> pd.DataFrame:
-    """For each stretch: its alarms, the records under them, and the records until the first."""
-    stretches = replay.reset_index().groupby("stretch")
-    stretch = replay.stretch.to_numpy()[alarms.raised]
-    each = stretches.agg(label=("label", "first"), known=("known", "first"), size=("pca", "size"))
-    return each.assign(
-        alarms=alarms.groupby(stretch).size(),
-        under=(alarms.end - alarms.raised + 1).groupby(stretch).sum(),
-        delay=alarms.raised.groupby(stretch).min() - stretches["index"].first() + 1,
-    ).fillna({"alarms": 0, "under": 0})
-
-
-def matched_limit(replay: pd.DataFrame, ours: pd.DataFrame) -> float:
-    """The lowest at which PCA has no more false alarms, nor more healthy records under them."""
-    healthy, allowed = replay[replay.label == "normal"], ours[ours.label == "normal"]
-    limits = np.sort(healthy.pca)[::-1]
-    for higher, limit in pairwise(limits):
-        alarms = pca_alarms(healthy, limit)
-        under = (alarms.end - alarms.raised + 1).sum()
-        if len(alarms) > allowed.alarms.sum() or under > allowed.under.sum():
-            return higher
-    return limits[-1]
-
-
-def summary(each: pd.DataFrame, caught_by_both: pd.Series) -> dict[str, str]:
-    healthy, faults = each[each.label == "normal"], each[each.label != "normal"]
-    known, unseen = (faults.alarms[faults.known == side] > 0 for side in (True, False))
-    delays = faults.delay[caught_by_both]
+def figures(replays: list[Replay], monitor: Callable[[Replay], np.ndarray]) -> dict[str, str]:
+    runs = [(monitor(replay), replay.records.anomaly.to_numpy() > 0) for replay in replays]
+    caught = [(under & faulty).any() for under, faulty in runs if faulty.any()]
+    under, faulty = map(np.concatenate, zip(*runs, strict=True))
     return {
-        "False alarms per 1,000": f"{1000 * healthy.alarms.sum() / healthy['size'].sum():.1f}",
-        "Healthy records under alarm": f"{healthy.under.sum() / healthy['size'].sum():.1%}",
-        "Known faults caught": f"{known.sum()} of {len(known)}",
-        "Unseen faults caught": f"{unseen.sum()} of {len(unseen)}",
-        "Delay: median, longest": f"{delays.median():.0f}, {delays.max():.0f}",
-        "Faulty records under alarm": f"{faults.under.sum() / faults['size'].sum():.0%}",
+        "F1": f"{2 * (under & faulty).sum() / (under.sum() + faulty.sum()):.2f}",
+        "False": f"{under[~faulty].mean():.1%}",
+        "Missed": f"{1 - under[faulty].mean():.1%}",
+        "Faults caught": f"{sum(caught)} of {len(caught)}",
     }
 
 
-def measure(trials: Iterator[Trial]) -> dict[str, dict[str, str]]:
-    replays, alarms, records, stretches = [], [], 0, 0
-    for replay, raised in map(replayed, trials):
-        replays.append(replay.assign(stretch=replay.stretch + stretches))
-        alarms.append(raised + records)
-        records, stretches = records + len(replay), replays[-1].stretch.max()
-    replay = pd.concat(replays, ignore_index=True)
-    ours = outcomes(replay, pd.concat(alarms, ignore_index=True))
-    theirs = outcomes(replay, pca_alarms(replay, matched_limit(replay, ours)))
-    both = (ours.alarms > 0) & (theirs.alarms > 0)
-    return {"latejoin": summary(ours, both), "PCA": summary(theirs, both)}
+def wear(folder: Path) -> pd.DataFrame:
+    """Bearings run to failure. The history is from a tenth to three tenths of each life."""
+    rows = []
+    for name, run in _runs(folder, "bearing_lives").items():
+        run = _timed(run, "30s")
+        tenth = len(run) // 10
+        start = len(run) * 3 // 10
+        replay = Replay(_fitted(run[tenth:start]), run[tenth:start], run[start:])
+        severity = latejoin.monitor(replay.bundle, _series(replay.records)).verdicts.severity
+        vibration = pd.Series(np.hypot(replay.records.h_rms, replay.records.v_rms).to_numpy())
+        end = slice(-(len(severity) // 50 + 1), None)
+        last_quarter = severity[-len(severity) // 4 :]
+        rows.append(
+            {
+                "Bearing": name,
+                "Under alarm at the end": by_latejoin(replay)[end].mean(),
+                "Severity at first": severity[: len(severity) // 10].median(),
+                "Severity at the end": severity[end].median(),
+                "Correlation with vibration": last_quarter.corr(vibration, method="spearman"),
+            }
+        )
+    return pd.DataFrame(rows).round(2)
 
 
 def main() -> None:
@@ -192,14 +163,26 @@ def main() -> None:
     parser.add_argument("--docs", action="store_true", help="also rewrite docs/monitoring.md")
     chosen = parser.parse_args()
     warnings.simplefilter("ignore", latejoin.LatejoinWarning)
-    rows = [
-        {"Data": name, "Monitor": monitor, **figures}
-        for name, trials in CASES.items()
-        for monitor, figures in measure(trials(chosen.folder)).items()
+    pumps = list(pump(chosen.folder))
+    plants = list(plant(chosen.folder))
+    cases = [
+        ("Pump", "latejoin", pumps, by_latejoin),
+        ("Pump", "latejoin, as a late site", list(pump(chosen.folder, OTHER_PUMPS)), by_latejoin),
+        ("Pump", "PCA", pumps, by_pca),
+        ("Tennessee Eastman", "latejoin", plants, by_latejoin),
+        ("Tennessee Eastman", "PCA", plants, by_pca),
     ]
-    print(table := markdown(pd.DataFrame(rows), words=2))
+    rows = [
+        {"Data": data, "Monitor": name, **figures(replays, monitor)}
+        for data, name, replays, monitor in cases
+    ]
+    tables = {
+        "monitoring": markdown(pd.DataFrame(rows), words=2),
+        "wear": markdown(wear(chosen.folder)),
+    }
+    print(*tables.values(), sep="\n\n")
     if chosen.docs:
-        fill(DOCS / "monitoring.md", {"monitoring": table})
+        fill(DOCS / "monitoring.md", tables)
 
 
 if __name__ == "__main__":

@@ -41,6 +41,8 @@ from benchmarks.trials import Trials, command_line, means, measured, summary
 HEALTHY_NAMES = {"healthy", "normal", "Normal", "SC_HLT", "neutral", "pump0-valve100"}
 ANSWERS_A_ROUND, MOST_ROUNDS = 5, 8
 TAUGHT = 20  # records of a class at an established site
+IN_A_POOL = 12  # records of a class in a pool with nothing new
+HARM = 0.1  # of accuracy on the known classes
 FIRST_DAY, A_MONTH = slice(0, 80, 2), slice(1, 80, 2)  # of a site's healthy records
 
 Federate = Callable[..., latejoin.Bundle]
@@ -190,6 +192,35 @@ def fleet(table: pd.DataFrame, seed: int, federate: Federate) -> Row:
     }
 
 
+def unlabelled(table: pd.DataFrame, seed: int, federate: Federate) -> Row:
+    """What pools with no label and nothing new cost the known classes, at a site that differs."""
+    cast = Cast.drawn(table, seed)
+    here = cast.late[0]
+    wanted = dict.fromkeys(cast.known, slice(TAUGHT))
+    differing = federate([cast.given(site, wanted) for site in cast.established], seed=seed)
+    one = cast.given(cast.established[0], dict.fromkeys(cast.known, slice(SITES * IN_A_POOL)))
+    dealt = [one.sort_values("label").iloc[site::SITES] for site in range(SITES)]
+    alike = federate(dealt, seed=seed)
+    further = sorted({*table.site} - {here, *cast.established})[:3]
+    cases = {
+        "sites differ": (differing, [here], cast.known),
+        "sites alike": (alike, [here], cast.known),
+        "two classes": (alike, [here], cast.known[:2]),
+        "four pools": (differing, [*further, here], cast.known),
+    }
+    losses, invented = {}, []
+    for name, (base, stops, classes) in cases.items():
+        known = [each for each in cast.known if each in base.classes]
+        wanted = {each: slice(IN_A_POOL) for each in classes if each in known}
+        grown = base
+        for site in stops:
+            grown = discover(grown, cast.given(site, wanted), seed)
+        losses[name] = _named(cast.judged(base), known) - _named(cast.judged(grown), known)
+        invented.append(len(grown.classes) - len(base.classes))
+    harmed = np.mean([loss > HARM for loss in losses.values()])
+    return losses | {"harmed": harmed, "invented": np.mean(invented)}
+
+
 def trust(table: pd.DataFrame, seed: int, federate: Federate) -> Row:
     return _until_enough(split_by_site(table, seed), seed, federate)
 
@@ -258,6 +289,7 @@ TRIALS: Trials = {
     "start": (start, SITED),
     "life": (life, SITED),
     "fleet": (fleet, {name: read for name, read in SITED.items() if name != "hydraulic"}),
+    "unlabelled": (unlabelled, SITED),
     "trust": (trust, SITED),
     "unseen": (unseen, UNSEEN),
     "rare": (rare, LARGE_DATASETS),

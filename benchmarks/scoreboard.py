@@ -41,13 +41,16 @@ def discover(
 
 
 def hits(judged: pd.DataFrame, case: Split) -> np.ndarray:
-    """Added classes are named one to one with the late ones, so splitting and merging both cost."""
-    predicted, truth = (
-        judged.prediction.to_numpy(dtype=object),
-        case.test.label.to_numpy(dtype=object),
-    )
-    names = match_outputs(predicted, truth, set(predicted) - set(case.old), case.new)
-    renamed = [name if name in case.old else names.get(name) for name in predicted]
+    """Added classes and provisional groups are paired one to one with the late classes.
+
+    So splitting and merging both cost.
+    """
+    truth = case.test.label.to_numpy(dtype=object)
+    predicted = judged.prediction.to_numpy(dtype=object)
+    groups = judged.group.astype(object).fillna("").to_numpy()
+    placed = np.where((groups != "") & np.isin(truth, case.new), groups, predicted)
+    names = match_outputs(placed, truth, set(placed) - set(case.old), case.new)
+    renamed = [name if name in case.old else names.get(name) for name in placed]
     return np.array(renamed, dtype=object) == truth
 
 
@@ -61,6 +64,7 @@ def figures(case: Split, base: latejoin.Bundle, expanded: latejoin.Bundle) -> Ro
     test, old = case.test.drop(columns="label"), case.test.label.isin(case.old).to_numpy()
     before, after = base.predict(test), expanded.predict(test)
     was, now = hits(before, case), hits(after, case)
+    named = hits(after.assign(group=""), case)  # a provisional group has no confidence
     late = bool(case.new)
     return {
         "base": was[old].mean(),
@@ -71,7 +75,7 @@ def figures(case: Split, base: latejoin.Bundle, expanded: latejoin.Bundle) -> Ro
         "recall": before.unfamiliar[~old].mean() if late else np.nan,
         "accept": 1 - before.unfamiliar[old].mean(),
         "ECE before": calibration_error(before.confidence.to_numpy()[old], was[old]),
-        "ECE after": calibration_error(after.confidence.to_numpy(), now),
+        "ECE after": calibration_error(after.confidence.to_numpy(), named),
     }
 
 

@@ -42,14 +42,14 @@ SITED: dict[str, Callable[[Path], pd.DataFrame]] = {
     "motor": partial(_with_sites, "motor_runs"),
     "gestures": partial(_with_sites, "gesture_wearers"),
     "activities": partial(_with_sites, "activity_wearers"),
+    "generator": partial(_with_sites, "generator_speeds"),
+    "watches": partial(_with_sites, "watch_wearers"),
+    "pockets": partial(_with_sites, "phone_wearers"),
 }
 
 
-def split_by_site(table: pd.DataFrame, seed: int, alike: bool = False) -> SiteSplit:
-    """One site joins late. It has new classes, and lacks a quarter of the old ones.
-
-    If the established sites are `alike`, they are dealt from the one that holds most of each class.
-    """
+def split_by_site(table: pd.DataFrame, seed: int) -> SiteSplit:
+    """One site joins late. It has new classes, and lacks a quarter of the old ones."""
     random, counts = np.random.default_rng(seed), pd.crosstab(table.site, table.label)
     eligible = counts.index[(counts >= FEWEST_LATE).sum(axis=1) >= FEWEST_CLASSES]
     late, *others = random.permutation(eligible.to_numpy(dtype=str))[: SITES + 1]
@@ -58,17 +58,12 @@ def split_by_site(table: pd.DataFrame, seed: int, alike: bool = False) -> SiteSp
     arrivals = int(np.clip(len(classes) // 3, 1, 3))
     new, rest = classes[:arrivals], classes[arrivals:]
     old = [name for name in rest if counts.loc[others, name].max() >= FEWEST_HELD]
-    if alike:
-        others = [max(others, key=lambda site: counts.loc[site, old].min())]
-        old = [name for name in old if counts.loc[others[0], name] >= FEWEST_HELD]
-    shares = dict.fromkeys(old, OLD_RECORDS * (SITES if alike else 1))
+    shares = dict.fromkeys(old, OLD_RECORDS)
     dealt = [_deal(table, site, shares, random) for site in others]
     wanted = dict.fromkeys(old[len(old) // 4 :], OLD_RECORDS) | dict.fromkeys(new, NEW_RECORDS)
     pool, test = _deal(table, late, wanted, random)
     home = pd.concat([tested for _, tested in dealt], ignore_index=True)
     sites = [given for given, _ in dealt]
-    if alike:
-        sites = [sites[0].sort_values("label").iloc[turn::SITES] for turn in range(SITES)]
     return SiteSplit(sites, pool, test, old, new, home)
 
 
