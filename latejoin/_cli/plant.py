@@ -1,6 +1,9 @@
 """`latejoin plant`."""
 
-from collections.abc import Callable
+import atexit
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -151,6 +154,17 @@ def bundle(folder: Folder, out: Out) -> None:
     console.say(f"Wrote {out}. It holds this plant's own means, so keep it here.")
 
 
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """For a short run that a scheduler repeats: seeking cycles would take a fifth of its time."""
+    gc.disable()
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
 def _opened(folder: Path) -> "Plant":
     from latejoin._plant.plant import Plant
 
@@ -255,7 +269,7 @@ def _step_summary(step: "HistoryStep") -> dict[str, object]:
 
 COMMANDS: list[Callable[..., None]] = [
     with_status_line(with_table_flags(init)),
-    with_status_line(with_table_flags(add)),
+    _uncollected()(with_status_line(with_table_flags(add))),
     with_status_line(status),
     with_status_line(with_table_flags(label)),
     with_status_line(undo),

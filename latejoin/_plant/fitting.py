@@ -4,21 +4,20 @@ The labelled stretches are one pool, and the records that questions come from ar
 answer to a question repeats only the second. Each machine's healthy history is added last.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
 from latejoin._plant import answers, records, sampling
-from latejoin._plant.answers import Told
-from latejoin._plant.histories import with_own_histories
+from latejoin._plant.histories import histories_of, with_own_histories
 from latejoin._plant.naming import healthy_name
 from latejoin._plant.sampling import RecordSample, Stretches
 from latejoin._plant.setup import layout_of, setup_of
 from latejoin._plant.store import Database
 from latejoin_core.names import label_key
 from latejoin_core.preparation import NONE
-from latejoin_core.storage.archive import digest
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.tables import Table
 from latejoin_core.tables.cleaning import cleaned
@@ -27,9 +26,10 @@ from latejoin_core.tables.series_columns import SeriesChoices
 from onboarding.joining import onboard_table
 from onboarding.result import Onboarding
 
+T = TypeVar("T")
+
 STRETCHES = "the labelled stretches"
 QUESTIONS = "the plant's records"
-_REMEMBERED = 4  # onboardings
 
 
 @dataclass(frozen=True)
@@ -40,60 +40,84 @@ class Asked:
     result: Onboarding
 
 
+@dataclass(frozen=True)
+class _Lessons:
+    """All that the model rests on, but for the records."""
+
+    fleet: Bundle
+    healthy: str
+    told: list[answers.Told]
+    stretches: Stretches
+    key: tuple[object, ...]  # equal if the fleet, the stretches and their records are
+
+    @classmethod
+    def of(cls, db: Database, fleet: Bundle) -> "_Lessons":
+        told = [each for each in answers.standing(db) if each.condition]
+        healthy = healthy_name(fleet, setup_of(db), [each.condition for each in told])
+        stretches = sampling.labelled_stretches(db, told)
+        spans = [(series.id, series.edition, own) for series, own in stretches.items() if own]
+        return cls(fleet, healthy, told, stretches, (fleet.digest, healthy, spans))
+
+
 class Fitter:
-    """It remembers its last few onboardings, which most steps would only repeat."""
+    """It remembers the last result of each stage, which most steps would only repeat."""
 
     def __init__(self) -> None:
-        self._results: dict[str, Onboarding] = {}
+        self._last: dict[str, tuple[object, Any]] = {}
 
     def model(self, db: Database, fleet: Bundle, earlier: Bundle) -> Bundle:
         """`earlier` only spares work: what it has of machines' histories is not learned again."""
-        told = answers.standing(db)
-        stretches = sampling.labelled_stretches(db, told)
-        horizons = [each.horizon for each in told if each.horizon and each.condition]
-        bundle, asked = self._fitted(db, fleet, told, stretches, horizons[-1] if horizons else None)
-        bundle = asked.result.bundle if asked else bundle
-        return with_own_histories(db, bundle, fleet, stretches, earlier)
+        lessons = _Lessons.of(db, fleet)
+        horizons = [each.horizon for each in lessons.told if each.horizon]
+        asked = self._asked(db, lessons, horizons[-1]) if horizons else None
+        bundle = asked.result.bundle if asked else self._labelled(db, lessons)
+        histories = self._once(
+            "histories",
+            lessons.key,
+            lambda: histories_of(
+                db, self._labelled(db, lessons), fleet, lessons.stretches, earlier
+            ),
+        )
+        return with_own_histories(bundle, histories)
 
     def asking(self, db: Database, fleet: Bundle) -> Asked | None:
         """With all the records so far. None if every one of them lies in a labelled stretch."""
-        told = answers.standing(db)
-        stretches = sampling.labelled_stretches(db, told)
-        return self._fitted(db, fleet, told, stretches, horizon_now(db))[1]
+        return self._asked(db, _Lessons.of(db, fleet), horizon_now(db))
 
-    def _fitted(
-        self,
-        db: Database,
-        fleet: Bundle,
-        told: Sequence[Told],
-        stretches: Stretches,
-        horizon: Mapping[str, float] | None,
-    ) -> tuple[Bundle, Asked | None]:
-        conditions = [each.condition for each in told if each.condition]
-        healthy = healthy_name(fleet, setup_of(db), conditions)
-        labelled = sampling.of_stretches(db, stretches)
-        result = self._onboarded(db, fleet, labelled, STRETCHES, healthy)
-        base = result.bundle if result else fleet
-        if horizon is None:
-            return base, None
-        sample = sampling.to_ask_about(db, stretches, told, horizon)
-        result = self._onboarded(db, base, sample, QUESTIONS, healthy)
-        return base, Asked(sample, result) if result else None
+    def _labelled(self, db: Database, lessons: _Lessons) -> Bundle:
+        def work() -> Bundle:
+            sample = sampling.of_stretches(db, lessons.stretches)
+            result = _onboarded(db, lessons.fleet, sample, STRETCHES, lessons.healthy)
+            return result.bundle if result else lessons.fleet
 
-    def _onboarded(
-        self, db: Database, base: Bundle, sample: RecordSample, name: str, healthy: str
-    ) -> Onboarding | None:
-        pool = pool_of(db, sample, base, name)
-        if not pool.usable.any():
-            return None
-        key = digest([base.digest, name, healthy, pool.values, sample.labels.tolist()])
-        if (result := self._results.get(key)) is None:
-            names = map(label_key, (*base.classes, *set(sample.labels[pool.usable])))
-            settings = {"seed": 0, "healthy": healthy if label_key(healthy) in names else None}
-            result = onboard_table(base, cleaned(pool, base.model), None, settings)
-        others = [each for each in self._results.items() if each[0] != key]
-        self._results = dict([*others, (key, result)][-_REMEMBERED:])
-        return result
+        return self._once(STRETCHES, lessons.key, work)
+
+    def _asked(self, db: Database, lessons: _Lessons, horizon: Mapping[str, float]) -> Asked | None:
+        def work() -> Asked | None:
+            sample = sampling.to_ask_about(db, lessons.stretches, lessons.told, horizon)
+            result = _onboarded(db, self._labelled(db, lessons), sample, QUESTIONS, lessons.healthy)
+            return Asked(sample, result) if result else None
+
+        editions = [series.edition for series in lessons.stretches]
+        answered = [each for each in lessons.told if each.tie is not None]
+        return self._once(QUESTIONS, (lessons.key, editions, answered, horizon), work)
+
+    def _once(self, stage: str, key: object, work: Callable[[], T]) -> T:
+        last = self._last.get(stage)
+        if last is None or last[0] != key:
+            last = self._last[stage] = (key, work())
+        return last[1]
+
+
+def _onboarded(
+    db: Database, base: Bundle, sample: RecordSample, name: str, healthy: str
+) -> Onboarding | None:
+    pool = pool_of(db, sample, base, name)
+    if not pool.usable.any():
+        return None
+    names = map(label_key, (*base.classes, *set(sample.labels[pool.usable])))
+    settings = {"seed": 0, "healthy": healthy if label_key(healthy) in names else None}
+    return onboard_table(base, cleaned(pool, base.model), None, settings)
 
 
 def horizon_now(db: Database) -> dict[str, float]:

@@ -25,16 +25,26 @@ from latejoin_core.tables.series_columns import SeriesChoices
 from onboarding.site.histories import with_histories
 
 
-def with_own_histories(
+def with_own_histories(bundle: Bundle, histories: list[HealthyHistory]) -> Bundle:
+    site = bundle.model.site
+    if not (histories and any(each.variation for each in (*site.histories, *histories))):
+        return bundle
+    assert bundle.model.healthy_place is not None
+    added = (replace(each, place=bundle.model.healthy_place) for each in histories)
+    model = bundle.model.with_site(replace(site, histories=(*site.histories, *added)))
+    return Bundle(model, bundle.history, bundle.provenance)
+
+
+def histories_of(
     db: Database, bundle: Bundle, fleet: Bundle, stretches: Stretches, earlier: Bundle
-) -> Bundle:
+) -> list[HealthyHistory]:
     """A history's fingerprint covers all that it rests on, so one in `earlier` can be reused."""
     if bundle.healthy is None or clock_of(db).kind == "order":
-        return bundle
+        return []
     # The fleet's model gives the deviation of a sensor that never moves, and no answer changes it.
     teacher = (fleet if bundle.healthy in fleet.classes else bundle).model
     teacher = teacher.with_site(Site()).with_healthy(bundle.healthy)
-    assert teacher.healthy_place is not None and bundle.model.healthy_place is not None
+    assert teacher.healthy_place is not None
     basis = array_hash(teacher.band_of(teacher.healthy_place).deviations)
     layout = layout_of(db, teacher)
     known = {each.fingerprint: each for each in earlier.model.site.histories}
@@ -55,13 +65,7 @@ def with_own_histories(
     inherited = bundle.model.site.histories
     for each in _learned(teacher, list(pools.values()), (*inherited, *histories.values())):
         histories[each.machine] = replace(each, fingerprint=fingerprints[each.machine])
-    added = [
-        replace(histories[name], place=bundle.model.healthy_place) for name in sorted(histories)
-    ]
-    if not any(each.variation for each in (*inherited, *added)):
-        return bundle
-    model = bundle.model.with_site(replace(bundle.model.site, histories=(*inherited, *added)))
-    return Bundle(model, bundle.history, bundle.provenance)
+    return [histories[name] for name in sorted(histories)]
 
 
 def _pool(

@@ -1,6 +1,7 @@
 """Each machine's records in order of time, stored in blocks that carry their own summaries."""
 
 import json
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -69,6 +70,7 @@ class Series:
     first: float
     last: float
     interval: float  # the usual time between its newest records, or 0
+    edition: int  # another whenever a stored record changes or moves, but not for one that follows
 
 
 def widened(readings: np.ndarray, width: int) -> np.ndarray:
@@ -195,10 +197,12 @@ def write(db: Database, series: Series, start: int, records: StoredRecords) -> S
         first=float(records.times[0]) if count and not first else series.first,
         last=float(times[-1]) if count else series.last,
         interval=usual_step(times),
+        edition=series.edition if start == series.records else secrets.randbits(63),
     )
     db.execute(
-        "UPDATE machines SET records = ?, first = ?, last = ?, interval = ? WHERE id = ?",
-        [series.records, series.first, series.last, series.interval, series.id],
+        "UPDATE machines SET records = :records, first = :first, last = :last, "
+        "interval = :interval, edition = :edition WHERE id = :id",
+        vars(series),
     )
     return series
 

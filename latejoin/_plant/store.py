@@ -29,7 +29,8 @@ CREATE TABLE steps (
 );
 CREATE TABLE machines (
     id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, name TEXT NOT NULL,
-    records INTEGER NOT NULL DEFAULT 0, first REAL, last REAL, interval REAL NOT NULL DEFAULT 0
+    records INTEGER NOT NULL DEFAULT 0, first REAL, last REAL, interval REAL NOT NULL DEFAULT 0,
+    edition INTEGER NOT NULL DEFAULT 0
 );
 CREATE TABLE pauses (machine INTEGER NOT NULL, position INTEGER NOT NULL, length REAL NOT NULL);
 CREATE INDEX pauses_by_length ON pauses (machine, length);

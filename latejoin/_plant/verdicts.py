@@ -9,7 +9,7 @@ from latejoin._plant.monitoring import VERDICT, Monitor
 from latejoin._plant.records import BLOCK, Series
 from latejoin._plant.store import Database
 
-AT_ONCE = 2**19  # readings that are judged in one go, which takes a fraction of a second
+AT_ONCE = 2**18  # readings that are judged in one go, which takes a fraction of a second
 MEMORIES_KEPT = 24  # of each machine, so that a late record has only the later ones judged again
 
 
@@ -62,7 +62,7 @@ def read(db: Database, series: Series, span: range) -> np.ndarray:
 
 
 def _judge(db: Database, monitor: Monitor, spans: Mapping[Series, range]) -> None:
-    for batch in _batches(db, spans, 4 * AT_ONCE // len(monitor.layout.places)):
+    for batch in _batches(db, spans, 8 * AT_ONCE // len(monitor.layout.places)):
         pieces = {series: records.read(db, series, span) for series, span in batch.items()}
         memories = {series: _memory(db, series, span.start) for series, span in batch.items()}
         for series, (verdicts, memory) in monitor.judge(pieces, memories).items():
