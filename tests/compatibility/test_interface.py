@@ -1,18 +1,14 @@
-"""What each release offered to programs. A later one may add to it, but never take away.
+"""What the manual shows to programs, by name. Nothing else is promised, so nothing else is here.
 
-`releases/VERSION/` holds the facts, one a line. To pin a new release, run this file with
-LATEJOIN_PIN=VERSION.
+To change a line, give the upgrade step in the changelog. Elsewhere, tests/test_docs.py runs the
+manual's examples, and tests/latejoin_core/test_settings.py holds its list of settings.
 """
 
-import dataclasses
 import inspect
 import json
-import os
 from pathlib import Path
 
-import numpy as np
 import onnxruntime
-import pandas as pd
 import pytest
 import typer
 
@@ -21,184 +17,176 @@ from latejoin._cli import app
 
 pytestmark = pytest.mark.filterwarnings("ignore::latejoin.LatejoinWarning")
 
-RELEASES, STORED = Path(__file__).parent / "releases", Path(__file__).parent / "format-1"
-BASE, FOUND = STORED / "adaptive-base.bundle", STORED / "discovered.bundle"
-RECORDS, POOL, SITE = STORED / "records.csv", STORED / "pool.csv", STORED / "site-a.csv"
+STORED = Path(__file__).parent / "format-1"
+BASE = STORED / "adaptive-base.bundle"
+FOUND = STORED / "discovered.bundle"
+RECORDS = STORED / "records.csv"
+POOL = STORED / "pool.csv"
+SITE = STORED / "site-a.csv"
 PAIR = (STORED / "adaptive.bundle", STORED / "personalized.bundle")
 PARENTS = [
     STORED.with_name("format-2") / f"{name}.bundle" for name in ("discovered", "adaptive-merged")
 ]
 SESSION = ("--engine", "inprocess", "--config", STORED / "settings.toml")
-FEDERATE = ("federate", SITE, STORED / "site-b.csv", *SESSION, "--release", "fisher")
-SHORT = ("--set", "base-rounds=1", "--set", "expert-rounds=1", "--set", "adaptation-rounds=1")
+FEDERATE = ("federate", SITE, STORED / "site-b.csv", *SESSION)
 
-MEMBERS = {  # these classes have other members, which are internal
-    "Bundle": "classes features method warnings doubts metrics predict save",
-    "Classifier": "classes_ feature_names_in_ n_features_in_ fit predict predict_proba score",
+# The arguments that may be given by position, in order, and then those given by name.
+CALLS = {
+    "federate": (
+        "sites label",
+        "engine healthy seed relabel strategy mods callback metrics ray_address",
+    ),
+    "rehearse": ("sites test", "lose phases rounds seeds"),
+    "load": ("path", ""),
+    "onboard": ("base pool", "label healthy"),
+    "rename": ("bundle names", ""),
+    "merge": ("bundles", "match base site"),
+    "personalize": ("base table", "label"),
+    "audit": ("before after table", "label"),
+    "evaluate": ("bundle table", "label"),
+    "monitor": ("bundle table", "time by alarm running"),
+    "report": ("result path", ""),
+    "export": ("bundle path", "raw"),
+    "features": ("folder window rate", "speed lines"),
+    "table_options": (
+        "",
+        "sheet encoding window rate resample speed lines label_from channels time dates every use",
+    ),
+    "Classifier": ("bundle", ""),
 }
-KEYED_BY_DATA = {  # objects in --json whose keys are names of classes or sites, or sentences
-    *("records", "predictions", "sites", "by_class", "matched", "support", "left_out"),
-    *("memories_needing", "renamed", "made_of", "confusion"),
+
+RECORDING = "--window --rate --resample --speed --lines --channels --label-from --time --encoding"
+TABLE = f"{RECORDING} --sheet --dates --every --use"
+TRAINING = "--healthy --method --secure --seed --set --config --strategy"
+RUNNING = f"{TRAINING} --fraction --validate --metrics --resume --out --report --json"
+FLAGS = {
+    "federate": f"{TABLE} {RUNNING} --label --ignore --relabel --engine --ray-address --ledgers "
+    "--disconnect --dropout --slow --withhold --release --policy",
+    "rehearse": f"{TABLE} {TRAINING} --label --test --lose --phase --rounds --seeds --out --report",
+    "onboard": f"{TABLE} --label --healthy --questions --answers --assignments --reference "
+    "--without --groups --memory --classifier --retain --quantile --share --out --report --json",
+    "predict": f"{TABLE} --quantile --out --json",
+    "monitor": f"{TABLE} --by --running --alarm --healthy --quantile --verdicts --out --report",
+    "evaluate": f"{TABLE} --label --json",
+    "personalize": f"{TABLE} --label --strength --no-shared-offset --validate --max-harm --out",
+    "audit": f"{TABLE} --label --max-harm --out --report --json",
+    "rename": "--drop --out",
+    "merge": "--match --base --site --out",
+    "inspect": "--json",
+    "export": "--double --numbers-only --raw --window --rate --speed --lines --channels --out",
+    "features": f"{RECORDING} --out --json",
+    "split": "--label --sites --by --late --out",
+    "settings": "--json",
+    "demo": "--data",
+    "reproduce": "--data --label --late --only --seeds --out",
+    "coordinator keys": "",
+    "coordinator run": RUNNING,
+    "site keys": "",
+    "site run": f"{TABLE} --label --ignore --relabel --coordinator --key --wait --release --secure "
+    "--secure-release --withhold-variation --min-class-records --min-class-sites --min-sites",
+    "plant init": "--time --by --running",
+    "plant add": TABLE,
+    "plant status": "--json",
+    "plant label": "",
+    "plant update": "",
+    "plant undo": "",
+    "plant share": "--out",
+    "plant bundle": "--out",
 }
 
-
-def released(topic):
-    files = RELEASES.glob(f"*/{topic}.txt")
-    return {line for path in files for line in path.read_text(encoding="utf-8").splitlines()}
-
-
-def assert_kept(topic, facts):
-    facts = set(facts)
-    if version := os.environ.get("LATEJOIN_PIN"):
-        (RELEASES / version).mkdir(parents=True, exist_ok=True)
-        text = "".join(f"{fact}\n" for fact in sorted(facts))
-        (RELEASES / version / f"{topic}.txt").write_text(text, encoding="utf-8")
-    pinned = released(topic)
-    assert pinned, f"nothing is pinned for {topic}"
-    # A demand is the reverse of an offer: it may be dropped, but a released call gains none.
-    assert sorted(fact for fact in pinned - facts if " needs " not in fact) == []
-    demands = [fact.split(" needs ") for fact in facts - pinned if " needs " in fact]
-    assert [(owner, argument) for owner, argument in demands if owner in pinned] == []
+PERSONALIZATION = "bundle finding strength accuracy_before accuracy_after harms by_class warnings"
+AUDIT = (
+    "records changed harmed helped accuracy_before accuracy_after groups by_class transfers flips "
+    "certified sweep finding steps matched warnings"
+)
+EVALUATION = "accuracy confusion false_alarms missed_faults"
 
 
-def python_facts(owner, function):
-    yield owner
-    for place, (name, argument) in enumerate(inspect.signature(function).parameters.items()):
-        if argument.kind is argument.VAR_KEYWORD:
-            yield f"{owner} takes settings by name"
-            continue
-        if argument.kind is not argument.POSITIONAL_ONLY:
-            yield f"{owner} takes {name} by name"
-        if argument.kind is not argument.KEYWORD_ONLY:
-            yield f"{owner} takes {name} at {place}"
-        if argument.default is not argument.empty:
-            yield f"{owner} sets {name} to {argument.default!r}"
-        else:
-            yield f"{owner} needs {name}"
+def missing(names, offered):
+    return [name for name in names.split() if name not in offered]
 
 
-def test_names_and_arguments():
-    public = {name: getattr(latejoin, name) for name in latejoin.__all__}
-    for kind, members in MEMBERS.items():
-        public |= {f"{kind}.{name}": getattr(public[kind], name) for name in members.split()}
-    facts = set(public)
-    for name, thing in public.items():
-        if inspect.isfunction(thing) or thing is latejoin.Classifier:
-            facts.update(python_facts(name, thing))
-        elif inspect.isclass(thing) and issubclass(thing, Exception):
-            facts.update(f"{name} is caught as {parent.__name__}" for parent in thing.__mro__[1:-2])
-    assert_kept("python", facts)
+@pytest.mark.parametrize("name", CALLS)
+def test_arguments(name):
+    by_position, by_name = (names.split() for names in CALLS[name])
+    signature = inspect.signature(getattr(latejoin, name))
+    bound = signature.bind(*by_position, **dict.fromkeys(by_name))
+    assert [bound.arguments[argument] for argument in by_position] == by_position
+    assert set(by_name) <= set(signature.parameters)
 
 
-def command_facts(owner, command):
-    yield owner
-    arguments = [one for one in command.params if one.param_type_name == "argument"]
-    for one in command.params:
-        if getattr(one, "hidden", False):
-            continue
-        names = [f"argument {arguments.index(one)}"] if one in arguments else one.opts
-        for name in [*names, *one.secondary_opts]:
-            bare = getattr(one, "is_flag", False)
-            yield f"{owner} takes {name}" + " without a value" * bare
-            if one.multiple or one.nargs == -1:
-                yield f"{owner} takes {name} many times"
-        for choice in getattr(one.type, "choices", ()):
-            yield f"{owner} takes {names[0]} {choice}"
-        if one.required:
-            yield f"{owner} needs {names[0]}"
-        elif one.default:
-            yield f"{owner} sets {names[0]} to {one.default}"
-    for name, inner in getattr(command, "commands", {}).items():
-        yield from command_facts(f"{owner} {name}", inner)
+def test_errors():
+    assert issubclass(latejoin.BundleError, latejoin.InputError)
+    assert issubclass(latejoin.InputError, latejoin.LatejoinError)
+    assert issubclass(latejoin.FederationError, latejoin.LatejoinError)
+    assert issubclass(latejoin.LatejoinWarning, Warning)
 
 
 def test_commands_and_flags():
-    assert_kept("commands", command_facts("latejoin", typer.main.get_command(app)))
-
-
-def test_settings_and_their_defaults(cli):
-    defaults = json.loads(cli("settings", "--json").out)
-    assert_kept("settings", (f"{name} = {json.dumps(value)}" for name, value in defaults.items()))
-
-
-def attributes(owner, value):
-    """Every public attribute that a result leads to, and each column of its tables."""
-    yield owner
-    if isinstance(value, pd.DataFrame):
-        yield from (f"{owner}[{column!r}]" for column in value)
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from attributes(f"{owner}[]", item)
-    elif dataclasses.is_dataclass(value) and not isinstance(value, latejoin.Bundle):
-        for name in dir(value):
-            if not name.startswith("_"):
-                yield from attributes(f"{owner}.{name}", getattr(value, name))
+    root = typer.main.get_command(app)
+    for name, flags in FLAGS.items():
+        command = root
+        for word in name.split():
+            command = command.commands[word]
+        offered = [flag for one in command.params for flag in (*one.opts, *one.secondary_opts)]
+        assert missing(flags, offered) == [], name
 
 
 def test_results():
-    results = [
-        ("Onboarding", latejoin.onboard(BASE, POOL, "label")),
-        ("Personalization", latejoin.personalize(BASE, SITE)),
-        ("Audit", latejoin.audit(*PAIR, RECORDS)),
-        ("Merge", latejoin.merge(PARENTS)),
-        ("Bundle.metrics", latejoin.load(PARENTS[0]).metrics),
-        ("Bundle.predict()", latejoin.load(BASE).predict(RECORDS)),
-    ]
-    assert_kept("results", (fact for result in results for fact in attributes(*result)))
+    onboarding = latejoin.onboard(BASE, POOL, label="label")
+    members = {
+        "classes healthy features method warnings doubts metrics predict save": onboarding.bundle,
+        "bundle finding groups undecided questions enough accuracy shared warnings assignments "
+        "memory": onboarding,
+        "name size stability nearest compared_with features typical": onboarding.groups[0],
+        "bundle finding warnings pairs made_of": latejoin.merge(PARENTS),
+        "alarms machines verdicts finding warnings": latejoin.monitor(BASE, RECORDS),
+        "fit predict predict_proba": latejoin.Classifier(BASE),
+        PERSONALIZATION: latejoin.personalize(BASE, SITE),
+        AUDIT: latejoin.audit(*PAIR, RECORDS),
+        EVALUATION: latejoin.evaluate(FOUND, POOL),
+    }
+    for names, result in members.items():
+        assert missing(names, dir(result)) == []
+
+
+def test_columns():
+    predicted = "prediction confidence novelty unfamiliar filled confirmed group"
+    assert list(latejoin.load(BASE).predict(RECORDS))[-7:] == predicted.split()
+    metrics = "step phase round loss accuracy sites away bytes_sent bytes_received seconds"
+    assert missing(metrics, latejoin.load(PARENTS[0]).metrics) == []
+    watched = latejoin.monitor(BASE, RECORDS)
+    alarms = "start end condition confirmed records share machine open raised features severity"
+    assert missing(alarms, watched.alarms) == []
+    assert missing("severity", watched.verdicts) == []
 
 
 def test_the_exported_model(tmp_path):
     latejoin.export(BASE, tmp_path / "model.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
-    facts = [f"input {one.name} {one.type}" for one in session.get_inputs()]
-    facts += [f"output {at} {one.name} {one.type}" for at, one in enumerate(session.get_outputs())]
-    facts += [f"metadata {key}" for key in session.get_modelmeta().custom_metadata_map]
-    assert_kept("onnx", facts)
+    assert [(one.name, one.type) for one in session.get_inputs()] == [("features", "tensor(float)")]
+    outputs = "prediction probabilities novelty unfamiliar class_index filled confirmed"
+    assert [one.name for one in session.get_outputs()][:7] == outputs.split()
+    metadata = session.get_modelmeta().custom_metadata_map
+    assert missing("features classes threshold method bundle", metadata) == []
 
 
-def keys(path, value):
-    """Each path into a JSON document, and what kind of value it ends at."""
-    yield path
-    if isinstance(value, dict):
-        anonymous = path.rpartition(".")[2] in KEYED_BY_DATA
-        for key, item in value.items():
-            yield from keys(f"{path}.{'*' if anonymous else key}", item)
-    elif isinstance(value, list):
-        for item in value:
-            yield from keys(f"{path}[]", item)
-    elif value is not None:
-        yield f"{path} is {({str: 'text', bool: 'true or false'}).get(type(value), 'a number')}"
-
-
-# The keys of `coordinator run` and `site run` are checked where a deployment runs.
 @pytest.mark.parametrize(
-    "arguments",
+    ("arguments", "keys"),
     [
-        FEDERATE,
-        ("onboard", BASE, POOL, "--label", "label", "--assignments", "sheet.csv"),
-        ("rename", FOUND, "new-1=crack", "--drop", "new-2"),
-        ("merge", *PARENTS),
-        ("predict", BASE, RECORDS),
-        ("export", BASE),
-        ("personalize", BASE, SITE),
-        ("audit", *PAIR, "between.csv", "--max-harm", 1),
-        ("evaluate", FOUND, POOL),
-        ("inspect", STORED / "personalized.bundle"),
-        pytest.param(("demo", "--engine", "inprocess", *SHORT), marks=pytest.mark.slow),
-        pytest.param(
-            ("reproduce", "--only", "screening", "--seeds", 7, "--workers", 1, *SHORT),
-            marks=pytest.mark.slow,
-        ),
+        (FEDERATE, "replay"),
+        (("onboard", BASE, POOL), "right guesses answers accuracy enough not_healthy"),
+        (("personalize", BASE, SITE), PERSONALIZATION),
+        (("audit", *PAIR, RECORDS), AUDIT),
+        (("evaluate", FOUND, POOL), EVALUATION),
+        (("inspect", FOUND), "confirmed pools to_drop"),
     ],
-    ids=lambda arguments: arguments[0],
+    ids=["federate", "onboard", "personalize", "audit", "evaluate", "inspect"],
 )
-def test_json_keys(cli, arguments):
-    share = np.linspace(0, 7, 500)  # from one class to another, so that some decisions change
-    between = {"a": share, "b": 7 - share, "c": 0, "d": 0, "label": "hot"}
-    pd.DataFrame(between).to_csv("between.csv", index=False)
+def test_json_keys(cli, arguments, keys):
     done = cli(*arguments, "--json")
     assert done.status == 0, done.err
-    assert_kept(f"json-{arguments[0]}", keys(arguments[0], json.loads(done.out)))
+    assert missing(keys, json.loads(done.out)) == []
 
 
 @pytest.mark.parametrize(
