@@ -104,8 +104,8 @@ def test_older_records_are_judged_again_a_machine_at_a_time(tmp_path, fleet, mon
 
 @pytest.mark.parametrize("decimals", [3, 1])
 def test_an_overlap_counts_once_even_if_it_is_rounded(plant, month, decimals):
-    again = month.round(dict.fromkeys(SENSORS, decimals))
-    step = plant.add([pd.concat([again, again[:5], pump("P1", ("good", 7), start=400)])])
+    export = pd.concat([month, month[:5], pump("P1", ("good", 7), start=400)])
+    step = plant.add([export.round(dict.fromkeys(SENSORS, decimals))])
     assert step.summary == "Added 7 records from 'the table'. The plant already had 1,205 more."
 
 
