@@ -7,8 +7,13 @@ from latejoin_core.models.moments import class_means, class_moments
 from latejoin_core.models.network import represent
 from latejoin_core.models.random_units import WIDTHS
 from latejoin_core.models.ranks import histograms
+from latejoin_core.models.spread import to_powers_of_two
 from latejoin_core.models.summaries import fisher_information, prototypes
-from latejoin_core.session.enough_records import releases_of, sends_in_units
+from latejoin_core.session.enough_records import (
+    releases_of,
+    sends_healthy_variances,
+    sends_in_units,
+)
 from latejoin_core.session.messages import SummariesReply, SummariesRequest
 
 
@@ -32,4 +37,8 @@ def answer(site: EstablishedSite, request: SummariesRequest) -> SummariesReply:
     large = sends_in_units(site.introduction, request.schema, request.schema.counts, WIDTHS[0])
     if request.histograms and large:
         counts = histograms(request.schema.scaler, inputs)
-    return SummariesReply(site.introduction, means, fisher, moments, counts)
+    variances = None
+    if sends_healthy_variances(site.introduction, request.schema):
+        healthy = inputs[records.labels == request.schema.healthy_place]
+        variances = to_powers_of_two(healthy.var(axis=0, ddof=1))
+    return SummariesReply(site.introduction, means, fisher, moments, counts, variances)

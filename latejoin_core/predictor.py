@@ -18,6 +18,7 @@ from latejoin_core.models.parts import ClassifierPart, Members, Part, ScreenPart
 from latejoin_core.models.provisional import memberships
 from latejoin_core.models.site import Site
 from latejoin_core.models.site_centres import SiteCentres, centres_at
+from latejoin_core.models.spread import Spread
 from latejoin_core.packing import check
 from latejoin_core.schema import Fitted
 
@@ -138,13 +139,24 @@ class Predictor(Fitted):
 
     def band_of(self, place: int) -> HealthyBand:
         """A class's readings: as this site's labels have shown them, or else as the fleet's are."""
-        if not self.metric:  # no class varies more than all of them together
+        variances = self._fleet_variances(place)
+        own = self.site.spread_of(place)
+        if own and own.records >= FEWEST_FOR_SPREAD:
+            return HealthyBand.of(self.scaler, own.mean, own.variances_or(variances))
+        if not self.metric:
             return HealthyBand(self.scaler.means[None], self.scaler.scales)
-        mean, variances = self.metric.moments.means[place], self.metric.covariance.diagonal()
-        if (own := self.site.spread_of(place)) and own.records >= FEWEST_FOR_SPREAD:
-            has_moved = own.variances > np.finfo(float).eps * variances
-            mean, variances = own.mean, np.where(has_moved, own.variances, variances)
+        mean = self.metric.moments.means[place]
+        if own:  # too few to narrow the band, but a label says that they lie within it
+            variances = np.maximum(variances, own.variances + np.square(own.mean - mean))
         return HealthyBand.of(self.scaler, mean, variances)
+
+    def _fleet_variances(self, place: int) -> np.ndarray:
+        """The class's own, or those pooled over the classes, or else those of all records."""
+        pooled = (self.metric or self.fleet_metric).covariance.diagonal()
+        spread = self.parts.get(Spread)
+        if spread and spread.place == place:
+            return spread.within(self.fleet_metric).variances_or(pooled)
+        return pooled
 
     @cached_property
     def _healthy_bounds(self) -> Bounds | None:

@@ -13,6 +13,7 @@ from latejoin_core.models.healthy import HealthyScores
 from latejoin_core.models.parts import Members, Part, Parts, firsts
 from latejoin_core.models.scaling import Scaler
 from latejoin_core.models.site import Site
+from latejoin_core.models.spread import Spread
 from latejoin_core.packing import Array, check, check_shape, put_together
 from latejoin_core.preparation import Preparation
 from latejoin_core.settings import Settings
@@ -81,7 +82,7 @@ def _read_parts(facts: object, info: ValidationInfo) -> Parts:
     named = facts.get("named") if isinstance(facts, dict) else None
     if not isinstance(named, dict) or "settings" not in info.data:
         raise ValueError("the parts cannot be read")
-    common: tuple[type[Part], ...] = (ScoreQuantiles, HealthyScores, Site)
+    common: tuple[type[Part], ...] = (ScoreQuantiles, HealthyScores, Spread, Site)
     kinds = method_of(info.data["settings"]).kinds | {each.kind: each for each in common}
     check(named.keys() <= kinds.keys(), "it has a part that its method does not know")
     arrays = info.context or {}

@@ -15,13 +15,22 @@ from latejoin_core.models.parts import Part
 from latejoin_core.models.random_units import RandomUnits
 from latejoin_core.models.ranks import BINS, Ranks
 from latejoin_core.models.site_variation import SiteVariation
+from latejoin_core.models.spread import Spread
 from latejoin_core.models.summaries import Fisher, Prototypes
 from latejoin_core.models.symmetric import from_triangle, is_scatter
 from latejoin_core.names import listing
 from latejoin_core.packing import check, check_shape
 from latejoin_core.randomness import stream
-from latejoin_core.session.enough_records import releases_of, width_of_units
+from latejoin_core.schema import Schema
+from latejoin_core.session.enough_records import (
+    FEWEST_RESIDUALS,
+    releases_of,
+    residuals,
+    sends_healthy_variances,
+    width_of_units,
+)
 from latejoin_core.session.messages import (
+    HEALTHY_SQUARES,
     RELEASES,
     Introduction,
     SummariesReply,
@@ -60,6 +69,9 @@ class SummariesStep(SummingStep[SummariesReply]):
             check_shape("histograms", reply.histograms, len(self.state.features), BINS)
             whole = reply.histograms.min() >= 0 and (reply.histograms.sum(1) == counts.sum()).all()
             check(reply.moments and whole, "its histograms do not match its moments")
+        if reply.healthy_variances is not None:
+            check_shape("variances", reply.healthy_variances, len(self.state.features))
+            check((reply.healthy_variances >= 0).all(), "a variance is negative")
         if sent := reply.prototypes:
             held = np.flatnonzero(counts)
             check_shape("prototypes", sent.means, len(held), parts[Network].widths[1])
@@ -87,6 +99,7 @@ class SummariesStep(SummingStep[SummariesReply]):
         return state.with_parts(*(part.regrouped(members, before.parts) for part in own))
 
     def finish(self, totals: Totals) -> SessionState:
+        asked = self.state.schema
         totals = self._without_orphans(totals)
         pooled = self._moments(totals)
         centres = self._centres(totals, pooled) if pooled else None
@@ -94,6 +107,7 @@ class SummariesStep(SummingStep[SummariesReply]):
         state = self.state.with_parts(prototypes, self._fisher(totals), centres)
         if not (pooled and centres):
             return without_moments(state, self.roster) if state.plans_on_moments else state
+        state = state.with_parts(self._healthy_spread(totals, pooled, asked))
         if state.method.uses_moments and not state.coarse:
             state = state.with_parts(self._site_variation(totals, pooled))
         width = self._width(totals.senders("moments"))
@@ -156,6 +170,20 @@ class SummariesStep(SummingStep[SummariesReply]):
         counts = totals.counts(self.state.classes, "moments")
         within = from_triangle(totals["moments.within"], len(pooled.scatter))
         return SiteVariation.from_sums(pooled, within, int(counts.sum() - np.count_nonzero(counts)))
+
+    def _healthy_spread(self, totals: Totals, pooled: Moments, asked: Schema) -> Spread | None:
+        """A site with too few records for its variances still shows where its mean lies."""
+        place = self.state.healthy_place
+        if place is None:
+            return None
+        counts = totals.counts(self.state.classes, "moments")[:, place]
+        sent = [sends_healthy_variances(site, asked) for site in totals.senders("moments")]
+        within = residuals(counts[sent])
+        if within < FEWEST_RESIDUALS:
+            return None
+        freedom = within + int(np.count_nonzero(counts)) - 1
+        squares = totals[HEALTHY_SQUARES]
+        return Spread.from_sums(place, int(counts.sum()), pooled.means[place], squares, freedom)
 
     def _prototypes(self, totals: Totals, pooled: Moments | None) -> Prototypes | None:
         if self.state.plans_on_moments:

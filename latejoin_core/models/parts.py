@@ -28,8 +28,8 @@ class Part(Protocol):
     def check_fit(self, features: int, classes: int, parts: "Parts") -> None:
         """Raise ValueError unless it suits a model of this size that has these parts."""
 
-    def regrouped(self, members: Members, parts: "Parts") -> Self:
-        """With classes joined, and those that `members` does not list dropped."""
+    def regrouped(self, members: Members, parts: "Parts") -> Self | None:
+        """With classes joined, and those that `members` does not list dropped. None if it goes."""
 
     def marginal(self, marginal: Marginal) -> Self:
         """For records that have only the kept features."""

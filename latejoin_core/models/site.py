@@ -12,6 +12,7 @@ from latejoin_core.models.parts import Marginal, Members, Parts
 from latejoin_core.models.personal import Personal
 from latejoin_core.models.provisional import ProvisionalGroup
 from latejoin_core.models.sightings import Sighting, Visit
+from latejoin_core.models.spread import Spread
 from latejoin_core.packing import check
 
 
@@ -25,14 +26,6 @@ class OwnClasses(NamedTuple):
     late: np.ndarray  # whether late sites added it
 
 
-class Spread(NamedTuple):
-    """Of one class's records at this site, over all its pools, in the scaled inputs."""
-
-    records: int
-    mean: np.ndarray
-    variances: np.ndarray
-
-
 @dataclass(frozen=True)
 class Site:
     kind: ClassVar[str] = "site"
@@ -43,6 +36,7 @@ class Site:
     confirmed: tuple[int, ...] = ()  # the classes that a label has verified here
     groups: tuple[ProvisionalGroup, ...] = ()
     histories: tuple[HealthyHistory, ...] = ()  # of its machines
+    spread: Spread | None = None  # of its healthy records, where the model keeps no visits
 
     def __bool__(self) -> bool:
         return any(getattr(self, field.name) for field in fields(self))
@@ -77,14 +71,15 @@ class Site:
         return rows, within + len(drifts) - len(means)
 
     def spread_of(self, place: int) -> Spread | None:
-        seen = [one for one in self.sightings if one.place == place and one.variances is not None]
-        if not seen:
-            return None
-        counts = np.array([each.count for each in seen])
-        means = np.array([each.mean for each in seen])
-        mean = counts @ means / counts.sum()
-        squares = np.array([each.variances for each in seen]) + np.square(means - mean)
-        return Spread(int(counts.sum()), mean, counts @ squares / counts.sum())
+        """Of one class's records here, over all its pools."""
+        seen = [
+            Spread(place, each.count, each.mean, each.variances)
+            for each in self.sightings
+            if each.place == place and each.variances is not None
+        ]
+        if seen:
+            return Spread.pooled(seen)
+        return self.spread if self.spread and self.spread.place == place else None
 
     def confirming(self, places: np.ndarray) -> "Site":
         return replace(self, confirmed=tuple(sorted({*self.confirmed, *places.tolist()})))
@@ -116,6 +111,8 @@ class Site:
             group.check_fit(features)
         for history in self.histories:
             history.check_fit(features, classes)
+        if self.spread:
+            self.spread.check_fit(features, classes, parts)
         check(all(0 <= place < classes for place in self.confirmed), "a label has no class")
 
     def regrouped(self, members: Members, parts: Parts) -> "Site":
@@ -132,6 +129,7 @@ class Site:
                 for each in self.histories
                 if each.place in places
             ),
+            spread=self.spread and self.spread.regrouped(members, parts),
         )
 
     def marginal(self, marginal: Marginal) -> "Site":
@@ -141,10 +139,11 @@ class Site:
             visits=tuple(visit.marginal(marginal.kept) for visit in site.visits),
             groups=tuple(group.marginal(marginal.kept) for group in site.groups),
             histories=tuple(each.marginal(marginal.kept) for each in site.histories),
+            spread=site.spread and site.spread.marginal(marginal),
         )
 
     def disclosure(self) -> dict[str, str]:
-        if not (self.visits or self.personal or self.groups or self.histories):
+        if not (self.visits or self.personal or self.groups or self.histories or self.spread):
             return {"this site": "which classes its labels have confirmed"}
         shown = {"this site": "its own means of the conditions met here, and how its records vary"}
         if self.histories:

@@ -73,6 +73,18 @@ def sends_in_units(site: Introduction, schema: Schema, pooled: np.ndarray, width
     return "moments" in releases_of(site, schema) and fills_space(counts, width)
 
 
+def sends_healthy_variances(site: Introduction, schema: Schema) -> bool:
+    """They part the scatter into the healthy class's and the others'. Neither may be too small."""
+    place = schema.healthy_place
+    if place is None or "moments" not in releases_of(site, schema):
+        return False
+    counts = seen_together(site, schema, schema.counts)
+    own_residuals = site.counts(schema.classes)[place] - 1
+    others = residuals(np.delete(counts, place))
+    both_hidden = min(counts[place] - 1, others or FEWEST_RESIDUALS) >= FEWEST_RESIDUALS
+    return bool(own_residuals > 0 and (both_hidden or counts[place] >= CROWD))
+
+
 def width_of_units(sites: Sequence[Introduction], schema: Schema) -> int:
     """The most random units that these sites have the records for; or 0.
 

@@ -36,6 +36,7 @@ from latejoin_core.session.sums import Arrays, Layout, Term
 Release = Literal["prototypes", "fisher", "moments"]
 RELEASES: tuple[Release, ...] = get_args(Release)
 NETWORK = "network.parameters"  # the name of the classifier's weights in a message
+HEALTHY_SQUARES = "moments.healthy"  # each feature's Σx² over the healthy records
 
 
 def expert_name(label: int | str) -> str:
@@ -275,6 +276,7 @@ class SummariesReply(SummedReply):
     fisher: Network | None = None
     moments: Moments | None = None  # of the scaled inputs
     histograms: Array | None = None  # (features, bins), with the moments of a large federation
+    healthy_variances: Array | None = None  # (features,) coarse, with the moments
 
     @classmethod
     def layout(cls, request: SummariesRequest) -> Layout:
@@ -284,6 +286,8 @@ class SummariesReply(SummedReply):
         layout = _moment_terms(schema, features)
         if schema.method.uses_moments and not schema.coarse:
             layout["moments.within"] = Term((triangle_size(features),), steps, "moments")
+        if schema.healthy:
+            layout[HEALTHY_SQUARES] = Term((features,), steps, "moments")
         if request.histograms:
             layout["histograms"] = Term((features, BINS), COUNTS, "moments")
         if request.network:
@@ -301,6 +305,10 @@ class SummariesReply(SummedReply):
         addends = _moment_addends(schema, self.moments) if self.moments else {}
         if self.moments and schema.method.uses_moments and not schema.coarse:
             addends["moments.within"] = triangle(self.moments.scatter)
+        if self.moments and (place := schema.healthy_place) is not None:
+            addends[HEALTHY_SQUARES] = counts[place] * np.square(self.moments.means[place])
+            if self.healthy_variances is not None:
+                addends[HEALTHY_SQUARES] += (counts[place] - 1) * self.healthy_variances
         if self.histograms is not None:
             addends["histograms"] = self.histograms
         if self.prototypes:

@@ -6,6 +6,7 @@ import numpy as np
 
 from latejoin_core.models.calibration import ScoreQuantiles, score_quantiles
 from latejoin_core.models.healthy import HealthyScores
+from latejoin_core.models.spread import Spread
 from latejoin_core.predictor import Predictor
 from onboarding.personal.reference import AMPLE_RECORDS
 
@@ -21,4 +22,5 @@ def with_own_healthy(model: Predictor, inputs: np.ndarray) -> Predictor:
     novelty = plain.novelty(inputs) / model.parts[ScoreQuantiles].at(0.5)
     level = (1 + model.settings.quantile) / 2
     own = HealthyScores(place, score_quantiles(leads, level), score_quantiles(novelty, level))
-    return model.with_site(replace(model.site, healthy=own))
+    spread = None if model.site.visits else Spread.of(place, inputs)
+    return model.with_site(replace(model.site, healthy=own, spread=spread))

@@ -210,3 +210,29 @@ def test_a_bad_cell_leaves_no_trace_of_its_site_in_the_secure_sums(watched):
     for model in models:  # a class's mean would be the only fraction in its sum
         total = 49 * model.scaler.restore(model.parts[Gaussians].spaces[0].moments.means)[0, 0]
         assert total == pytest.approx(round(total), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("own", "is_sent"),
+    [
+        ({"x": 6, "y": 6}, True),
+        ({"x": 5, "y": 30}, False),
+        ({"x": 12, "y": 3}, False),
+        ({"x": 25, "y": 3}, True),
+    ],
+)
+def test_the_healthy_variances_are_coarse_and_set_no_few_records_apart(watched, own, is_sent):
+    records = deal(watched, 40, own, x=12, y=12)
+    scaler = watched.run(healthy="x", **PLAIN).model.scaler
+    variances = sent(watched, "summaries", SummariesReply).healthy_variances
+    assert (variances is not None) == is_sent
+    if is_sent:
+        exact = scaler.transform(records[: own["x"]]).var(axis=0, ddof=1)
+        assert np.array_equal(np.log2(variances), np.log2(exact).round())
+
+
+def test_the_healthy_variances_are_part_of_the_moments(watched, assert_same):
+    assert_same(watched.run(healthy="x", **STATISTICS), watched.run(healthy="x", **PLAIN))
+    watched.policies["site-a"] = {"releases": ()}
+    watched.run(healthy="x", **PLAIN)
+    assert sent(watched, "summaries", SummariesReply).healthy_variances is None
