@@ -14,7 +14,7 @@ MISSING = "–"
 
 
 def write_page(path: PathLike, template: str, **facts: object) -> None:
-    page = _environment().get_template(template).render(version=__version__, **facts)
+    page = environment().get_template(template).render(version=__version__, **facts)
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8")
 
@@ -70,8 +70,8 @@ def _visible(value: object) -> object:
 
 
 @cache
-def _environment() -> Environment:
-    environment = Environment(
+def environment() -> Environment:
+    templates = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
         extensions=["jinja2.ext.do"],
@@ -81,5 +81,5 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     for each in (apart_from, cell, counted, number, percent, with_code):
-        environment.filters[each.__name__] = each
-    return environment
+        templates.filters[each.__name__] = each
+    return templates
