@@ -12,6 +12,7 @@ import typer
 
 from latejoin._cli import console, options
 from latejoin._cli.options import option
+from latejoin._cli.plant_serve import serve
 from latejoin._cli.status_line import with_status_line
 from latejoin._cli.table_flags import HELP, with_table_flags
 from latejoin_core.activity import doing
@@ -276,6 +277,7 @@ COMMANDS: list[Callable[..., None]] = [
     with_status_line(update),
     with_status_line(share),
     with_status_line(bundle),
+    serve,
 ]
 
 app = typer.Typer(
