@@ -100,7 +100,8 @@ def finch_groups(points: np.ndarray) -> np.ndarray:
 
 def our_groups(base: latejoin.Bundle, pool: pd.DataFrame, seed: int) -> np.ndarray:
     result = latejoin.onboard(base, pool.drop(columns="label"), seed=seed)
-    return pd.Index([group.name for group in result.groups]).get_indexer(result.assignments.group)
+    names = [group.name for group in (*result.groups, *result.undecided)]
+    return pd.Index(names).get_indexer(result.assignments.group)
 
 
 def grouping(case: Split, base: latejoin.Bundle, seed: int) -> dict[str, float]:
