@@ -73,6 +73,7 @@ def _narrowed_pool(pool: PoolSummary, marginal: Marginal) -> PoolSummary:
             each,
             means=tuple(mean[kept] for mean in each.means[:1]),
             blurred=None if each.blurred is None else each.blurred[kept],
+            blurred_in_units=None,
             variance=each.variance * len(kept) / len(marginal.bias),
         )
         for each in pool.classes

@@ -64,6 +64,11 @@ class Gaussians:
             points.append(encode(inputs))
         return points
 
+    def means_about(self, mean: np.ndarray) -> list[np.ndarray]:
+        """In each space, of a class that lies at this mean in the inputs and varies as all do."""
+        _, *others = self.points(self.spaces[0].made_up(mean))
+        return [mean, *(points.mean(axis=0) for points in others)]
+
     def moments_of(self, inputs: np.ndarray, labels: np.ndarray, classes: int) -> list[Moments]:
         """In each space, and in memory that does not grow. Negative labels are unused."""
         totals: list[Moments] = []

@@ -41,12 +41,13 @@ def pooled_centres(sources: Provenance) -> Gaussians | None:
 
 
 def _in_each_space(centres: Gaussians, summary: ClassSummary) -> list[np.ndarray]:
-    """A shared class has a mean in the inputs alone, so made-up records give the others."""
+    """Made-up records give the means that a shared class left at its site."""
     if len(summary.means) == len(centres.spaces):
         return list(summary.means)
-    mean = summary.means[0]
-    _, *others = centres.points(centres.spaces[0].made_up(mean))
-    return [mean, *(points.mean(axis=0) for points in others)]
+    means = centres.means_about(summary.means[0])
+    if summary.blurred_in_units is not None:
+        means[-1] = summary.blurred_in_units
+    return means
 
 
 def _with_records(moments: Moments, place: int, count: int, mean: np.ndarray) -> Moments:

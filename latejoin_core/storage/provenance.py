@@ -50,10 +50,16 @@ class ClassSummary:
     held_out: HeldOutScores | None = None  # as multiples of the class's typical score
     blurred: Array | None = None  # the mean in the inputs as it may leave the site
     variance: float = 0.0  # of its records, summed over the whitened inputs; 0 if it is not known
+    blurred_in_units: Array | None = None  # likewise; only a large class has one
 
     def __post_init__(self) -> None:
         check(0 < self.count < 2**53, "a pool's class has no records")
         check(0 <= self.variance < np.inf, "a variance is negative")
+
+    @property
+    def has_shape(self) -> bool:
+        """Whether it says more than where the class lies in the inputs."""
+        return len(self.means) > 1 or self.blurred_in_units is not None
 
 
 @dataclass(frozen=True)
@@ -123,6 +129,9 @@ class Provenance:
                     check_shape("a pool's mean", mean, width)
                 if summary.blurred is not None:
                     check_shape("a pool's mean", summary.blurred, len(self.origin.features))
+                if summary.blurred_in_units is not None:
+                    check(centres and centres.units, "a pool's mean is of no space")
+                    check_shape("a pool's mean", summary.blurred_in_units, widths[-1])
                 if summary.trained:
                     summary.trained.check_fit(pool.trunk, self.origin.parts[Experts])
             if pool.trunk:

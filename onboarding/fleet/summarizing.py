@@ -27,7 +27,7 @@ from latejoin_core.storage.provenance import (
     concealed,
 )
 from onboarding.expansion.memory import Memory, rehearsal_records
-from onboarding.fleet.blurring import blurred_mean
+from onboarding.fleet.blurring import blurred_mean, blurred_mean_in_units
 from onboarding.fleet.fingerprints import fingerprint
 from onboarding.fleet.networks import trained_for, trunk_of
 from onboarding.fleet.rebuilding import typical_scores
@@ -59,6 +59,16 @@ class Addition:
         sums = [[each.sum(axis=0, dtype=np.float64) for each in part] for part in parts]
         return tuple(np.sum(own, axis=0) / len(inputs) for own in zip(*sums, strict=True))
 
+    def blurred(self, origin: Predictor, place: int) -> np.ndarray:
+        return blurred_mean(self.of(place), origin.fleet_metric, self.offset.sampling)
+
+    def blurred_in_units(self, origin: Predictor, place: int) -> np.ndarray | None:
+        """None at a site with an offset, of which it would tell more than the blurred mean does."""
+        centres = origin.parts.get(Gaussians)
+        if not (centres and centres.units) or self.made_up or self.offset.inputs.any():
+            return None
+        return blurred_mean_in_units(self.of(place), self.blurred(origin, place), centres)
+
     @cached_property
     def ample(self) -> list[int]:
         """The classes with so many distinct records here that a summary gives none away."""
@@ -88,8 +98,9 @@ def with_pool(
             place not in pool.ample,
             pool.means(sources.origin, place),
             held_out=relative_scores(grown, place) if grown and place >= known else None,
-            blurred=blurred_mean(pool.of(place), sources.origin.fleet_metric, pool.offset.sampling),
+            blurred=pool.blurred(sources.origin, place),
             variance=summed_variance(sources.origin.fleet_metric, pool.of(place)),
+            blurred_in_units=pool.blurred_in_units(sources.origin, place),
         )
         for place in (*improved, *range(known, len(sources.members)))
     )

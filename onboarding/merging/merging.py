@@ -15,7 +15,7 @@ from onboarding.merging.assembling import assembled, healthy_names
 from onboarding.merging.kinship import SHOWN, Parent, check_related, on_common_root, youngest
 from onboarding.merging.matching import Resemblance, compared, links_between_alike
 from onboarding.merging.release import released
-from onboarding.merging.sharing import withheld
+from onboarding.merging.sharing import indistinct, withheld
 from onboarding.merging.standing import standing_by
 from onboarding.sensors import without_sensors
 
@@ -115,7 +115,7 @@ def merge_bundles(
     warnings += _of_private(parents, site)
     staying = (site.bundle, mine) if site and mine else None
     bundle = assembled("merge", bundles, sources, names, finding, staying)
-    return Merge(bundle, finding, pairs, made_of, [*warnings, *bundle.doubts])
+    return Merge(bundle, finding, pairs, made_of, [*warnings, *indistinct(bundle), *bundle.doubts])
 
 
 def _with_sensors_of(site: Parent, other: Parent) -> Parent:

@@ -1,8 +1,8 @@
 """All that may leave a late site. Each thing is built from a list, never by removing from a whole.
 
-Of a class that is a count, a blurred mean in the inputs and its spread to a factor of two, and what
-the site trained if a network decides. Of a history it is the federation's own, and who descends
-from whom.
+Of a class that is a count, a blurred mean in the inputs and, if it is large, in the random units,
+its spread to a factor of two, and what the site trained if a network decides. Of a history it is
+the federation's own, and who descends from whom.
 """
 
 from dataclasses import replace
@@ -57,8 +57,14 @@ def _class(summary: ClassSummary, pool: PoolSummary, origin: Predictor) -> Class
         prototype = represent(origin.parts[Experts].encoder, mean[None])[0]
         trained = replace(trained, prototype=prototype)
     means = (mean,) if summary.means and mean is not None else ()
-    variance = _order_of_magnitude(summary.variance)
-    return ClassSummary(summary.key, summary.count, means=means, trained=trained, variance=variance)
+    return ClassSummary(
+        summary.key,
+        summary.count,
+        means=means,
+        trained=trained,
+        variance=_order_of_magnitude(summary.variance),
+        blurred_in_units=summary.blurred_in_units,
+    )
 
 
 def _order_of_magnitude(number: float) -> float:

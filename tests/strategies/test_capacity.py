@@ -10,6 +10,7 @@ import latejoin
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.moments import class_moments
 from latejoin_core.models.random_units import RandomUnits
+from onboarding.fleet.blurring import blurred_mean, blurred_mean_in_units
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -109,6 +110,35 @@ def test_two_sites_discoveries_merge_in_the_units(bundle):
     ]
     fleet = latejoin.merge(found, base=bundle).bundle
     assert centres(fleet).units and accuracy(fleet, rings([1, 2, 3, 4, 5], 100, 9)) > 0.85
+
+
+def test_a_ring_of_few_records_leaves_its_shape_behind_and_the_merge_says_so(bundle):
+    small, large = (
+        latejoin.onboard(bundle, rings([own], records, own), label="label").shared
+        for own, records in ((4, 24), (5, 25))
+    )
+    assert [each.sources.pools[0].classes[0].has_shape for each in (small, large)] == [False, True]
+    [warning] = [each for each in latejoin.merge([small, large]).warnings if "seldom" in each]
+    assert "'4'" in warning and "'5'" not in warning
+
+
+@pytest.mark.parametrize("count", [25, 100])
+def test_two_shares_that_differ_by_a_record_do_not_show_it_in_the_units(bundle, count):
+    """The attempt knows all but the record's angle, and picks it from eight."""
+    own, angles = centres(bundle), np.arange(8) * np.pi / 4
+    raw = np.column_stack([4 * np.cos(angles), 4 * np.sin(angles), np.ones(8)])
+    candidates = bundle.model.inputs(raw)
+    whitened = own.units.encode(candidates) @ own.spaces[-1].whitening
+    hits = []
+    for seed in range(80):
+        others = bundle.model.inputs(rings([4], count, seed).to_numpy()[:, :3])
+        more, fewer = (
+            blurred_mean_in_units(each, blurred_mean(each, own.spaces[0]), own)
+            for each in (np.vstack([others, candidates[seed % 8]]), others)
+        )
+        attempt = ((count + 1) * more - count * fewer) @ own.spaces[-1].whitening
+        hits.append(np.square(whitened - attempt).sum(axis=1).argmin() == seed % 8)
+    assert np.mean(hits) < 0.35  # an eighth by chance, and all without the blur
 
 
 def test_a_missing_sensor_costs_only_the_units_that_read_it(bundle, test):
