@@ -58,11 +58,11 @@ def bundles():
     made["network-decides"] = latejoin.onboard(fleet, site, classifier="network").bundle
     made["personalized"] = latejoin.personalize(base, moved(site, 1), strength=1).bundle
     made["random-units"] = latejoin.federate([curved(seed) for seed in range(3)], **SESSION)
-    return made | layered(made["sites-differ"], pool)
+    return made | site_life(made["sites-differ"], pool) | in_time(made["sites-differ"])
 
 
-def layered(base, pool):
-    """A site's life. It lies where `records.csv` does, so that its layer claims those records."""
+def site_life(base, pool):
+    """The site lies where `records.csv` does."""
     dated = pool.assign(date=pd.date_range("2030-01-01", periods=len(pool)))
     started = latejoin.onboard(base, dated[pool.label == "calm"], "label", healthy="calm").bundle
     month = pd.concat([pd.read_csv(SITES[1]), pool[pool.label == "slow"]], ignore_index=True)
@@ -76,6 +76,24 @@ def layered(base, pool):
         "guessed": latejoin.onboard(base, pool.drop(columns="label")).bundle,
         "merged-under-site": latejoin.merge([theirs], site=answered).bundle,
     }
+
+
+def in_time(base):
+    """Two machines' healthy histories, and then a group that nobody has explained."""
+    healthy = pd.read_csv(SITES[0]).query("label == 'calm'").drop(columns="label")
+    values = np.random.default_rng(0).normal(healthy.mean(), healthy.std(), size=(200, 4))
+    log = pd.DataFrame(values, columns=healthy.columns).assign(
+        time=pd.date_range("2030-01-01", periods=200, freq="h"),
+        pump=["north", "south"] * 100,
+        label="calm",
+    )
+    options = {"healthy": "calm", "by": "pump", "running": "a > -50"}
+    watched = latejoin.onboard(base, log, "label", **options).bundle
+    strange = pd.read_csv(INPUTS / "pool.csv").query("label == 'slow'").drop(columns="label")
+    provisional = latejoin.onboard(watched, strange).bundle
+    assert provisional.model.site.histories
+    assert provisional.model.site.groups
+    return {"history": watched, "provisional": provisional}
 
 
 def curved(seed):
