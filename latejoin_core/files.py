@@ -21,8 +21,8 @@ PathLike = str | os.PathLike[str]
 
 # What /dev/stdout or /dev/fd/3 leads to is the shell's to open, even if it is a plain file.
 _DESCRIPTOR_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
-# A draft's name tells the machine and the process that write it. Release 0.2.0's told neither.
-_DRAFT = re.compile(r"\.latejoin-(?:([0-9a-f]{8})-(\d{1,9})-)?[0-9a-f]+\.partial")
+# A draft's name tells the machine and the process that write it.
+_DRAFT = re.compile(r"\.latejoin-([0-9a-f]{8})-(\d{1,9})-[0-9a-f]+\.partial")
 _LONGEST_WRITE = 24 * 3600  # seconds
 # The drafts of the `together` block that is running, each with the path that it is meant for.
 _drafts: ContextVar[dict[Path, Path] | None] = ContextVar("drafts", default=None)
@@ -149,8 +149,8 @@ def _clear_leftovers(folder: Path) -> None:
         with suppress(OSError):
             if not (name := _DRAFT.fullmatch(path.name)):
                 continue
-            if name[1] in (None, _machine()):
-                is_left = not (name[2] and psutil.pid_exists(int(name[2])))
+            if name[1] == _machine():
+                is_left = not psutil.pid_exists(int(name[2]))
             else:
                 is_left = time.time() - path.stat().st_ctime > _LONGEST_WRITE
             if is_left:
