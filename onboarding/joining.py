@@ -111,7 +111,9 @@ def onboard_table(
             finding,
             added=names,
             unnamed=tuple(name for name in names if name not in evidence.found.names),
-            details=_details(evidence, memory, trust, trained=bool(configuration)),
+            details=_details(evidence, memory, trust),
+            support=_support(evidence),
+            rehearsed=_rehearsed(evidence, memory) if configuration else 0,
             site_private=True,
         ).history
         history = with_pool_recorded(history, evidence, start.blank.fingerprint, trust)
@@ -196,19 +198,23 @@ def _changes(parent: Bundle, start: Start, evidence: Evidence, grown: Predictor)
     return bool(not met or learned or relabelled or remembered or settings[0] != settings[1])
 
 
-def _details(
-    evidence: Evidence, memory: Memory | None, trust: Trust, trained: bool
-) -> dict[str, JsonValue]:
-    """What `inspect --json` and `audit` show of this onboarding."""
-    model, labels = evidence.model, evidence.labels
-    classes = model.classes + evidence.groups
-    support = np.bincount(np.append(labels[labels >= 0], evidence.references), None, len(classes))
+def _support(evidence: Evidence) -> dict[str, int]:
+    classes = evidence.model.classes + evidence.groups
+    labels = np.append(evidence.labels[evidence.labels >= 0], evidence.references)
+    counts = np.bincount(labels, minlength=len(classes))
+    return dict(zip(classes, counts.tolist(), strict=True))
+
+
+def _rehearsed(evidence: Evidence, memory: Memory | None) -> int:
+    return len(training_rows(evidence.model, memory, evidence.labels)[1])
+
+
+def _details(evidence: Evidence, memory: Memory | None, trust: Trust) -> dict[str, JsonValue]:
+    """What `inspect --json` shows of this onboarding."""
     return {
         "memory": memory.name if memory else None,
         "records": len(evidence.pool),
-        "support": dict(zip(classes, support.tolist(), strict=True)),
-        "rehearsed": len(training_rows(model, memory, labels)[1]) if trained else 0,
-        "settings": {name: getattr(model.settings, name) for name in SITE_SETTINGS},
+        "settings": {name: getattr(evidence.model.settings, name) for name in SITE_SETTINGS},
         "aligned": evidence.aligned,
         "settles": trust.enough and not evidence.doubts,
         "doubts": list(evidence.doubts),

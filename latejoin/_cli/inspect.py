@@ -81,7 +81,7 @@ def inspect(bundle: options.BundlePath, as_json: options.Json = False) -> None:
 
 def summary_of(bundle: "Bundle") -> dict[str, Any]:
     from latejoin_core.evaluation.estimates import Estimates
-    from latejoin_core.storage.family import family_of, parents_of
+    from latejoin_core.storage.family import family_of
     from onboarding.expansion.deferred import network_holder
     from onboarding.expansion.memory import MEMORIES, allowed_memories, obstacles
     from onboarding.review.logbook import unsupported
@@ -102,7 +102,7 @@ def summary_of(bundle: "Bundle") -> dict[str, Any]:
         "threshold": model.threshold,
         "discloses": bundle.sources.disclosure() | model.disclosure(),
         "family": [
-            {"digest": made, "action": change.action, "parents": parents_of(change)}
+            {"digest": made, "action": change.action, "parents": change.parents}
             for made, change in family_of(bundle).items()
         ],
         "memories": allowed_memories(expandable),
@@ -152,7 +152,7 @@ def _show_pools(pools: Sequence["PoolRecord"]) -> None:
 
 def family_tree(bundle: "Bundle") -> list[str]:
     """Each bundle above its parents. Only a merge branches, so a long chain stays at one depth."""
-    from latejoin_core.storage.family import family_of, parents_of
+    from latejoin_core.storage.family import family_of
 
     family, lines, shown = family_of(bundle), [], set()
     waiting = [(bundle.digest, "", "")]  # with what stands before its line, and before the next
@@ -164,7 +164,7 @@ def family_tree(bundle: "Bundle") -> list[str]:
             continue
         shown.add(digest)
         lines.append(f"{first}{digest[:12]} {change.action}: {change.summary}")
-        *others, last = parents_of(change)
+        *others, last = change.parents
         waiting.append((last, f"{later}└─ ", f"{later}   ") if others else (last, later, later))
         waiting += [(other, f"{later}├─ ", f"{later}│  ") for other in reversed(others)]
     return lines

@@ -42,7 +42,11 @@ def rename(
     console.warn(warnings)
     change, unnamed = after.history.changes[-1], after.history.unnamed
     if as_json:
-        summary = {"bundle": str(out.resolve()), "summary": change.summary, **change.details}
+        summary = {
+            "bundle": str(out.resolve()),
+            "summary": change.summary,
+            "renamed": change.renamed,
+        }
         console.show_json(
             summary | {"classes": after.classes, "unnamed": unnamed, "warnings": warnings}
         )

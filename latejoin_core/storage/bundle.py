@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import JsonValue
 
 from latejoin_core.activity import doing
 from latejoin_core.errors import warn
@@ -142,15 +142,15 @@ class Bundle:
         *,
         added: tuple[str, ...] = (),
         unnamed: tuple[str, ...] = (),
-        details: dict[str, JsonValue] | None = None,
         site_private: bool = False,
+        **recorded: Any,
     ) -> "Bundle":
-        """A child of this bundle that records how it was made.
+        """A child of this bundle that records how it was made: `recorded` are fields of `Change`.
 
         Whoever changes the classes also says what became of `sources`, or the child is its own
         origin.
         """
-        change = Change(action, self.digest, summary, details or {})
+        change = Change(action, self.digest, summary, **recorded)
         history = replace(
             self.history,
             changes=(*self.history.changes, change),

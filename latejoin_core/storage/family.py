@@ -1,13 +1,13 @@
 """A bundle's family tree, read from its history.
 
 In a line of descent each change made the parent of the next. A merge lists the changes of all its
-parents before itself, and so says in its details which bundle each of them made.
+parents before itself, and so says which bundle each of them made.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from latejoin_core.storage.bundle import GATHERING, Bundle
+from latejoin_core.storage.bundle import Bundle
 from latejoin_core.storage.history import Change
 
 Family = dict[str, Change]  # by the digest of the bundle that each made; parents come first
@@ -18,14 +18,9 @@ def family_of(bundle: Bundle) -> Family:
     changes = bundle.history.changes
     made = [*(change.parent for change in changes[1:]), bundle.digest][: len(changes)]
     for place, change in enumerate(changes):
-        listed = _digests(change, "made")
-        if change.action in GATHERING and len(listed) == place:
-            made[:place] = listed
+        if len(change.made) == place:
+            made[:place] = change.made
     return dict(zip(made, changes, strict=True))
-
-
-def parents_of(change: Change) -> list[str]:
-    return _digests(change, "parents") or [change.parent]
 
 
 def federation_of(bundle: Bundle) -> str:
@@ -38,7 +33,7 @@ def ancestors(family: Family, digest: str) -> set[str]:
     found = {digest}
     for made, change in reversed(family.items()):
         if made in found:
-            found.update(parents_of(change))
+            found.update(change.parents)
     return found
 
 
@@ -47,17 +42,15 @@ def joined(families: Iterable[Family]) -> Family:
     family: Family = {}
     for each in families:
         for made, change in each.items():
-            details = {name: value for name, value in change.details.items() if name != "made"}
-            told = replace(change, details=details)
-            family[made] = min(family.get(made, told), told, key=lambda one: len(one.details))
+            told = replace(change, made=())
+            family[made] = min(family.get(made, told), told, key=_facts_disclosed)
     return family
 
 
 def gathering(action: str, parents: Sequence[str], family: Family, summary: str) -> Change:
     """The change that follows those of `family` in a history."""
-    return Change(action, parents[0], summary, {"parents": [*parents], "made": [*family]})
+    return Change(action, parents[0], summary, other_parents=tuple(parents[1:]), made=tuple(family))
 
 
-def _digests(change: Change, detail: str) -> list[str]:
-    listed = change.details.get(detail)
-    return [str(digest) for digest in listed] if isinstance(listed, list) else []
+def _facts_disclosed(change: Change) -> int:
+    return len(change.details) + len(change.renamed) + len(change.support)

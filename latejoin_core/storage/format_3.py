@@ -33,7 +33,8 @@ def upgraded(kind: str, facts: Facts, arrays: Arrays) -> tuple[Facts, Arrays]:
     sources = facts.get("provenance") and _provenance(facts["provenance"], history)
     # Only a site had doubts, and a merge copied their words.
     doubts = [doubt | {"of_site": True} for doubt in history["doubts"]]
-    facts = facts | {"provenance": sources, "history": history | {"doubts": doubts}}
+    typed = {"doubts": doubts, "changes": [_change(each) for each in history["changes"]]}
+    facts = facts | {"provenance": sources, "history": history | typed}
 
     parts = dict(facts["model"]["parts"]["named"])
     site = parts.pop("site", None)
@@ -47,6 +48,14 @@ def upgraded(kind: str, facts: Facts, arrays: Arrays) -> tuple[Facts, Arrays]:
         model = _with_site(model, site, arrays, len(model.classes) - len(history["added"]))
     restated, own = take_apart({"model": model})
     return facts | restated, arrays | own
+
+
+def _change(stored: Facts) -> Facts:
+    """All that a change recorded was among its details."""
+    details = stored["details"]
+    names = ("renamed", "support", "rehearsed", "made")
+    typed = {name: details[name] for name in names if name in details}
+    return stored | typed | {"other_parents": details.get("parents", [])[1:]}
 
 
 def _provenance(sources: Facts, history: Facts) -> Facts:

@@ -1,11 +1,12 @@
 """Where a bundle came from: who contributed what, and what was done to it since."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import FiniteFloat, JsonValue, PositiveInt
+from pydantic import Field, FiniteFloat, JsonValue, PositiveInt
 
 Confusion = dict[str, dict[str, PositiveInt]]  # records by true class, then by predicted class
+Count = Annotated[int, Field(ge=0, lt=2**53)]
 Absence = Literal["missing", "dropped", "late", "not sampled"]
 
 
@@ -51,10 +52,19 @@ class Assessment:
 class Change:
     """One offline operation on a bundle."""
 
-    action: str  # "onboard", "personalize" or "rename"
+    action: str  # such as "onboard", "personalize", "rename" or "merge"
     parent: str  # the digest of the bundle that it started from
     summary: str
-    details: dict[str, JsonValue] = field(default_factory=dict)
+    details: dict[str, JsonValue] = field(default_factory=dict)  # only shown: no code reads them
+    renamed: dict[str, str | None] = field(default_factory=dict)  # None: the class was dropped
+    support: dict[str, Count] = field(default_factory=dict)  # the local records, by class
+    rehearsed: Count = 0  # the records of old classes that a network was retrained on
+    other_parents: tuple[str, ...] = ()  # of a merge
+    made: tuple[str, ...] = ()  # of a merge or a share: the bundle that each earlier change made
+
+    @property
+    def parents(self) -> tuple[str, ...]:
+        return self.parent, *self.other_parents
 
 
 @dataclass(frozen=True)

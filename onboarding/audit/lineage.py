@@ -38,14 +38,13 @@ class Lineage:
 
     def support(self, classes: Sequence[str]) -> np.ndarray:
         """The local records of each class in the last change that had any; NaN if not recorded."""
-        counts: dict[str, object] = {}
+        counts: dict[str, int] = {}
         one_site = self.done if self.heirs is None else ()  # after a merge no records are local
         for place, change in enumerate(one_site):
-            if isinstance(recorded := change.details.get("support"), dict):
-                names = _followed(list(recorded), self.done[place + 1 :])
-                counts = dict(zip(names, recorded.values(), strict=True))
-        found = [counts.get(name) for name in classes]
-        return np.array([n if isinstance(n, int) and 0 <= n < 2**53 else np.nan for n in found])
+            if change.support:
+                names = _followed(list(change.support), self.done[place + 1 :])
+                counts = dict(zip(names, change.support.values(), strict=True))
+        return np.array([counts.get(name, np.nan) for name in classes])
 
 
 def lineage(before: Bundle, after: Bundle) -> Lineage:
@@ -80,9 +79,7 @@ def _heirs(before: Bundle, after: Bundle) -> dict[str, str]:
 
 
 def _renamings(change: Change) -> dict[str, str]:
-    recorded = change.details.get("renamed")
-    pairs = recorded.items() if isinstance(recorded, dict) else ()
-    return {old: new for old, new in pairs if isinstance(new, str)}
+    return {old: new for old, new in change.renamed.items() if new is not None}
 
 
 def _followed(names: list[str], changes: Sequence[Change]) -> list[str]:

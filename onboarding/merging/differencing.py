@@ -70,10 +70,9 @@ def rebased(sources: Provenance, root: Provenance, between: Family) -> Provenanc
 
 def _fates(before: Predictor, after: Predictor, between: Family) -> list[int | None]:
     """The place that each earlier class has come to, or None if it was dropped."""
-    names: list[object] = list(before.classes)
+    names: list[str | None] = list(before.classes)
     for change in between.values():
-        if isinstance(renamed := change.details.get("renamed"), dict):
-            names = [renamed.get(name, name) if isinstance(name, str) else None for name in names]
+        names = [name and change.renamed.get(name, name) for name in names]
     return [after.classes.index(name) if name in after.classes else None for name in names]
 
 

@@ -90,5 +90,5 @@ def released_family(family: Family) -> Family:
 
 
 def _change(change: Change) -> Change:
-    details = {name: value for name, value in change.details.items() if name == "parents"}
-    return Change(change.action, change.parent, "Its details stayed at the site.", details)
+    summary = "Its details stayed at the site."
+    return Change(change.action, change.parent, summary, other_parents=change.other_parents)

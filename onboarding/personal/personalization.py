@@ -130,10 +130,12 @@ def _personalized(base: Bundle, known: Labelled, step: Personal, finding: str) -
     details: dict[str, JsonValue] = {
         "strength": step.strength,
         "shared_offset": step.shared_offset,
-        "support": dict(zip(model.classes, step.support.tolist(), strict=True)),
         "unevenness": [*step.unevenness],
     }
-    return base.changed(moved, "personalize", finding, details=details, site_private=True)
+    support = dict(zip(model.classes, step.support.tolist(), strict=True))
+    return base.changed(
+        moved, "personalize", finding, details=details, support=support, site_private=True
+    )
 
 
 def _held_out(model: Predictor, table: Table, site: Labelled) -> tuple[Labelled, list[str]]:

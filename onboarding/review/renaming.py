@@ -53,7 +53,7 @@ def renamed(
     if bundle.healthy in verdicts:
         model = model.with_healthy(verdicts[bundle.healthy])
     summary = " ".join([*settled, _summary(bundle, verdicts, members)]).strip()
-    history = given.changed(model, "rename", summary, details={"renamed": dict(said)}).history
+    history = given.changed(model, "rename", summary, renamed=dict(said)).history
     history = replace(history, added=bundle.history.added)
     history = _history(history, bundle.classes, verdicts, members)
     places = {bundle.classes.index(name): new for name, new in verdicts.items()}

@@ -73,7 +73,11 @@ class TestAStoredBundle:
             manifest = json.loads(archive.read("manifest.json"))
         shown = json.loads(cli("inspect", stored(name), "--json").out)
         assert shown["digest"] == manifest["digest"]
-        assert shown["changes"] == manifest["contents"]["history"]["changes"]
+        written = manifest["contents"]["history"]["changes"]
+        for change, then in zip(shown["changes"], written, strict=True):
+            assert change.items() >= then.items()
+            typed = change | {"parents": [change["parent"], *change["other_parents"]]}
+            assert all(typed[key] == then["details"][key] for key in typed.keys() & then["details"])
 
     @pytest.mark.slow
     def test_is_expanded_by_a_late_site(self, name):

@@ -99,9 +99,9 @@ def test_nothing_that_is_passed_on_has_a_sites_words(base, records, passing_on, 
     doubted = latejoin.onboard(named, misread).bundle
     assert any("reads about" in doubt for doubt in doubted.doubts)
     text = manifest(passing_on(doubted)[0], tmp_path)
-    assert not any(
-        words in text for words in ("Meier", "reads about", "new condition", '"support"')
-    )
+    assert not any(words in text for words in ("Meier", "reads about", "new condition"))
+    changes = json.loads(text)["contents"]["history"]["changes"]
+    assert changes and not any(change["support"] or change["details"] for change in changes)
     marks = {pool.fingerprint for pool in doubted.history.pools}
     assert marks and not any(mark in text for mark in marks)
     assert json.loads(text)["contents"]["history"]["pools"] == []

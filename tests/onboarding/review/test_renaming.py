@@ -48,7 +48,7 @@ def test_naming_changes_nothing_but_the_names(site, split, tmp_path):
     assert named.history.added == ("new-2", "Hairline crack", "new-3")
     assert named.history.unnamed == ("new-3",)
     assert named.history.changes[-1].parent == site.digest
-    assert named.history.changes[-1].details == {"renamed": tidy}
+    assert named.history.changes[-1].renamed == tidy
     assert all(set(one.records) <= set(named.classes) for one in named.history.sites.values())
 
 
