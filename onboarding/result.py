@@ -18,30 +18,34 @@ from onboarding.review.trust import Trust
 
 @dataclass(frozen=True, eq=False)
 class Onboarding:
-    """What a late site found. With no group, `bundle` has the classes that it had."""
+    """What a late site found. With no group, `bundle` has the classes that it had.
+
+    Public: `bundle`, `finding`, `groups`, `undecided`, `questions`, `enough`, `accuracy`, `shared`,
+    `warnings`, `assignments` and `memory`.
+    """
 
     bundle: Bundle
     finding: str  # in plain words
     groups: list[Group]
     warnings: list[str]
-    _evidence: Evidence = field(repr=False)
+    evidence: Evidence = field(repr=False)
     memory: str | None  # how the network learns the groups: now if it decides, or else on request
     undecided: list[Group]  # provisional: they take no record from a class
     questions: list[int]  # pool positions, the most useful first
-    _trust: Trust = field(repr=False)
-    _alarms: Alarms | None = field(repr=False)  # None unless a class is the healthy one
+    trust: Trust = field(repr=False)
+    alarms: Alarms | None = field(repr=False)  # None unless a class is the healthy one
 
     @property
     def enough(self) -> bool:
         """Whether more answers about this pool are unlikely to pay."""
-        return self._trust.enough
+        return self.trust.enough
 
     @property
     def accuracy(self) -> tuple[float, float] | None:
         """A 90% interval for the share of this pool that `bundle` names rightly, once a few
         questions are answered. It says nothing of other conditions, or of a later period.
         """
-        return self._trust.accuracy
+        return self.trust.accuracy
 
     @cached_property
     def shared(self) -> Bundle:
@@ -53,7 +57,7 @@ class Onboarding:
     @cached_property
     def assignments(self) -> pd.DataFrame:
         """Each record's group, scores and features. Fill in some of `label`, and onboard it."""
-        return review_sheet(self._evidence)
+        return review_sheet(self.evidence)
 
 
 def described_groups(evidence: Evidence) -> tuple[list[Group], list[Group]]:

@@ -20,7 +20,7 @@ def test_it_has_every_public_name_and_nothing_internal(tmp_path):
     assert set(re.findall(r'<section id="(\w+)"', page)) == set(latejoin.__all__)
     members = set(re.findall(r'<div id="(\w+\.\w+)"', page))
     assert members >= {"Bundle.predict", "Onboarding.groups", "Classifier.__init__"}
-    assert not members & {"Bundle.model", "Bundle.history", "Bundle.__init__"}
+    assert not members & {"Bundle.model", "Bundle.history", "Bundle.__init__", "Onboarding.trust"}
     assert "One table for each site" in page
     assert "latejoin_core" not in page
     assert not re.findall(r'(?:src|<link[^>]*href)="https?:', page)

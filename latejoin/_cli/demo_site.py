@@ -67,7 +67,7 @@ class LateSite:
     def _run(self, files: Files) -> tuple[Onboarding, pd.DataFrame]:
         site = read_site(load(files.base), files.pool, sheets=files.answers)
         result = site.onboard({"seed": self.seed})
-        return result, question_sheet(site.as_read, result._evidence, site.answers)
+        return result, question_sheet(site.as_read, result.evidence, site.answers)
 
     def _kept(self, result: Onboarding, files: Files) -> dict[str, object]:
         """Write the bundle and its report, with the accuracy on the held-out records."""

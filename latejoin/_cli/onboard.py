@@ -149,7 +149,7 @@ def onboard(
         if sheet:
             write_csv(result.assignments, sheet)
         if questions:
-            write_csv(question_sheet(site.as_read, result._evidence, site.answers), questions)
+            write_csv(question_sheet(site.as_read, result.evidence, site.answers), questions)
         if report:
             doing("drawing the report")
             from latejoin._reports.onboarding_page import write_onboarding
@@ -166,7 +166,7 @@ def onboard(
 def summary_of(result: "Onboarding", files: Files) -> dict[str, object]:
     from onboarding.review.doubts import site_distance
 
-    evidence = result._evidence
+    evidence = result.evidence
     paths = {"bundle": files.out, "report": files.report, "assignments": files.sheet}
     paths |= {"question_sheet": files.questions, "share": files.share}
     return {
@@ -185,9 +185,9 @@ def summary_of(result: "Onboarding", files: Files) -> dict[str, object]:
 
 
 def trust_of(result: "Onboarding") -> dict[str, object]:
-    agreement = result._trust.agreement
+    agreement = result.trust.agreement
     return {
-        "answers": result._trust.answers,
+        "answers": result.trust.answers,
         "guesses": agreement.guesses,
         "right": agreement.right,
         "accuracy": TrustWords.of(result).interval,
@@ -196,22 +196,22 @@ def trust_of(result: "Onboarding") -> dict[str, object]:
 
 
 def _not_healthy(result: "Onboarding") -> dict[str, object] | None:
-    if not (alarms := result._alarms):
+    if not (alarms := result.alarms):
         return None
     return {
         "records": alarms.total,
         "classes": alarms.classes,
         "undecided": alarms.undecided,
-        "strange": result._evidence.rows[alarms.strange].tolist(),  # positions, as `questions` are
+        "strange": result.evidence.rows[alarms.strange].tolist(),  # positions, as `questions` are
     }
 
 
 def _show(result: "Onboarding", files: Files) -> None:
     from onboarding.review.sheet import column_name
 
-    evidence, trust = result._evidence, TrustWords.of(result)
+    evidence, trust = result.evidence, TrustWords.of(result)
     console.say(result.finding, "bold")
-    if result._alarms and len(strange := result._alarms.strange[:STRANGE_SHOWN]):
+    if result.alarms and len(strange := result.alarms.strange[:STRANGE_SHOWN]):
         names = evidence.pool.record_names(evidence.rows[strange])
         console.say(f"Least like anything known: {', '.join(names)}")
     for group in result.undecided:

@@ -33,7 +33,7 @@ def review_of(db: Database, asked: Asked | None, choices: list[str]) -> Review:
 def questions_of(db: Database, asked: Asked) -> Iterator[tuple[OpenQuestion, int]]:
     """The most useful first, each with its place among the records that share its time."""
     sample = asked.sample
-    evidence = asked.result._evidence
+    evidence = asked.result.evidence
     for row, question in zip(asked.result.questions, evidence.questions, strict=True):
         series = records.existing_series(db, sample.machines[row])
         time = float(sample.records.times[row])

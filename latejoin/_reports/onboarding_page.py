@@ -34,7 +34,7 @@ class Rehearsal:
 def write_onboarding(
     result: Onboarding, path: PathLike, files: Files | None = None, trial: Rehearsal | None = None
 ) -> None:
-    evidence, bundle = result._evidence, result.bundle
+    evidence, bundle = result.evidence, result.bundle
     model, pool = evidence.model, evidence.pool
     drawn = pool_figures.drawn_records(evidence.labels)
     flagged = evidence.novelty > model.threshold
@@ -42,7 +42,7 @@ def write_onboarding(
     files, unnamed = files or Files(), set(bundle.history.unnamed)
     changed = bool(result.groups or evidence.aligned)
     finding = result.finding
-    if evidence.aligned and not (result.undecided or result._alarms):  # that is no headline
+    if evidence.aligned and not (result.undecided or result.alarms):  # that is no headline
         finding = finding.partition(". ")[2]
     headline, reason = in_two(finding)
     write_page(
@@ -77,7 +77,7 @@ def write_onboarding(
         cards=[(group, mark(place)) for place, group in enumerate(result.groups[:MOST_CARDS])],
         reasons=pool_tables.reasons(evidence, [*result.undecided, *result.groups]),
         old=pool_tables.old_classes(evidence, bundle.model) if changed else [],
-        rehearsed=bundle.history.changes[-1].details.get("rehearsed", 0) if result.groups else 0,
+        rehearsed=bundle.history.changes[-1].rehearsed if result.groups else 0,
         disclosed=bundle.model.disclosure(),
         commands=files.following(group.name for group in result.groups if group.name in unnamed),
     )

@@ -22,7 +22,7 @@ class SiteView:
 
     @classmethod
     def of(cls, result: Onboarding) -> "SiteView":
-        evidence = result._evidence
+        evidence = result.evidence
         records = evidence.pool.record_names(np.array(result.questions, dtype=np.intp))
         return cls(
             _faults(result),
@@ -38,9 +38,9 @@ class SiteView:
 
 def _faults(result: Onboarding) -> list[tuple[str, str, int]]:
     """Known faults come first, then new groups, then what has no name."""
-    if not (alarms := result._alarms):
+    if not (alarms := result.alarms):
         return []
-    model, new = result.bundle.model, result._evidence.groups
+    model, new = result.bundle.model, result.evidence.groups
 
     def standing(name: str) -> str:
         if name in result.bundle.history.unnamed:
@@ -59,9 +59,9 @@ def _faults(result: Onboarding) -> list[tuple[str, str, int]]:
 
 
 def _strange(result: Onboarding) -> list[tuple[str, str]]:
-    if not (alarms := result._alarms):
+    if not (alarms := result.alarms):
         return []
-    evidence = result._evidence
+    evidence = result.evidence
     names = evidence.pool.record_names(evidence.rows[alarms.strange[:MOST_STRANGE]])
     return list(zip(names, map(times, alarms.multiples), strict=False))
 

@@ -19,7 +19,7 @@ class TrustWords:
 
     @classmethod
     def of(cls, result: "Onboarding") -> "TrustWords":
-        agreement, answers = result._trust.agreement, result._trust.answers
+        agreement, answers = result.trust.agreement, result.trust.answers
         if not answers:
             return cls("", None, "No answer has checked these guesses yet.", "")
         tally = f"{agreement.right:,} of {agreement.guesses:,}"

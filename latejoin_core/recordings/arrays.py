@@ -171,7 +171,7 @@ def _leaves(node: Any, path: tuple[str, ...], source: Source) -> Iterator[tuple[
     if isinstance(node, Mapping):
         members = [*_members(node, source), *attributes.items()]
     elif hasattr(node, "_fieldnames"):  # one of MATLAB's array of structs
-        members = [(name, getattr(node, name)) for name in node._fieldnames]
+        members = [(name, getattr(node, name)) for name in node._fieldnames]  # noqa: SLF001
     elif _is_empty(node):
         return
     elif _has_inner_arrays(node):

@@ -91,7 +91,7 @@ def test_the_page_agrees_with_predict(kind, quick, pool, shown, tmp_path):
     kept = (before.prediction == after.prediction).sum()
     assert f"{kept} of all 90 records" in page.text
     assert ("expert’s error" in page.text) == (kind in ("paper", "no moments"))
-    inputs = result._evidence.inputs
+    inputs = result.evidence.inputs
     np.testing.assert_allclose(
         base.model.screen.class_scores(inputs).min(axis=1), before.novelty, 1e-4
     )

@@ -102,7 +102,7 @@ def test_the_screen_is_calibrated_for_the_site(request, start, least, most):
 
 def test_the_distance_grows_with_the_shift(alike):
     pools = (site(9, KNOWN, distance=distance) for distance in (0, 1))
-    near, far = (site_distance(onboard(alike, each)._evidence) for each in pools)
+    near, far = (site_distance(onboard(alike, each).evidence) for each in pools)
     assert not near.shifted and near.deviations < 0.3
     assert far.shifted and far.deviations == pytest.approx(2, abs=0.6)
 

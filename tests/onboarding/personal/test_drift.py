@@ -114,6 +114,6 @@ def test_drifted_gas_sensors(shared_data):
         reference, rest = draw(gas[number], 5, random)
         pool = draw(rest, 20, random)[0]
         alone, told = onboarded(base, pool), onboarded(base, pool, reference=reference)
-        assert doubts(alone) and alone._evidence.found.differs
+        assert doubts(alone) and alone.evidence.found.differs
         assert not told.groups
         assert (told.bundle.predict(pool).prediction == pool.label).mean() > 0.85

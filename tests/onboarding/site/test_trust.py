@@ -42,7 +42,7 @@ def test_answers_that_agree_become_enough_and_narrow_the_interval(base, plant, a
 def test_many_answers_about_one_condition_are_not_enough(base, plant, answered):
     pool = plant(9, **KNOWN)
     result = answered(base, pool, range(12))
-    assert result._trust.agreement.right == 12 and not result.enough
+    assert result.trust.agreement.right == 12 and not result.enough
 
 
 @pytest.mark.slow
@@ -59,14 +59,14 @@ def test_an_answer_is_no_evidence_for_its_own_guess(base, plant, answered):
     pool = plant(9, **KNOWN).replace({"label": {"a": "b", "b": "a"}})
     result = answered(base, pool, [0, 30, 45, 60, 75])
     assert result.bundle.predict(pool).prediction[0] == "b"
-    assert (result._trust.agreement.right, result._trust.answers) == (4, 5)
+    assert (result.trust.agreement.right, result.trust.answers) == (4, 5)
 
 
 def test_a_guess_is_what_the_bundle_in_use_predicts(alike, plant, answered):
     found = answered(alike, plant(9, 0, 0, **KNOWN, x=20)).bundle
     result = latejoin.onboard(found, plant(9, 1, 0, x=6), "label")
     assert result.bundle.classes[6:] == ["x"]
-    assert (result._trust.agreement.right, result._trust.agreement.guesses) == (0, 6)
+    assert (result.trust.agreement.right, result.trust.agreement.guesses) == (0, 6)
 
 
 def test_a_pool_that_is_labelled_whole_claims_no_accuracy(base, plant):
