@@ -80,7 +80,7 @@ def site_life(base, pool):
 
 def in_time(base):
     """Two machines' healthy histories, and then a group that nobody has explained."""
-    healthy = pd.read_csv(SITES[0]).query("label == 'calm'").drop(columns="label")
+    healthy = pd.read_csv(SITES[0]).query("label == 'calm'")[list("abcd")]
     values = np.random.default_rng(0).normal(healthy.mean(), healthy.std(), size=(200, 4))
     log = pd.DataFrame(values, columns=healthy.columns).assign(
         time=pd.date_range("2030-01-01", periods=200, freq="h"),
