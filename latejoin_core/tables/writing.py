@@ -1,7 +1,9 @@
 """Writing results as tables that are safe to open in a spreadsheet."""
 
+import gzip
 import io
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -14,12 +16,13 @@ from latejoin_core.activity import doing
 from latejoin_core.errors import InputError
 from latejoin_core.files import PathLike, replacing
 from latejoin_core.names import printable
-from latejoin_core.parsing.cells import FORMULA, as_text, cell_text, matching, text_series
+from latejoin_core.parsing.cells import FORMULA, as_text, cell_text, matching
 
 _OTHER_FORMATS = (".xlsm", ".xls", ".ods", ".parquet")
 _HARMLESS = r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?|-"
 _SHEET_ROWS = 2**20
 _TYPING_WIDTH = 24
+_LINES_AT_ONCE = 2**14
 
 
 def write_csv(frame: pd.DataFrame, target: PathLike | TextIO) -> None:
@@ -30,9 +33,13 @@ def write_csv(frame: pd.DataFrame, target: PathLike | TextIO) -> None:
     if not isinstance(target, str | os.PathLike):
         target.flush()
         # Redirected output has the machine's code page, which would lose letters.
-        stream = target if target.isatty() else getattr(target, "buffer", target)
-        _as_safe_text(frame, target.isatty()).to_csv(stream, index=False, lineterminator="\n")
-        stream.flush()
+        is_binary = not target.isatty() and hasattr(target, "buffer")
+        for lines in _lines(_as_cells(frame, ",", target.isatty()), ","):
+            if is_binary:
+                target.buffer.write(lines.encode())
+            else:
+                target.write(lines)
+        target.flush()
         return
     name = Path(target).name.lower()
     check_result_name(target, len(frame))
@@ -41,23 +48,33 @@ def write_csv(frame: pd.DataFrame, target: PathLike | TextIO) -> None:
         if name.endswith(".xlsx"):
             draft.write_bytes(_workbook(frame))
             return
-        safe = _as_safe_text(frame, for_terminal=False)
-        texts = [
-            safe.columns.to_series(),
-            *(text for _, text in safe.items() if text.dtype.kind == "O"),
-        ]
+        separator = "\t" if name.endswith((".tsv", ".tsv.gz")) else ","
+        columns = _as_cells(frame, separator, for_terminal=False)
         # Excel needs a byte order mark to see UTF-8. ASCII is spared it, for the sake of scripts.
-        is_ascii = all(
-            pc.all(pc.string_is_ascii(as_text(text)), min_count=0).as_py() for text in texts
-        )
-        safe.to_csv(
-            draft,
-            index=False,
-            sep="\t" if name.endswith((".tsv", ".tsv.gz")) else ",",
-            lineterminator="\n",
-            encoding="utf-8" if is_ascii else "utf-8-sig",
-            compression="gzip" if name.endswith(".gz") else None,
-        )
+        is_ascii = all(pc.all(pc.string_is_ascii(cells)).as_py() for cells in columns)
+        encoding = "utf-8" if is_ascii else "utf-8-sig"
+        opened: Any = gzip.open if name.endswith(".gz") else open
+        with opened(draft, "wt", encoding=encoding, newline="") as file:
+            file.writelines(_lines(columns, separator))
+
+
+def _lines(columns: list[pa.ChunkedArray], separator: str) -> Iterator[str]:
+    """Many at a time. pandas takes several times as long, and Arrow's writer quotes all text."""
+    for start in range(0, len(columns[0]) if columns else 0, _LINES_AT_ONCE):
+        cells = [each.slice(start, _LINES_AT_ONCE).cast(pa.string()) for each in columns]
+        lines = pc.binary_join_element_wise(*cells, separator).to_pylist()
+        # A lone empty cell would pass for a blank line.
+        yield "\n".join(line or '""' for line in lines) + "\n"
+
+
+def _quoted(cells: pa.ChunkedArray, separator: str) -> pa.ChunkedArray:
+    needed = pc.match_substring_regex(cells, f'["\n{separator}]')
+    if not pc.any(needed).as_py():
+        return cells
+    doubled = pc.replace_substring(cells, '"', '""')
+    quote = pa.scalar('"', cells.type)
+    enclosed = pc.binary_join_element_wise(quote, doubled, quote, pa.scalar("", cells.type))
+    return pc.if_else(needed, enclosed, cells)
 
 
 def check_result_name(target: PathLike, rows: int = 0) -> None:
@@ -107,15 +124,28 @@ def _listed(book: Any, choices: list[str]) -> str:
     return f"={sheet.name}!$A$1:$A${len(choices)}"
 
 
-def _as_safe_text(frame: pd.DataFrame, for_terminal: bool) -> pd.DataFrame:
-    safe = frame.reset_index(drop=True)
-    for at, dtype in enumerate(frame.dtypes):
-        if dtype == np.dtype(float):
-            safe.isetitem(at, text_series(_numerals(frame.iloc[:, at].to_numpy())))
-        elif dtype.kind not in "fiubM":
-            safe.isetitem(at, text_series(_safe(as_text(frame.iloc[:, at]), for_terminal)))
+def _as_cells(frame: pd.DataFrame, separator: str, for_terminal: bool) -> list[pa.ChunkedArray]:
+    """Each column's cells, with its header first."""
     headers = _safe(as_text(pd.Series(list(frame.columns), dtype=object)), for_terminal)
-    return safe.set_axis(headers.to_pylist(), axis=1)
+    columns = []
+    for header, (_, column) in zip(
+        _quoted(headers, separator).to_pylist(), frame.items(), strict=True
+    ):
+        cells = _spelled(column, separator, for_terminal).cast(pa.large_string())
+        columns.append(pa.chunked_array([[header], *cells.chunks], pa.large_string()))
+    return columns
+
+
+def _spelled(column: pd.Series, separator: str, for_terminal: bool) -> pa.ChunkedArray:
+    if column.dtype == np.dtype(float):
+        return _numerals(column.to_numpy())
+    if column.dtype == np.dtype(bool):
+        return pa.chunked_array([pc.if_else(column.to_numpy(), "True", "False")])
+    if column.dtype == np.dtype(int):
+        return pa.chunked_array([column.to_numpy()]).cast(pa.string())
+    if column.dtype.kind in "fiubM":
+        return as_text(column.astype(str).where(column.notna().to_numpy(), ""))
+    return _quoted(_safe(as_text(column), for_terminal), separator)
 
 
 def _numerals(values: np.ndarray) -> pa.ChunkedArray:
@@ -131,7 +161,7 @@ def _safe(cells: pa.ChunkedArray, for_terminal: bool) -> pa.ChunkedArray:
     if for_terminal:
         cells = pa.chunked_array([list(map(printable, cells.to_pylist()))], pa.string())
     elif pc.any(pc.match_substring(cells, "\r")).as_py():
-        # Python's CSV writer leaves a lone carriage return unquoted, and it would end the row.
+        # A lone carriage return would end the row.
         cells = pc.replace_substring_regex(cells, r"\r\n?", "\n")
     risky = matching(cells, FORMULA)
     if not risky.any():

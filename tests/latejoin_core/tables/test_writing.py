@@ -90,3 +90,27 @@ def test_a_workbook_keeps_every_digit_of_a_long_identifier(tmp_path):
     write_csv(pd.DataFrame({"serial": serials, "a": [0.5, 2]}), tmp_path / "a.xlsx")
     table = read_table(tmp_path / "a.xlsx", features=["a"])
     assert table.identifiers.serial.tolist() == list(map(str, serials))
+
+
+@pytest.mark.parametrize(("name", "separator"), [("out.csv", ","), ("out.tsv", "\t")])
+def test_every_kind_of_column_is_written_as_pandas_writes_it(tmp_path, name, separator):
+    times = pd.to_datetime(["2025-03-01 06:00", None, "2025-03-02 00:00"])
+    frame = pd.DataFrame(
+        {
+            'a "b", c': ["x,y", 'say "no"', "two\nlines"],
+            "text": ["a\tb", None, ""],
+            "flag": [True, False, True],
+            "count": [1, -2, 2**62],
+            "small": np.array([1, 2, 3], np.uint8),
+            "single": np.array([0.1, np.nan, 3], np.float32),
+            "gappy": pd.array([1, None, 3], "Int64"),
+            "unsure": pd.array([True, None, False], "boolean"),
+            "time": times,
+            "day": times.normalize(),
+            "zoned": times.tz_localize("Europe/Berlin"),
+        }
+    )
+    for table in (frame, frame[:0], frame[["text"]], frame.iloc[[0, 1, 2] * 6000]):
+        write_csv(table, tmp_path / name)
+        expected = table.to_csv(index=False, sep=separator, lineterminator="\n")
+        assert (tmp_path / name).read_bytes().splitlines(True) == expected.encode().splitlines(True)
