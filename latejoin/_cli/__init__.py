@@ -1,5 +1,7 @@
 """The `latejoin` command. Each command's module imports its heavy libraries when it runs."""
 
+import atexit
+import gc
 import signal
 import sys
 import warnings
@@ -99,6 +101,7 @@ def _latejoin(
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # run the clean-ups
+    atexit.register(gc.freeze)  # spares the interpreter a last search of every module for garbage
     warnings.simplefilter("always", LatejoinWarning)
     warnings.showwarning = lambda message, *where, **options: console.warn([str(message)])
     sys.exit(status_of(lambda: app(prog_name="latejoin")))

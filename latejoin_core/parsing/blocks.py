@@ -10,7 +10,6 @@ from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from latejoin_core import limits
@@ -26,7 +25,7 @@ Block = tuple[pa.Table, np.ndarray]  # cells of text, and each row's number
 _BLOCK_LETTERS = 2**20
 _ROWS_COMPARED = 20  # with a last line that may be unfinished
 # A line with no digit, or a comment.
-_NO_RECORD = rf'\n(?:[^\d\n]*\n| *# |"?{ANNOTATION})'
+_NO_RECORD = re.compile(rf'\n(?:[^0-9\n]*+\n| *# |"?{ANNOTATION})', re.ASCII)
 
 
 @dataclass
@@ -86,7 +85,7 @@ class Body:
 
     def _split_at_once(self, block: str) -> Block | None:
         """By Arrow, if each line is a whole record."""
-        has_odd_line = pc.match_substring_regex(pa.scalar(f"\n{block}"), _NO_RECORD).as_py()
+        has_odd_line = _NO_RECORD.search(f"\n{block}")
         if has_odd_line or self._is_padded(block) or ('"' in block and block.count('"') % 2):
             return None
         names = list(map(str, range(self.width)))

@@ -10,8 +10,6 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
-import chardet
-
 from latejoin_core.errors import InputError
 from latejoin_core.names import listing
 from latejoin_core.parsing.instruments import uncommented
@@ -42,10 +40,7 @@ def decoded(
     stream.seek(0)
     data: Any = gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == b"\x1f\x8b" else stream
     try:
-        head = b"" if encoding else data.read(most)
-        found = chardet.detect(head, max_bytes=_EXAMINED_BYTES, include_encodings=_ENCODINGS)
-        used = encoding or (found["encoding"] or "ascii").replace("ascii", "utf-8")
-        del head
+        used = encoding or _encoding_of(data.read(most))
         with io.TextIOWrapper(data, used) as text:
             yield text
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -57,6 +52,15 @@ def decoded(
         ) from error
     except csv.Error as error:
         raise request.refusal(f"cannot be split into cells: {error}.") from error
+
+
+def _encoding_of(head: bytes) -> str:
+    if head.isascii() and b"\0" not in head:  # chardet takes longer to load than most tables do
+        return "utf-8"
+    import chardet
+
+    found = chardet.detect(head, max_bytes=_EXAMINED_BYTES, include_encodings=_ENCODINGS)
+    return (found["encoding"] or "ascii").replace("ascii", "utf-8")
 
 
 def encoding_doubts(

@@ -6,7 +6,10 @@ The others are kept as text until they have a role, and so is one that turns out
 
 import io
 from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +24,8 @@ from latejoin_core.parsing.layout import find_layout
 from latejoin_core.parsing.numbers import numerals, plain_numbers, read_numbers
 from latejoin_core.parsing.sheet import Sheet
 from latejoin_core.tables.headers import TableRequest
+
+T = TypeVar("T")
 
 _TEXT_BYTES = 48
 _SAMPLED_ROWS = 50
@@ -81,11 +86,12 @@ def _gathered(
     rows, texts = [np.arange(0)], []
     surprises: dict[int, list[tuple[int, pa.ChunkedArray]]] = defaultdict(list)
     count = 0
-    for cells, block_rows in body.blocks():
+    blocks = ((*block, body.row, stream.tell()) for block in body.blocks())
+    for cells, block_rows, last_row, bytes_read in _read_ahead(blocks):
         end = count + len(cells)
-        doing(f"reading {name}", stream.tell() / max(body.size, 1))
-        expected = end * body.size // max(stream.tell(), 1)
-        request.check_rows(headers, max(end, body.row // 4) - limits.SPARE_ROWS)
+        doing(f"reading {name}", bytes_read / max(body.size, 1))
+        expected = end * body.size // max(bytes_read, 1)
+        request.check_rows(headers, max(end, last_row // 4) - limits.SPARE_ROWS)
         limits.check_memory(name, expected * (8 * len(numeric) + _TEXT_BYTES * len(others)))
         if end > len(numbers):  # room that is never written to costs nothing
             earlier = numbers[:count]
@@ -107,6 +113,16 @@ def _gathered(
     return Sheet(
         name, headers, np.concatenate(rows), numbers, numeric, dict(sorted(columns.items()))
     )
+
+
+def _read_ahead(blocks: Iterator[T]) -> Iterator[T]:
+    """Another core splits the next block into cells while this one's become numbers."""
+    with ThreadPoolExecutor(1) as reader:
+        block = next(blocks, None)
+        while block is not None:
+            coming = reader.submit(next, blocks, None)
+            yield block
+            block = coming.result()
 
 
 def _convert(columns: list[pa.ChunkedArray], mark: str, out: np.ndarray) -> list[int]:
