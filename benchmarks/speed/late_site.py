@@ -45,17 +45,15 @@ def small_pool(folder: Path) -> Iterator[Row]:
     _base().save(folder / "base.bundle")
     saved(_pool(9), folder / "pool.csv")
     saved(_answered(latejoin.load(folder / "base.bundle"), 9), folder / "answered.csv")
-    onboard = partial(_whole_process, folder, "-m", "latejoin", "onboard", "base.bundle")
-    plain, reporting, answering, baseline = side_by_side(
-        5,
-        partial(onboard, "pool.csv"),
-        partial(onboard, "pool.csv", "--report", "report.html"),
-        partial(onboard, "answered.csv", "--label", "label"),
-        partial(_whole_process, folder, "-c", IMPORT),
-    )
-    yield _row("`onboard`, 300 × 128", plain, f"`{IMPORT}`", baseline)
-    yield _row("The same with `--report`", reporting, "that import", baseline)
-    yield _row(f"The same with {ANSWERS} answers and no report", answering, "that import", baseline)
+    importing = partial(measuring.python, folder, "-c", IMPORT)
+    onboard = partial(measuring.latejoin, folder, "onboard", "base.bundle", "--out", "site.bundle")
+    works = {
+        "`onboard`, 300 × 128": ("pool.csv",),
+        "The same with `--report`": ("pool.csv", "--report", "report.html"),
+        f"The same with {ANSWERS} answers and no report": ("answered.csv", "--label", "label"),
+    }
+    for work, arguments in works.items():
+        yield measuring.compared(5, work, partial(onboard, *arguments), f"`{IMPORT}`", importing)
 
 
 def twenty_bundles(folder: Path) -> Iterator[Row]:

@@ -44,16 +44,12 @@ def small_prediction(folder: Path) -> Iterator[Row]:
 
 def large_prediction(folder: Path) -> Iterator[Row]:
     _prepare(folder, 1_000_000)
-    ours, pandas = side_by_side(
+    yield measuring.compared(
         3,
-        lambda: measuring.latejoin(folder, *PREDICT).seconds,
-        lambda: measuring.python(folder, "-c", PANDAS_ALONE).seconds,
-    )
-    yield Row(
         "`predict`, 1,000,000 × 50",
-        f"{ours:.1f} s",
-        f"pandas reading and writing, {pandas:.1f} s",
-        f"{ours / pandas:.2f} times",
+        partial(measuring.latejoin, folder, *PREDICT),
+        "pandas reading and writing",
+        partial(measuring.python, folder, "-c", PANDAS_ALONE),
     )
 
 
