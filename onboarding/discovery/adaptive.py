@@ -63,7 +63,12 @@ class _Screened:
 
 
 def discover_in_place(
-    model: Predictor, inputs: np.ndarray, given: Discovery, copies: np.ndarray, rule: Variant
+    model: Predictor,
+    inputs: np.ndarray,
+    given: Discovery,
+    copies: np.ndarray,
+    rule: Variant,
+    with_stability: bool = True,
 ) -> Discovery:
     """`given` holds an engineer's labels, if any. `copies` marks a stuck sensor's records."""
     count, random = model.settings.groups, stream(model.settings.seed, "discover")
@@ -121,7 +126,8 @@ def discover_in_place(
     unproven = []
     if count is None and not rare:
         unproven = _unproven(model, found.partition, screened, assigned, random)
-    return largest_first(labels, known, given, found.stabilities(random), warnings, unproven)
+    stabilities = found.stabilities(random) if with_stability else [None] * found.partition.groups
+    return largest_first(labels, known, given, stabilities, warnings, unproven)
 
 
 def _screen(

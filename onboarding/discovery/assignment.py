@@ -1,5 +1,7 @@
 """From the groups found in a sample to a label for every record of the pool."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from latejoin_core.models.network import chunks
@@ -45,7 +47,7 @@ def largest_first(
     labels: np.ndarray,
     known: int,
     given: Discovery,
-    stabilities: list[float],
+    stabilities: Sequence[float | None],
     warnings: tuple[str, ...],
     unproven: list[int],
 ) -> Discovery:
@@ -56,6 +58,6 @@ def largest_first(
     numbers = np.concatenate([np.arange(known), known + np.argsort(order), [UNASSIGNED]])
     order = order[sizes[order] > 0]
     names = given.names + (None,) * (len(order) - named)
-    stable = tuple(stabilities[group] for group in order)
+    stable = tuple(stabilities[group] for group in order.tolist())
     doubted = tuple(numbers[unproven].tolist())
     return Discovery(numbers[labels], names, stable, warnings=warnings, unproven=doubted)

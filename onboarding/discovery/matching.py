@@ -12,7 +12,6 @@ estimated along with the matches, each time from the other groups alone.
 """
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from latejoin_core.models.gaussian import squared_distances
 from latejoin_core.models.site_variation import Comparison, common_offset
@@ -33,6 +32,8 @@ def match(
     `pinned` marks the class of each group that labels have settled.
     `expected` is the log of a typical match among the established sites, each left out in turn.
     """
+    from scipy.optimize import linear_sum_assignment  # slow to import, and most pools do without
+
     means, centres = pair.means, pair.centres
     apart = np.sort(squared_distances(centres, centres))[:, 1:2]
     spacing = np.median(np.log(apart + 1e-9)) if apart.size else np.log(centres.shape[1])

@@ -5,7 +5,7 @@ then pull the model toward its present label, so it is always scored with itself
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -39,7 +39,7 @@ def gap(log_distances: np.ndarray, labels: np.ndarray, first: int, second: int) 
     return float((one.mean() - other.mean()) / np.sqrt((one.var() + other.var()) / 2 + 1e-12))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sample:
     """A pool's records and the known centres, where the federation's covariance is the identity."""
 
@@ -187,8 +187,14 @@ class Partition:
 def fit(sample: Sample, labels: np.ndarray) -> Partition:
     """The moments of the federation's records and the sample's together, under these labels."""
     found = labels >= sample.settled
-    labels = labels.copy()
+    labels = labels.astype(np.intp)
     labels[found] = sample.settled + np.unique(labels[found], return_inverse=True)[1]
+    return _fitted(sample, labels.tobytes())
+
+
+@lru_cache(maxsize=32)  # different proposals are often refined to the same labels
+def _fitted(sample: Sample, packed_labels: bytes) -> Partition:
+    labels = np.frombuffer(packed_labels, np.intp).copy()
     known, classes = sample.known, max(sample.settled, int(labels.max()) + 1)
     counts = np.bincount(labels, minlength=classes).astype(np.float64)
     points, known_centres = sample.whitened

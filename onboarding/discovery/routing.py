@@ -36,14 +36,16 @@ def discover_by_experts(model: Predictor, inputs: np.ndarray, given: Discovery) 
 def discover_by_centres(
     model: Predictor, pool: PoolRecords, given: Discovery, search: bool
 ) -> Discovery:
-    """Without `search`, no group is looked for at a site that differs."""
+    """Without `search`, no group is looked for at a site that differs, and none is resampled."""
     inputs = pool.inputs
     copies = _copies(model, inputs, given)
     if SiteVariation not in model.parts:
         home = model.fleet if model.site_centres else model.with_healthy(None)
         found = given
         if _needs_search(model, given):
-            found = discover_in_place(home, inputs, given, copies, BY_CENTRES)
+            found = discover_in_place(
+                home, inputs, given, copies, BY_CENTRES, with_stability=search
+            )
             found = _named_by_known_labels(home, inputs, given.labels, found)
         if not _centres_differ(home, inputs, found, np.flatnonzero(~copies)):
             return _warned(model, found, copies)
