@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latejoin_core.models.centres import Gaussians
+from latejoin_core.models.centres import UNTUNED_INVERSE_TEMPERATURE, Gaussians
 from latejoin_core.models.gaussian import Gaussian, correlation_spectrum, mean_log_distances
 from latejoin_core.models.leave_one_out import LeftOut
 from latejoin_core.models.moments import Moments
@@ -117,8 +117,13 @@ def best_capacity(tried: list[Capacity], losses: np.ndarray) -> int:
 
 
 def best_inverse_temperature(losses: np.ndarray) -> float:
-    """The gentlest that is as good as the best: with no error, none would be too sharp."""
-    return float(INVERSE_TEMPERATURES[np.argmax(losses <= losses.min() + LOSS_TOLERANCE)])
+    """Of those that are as good as the best, the nearest to the untuned one.
+
+    Classes that lie far apart rule out only the gentlest. To take the next would leave a nearer
+    class that comes later in doubt, and to take the best would leave nothing in doubt.
+    """
+    good = INVERSE_TEMPERATURES[losses <= losses.min() + LOSS_TOLERANCE]
+    return float(np.clip(UNTUNED_INVERSE_TEMPERATURE, good[0], good[-1]))
 
 
 def tempered(centres: Gaussians, losses: np.ndarray) -> Gaussians:
