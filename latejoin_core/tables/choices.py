@@ -88,6 +88,10 @@ def choosing(**choices: Choice) -> Iterator[None]:
         _choices.reset(token)
 
 
+def has_choices() -> bool:
+    return any(choice is not None for choice in _choices.get({}).values())
+
+
 def chosen(option: str, path: PathLike) -> str | None:
     choice = _choices.get({}).get(option)
     if isinstance(choice, Mapping):

@@ -15,13 +15,14 @@ import pandas as pd
 from latejoin_core.activity import doing
 from latejoin_core.errors import InputError
 from latejoin_core.files import PathLike
+from latejoin_core.limits import MAX_MAGNITUDE, MAX_RECORDS
 from latejoin_core.names import feature_key, printable
 from latejoin_core.parsing.sheet import Sheet
 from latejoin_core.preparation import Preparation, seconds_in
 from latejoin_core.recordings.columns import UFF_SUFFIXES
 from latejoin_core.recordings.machine import channel_list
 from latejoin_core.recordings.recipe import are_recorded, line_names
-from latejoin_core.tables.choices import chosen
+from latejoin_core.tables.choices import chosen, has_choices
 from latejoin_core.tables.convertible import Convertible, as_frame
 from latejoin_core.tables.frames import frame_sheet, parquet_sheet
 from latejoin_core.tables.headers import TableRequest
@@ -66,7 +67,12 @@ def read_table(
     name: what messages call the table. By default, the file's name.
     preparation: what a bundle remembers. The user's choices come first.
     """
+    preparation = preparation or Preparation()
     if isinstance(source, np.ndarray) and features is not None:
+        if not (label or ignore or preparation.every or has_choices()) and _is_clean(
+            source, features
+        ):
+            return _as_it_is(source, features, name or "the table", preparation)
         source = _as_records(source, features)
     elif isinstance(source, Convertible):
         source = as_frame(source)
@@ -75,7 +81,6 @@ def read_table(
     path = source if isinstance(source, str | os.PathLike) else None
     choice = partial(chosen, path=path or name or "")
     series = SeriesChoices(choice("time"), choice("by"), choice("dates"))
-    preparation = preparation or Preparation()
     if every := choice("every"):
         preparation = replace(preparation, every=seconds_in(every))
     request = TableRequest(
@@ -146,6 +151,24 @@ def _file_sheet(source: PathLike, request: TableRequest) -> Sheet:
 
 def _expanded(source: PathLike) -> Path:
     return Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises)
+
+
+def _is_clean(array: np.ndarray, features: Sequence[str]) -> bool:
+    """Whether it holds whole records, in which reading would find nothing to mend or to remark."""
+    fits = array.shape[1:] == (len(features),) and array.size and len(array) <= MAX_RECORDS
+    if not (fits and type(array) is np.ndarray and array.dtype.kind == "f"):
+        return False
+    return float(array.min()) >= -MAX_MAGNITUDE and float(array.max()) <= MAX_MAGNITUDE
+
+
+def _as_it_is(
+    array: np.ndarray, features: Sequence[str], name: str, preparation: Preparation
+) -> Table:
+    """By way of a DataFrame, one record would take longer to read than to judge."""
+    identifiers = pd.DataFrame(np.empty((len(array), 0)), copy=False)
+    rows = np.arange(len(array)) + 1
+    values = np.array(array, dtype=np.float64, order="C")
+    return Table(name, tuple(features), values, None, identifiers, rows, preparation=preparation)
 
 
 def _as_records(array: np.ndarray, features: Sequence[str]) -> pd.DataFrame | np.ndarray:
