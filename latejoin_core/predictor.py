@@ -240,7 +240,7 @@ class Predictor(Fitted):
 
         Complete records pay nothing for the others.
         """
-        inputs = self.scaler.traced(values)
+        inputs = self.scaler.transform(values)
         if not (completing and self.imputer):
             return inputs, *self._assessed(inputs)
         empty = values.then("IsNaN").astype(np.float64)

@@ -8,8 +8,6 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from latejoin_core.models.graph import Value
 
-_OWN_OPERATORS = {np.sqrt: "Sqrt", np.sign: "Sign"}  # which no model needs
-
 
 @dataclass(frozen=True, eq=False)
 class Traced(NDArrayOperatorsMixin):
@@ -23,8 +21,6 @@ class Traced(NDArrayOperatorsMixin):
             return self * self
         if ufunc is np.vecdot:
             return np.sum(operands[0] * operands[1], axis=-1)
-        if ufunc in _OWN_OPERATORS:
-            return Traced(self.value.then(_OWN_OPERATORS[ufunc]), self.shape)
         values = [one.value if isinstance(one, Traced) else np.float64(one) for one in operands]
         shape = ufunc(*(np.ones(np.shape(one)) for one in operands)).shape
         return Traced(ufunc(*values), shape)
@@ -37,16 +33,14 @@ class Traced(NDArrayOperatorsMixin):
             return Traced(
                 value, function([np.ones(one.shape) for one in given[0]], **options).shape
             )
-        if function is np.take:
-            value = self.value.then("Gather", given[1], **options)
-        elif function is np.reshape:
+        if function is np.reshape:
             value = self.value.then("Reshape", given[1])
         elif function is np.transpose:
             value = self.value.then("Transpose", perm=given[1])
         elif function is np.cumsum:
             value = self.value.then("CumSum", options["axis"])
         else:
-            value = function(self.value, **options)
+            value = function(self.value, *given[1:], **options)
         return Traced(value, function(np.ones(self.shape), *given[1:], **options).shape)
 
     def __getitem__(self, index: tuple[Any, slice]) -> "Traced":

@@ -16,7 +16,7 @@ from typing import ClassVar
 import numpy as np
 
 from latejoin_core.models.gaussian import T_DEGREES_OF_FREEDOM, Gaussian, novelty_from
-from latejoin_core.models.graph import Tensor, Value
+from latejoin_core.models.graph import Tensor
 from latejoin_core.models.moments import Moments, class_moments, pool_moments
 from latejoin_core.models.network import Network, chunks, in_chunks, represent
 from latejoin_core.models.parts import Marginal, Members, Parts, firsts, in_pairs
@@ -60,8 +60,7 @@ class Gaussians:
         if self.encoder:
             points.append(represent(self.encoder, inputs).astype(np.float64))
         if self.units:
-            encode = self.units.traced_encode if isinstance(inputs, Value) else self.units.encode
-            points.append(encode(inputs))
+            points.append(self.units.encode(inputs))
         return points
 
     def means_about(self, mean: np.ndarray) -> list[np.ndarray]:
@@ -107,7 +106,7 @@ class Gaussians:
         """The logits and the novelty, which share their distances in the inputs."""
         nearness, subspace_terms = self.spaces[0].misfits(inputs)
         pairs = zip(self.spaces[1:], self.points(inputs)[1:], strict=True)
-        others = [space.distances(points) for space, points in pairs]
+        others = [space.quick_distances(points) for space, points in pairs]
         novelty = novelty_from(nearness, subspace_terms, len(self.spaces[0].centres))
         return self.logits_from([nearness, *others]), novelty
 

@@ -138,6 +138,25 @@ class Gaussian:
         """D_c, of shape (records, classes)."""
         return squared_distances(points @ self.whitening, self.centres) * self.predictive_factor
 
+    def quick_distances(self, points: Tensor) -> Tensor:
+        """The same in half the time, where the space is wide.
+
+        Whitening is needed only for a point's own length. That is common to all classes, so single
+        precision serves for it.
+        """
+        middle, weights, biases = self._discriminants
+        points = points - middle
+        whitened = points.astype(np.float32) @ self.whitening.in_single_precision
+        distances = points @ weights + biases + squared_lengths(whitened).astype(np.float64)
+        return rectified(distances) * self.predictive_factor
+
+    @cached_property
+    def _discriminants(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The mean of the centres, and the part of D_c that is linear in a point less that."""
+        centres = self.centres - self.centres.mean(axis=0)
+        weights = self.whitening @ (-2 * centres.T)
+        return self.moments.means.mean(axis=0), weights, squared_lengths(centres).ravel()
+
     def draws(self, classes: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """A made-up record of each of these classes."""
         noise = random.standard_normal((len(classes), len(self.ridge)))

@@ -28,6 +28,8 @@ _OPERATORS = {
     np.absolute: "Abs",
     np.exp: "Exp",
     np.log: "Log",
+    np.sqrt: "Sqrt",
+    np.sign: "Sign",
     np.greater: "Greater",
     np.equal: "Equal",
     np.logical_and: "And",
@@ -106,7 +108,13 @@ class Value:
     def named(self, name: str) -> None:
         self.graph.nodes.append(Operation("Identity", [self.name], [name], {}))
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: object) -> "Value":
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *operands: object, out: object = None
+    ) -> "Value":
+        if ufunc is np.arcsinh:  # runtimes have Asinh in single precision only
+            return (self.then("Abs") + (self * self + 1.0).then("Sqrt")).then("Log") * self.then(
+                "Sign"
+            )
         return self.graph.apply(_OPERATORS[ufunc], operands, 1)[0]
 
     def __array_function__(
@@ -114,7 +122,11 @@ class Value:
     ) -> "Value":
         if function is np.where:
             return self.graph.apply("Where", given, 1)[0]
+        if function is np.clip:
+            return self.then("Max", given[1]).then("Min", given[2])
         axis = options["axis"]
+        if function is np.take:
+            return self.then("Gather", given[1], axis=axis)
         if function is np.concatenate:
             return self.graph.apply("Concat", tuple(given[0]), 1, axis=axis)[0]
         if function is np.take_along_axis:
@@ -167,6 +179,27 @@ def squared_lengths(rows: Tensor) -> Tensor:
     if isinstance(rows, Value):
         return np.sum(rows * rows, axis=1, keepdims=True)  # type: ignore[call-overload]
     return np.einsum("ij,ij->i", rows, rows)[:, None]
+
+
+def filled_with_zeros(values: Tensor) -> Tensor:
+    """0 for NaN. An array is changed in place."""
+    if isinstance(values, Value):
+        return values.then("IsNaN").then("Where", 0.0, values)
+    values[np.isnan(values)] = 0.0
+    return values
+
+
+def interpolated(points: Tensor, knots: np.ndarray, levels: np.ndarray) -> Tensor:
+    """`np.interp` of each column, which has a row of `knots` and of `levels`."""
+    if not isinstance(points, Value):
+        columns = zip(points.T, knots, levels, strict=True)
+        return np.transpose([np.interp(*each) for each in columns])
+    # ONNX cannot interpolate, so the function is a hinge at each knot.
+    gaps, rises = np.diff(knots), np.diff(levels)
+    slopes = np.divide(rises, gaps, out=np.zeros(gaps.shape), where=gaps > 0)
+    bends = np.diff(slopes, prepend=0, append=0)
+    hinges = (rectified(points - knot) * bend for knot, bend in zip(knots.T, bends.T, strict=True))
+    return sum(hinges, start=levels[:, 0])
 
 
 def rectified(values: Tensor, dtype: type = np.float64) -> Tensor:

@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from latejoin_core.models.graph import Value
+from latejoin_core.models.graph import Tensor, rectified
 from latejoin_core.models.moments import Moments, class_moments, pool_moments
 from latejoin_core.models.network import chunks
 from latejoin_core.models.parts import Marginal, Members, Parts
@@ -99,20 +99,12 @@ class RandomUnits:
         np.add.at(matrix, (places, np.arange(self.width)[:, None]), self.weights)
         return read, Ranks(self.ranks.knots[read], self.ranks.levels[read]), matrix
 
-    def encode(self, inputs: np.ndarray) -> np.ndarray:
+    def encode(self, inputs: Tensor) -> Tensor:
         """(records, units), from scaled inputs."""
         read, ranks, matrix = self._reading
-        points = ranks.transform(inputs[:, read]) @ matrix
+        points = ranks.transform(np.take(inputs, read, axis=1)) @ matrix
         points += self.biases
-        return np.maximum(points, 0, out=points)
-
-    def traced_encode(self, inputs: Value) -> Value:
-        ranks = self.ranks.traced_transform(inputs)
-        first, second = (
-            ranks.then("Gather", sources, axis=1) * weights
-            for sources, weights in zip(self.sources.T, self.weights.T, strict=True)
-        )
-        return (first + second + self.biases).then("Max", 0.0)
+        return rectified(points)
 
     def moments(
         self,

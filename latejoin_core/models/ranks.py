@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from latejoin_core.models.graph import Value
+from latejoin_core.models.graph import Tensor, interpolated
 from latejoin_core.models.network import chunks
 from latejoin_core.models.scaling import Scaler
 from latejoin_core.packing import Array, check, check_shape
@@ -64,18 +64,7 @@ class Ranks:
         firsts = np.array([np.searchsorted(own, own) for own in knots])
         return cls(knots, np.take_along_axis(levels, firsts, axis=1))
 
-    def transform(self, inputs: np.ndarray) -> np.ndarray:
+    def transform(self, inputs: Tensor) -> Tensor:
         """(records, features)."""
         inside = np.clip(inputs, self.knots[:, 0], self.knots[:, -1])
-        ranks = [np.interp(*each) for each in zip(inside.T, self.knots, self.levels, strict=True)]
-        return np.transpose(ranks) + TAIL_SLOPE * (inputs - inside)
-
-    def traced_transform(self, inputs: Value) -> Value:
-        """ONNX cannot interpolate, so the function is a line plus a hinge at each knot."""
-        gaps, rises = np.diff(self.knots), np.diff(self.levels)
-        slopes = np.divide(rises, gaps, out=np.zeros(gaps.shape), where=gaps > 0)
-        bends = np.diff(slopes, prepend=TAIL_SLOPE, append=TAIL_SLOPE)
-        ranks = (inputs - self.knots[:, 0]) * TAIL_SLOPE + self.levels[:, 0]
-        for knot, bend in zip(self.knots.T, bends.T, strict=True):
-            ranks += (inputs - knot).then("Max", 0.0) * bend
-        return ranks
+        return interpolated(inside, self.knots, self.levels) + TAIL_SLOPE * (inputs - inside)

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from latejoin_core.models.graph import Value
+from latejoin_core.models.graph import Tensor, filled_with_zeros
 from latejoin_core.models.network import chunks
 from latejoin_core.packing import Array, check, check_shape
 
@@ -112,22 +112,13 @@ class Scaler:
         means = np.where(measured, own.means, self.means)
         return Scaler(means, np.where(measured, own.scales, self.scales), self.squash)
 
-    def transform(self, values: np.ndarray) -> np.ndarray:
+    def transform(self, values: Tensor) -> Tensor:
         """(records, features) float64. An empty cell becomes the mean."""
         inputs = values - self.means
         inputs /= self.scales
-        inputs[np.isnan(inputs)] = 0.0
-        np.clip(inputs, -LARGEST_INPUT, LARGEST_INPUT, out=inputs)
+        inputs = filled_with_zeros(inputs)
+        inputs = np.clip(inputs, -LARGEST_INPUT, LARGEST_INPUT, out=inputs)
         return np.arcsinh(inputs, out=inputs) if self.squash else inputs
-
-    def traced(self, values: Value) -> Value:
-        inputs = values.then("IsNaN").then("Where", 0.0, (values - self.means) / self.scales)
-        inputs = inputs.then("Max", -LARGEST_INPUT).then("Min", LARGEST_INPUT)
-        if not self.squash:
-            return inputs
-        # Runtimes have Asinh in single precision only.
-        squashed = (inputs.then("Abs") + (inputs * inputs + 1.0).then("Sqrt")).then("Log")
-        return squashed * inputs.then("Sign")
 
     def restore(self, inputs: np.ndarray) -> np.ndarray:
         """Model inputs back in the features' own units."""

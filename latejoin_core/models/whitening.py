@@ -50,10 +50,17 @@ class Whitening:
     def _blocks(self) -> list[tuple[slice, np.ndarray, np.ndarray]]:
         return list(zip(blocks(self.width), self.panels, self.corners, strict=True))
 
+    @cached_property
+    def in_single_precision(self) -> "Whitening":
+        return Whitening(
+            tuple(panel.astype(np.float32) for panel in self.panels),
+            tuple(corner.astype(np.float32) for corner in self.corners),
+        )
+
     def __rmatmul__(self, points: np.ndarray) -> np.ndarray:
         """Points whose covariance is then the identity, by forward substitution."""
         check_shape("the points", points, *points.shape[:-1], self.width)
-        whitened = np.empty(points.shape)
+        whitened = np.empty(points.shape, np.result_type(points, *self.corners))
         for block, panel, corner in self._blocks:
             rest, start = points[..., block], block.start
             if start:
@@ -81,7 +88,7 @@ class Whitening:
     @cached_property
     def matrix(self) -> np.ndarray:
         """W itself, for a graph or an inverse."""
-        matrix = np.zeros((self.width, self.width))
+        matrix = np.zeros((self.width, self.width), self.corners[0].dtype)
         for block, panel, corner in self._blocks:
             before = slice(block.start)
             matrix[before, block] = matrix[before, before] @ (panel[:, before].T @ -corner)

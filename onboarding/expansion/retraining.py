@@ -47,7 +47,7 @@ def retrained_parts(
         fisher = Fisher(Network(network.widths, before + added))
     random = stream(model.settings.seed, "new experts")
     rows = [np.flatnonzero(labels == label) for label in np.unique(labels)]
-    if held_out and isinstance(model.screen, Experts):  # their scores must then be held out
+    if held_out and not model.centres_screen:  # the experts' scores must then be held out
         rows = [model.recipe.training_share(own, random) for own in rows]
     experts = _with_new_experts(model, representations, rows, random)
     unseen = np.setdiff1d(np.arange(len(labels)), np.concatenate(rows))
