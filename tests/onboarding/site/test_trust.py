@@ -5,6 +5,7 @@ import pytest
 
 import latejoin
 from latejoin._reports.site_view import SiteView
+from tests import pumps
 
 pytestmark = pytest.mark.filterwarnings("ignore::latejoin.LatejoinWarning")
 
@@ -95,3 +96,14 @@ def test_only_a_persons_labels_are_reported_as_labels(base, plant, answered):
     month = plant(9, 1, a=30, b=30)
     rests_on = {row[1]: row[2] for row in SiteView.of(answered(started, month, [0])).verdicts}
     assert rests_on == {"a": "1 label", "b": "earlier labels"}
+
+
+def test_right_answers_become_enough_once_a_class_has_opened_near_a_known_one():
+    truth = np.repeat(["good", "worn", "clogged"], [230, 30, 40])
+    base, pool = pumps.federation(), pumps.readings(truth, 1).assign(label="")
+    result = latejoin.onboard(base, pool, "label")
+    for _ in range(2):
+        asked = list(result.questions[:5])
+        pool.loc[asked, "label"] = truth[asked]
+        result = latejoin.onboard(base, pool, "label")
+    assert result.enough and result.accuracy[0] > 0.9
