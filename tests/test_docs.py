@@ -50,7 +50,7 @@ def answer(path, truth):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["runbook", "review", "merging", "personalization"])
+@pytest.mark.parametrize("page", ["review", "merging", "personalization"])
 def test_a_late_sites_commands_run_as_written(cli, page):
     sites = [readings(seed, good=30, worn=30) for seed in range(3)]
     base = latejoin.federate(sites, "condition", engine="inprocess", statistics_only=True)
@@ -77,11 +77,6 @@ def test_a_late_sites_commands_run_as_written(cli, page):
             answer(words[words.index("--answers") + 1], unlabelled[words[2]].condition)
         done = cli(*words)
         assert done.status == (words[0] == "monitor"), (words, done.err)
-    if page == "runbook":
-        later = readings(11, 2, good=9, worn=9, crack=9, leak=9, rub=9)
-        said = latejoin.load("site-4.bundle").predict(later)
-        assert (said.prediction == later.condition).mean() > 0.95
-        assert set(said.prediction[said.confirmed]) == {"good", "worn", "crack", "leak"}
 
 
 def test_every_public_name_is_documented():

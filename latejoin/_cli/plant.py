@@ -20,7 +20,7 @@ from latejoin_core.names import command_line, counted
 
 if TYPE_CHECKING:
     from latejoin._plant.plant import Plant
-    from latejoin._plant.results import HistoryStep, Status
+    from latejoin._plant.results import Alarm, HistoryStep, Status
 
 ALARMS_SHOWN = 6
 STEPS_SHOWN = 5
@@ -85,13 +85,15 @@ def status(folder: Folder, as_json: options.Json = False) -> None:
     plant = _opened(folder)
     now = plant.status()
     console.warn(now.warnings)
-    steps = plant.history(STEPS_SHOWN)
+    # A scheduler's hourly steps would soon push out those that a person may want to undo.
+    latest = {*plant.history(STEPS_SHOWN), *plant.history(STEPS_SHOWN, adds=False)}
+    steps = sorted(latest, key=lambda step: -step.id)
     if as_json:
         console.show_json(_summary(now) | {"steps": list(map(_step_summary, steps))})
         return
     console.say(now.finding, "bold")
     _show_machines(now)
-    _show_alarms(now)
+    _show_alarms(now, ALARMS_SHOWN)
     console.say()
     held = (counted(now.records, "record"), counted(now.answers, "answer"))
     console.say(f"The plant has {', '.join(held)} and {counted(len(now.classes), 'class')}.")
@@ -190,7 +192,7 @@ def _report(plant: "Plant", step: "HistoryStep", as_json: bool) -> "Status":
     if step.guesses:
         console.say(f"The model had guessed {step.right:,} of {counted(step.guesses, 'row')}.")
     console.say(now.finding, "bold")
-    _show_alarms(now)
+    _show_alarms(now, 0)
     return now
 
 
@@ -213,20 +215,29 @@ def _show_machines(now: "Status") -> None:
         console.show_table(header[first:], [row[first:] for row in rows])
 
 
-def _show_alarms(now: "Status") -> None:
+def _show_alarms(now: "Status", ended_shown: int) -> None:
     holding = [alarm for alarm in now.alarms if alarm.open]
     for alarm in holding[:ALARMS_SHOWN]:
-        machine = f"{alarm.machine}: " if alarm.machine else ""
-        confirmed = "confirmed here" if alarm.confirmed else "not confirmed here"
-        console.say(
-            f"  {machine}{alarm.condition} since {now.clock.text(alarm.start)}, "
-            f"{counted(alarm.records, 'record')}, {confirmed}, {alarm.state}"
-        )
+        console.say(f"  {_in_words(alarm, now)}, {alarm.state}")
         console.say(f"    {alarm.features}", "dim")
     if len(holding) > ALARMS_SHOWN:
         console.say(f"  And {len(holding) - ALARMS_SHOWN:,} more.")
-    if ended := len(now.alarms) - len(holding):
-        console.say(f"{counted(ended, 'alarm')} ended before anybody had acknowledged them.")
+    if ended := [alarm for alarm in now.alarms if not alarm.open]:
+        console.say(f"{counted(len(ended), 'alarm')} ended with nobody's acknowledgement.")
+    for alarm in ended[:ended_shown]:
+        console.say(f"  {_in_words(alarm, now)}")
+
+
+def _in_words(alarm: "Alarm", now: "Status") -> str:
+    from latejoin._plant.alarms import OF_SENSORS
+
+    machine = f"{alarm.machine}: " if alarm.machine else ""
+    start = now.clock.text(alarm.start)
+    span = f"since {start}" if alarm.open else f"from {start} to {now.clock.text(alarm.end)}"
+    if alarm.condition in OF_SENSORS:
+        return f"{machine}{alarm.condition} {span}"
+    confirmed = "confirmed here" if alarm.confirmed else "not confirmed here"
+    return f"{machine}{alarm.condition} {span}, {counted(alarm.records, 'record')}, {confirmed}"
 
 
 def _summary(now: "Status") -> dict[str, object]:

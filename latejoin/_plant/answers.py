@@ -27,6 +27,7 @@ class Told:
     horizon: dict[str, float] | None = None  # each machine's last time, when the question was put
     id: int = 0
     step: int = 0
+    logged: str = ""  # the condition before any correction, if it is a row of a log
 
     @property
     def right(self) -> bool | None:
@@ -72,13 +73,14 @@ def standing(db: Database, since: int = 0, closings: bool = False) -> list[Told]
     )
     corrected = {answer: said for answer, *said in corrections}
     rows = db.execute(
-        "SELECT answers.* FROM answers JOIN steps ON steps.id = step "
+        "SELECT answers.*, kind FROM answers JOIN steps ON steps.id = step "
         "WHERE NOT undone AND step >= ? AND (alarm IS NOT NULL OR NOT ?) ORDER BY answers.id",
         [since, closings],
     )
     found = []
     for number, step, machine, start, end, tie, condition, guess, is_new, *rest in rows:
-        note, alarm, horizon = rest
+        note, alarm, horizon, kind = rest
+        logged = condition if kind == "label" else ""
         condition, is_new = corrected.get(number, (condition, is_new))
         told = Told(
             machine,
@@ -93,6 +95,7 @@ def standing(db: Database, since: int = 0, closings: bool = False) -> list[Told]
             horizon and json.loads(horizon),
             number,
             step,
+            logged,
         )
         found.append(told)
     return found

@@ -54,7 +54,7 @@ class _Lessons:
     def of(cls, db: Database, fleet: Bundle) -> "_Lessons":
         told = [each for each in answers.standing(db) if each.condition]
         healthy = healthy_name(fleet, setup_of(db), [each.condition for each in told])
-        stretches = sampling.labelled_stretches(db, told)
+        stretches = sampling.labelled_stretches(db, told, healthy)
         spans = [(series.id, series.edition, own) for series, own in stretches.items() if own]
         return cls(fleet, healthy, told, stretches, (fleet.digest, healthy, spans))
 

@@ -58,7 +58,7 @@ def read_log(db: Database, source: TableSource, healthy: str) -> tuple[list[Told
         ends[is_open] = np.maximum(max(series.last for series in every), starts[is_open])
         warnings.append(f"{name}: taken to last until the newest record: {_rows(table, is_open)}.")
     told = [
-        Told(_machine(str(machine), every), start, end, str(condition))
+        Told(_machine(str(machine), every), start, end, str(condition), logged=str(condition))
         for machine, start, end, condition in zip(
             machines[is_told], starts.tolist(), ends.tolist(), conditions[is_told], strict=True
         )

@@ -298,14 +298,17 @@ class Plant:
 
     def label(self, log: TableSource) -> HistoryStep:
         from latejoin._plant.logs import read_log
-        from latejoin._plant.teaching import unseen, with_guess
+        from latejoin._plant.sampling import labelled_stretches
+        from latejoin._plant.teaching import faults_that_stay, unseen, with_guess
 
         with self._step("label") as (db, step):
             healthy = self._healthy(db)
             rows, warnings = read_log(db, log, healthy)
             fresh = unseen(db, rows)
+            warnings += faults_that_stay(db, rows, fresh, healthy)
             guessed = [with_guess(db, told, healthy) for told in fresh]
-            count = sum(count for _, count in guessed)
+            stretches = labelled_stretches(db, fresh, healthy).values()
+            count = sum(len(span) for own in stretches for span, _ in own)
             if fresh and not count and len(fresh) == len(rows):
                 raise InputError(" ".join([*warnings, _nothing_labelled(db)]))
             if empty := sum(not count for _, count in guessed):
@@ -375,7 +378,7 @@ class Plant:
             undone = steps.to_undo(db, step)
             own = steps.begin(db, "undo")
             db.execute("UPDATE steps SET undone = 1 WHERE id = ?", [undone.id])
-            summary = f"Undid step {undone.id}: {undone.summary}"
+            summary = f'Undid step {undone.id}: "{undone.summary}"'
             if undone.kind == "add":
                 watching.follow_records(db, self._monitor(db), intake.take_out(db, undone.id))
             return self._refitted(db, own, summary)

@@ -19,6 +19,7 @@ LEAST_OF_A_STRETCH = 32  # of those, however short it is beside the others
 
 Stretch = tuple[range, str]  # positions, and their condition
 Stretches = Mapping[Series, list[Stretch]]
+_Part = tuple[range, Told]  # positions for which that answer holds
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,21 +35,37 @@ class RecordSample:
         return len(self.labels)
 
 
-def labelled_stretches(db: Database, told: Sequence[Told]) -> Stretches:
-    """Of every machine, in order. Where two answers overlap, the later one holds."""
+def labelled_stretches(db: Database, told: Sequence[Told], healthy: str) -> Stretches:
+    """Of every machine, in order. Where two answers overlap, the later one holds.
+
+    But a log calls whole months healthy, and means all but the faults in them. Such a row
+    replaces a fault only if it lies within it.
+    """
     by_machine = defaultdict(list)
     for place, each in enumerate(told):
         if each.condition:
             by_machine[None if each.machine is None else label_key(each.machine)].append(place)
     found = {}
     for series in records.all_series(db):
-        stretches: list[Stretch] = []
+        parts: list[_Part] = []
         for each in (told[place] for place in sorted(by_machine[None] + by_machine[series.key])):
             if span := positions_of(db, series, each):
-                stretches = [part for one in stretches for part in _outside(one, span)]
-                stretches += [(span, each.condition)] if each.tie is None else []
+                parts = _with_answer(parts, span, each, label_key(healthy))
+        stretches = [(span, each.condition) for span, each in parts if each.tie is None]
         found[series] = sorted(stretches, key=lambda stretch: stretch[0].start)
     return found
+
+
+def _with_answer(parts: list[_Part], span: range, told: Told, healthy: str) -> list[_Part]:
+    own = [span]
+    if told.logged and label_key(told.condition) == healthy:
+        for other, earlier in parts:
+            is_within = other.start <= span.start and span.stop <= other.stop
+            if not is_within and label_key(earlier.condition) != healthy:
+                own = [rest for piece in own for rest in _outside(piece, other)]
+    for piece in own:
+        parts = [(rest, earlier) for other, earlier in parts for rest in _outside(other, piece)]
+    return [*parts, *((piece, told) for piece in own)]
 
 
 def positions_of(db: Database, series: Series, told: Told) -> range:
@@ -56,12 +73,11 @@ def positions_of(db: Database, series: Series, told: Told) -> range:
     return span if told.tie is None else span[told.tie : told.tie + 1]
 
 
-def _outside(stretch: Stretch, other: range) -> list[Stretch]:
-    span, condition = stretch
+def _outside(span: range, other: range) -> list[range]:
     if span.stop <= other.start or span.start >= other.stop:
-        return [stretch]
+        return [span]
     parts = (range(span.start, other.start), range(other.stop, span.stop))
-    return [(part, condition) for part in parts if part]
+    return [part for part in parts if part]
 
 
 def of_stretches(db: Database, stretches: Stretches) -> RecordSample:

@@ -43,7 +43,9 @@ def numbered(db: Database, step: int) -> HistoryStep:
 def to_undo(db: Database, step: int | None) -> HistoryStep:
     """By default the last that a person made, since a scheduler may have added records since."""
     if step is None:
-        found = _steps(db, "NOT undone AND kind NOT IN ('init', 'add', 'undo')", [], 1)
+        by_a_person = "NOT undone AND kind NOT IN ('init', 'add', 'undo')"
+        no_old_log = "(kind != 'label' OR id IN (SELECT step FROM answers))"
+        found = _steps(db, f"{by_a_person} AND {no_old_log}", [], 1)
         if not found:
             raise InputError(
                 "There is no step to undo. To take out the records of an `add`, name its step."

@@ -9,13 +9,13 @@ from latejoin._monitoring.states import FROZEN, HEALTHY, SILENT, UNFAMILIAR
 from latejoin._plant import answers, records, sampling, verdicts
 from latejoin._plant.answers import Told
 from latejoin._plant.fitting import horizon_now, pool_of
-from latejoin._plant.naming import HeldBack, choices, typed_name
+from latejoin._plant.naming import HeldBack, choices, healthy_name, typed_name
 from latejoin._plant.records import StoredRecords
 from latejoin._plant.sampling import RecordSample
 from latejoin._plant.setup import setup_of
 from latejoin._plant.store import Database, fact
 from latejoin_core.errors import InputError
-from latejoin_core.names import label_key, quoted
+from latejoin_core.names import counted, label_key, listing, quoted
 from latejoin_core.storage.bundle import Bundle
 from onboarding.review.answers import INSIST, OUR_GUESS, vetted
 
@@ -53,7 +53,7 @@ def _refuse_slips(db: Database, bundle: Bundle, every: list[Told], doubtful: lis
         for told in doubtful
         if told.condition.endswith(INSIST)
     }
-    stretches = sampling.labelled_stretches(db, every)
+    stretches = sampling.labelled_stretches(db, every, healthy_name(bundle, setup_of(db)))
     labelled = sampling.of_stretches(db, stretches)
     others = sampling.to_ask_about(db, stretches, every, horizon_now(db))
     sample = RecordSample(
@@ -89,11 +89,45 @@ def with_guess(db: Database, told: Told, healthy: str) -> tuple[Told, int]:
 
 
 def unseen(db: Database, rows: Sequence[Told]) -> list[Told]:
-    """A log is often given again with more rows. Those that it had before are no news."""
-    said = {(told.machine, told.start, told.end): told.condition for told in answers.standing(db)}
+    """A log is often given again with more rows. Those that it had before are no news.
+
+    Nor do they take back a correction that was made since.
+    """
+    said = {
+        (told.machine, told.start, told.end): {label_key(told.condition), label_key(told.logged)}
+        for told in answers.standing(db)
+    }
     return [
         told
         for told in rows
-        if label_key(said.get((told.machine, told.start, told.end), ""))
-        != label_key(told.condition.rstrip(f"{INSIST} "))
+        if label_key(told.condition.rstrip(f"{INSIST} "))
+        not in said.get((told.machine, told.start, told.end), ())
     ]
+
+
+def faults_that_stay(
+    db: Database, rows: Sequence[Told], fresh: Sequence[Told], healthy: str
+) -> list[str]:
+    """A warning of each fault that the log leaves out, though a new row calls its time healthy."""
+    listed = {(told.machine, told.start, told.end) for told in rows}
+    healthy_rows = [told for told in fresh if label_key(told.condition) == label_key(healthy)]
+    staying = [
+        fault
+        for fault in answers.standing(db)
+        if label_key(fault.condition) not in ("", label_key(healthy))
+        if (fault.machine, fault.start, fault.end) not in listed
+        if any(_reaches_into(row, fault) for row in healthy_rows)
+    ]
+    if not staying:
+        return []
+    return [
+        f"The log's healthy rows reach into {counted(len(staying), 'earlier answer')} of "
+        f"{listing(dict.fromkeys(fault.condition for fault in staying))}, which still holds there. "
+        f"To take one back, give a row with its own times, or undo step {staying[-1].step}."
+    ]
+
+
+def _reaches_into(row: Told, fault: Told) -> bool:
+    overlaps = row.start <= fault.end and fault.start <= row.end
+    is_within = fault.start <= row.start and row.end <= fault.end
+    return row.machine in (None, fault.machine) and overlaps and not is_within

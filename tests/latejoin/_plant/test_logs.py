@@ -1,0 +1,59 @@
+import pandas as pd
+import pytest
+
+import latejoin
+from tests.pumps import hour, log
+
+GOOD = ("", "good", 0, 399)
+CLOGGED = ("P3", "clogged", 360, 399)
+
+
+def clogged_records(plant):
+    plant.bundle(path := plant.folder / "site.bundle")
+    bundle = latejoin.load(path)
+    return dict(zip(bundle.classes, bundle.model.counts, strict=True)).get("clogged", 0)
+
+
+@pytest.mark.parametrize("rows", [[GOOD, CLOGGED], [CLOGGED, GOOD]])
+def test_a_healthy_row_means_all_but_the_faults_in_any_order(plant, rows):
+    assert not plant.label(log(*rows)).warnings
+    assert clogged_records(plant) == 40
+
+
+def test_a_healthy_row_takes_a_fault_back_only_from_within(plant):
+    plant.label(log(CLOGGED))
+    assert "1 earlier answer of 'clogged'" in plant.label(log(GOOD)).warnings[0]
+    assert clogged_records(plant) == 40
+    assert not plant.label(log(("P3", "good", 360, 399))).warnings
+    assert clogged_records(plant) == 0
+
+
+def test_a_log_given_again_takes_back_no_correction_and_is_no_step_to_undo(plant):
+    plant.label(log(CLOGGED))
+    correction = plant.correct(plant.answers()[0].id, "blocked")
+    assert "already had every row" in plant.label(log(CLOGGED)).summary
+    assert plant.status().confirmed == ["good", "blocked"]
+    assert plant.undo().summary.startswith(f"Undid step {correction.id}:")
+
+
+def test_a_log_as_people_type_it(plant):
+    path = plant.folder / "log.csv"
+    path.write_text("Start;End;Condition;Pump\n18.03.2025;19.03.2025;clogged;p3\n;;;\n")
+    plant.label(path)
+    assert clogged_records(plant) == 40
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        (log(("", "clogged", 360, 399)), "names no machine"),
+        (log(("P3", "clogged", 399, 360)), "an end before its start"),
+        (log(("P9", "clogged", 360, 399)), "no records of 'P9'"),
+        (log(("P3", "clogged", 900, 999)), "No record lies in any row"),
+        (pd.DataFrame({"from": [hour(0)], "condition": ["good"]}), "no column 'start' and 'end'"),
+    ],
+)
+def test_a_log_that_does_not_fit_is_refused(plant, rows, cause):
+    with pytest.raises(latejoin.InputError, match=cause):
+        plant.label(rows)
+    assert plant.status().answers == 1
