@@ -46,7 +46,8 @@ class PlantPage:
         request = Request(scope, receive)
         try:
             guard.admit(request, self._key)
-            response = await self._answer(request)
+            with self._chores.giving_way():
+                response = await self._answer(request)
         except RefusedError as refusal:
             response = rendered("refused", refusal.status, refusal=refusal)
         except ClientDisconnect:
