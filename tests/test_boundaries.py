@@ -47,7 +47,8 @@ def test_simulation_stands_between_latejoin_and_the_floors_below():
 
 
 @pytest.mark.parametrize(
-    ("bundle", "absent"), [("paper_bundle", "flwr,ray"), ("default_bundle", "flwr,ray,torch")]
+    ("bundle", "absent"),
+    [("paper_bundle", "flwr,ray"), ("default_bundle", "flwr,ray,torch,cryptography,httpx,tomli_w")],
 )
 @pytest.mark.slow
 def test_onboarding_needs_no_socket_no_flower_and_torch_only_to_train(

@@ -18,6 +18,8 @@ from latejoin_core.models.ranks import Ranks
 from latejoin_core.packing import Array, check, check_shape
 
 WIDTHS = (64, 128, 256, 512, 1024)  # the widest has a scatter of 8 MB
+# From so many records on, a mean shows how a class is spread and no longer where its records lie.
+CROWD = 25
 FAN_IN = 2  # three did worse on tables of many features
 # In the average class. With fewer, the units gain too little to pay for their time and size.
 FEWEST_RECORDS = 50

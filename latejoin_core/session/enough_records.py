@@ -9,14 +9,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from latejoin_core.models.random_units import WIDTHS, offered_width
+from latejoin_core.models.random_units import CROWD, WIDTHS, offered_width
 from latejoin_core.schema import Schema
 from latejoin_core.session.messages import Introduction, Release, class_counts
 
 # With fewer, a search of the rotations for ordinary-looking columns comes close to the records.
 FEWEST_RESIDUALS = 5
-# From so many records on, a mean shows how a class is spread and no longer where its records lie.
-CROWD = 25
 SCALING_EQUATIONS = 2  # for each feature: its raw mean and variance, beside the squashed moments
 SAFETY_FACTOR = 2  # unknowns for each equation. With barely more, the solutions all lie close
 

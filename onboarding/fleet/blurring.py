@@ -13,7 +13,7 @@ import numpy as np
 
 from latejoin_core.models.centres import Gaussians
 from latejoin_core.models.gaussian import Gaussian
-from latejoin_core.session.enough_records import CROWD
+from latejoin_core.models.random_units import CROWD
 
 LONGEST = 3.0  # times the median residual: no noise would hide a wilder record, so it stays out
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from latejoin_core.errors import InputError
+from latejoin_core.models.random_units import CROWD
 from latejoin_core.names import counted, listing
-from latejoin_core.session.enough_records import CROWD
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.storage.pooling import placed_summaries
 from latejoin_core.storage.provenance import Provenance
