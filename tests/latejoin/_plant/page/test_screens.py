@@ -27,7 +27,7 @@ def assert_all_are_whole(responses):
 def test_an_empty_plant_says_what_to_do(visit, empty):
     visitor = visit(empty)
     assert_all_are_whole(visitor.everywhere())
-    assert "these columns: flow, pressure" in visitor.get().words
+    assert "the columns flow, pressure" in visitor.get().words
     for path in ("/alarms", "/questions"):
         assert "Add the first ones" in visitor.get(path).words
 
@@ -47,6 +47,13 @@ def test_fresh_healthy_records_are_good_news(visit, empty):
     response = visit(empty).get()
     assert "<title>No alarm · latejoin" in response.text
     assert "overdue" not in response.words
+
+
+def test_an_alarm_that_came_and_went_stays_on_the_first_screen_until_it_is_seen(visit, empty):
+    empty.add([pump("P1", ("good", 100), ("worn", 20), ("good", 100))])
+    assert "1 alarm ended unseen" in visit(empty).get().words
+    empty.acknowledge(empty.alarms()[0].id)
+    assert "unseen" not in visit(empty).get().words
 
 
 @pytest.mark.slow
