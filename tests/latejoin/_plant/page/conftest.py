@@ -65,8 +65,8 @@ def serve():
 
         def start(*arguments):
             command = [sys.executable, "-c", AS_IN_THE_KIT, "plant", "serve", *map(str, arguments)]
-            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-            process = clean_up.enter_context(subprocess.Popen(command, **pipes))
+            process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+            clean_up.enter_context(process)
             clean_up.callback(process.kill)
             return process, process.stdout.readline().strip()
 
