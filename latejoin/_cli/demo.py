@@ -35,7 +35,7 @@ def demo(
 
     Example: `latejoin demo --data digits`
     """
-    from latejoin._cli.demo_plant import HEALTHY, synthetic_plants
+    from latejoin._cli.demo_plant import HEALTHY, plant_of_cells, plant_of_pool, synthetic_plants
     from latejoin._cli.demo_site import LateSite
     from latejoin._federating import run_federation
     from latejoin_core.evaluation.datasets import deal, open_dataset, roomy_shares
@@ -86,10 +86,17 @@ def demo(
     for each in rounds:
         tell(f"   {_round_in_words(each)}")
     tell(f"   {answered['onboarding']['finding']}")
+    plant = unused_folder(out / "plant")  # an earlier one may hold a person's answers
+    with console.progress("filling the late site's folder"):
+        if dataset.synthetic and base.healthy == HEALTHY:
+            plant_of_cells(plant, base, settings.seed)
+        else:
+            plant_of_pool(plant, base, paths["pool"], dataset.synthetic)
     forgetting = [(run["base"] or 0.0) - (run["old"] or 0.0) for run in (alone, answered)]
     if as_json:
         about = {"data": dataset.title, "synthetic": dataset.synthetic, "out": str(out.resolve())}
         about |= {"report": alone["onboarding"]["report"], "forgetting": forgetting[0]}
+        about |= {"plant": str(plant.resolve())}
         console.show_json(about | alone | {"answered": answered, "rounds": rounds})
         return
     tell(f"5. Accuracy on {len(split.test)} held-out records of the late site:")
@@ -120,6 +127,8 @@ def demo(
         command_line(evaluating),
     ):
         tell(f"  {command}")
+    tell("To run the late site's plant from a page in your browser:")
+    tell(f"  {command_line(['latejoin', 'plant', 'serve', plant])}")
 
 
 def _round_in_words(summary: dict[str, Any]) -> str:

@@ -32,7 +32,11 @@ def test_the_demos_printed_commands_repeat_its_bundles(cli):
     assert len(made) == 3
     for path in made:
         path.unlink()
-    commands = [line for line in done.out.splitlines() if line.startswith("  latejoin ")]
+    *commands, serving = (line for line in done.out.splitlines() if line.startswith("  latejoin "))
+    assert serving == done.out.splitlines()[-1] == "  latejoin plant serve 'my demo/plant'"
+    machines = json.loads(cli("plant", "status", "my demo/plant", "--json").out)["machines"]
+    assert {one["machine"] for one in machines if one["since"]} == {"Cell 2", "Cell 3"}
+    assert not any(one["overdue"] for one in machines)
     assert [cli(*shlex.split(line)[1:]).status for line in commands] == [0] * len(commands)
     assert {path: path.read_bytes() for path in made} == made
 
