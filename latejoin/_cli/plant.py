@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from time import sleep
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 ALARMS_SHOWN = 6
 STEPS_SHOWN = 5
+_GIVING_WAY = 0.11  # seconds: SQLite has no queue, and a waiting writer tries ten times a second
 
 Folder = Annotated[Path, typer.Argument(help="The plant's folder.")]
 Out = Annotated[Path, option("FILE", "The bundle to write.")]
@@ -182,6 +184,7 @@ def _report(plant: "Plant", step: "HistoryStep", as_json: bool) -> "Status":
     """What a step did, and how the plant is after it."""
     while step.kind != "add" and plant.catch_up():
         doing("judging the older records again")
+        sleep(_GIVING_WAY)
     now = plant.status()
     warnings = list(dict.fromkeys([*step.warnings, *now.warnings]))
     console.warn(warnings)
@@ -229,15 +232,18 @@ def _show_alarms(now: "Status", ended_shown: int) -> None:
 
 
 def _in_words(alarm: "Alarm", now: "Status") -> str:
+    from latejoin._monitoring.states import UNFAMILIAR
     from latejoin._plant.alarms import OF_SENSORS
 
     machine = f"{alarm.machine}: " if alarm.machine else ""
     start = now.clock.text(alarm.start)
     span = f"since {start}" if alarm.open else f"from {start} to {now.clock.text(alarm.end)}"
-    if alarm.condition in OF_SENSORS:
-        return f"{machine}{alarm.condition} {span}"
-    confirmed = "confirmed here" if alarm.confirmed else "not confirmed here"
-    return f"{machine}{alarm.condition} {span}, {counted(alarm.records, 'record')}, {confirmed}"
+    parts = [f"{machine}{alarm.condition} {span}"]
+    if alarm.condition not in OF_SENSORS:
+        parts.append(counted(alarm.records, "record"))
+    if alarm.condition not in (*OF_SENSORS, UNFAMILIAR):
+        parts.append("confirmed here" if alarm.confirmed else "not confirmed here")
+    return ", ".join(parts)
 
 
 def _summary(now: "Status") -> dict[str, object]:

@@ -68,7 +68,7 @@ class MachineStatus:
 
 @dataclass(frozen=True)
 class Status:
-    finding: str
+    sentences: list[str]  # the most important first
     records: int
     classes: list[str]
     confirmed: list[str]  # the classes that an answer has shown here
@@ -80,6 +80,10 @@ class Status:
     clock: PlantClock
     warnings: list[str]
     synthetic: bool  # its records are made up, as the demo's are
+
+    @property
+    def finding(self) -> str:
+        return " ".join(self.sentences)
 
 
 @dataclass(frozen=True, eq=False)

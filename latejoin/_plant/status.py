@@ -32,7 +32,7 @@ def status_of(db: Database, bundle: Bundle, criteria: Criteria) -> Status:
     ]
     machines.sort(key=_standing)
     return Status(
-        finding=_finding(machines, clock),
+        sentences=_sentences(machines, clock),
         records=sum(machine.records for machine in machines),
         classes=bundle.classes,
         confirmed=[bundle.classes[place] for place in bundle.model.site.confirmed],
@@ -77,9 +77,9 @@ def _standing(machine: MachineStatus) -> tuple[object, ...]:
     return 1, not is_unknown, -(machine.severity or 0), machine.name
 
 
-def _finding(machines: list[MachineStatus], clock: PlantClock) -> str:
+def _sentences(machines: list[MachineStatus], clock: PlantClock) -> list[str]:
     if not machines:
-        return "The plant has no records yet."
+        return ["The plant has no records yet."]
     alarms = [machine.alarm for machine in machines if machine.alarm]
     sounding = [alarm for alarm in alarms if alarm.sounding]
     overdue = [machine for machine in machines if machine.overdue]
@@ -102,7 +102,7 @@ def _finding(machines: list[MachineStatus], clock: PlantClock) -> str:
         sentences.append(f"No record has come since {clock.text(newest)}.")
     elif overdue:
         sentences.append(f"The records of {counted(len(overdue), 'machine')} are overdue.")
-    return " ".join(sentences)
+    return sentences
 
 
 def described(alarm: Alarm, clock: PlantClock) -> str:

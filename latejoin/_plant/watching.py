@@ -41,8 +41,11 @@ def follow_model(db: Database, monitor: Monitor) -> None:
 
 
 def catch_up(db: Database, monitor: Monitor) -> None:
-    """Judge all the records of one machine by the model in force."""
-    starts = dict.fromkeys(verdicts.outdated(db)[:1], 0)
+    """Judge all the records of one machine, or of a few with few, by the model in force."""
+    outdated = verdicts.outdated(db)
+    readings = np.cumsum([series.records for series in outdated]) * len(monitor.layout.places)
+    count = max(int(np.sum(readings <= 4 * verdicts.AT_ONCE)), 1)
+    starts = dict.fromkeys(outdated[:count], 0)
     verdicts.judge_afresh(db, monitor, starts)
     _find_alarms(db, monitor, starts)
 
