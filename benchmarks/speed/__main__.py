@@ -31,6 +31,7 @@ ROWS = {
     "thousand-ray": many_sites.thousand_on_ray,
     "predict-small": serving.small_prediction,
     "predict-large": serving.large_prediction,
+    "predict-many": serving.many_records,
     "predict-one": serving.one_record,
     "monitor": monitoring.long_log,
     "plant": plant_folder.five_million,
