@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from latejoin_core.models.bad_cells import FEWEST_FOR_QUARTILES
 from latejoin_core.models.gaussian import T_DEGREES_OF_FREEDOM
 from latejoin_core.models.missing import Imputer
 from latejoin_core.names import quoted
 from latejoin_core.predictor import Predictor
 from latejoin_core.randomness import stream
+from onboarding.discovery.sampling import EVEN_DRAWS
 from onboarding.geometry import geometry_of
 
-FEWEST_RECORDS = 5  # for a quartile to mean anything
-MOST_RECORDS = 400  # more would not move it
 MOST_COLUMNS = 2  # beyond that, it is the site that differs and not its units
 NEAREST_SHARE = 0.25  # of a pool, the part that is judged: the rest may be new conditions
 EXPLAINS = 4.0  # times nearer that those records must come without the column
@@ -62,10 +62,13 @@ CONVERSIONS = (
 
 def unit_warnings(model: Predictor, values: np.ndarray) -> list[str]:
     """`values` are a pool's usable records, in their own units."""
-    rows = stream(model.settings.seed, "units").permutation(len(values))[:MOST_RECORDS]
+    rows = stream(model.settings.seed, "units").permutation(len(values))[:EVEN_DRAWS]
     values = values[rows]
     inputs = model.inputs(values)
-    if len(values) < FEWEST_RECORDS or np.mean(model.novelty(inputs) > model.threshold) < MOSTLY:
+    if (
+        len(values) < FEWEST_FOR_QUARTILES
+        or np.mean(model.novelty(inputs) > model.threshold) < MOSTLY
+    ):
         return []
     imputer = Imputer(model.metric or geometry_of(model).metric)
     columns = _culprits(imputer, inputs)

@@ -12,19 +12,18 @@ from enum import IntEnum
 
 import numpy as np
 
-from latejoin_core.models.stuck import stuck_cells
+from latejoin_core.models.missing import MOST_CELLS
+from latejoin_core.models.stuck import SAMPLE, stuck_cells
 
 FAR = 4.0  # the least excess of a cell with a signature: about 10 deviations of a normal column
 FAR_IN_CLASS = 15.0  # a handful of records can lie close together by chance
 WILD = 30.0  # likewise of a lone cell with none: about 70 deviations
 ABSURD = 1e4  # whatever the rest of its record holds
-FEWEST_RECORDS = 5  # with fewer, no cell can be called ordinary
+FEWEST_FOR_QUARTILES = 5  # records; with fewer, none can be called ordinary
 MOST_FAR_CELLS = 4  # or MOST_FAR_SHARE of a column. More could open a class, so they are evidence
 MOST_FAR_SHARE = 0.01
 NARROW = 3.0  # largest over smallest. In a wider column, some power of ten fits most numbers
-SAMPLE = 2001  # records that give a median, and show a frequent code
 SAMPLED_PER_FAR_CELL = 12  # a fifth of a normal column lies within FAR of its furthest cell
-COLUMNS_AT_ONCE = 32  # so that memory stays a fraction of the table's
 
 _NINES = [10.0**digits - rest for digits in range(3, 11) for rest in (1, 0.1, 0.01)]
 _OVERFLOWS = [2.0**bits - rest for bits in (15, 16, 31, 32) for rest in (0, 1)]
@@ -77,7 +76,7 @@ def _without(values: np.ndarray, faults: np.ndarray) -> np.ndarray:
 def _large_classes(classes: np.ndarray) -> list[np.ndarray]:
     """A cell can hide among the other classes' values and still be far from its own."""
     members = (np.flatnonzero(classes == each) for each in np.unique(classes[classes >= 0]))
-    return [rows for rows in members if FEWEST_RECORDS <= len(rows) < len(classes)]
+    return [rows for rows in members if FEWEST_FOR_QUARTILES <= len(rows) < len(classes)]
 
 
 def _sentinels(values: np.ndarray) -> np.ndarray:
@@ -109,12 +108,13 @@ def _odd_whole(cells: np.ndarray, readings: np.ndarray) -> np.ndarray:
 
 def _suspects(values: np.ndarray, classes: np.ndarray) -> Iterator[_Suspect]:
     most = min(max(MOST_FAR_CELLS, int(MOST_FAR_SHARE * len(values))), len(values) // 4)
-    if len(values) < FEWEST_RECORDS:
+    if len(values) < FEWEST_FOR_QUARTILES:
         return
     medians = _medians(values.T)
     searched = _with_far_cells(values, medians, most)
-    for start in range(0, len(searched), COLUMNS_AT_ONCE):
-        columns = searched[start : start + COLUMNS_AT_ONCE]
+    at_once = max(MOST_CELLS // len(values), 1)
+    for start in range(0, len(searched), at_once):
+        columns = searched[start : start + at_once]
         block = np.ascontiguousarray(values[:, columns].T)
         distances = np.abs(block - medians[columns, None])
         distances[np.isnan(distances)] = 0
@@ -149,7 +149,7 @@ def _examined(
         cell, kin = cells[row], (classes == classes[row]) & (classes >= 0)
         alike = far[(np.abs(cells[far] - cell) < np.abs(cell - np.median(readings)) / 2)]
         own = cells[ordinary & kin]
-        power = _slipped_power(cell, own if len(own) >= FEWEST_RECORDS - 1 else readings)
+        power = _slipped_power(cell, own if len(own) >= FEWEST_FOR_QUARTILES - 1 else readings)
         coded = cell in SENTINELS
         # A condition can be ten times the usual. None is a hundred times, to the digit.
         recurs = (cells[alike] != cell).any() and abs(power) < 2
@@ -166,7 +166,7 @@ def _slipped_power(cell: float, readings: np.ndarray) -> int:
     if not (cell and centre and (narrow or _odd_whole(np.array(cell), readings))):
         return 0
     power = round(np.log10(abs(cell / centre)))
-    margin = (high - low) * FEWEST_RECORDS / len(readings) + (high - low) / 4
+    margin = (high - low) * FEWEST_FOR_QUARTILES / len(readings) + (high - low) / 4
     return power if low - margin <= cell / 10.0**power <= high + margin else 0
 
 

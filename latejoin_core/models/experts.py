@@ -12,8 +12,7 @@ from latejoin_core.models.parts import Marginal, Members, Parts
 from latejoin_core.packing import Array, check, check_shape
 from latejoin_core.settings import Settings
 
-SMALLEST_SCALE = 1e-9  # an expert that reconstructs its class exactly must not divide by zero
-SMALLEST_ERROR = 1e-30  # keeps a logarithm finite
+SMALLEST_ERROR = 1e-9  # an exact reconstruction must leave quotients and logarithms finite
 
 
 @dataclass(frozen=True)
@@ -119,4 +118,4 @@ def expert_errors(autoencoders: Sequence[Network], representations: Tensor) -> T
 
 def median_error(autoencoder: Network, representations: np.ndarray) -> float:
     """One site's term of s_c in equation 2."""
-    return max(float(np.median(expert_errors([autoencoder], representations))), SMALLEST_SCALE)
+    return max(float(np.median(expert_errors([autoencoder], representations))), SMALLEST_ERROR)

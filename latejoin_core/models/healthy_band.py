@@ -14,7 +14,7 @@ from latejoin_core.models.scaling import Scaler
 EDGE = 3.0  # deviations from the level to the edge of the band, as it is drawn
 LIMIT = 5.0  # deviations, at which a machine with no history has a severity of 1
 EXTREME = 12.0  # deviations; whatever its distribution, a sensor passes it once in 144 at most
-FEWEST_FOR_SPREAD = 20  # records of a site's own, to show a class's deviations
+FEWEST_FOR_SPREAD = 20  # records of a site's own, to show their deviations or a 95th percentile
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ import numpy as np
 from latejoin_core.models.gaussian import Gaussian
 from latejoin_core.models.graph import Value
 
-MOST_CELLS = 2**22  # of the systems that are solved at once, so that memory stays flat
+MOST_CELLS = 2**22  # that are worked on at once, so that memory stays flat
 TOLERANCE = 1e-22  # of the squared residual, relative to its start: near rounding in doubles
 STEPS_PER_FEATURE = 8  # conjugate gradients need one at most, were it not for rounding
 

@@ -18,7 +18,7 @@ from latejoin_core.models.symmetric import floored_diagonal
 from latejoin_core.models.whitening import Whitening
 from latejoin_core.packing import Array, check, check_shape
 
-DIFFERENCE_LEVEL = 0.001  # how often sites that are dealt from one table are taken to differ
+DIFFERENCE_LEVEL = 0.001  # how often samples that are dealt from one table are taken to differ
 NEGLIGIBLE_SHARE = 0.1  # of the variance within a site; many records make any trifle significant
 # A few sites show only a few of the directions in which the next one may move.
 BETWEEN_SHRINKAGE = 0.3

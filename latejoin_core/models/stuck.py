@@ -26,7 +26,7 @@ ROUNDING = 1e-5  # in deviations, of a mean that has been through a sum and a sc
 UNITS = np.outer(10.0 ** np.arange(-4, 5), [1, 2, 2.5, 5]).ravel()  # in which a meter may count
 FLICKER = 0.05  # of its unit, by which such a meter's filter moves a reading
 LEAST_ON_UNITS = 0.75  # of its readings. Of any others, 2 × FLICKER lie there by chance
-SAMPLE = 1000  # records searched for a scattered value, and compared with each other
+SAMPLE = 1000  # records that show a column's median and its frequent values
 
 
 def stuck_cells(

@@ -17,10 +17,10 @@ from latejoin_core.models.unit_space import UNIT_SHRINKAGES, Distances
 SHRINKAGES = np.array([0.002, 0.008, 0.03, 0.1, 0.3, 1.0])
 # Gaussian classes call for half their space's width, and the widest has 1,024 units.
 INVERSE_TEMPERATURES = np.geomspace(0.5, 512, 41)
-MOST_TRIED = 2000  # records of one site; more would not change the choice
+MOST_TRIED = 2000  # records, wherever a fit is repeated; more would not change its outcome
 DENSITY_WEIGHT = 0.3  # decides where every shrinkage classifies equally well
 LABEL_NOISE = 0.01  # of records taken to be mislabelled, so that one cannot dominate a loss
-LOG_NEGLIGIBLE = 50.0  # smaller odds change no loss, and underflow is slow
+LARGEST_LOG_ODDS = 25.0  # more change no decision, and make sums of odds inexact and slow
 CACHED_NUMBERS = 2**14  # so many odds stay in the processor's cache
 LOSS_TOLERANCE = 0.5  # nats: one standard error of a likelihood's maximum
 UNIT_WEIGHTS = (0.5, 0.75, 0.9)  # never all: far from the records, only the inputs extrapolate
@@ -45,7 +45,7 @@ def temperature_losses(log_distances: np.ndarray, labels: np.ndarray) -> np.ndar
     losses, together = [], max(CACHED_NUMBERS // max(margins.size, 1), 1)
     for start in range(0, len(INVERSE_TEMPERATURES), together):
         tried = INVERSE_TEMPERATURES[start : start + together, None, None]
-        odds = np.exp(np.maximum(tried * margins, -LOG_NEGLIGIBLE))
+        odds = np.exp(np.maximum(tried * margins, -LARGEST_LOG_ODDS))
         likelihoods = np.ascontiguousarray(odds[:, labels, rows]) / odds.sum(axis=1)
         losses.append(-np.log(stray + (1 - LABEL_NOISE) * likelihoods).sum(axis=1))
     return np.concatenate(losses)

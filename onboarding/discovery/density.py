@@ -7,9 +7,8 @@ from latejoin_core.models.network import represent
 from latejoin_core.predictor import Predictor
 from latejoin_core.settings import Settings
 from onboarding.discovery.outcome import UNASSIGNED, Discovery
+from onboarding.discovery.sampling import MOST_JUDGED
 from onboarding.discovery.stability import stability
-
-MOST_CLUSTERED = 4000  # DBSCAN's neighbour lists can grow with the square of the records
 
 
 def discover_by_density(
@@ -53,7 +52,8 @@ def density_groups(
 
     if len(points) < settings.neighbours:
         return np.full(len(points), UNASSIGNED)
-    chosen = np.sort(random.permutation(len(points))[:MOST_CLUSTERED])
+    # DBSCAN's neighbour lists can grow with the square of the records.
+    chosen = np.sort(random.permutation(len(points))[:MOST_JUDGED])
     sample = points[chosen]
     distances = KDTree(sample).query(sample, k=[settings.neighbours])[0]
     # The margin keeps a point that lies exactly on the radius inside it, whatever the rounding.

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-SMALLEST_SHARE = 1e-15  # of the total scatter along an axis, that lies within classes: rounding
+from latejoin_core.models.moment_sums import ROUNDING
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Discriminants:
     ) -> "Discriminants":
         """`means` are in coordinates where the total scatter about the origin is the identity."""
         _, lengths, axes = np.linalg.svd(means * np.sqrt(counts)[:, None], full_matrices=False)
-        return cls(axes.T, np.maximum(1 - lengths**2, SMALLEST_SHARE), degrees_of_freedom)
+        return cls(axes.T, np.maximum(1 - lengths**2, ROUNDING), degrees_of_freedom)
 
     def coordinates(self, points: np.ndarray) -> np.ndarray:
         """They keep each point's distance to every centre, but not that to other points."""

@@ -15,12 +15,12 @@ import numpy as np
 
 from latejoin_core.models.gaussian import squared_distances
 from latejoin_core.models.site_variation import Comparison, common_offset
+from latejoin_core.models.tuning import LARGEST_LOG_ODDS
 from onboarding.discovery.partition import REFINEMENTS
 
 MATCH_ODDS, MATCH_SLOPE = 0.8, 3.0  # chosen on real sites; docs/method.md has how
 USUALLY_NEW = 1 / 3  # groups for each known class; more must each show more to count as new
 SECOND_GROUP = 0.02  # the odds that a class has one more group than it has already
-LARGEST_LOG_ODDS = 25.0  # keeps sums of odds exact enough to subtract from
 
 
 def match(

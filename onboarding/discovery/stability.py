@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from latejoin_core.models.tuning import MOST_TRIED
+
 RESAMPLES = 10  # each is a whole regrouping, and the figure is only reported
 KEPT_SHARE = 0.8  # leaves a group of five with four
-MOST_RECORDS = 2000  # bounds the time of a regrouping
 
 
 def stability(
@@ -19,7 +20,7 @@ def stability(
     count = int(groups.max(initial=-1)) + 1
     if not count:
         return []
-    kept = min(int(np.ceil(KEPT_SHARE * len(groups))), MOST_RECORDS)
+    kept = min(int(np.ceil(KEPT_SHARE * len(groups))), MOST_TRIED)
     overlaps = np.zeros(count)
     for _ in range(RESAMPLES):
         rows = np.sort(random.permutation(len(groups))[:kept])

@@ -15,14 +15,12 @@ import numpy as np
 from scipy.special import chdtri
 
 from latejoin_core.models.expectations import fresh_distance, site_metric
-from latejoin_core.models.site_variation import SAMPLING_LIMIT
+from latejoin_core.models.site_variation import DIFFERENCE_LEVEL, SAMPLING_LIMIT
 from latejoin_core.storage.pooling import pooled_centres
 from latejoin_core.storage.provenance import ClassSummary, PoolSummary, Provenance
 from onboarding.fleet.union import Link, components
 from onboarding.geometry import geometry_of
 
-# Of normal records: with under 16 features, chance alone would often pass SAMPLING_LIMIT.
-MISSED_PAIRS = 0.001
 # Across sites one condition and two overlap. This joins most of the first and few of the second.
 SITE_LIMIT = 1.25
 # A name is evidence too, so two namesakes are doubted only this many times further out.
@@ -149,7 +147,8 @@ class _Measure:
         self._sampling = fresh_distance(centres.spaces[0])
         self._usual = fresh_distance(sources.origin.fleet_metric)
         width = self._within.width
-        self._limit = max(SAMPLING_LIMIT, float(chdtri(width, MISSED_PAIRS)) / width)
+        # With under 16 features, chance alone would often pass SAMPLING_LIMIT.
+        self._limit = max(SAMPLING_LIMIT, float(chdtri(width, DIFFERENCE_LEVEL)) / width)
         self._across, self._sampling_across, _ = site_metric(sources.origin.parts)
 
     def between(self, first: _ClassRecords, second: _ClassRecords) -> tuple[float, float]:

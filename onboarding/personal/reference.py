@@ -3,15 +3,14 @@
 from dataclasses import replace
 
 from latejoin_core.errors import InputError
+from latejoin_core.models.bad_cells import FEWEST_FOR_QUARTILES
 from latejoin_core.models.calibration import HeldOutScores, score_quantiles
+from latejoin_core.models.healthy_band import FEWEST_FOR_SPREAD
 from latejoin_core.names import counted, listing
 from latejoin_core.predictor import Predictor
 from latejoin_core.tables import Table
 from onboarding.geometry import geometry_of
 from onboarding.personal.labelled import Labelled, distinct, known_records
-
-FEWEST_RECORDS = 5  # for a spread of scores
-AMPLE_RECORDS = 20  # for a 95th percentile
 
 
 def reference_records(model: Predictor, reference: Table) -> tuple[Labelled, list[str]]:
@@ -19,15 +18,15 @@ def reference_records(model: Predictor, reference: Table) -> tuple[Labelled, lis
     records, warnings = known_records(model, reference)
     records = records.take(distinct(records.inputs)[1])
     count = len(records.labels)
-    if count < FEWEST_RECORDS:
+    if count < FEWEST_FOR_QUARTILES:
         raise InputError(
             f"{reference.name} has {counted(count, 'distinct record')} of known classes, and it "
-            f"takes {FEWEST_RECORDS} to set a screen. About five of each class work well."
+            f"takes {FEWEST_FOR_QUARTILES} to set a screen. About five of each class work well."
         )
-    if count < AMPLE_RECORDS:
+    if count < FEWEST_FOR_SPREAD:
         warnings.append(
             f"There are only {count} reference records, so they show little of how this site "
-            f"varies. Give at least {AMPLE_RECORDS}."
+            f"varies. Give at least {FEWEST_FOR_SPREAD}."
         )
     if missing := [name for at, name in enumerate(model.classes) if at not in records.labels]:
         warnings.append(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from latejoin_core.models.gaussian import DRAWS
 from latejoin_core.models.network import chunks, softmax
 from latejoin_core.predictor import Predictor
 from onboarding.personal.flips import GROUPS, support_groups, upper_bound
@@ -17,7 +18,6 @@ from onboarding.personal.moving import (
     summarize,
 )
 
-DRAWS = 200  # for each absent class
 EVIDENCE = HELD_OUT, CROSS_VALIDATED, ESTIMATE = "held-out", "cross-validated", "estimate"
 
 

@@ -6,15 +6,15 @@ import numpy as np
 
 from latejoin_core.models.calibration import ScoreQuantiles, score_quantiles
 from latejoin_core.models.healthy import HealthyScores
+from latejoin_core.models.healthy_band import FEWEST_FOR_SPREAD
 from latejoin_core.models.spread import Spread
 from latejoin_core.predictor import Predictor
-from onboarding.personal.reference import AMPLE_RECORDS
 
 
 def with_own_healthy(model: Predictor, inputs: np.ndarray) -> Predictor:
     """`inputs` are the records that the site has labelled healthy."""
     place = model.healthy_place
-    if place is None or len(inputs) < AMPLE_RECORDS or model.site_centres:
+    if place is None or len(inputs) < FEWEST_FOR_SPREAD or model.site_centres:
         return model
     plain = model.with_healthy(None)
     logits = plain.logits(inputs)
