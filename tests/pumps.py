@@ -39,8 +39,8 @@ def log(*rows):
     return pd.DataFrame(stretches, columns=["start", "end", "condition", "machine"])
 
 
-def federation(conditions=("good", "worn"), sensors=SENSORS, seed=0):
+def federation(conditions=("good", "worn"), sensors=SENSORS, seed=0, **settings):
     labels = np.repeat(conditions, 60)
     sites = [readings(labels, [seed, site])[sensors].assign(label=labels) for site in range(2)]
-    quick = {"base_rounds": 1, "expert_rounds": 1}
+    quick = {"base_rounds": 1, "expert_rounds": 1, **settings}
     return latejoin.federate(sites, engine="inprocess", healthy="good", seed=seed, **quick)
