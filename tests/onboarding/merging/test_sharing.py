@@ -50,7 +50,9 @@ def test_a_share_holds_no_array_or_word_of_the_site(private, trained, cli):
     share, site, base = (
         zipfile.ZipFile(name).read("manifest.json").decode() for name in ("share", "site", "base")
     )
-    assert "leak" not in share and "Aligned" not in share and '"support"' not in share
+    assert "leak" not in share and "Aligned" not in share
+    changes = json.loads(share)["contents"]["history"]["changes"]
+    assert changes and not any(change["support"] or change["details"] for change in changes)
 
     def hashes(manifest, part=""):
         return {
