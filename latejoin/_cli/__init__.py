@@ -5,6 +5,7 @@ import gc
 import signal
 import sys
 import warnings
+from copy import copy
 from typing import Annotated
 
 import typer
@@ -99,9 +100,21 @@ def _latejoin(
     """
 
 
+def _app_for(words: list[str]) -> typer.Typer:
+    """Typer would build every command at each start, which a scheduler's `plant add` feels."""
+    if words[:1] != ["plant"]:
+        return app
+    only_plant = copy(app)
+    only_plant.registered_commands = []
+    only_plant.registered_groups = [
+        group for group in app.registered_groups if group.typer_instance is plant.app
+    ]
+    return only_plant
+
+
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # run the clean-ups
     atexit.register(gc.freeze)  # spares the interpreter a last search of every module for garbage
     warnings.simplefilter("always", LatejoinWarning)
     warnings.showwarning = lambda message, *where, **options: console.warn([str(message)])
-    sys.exit(status_of(lambda: app(prog_name="latejoin")))
+    sys.exit(status_of(lambda: _app_for(sys.argv[1:])(prog_name="latejoin")))

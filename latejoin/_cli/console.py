@@ -91,7 +91,12 @@ def _console(stderr: bool = False) -> "Console":
 
 
 def say(text: str = "", style: str = "") -> None:
-    _console().print(printable(text), style=style, soft_wrap=True)
+    if sys.stdout.isatty():
+        _console().print(printable(text), style=style, soft_wrap=True)
+        return
+    status_line.clear()
+    with until_nobody_reads():  # a pipe takes no style, and is spared the import of rich
+        print(printable(text))
 
 
 def note(text: str) -> None:
