@@ -4,7 +4,7 @@ The labelled stretches are one pool, and the records that questions come from ar
 answer to a question repeats only the second. Each machine's healthy history is added last.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -51,8 +51,8 @@ class _Lessons:
     key: tuple[object, ...]  # equal if the fleet, the stretches and their records are
 
     @classmethod
-    def of(cls, db: Database, fleet: Bundle) -> "_Lessons":
-        told = [each for each in answers.standing(db) if each.condition]
+    def of(cls, db: Database, fleet: Bundle, without: Collection[int] = ()) -> "_Lessons":
+        told = [each for each in answers.standing(db) if each.condition and each.id not in without]
         healthy = healthy_name(fleet, setup_of(db), [each.condition for each in told])
         stretches = sampling.labelled_stretches(db, told, healthy)
         spans = [(series.id, series.edition, own) for series, own in stretches.items() if own]
@@ -65,9 +65,14 @@ class Fitter:
     def __init__(self) -> None:
         self._last: dict[str, tuple[object, Any]] = {}
 
-    def model(self, db: Database, fleet: Bundle, earlier: Bundle) -> Bundle:
-        """`earlier` only spares work: what it has of machines' histories is not learned again."""
-        lessons = _Lessons.of(db, fleet)
+    def model(
+        self, db: Database, fleet: Bundle, earlier: Bundle, without: Collection[int] = ()
+    ) -> Bundle:
+        """Of all answers but those whose ids are in `without`.
+
+        `earlier` only spares work: what it has of machines' histories is not learned again.
+        """
+        lessons = _Lessons.of(db, fleet, without)
         horizons = [each.horizon for each in lessons.told if each.horizon]
         asked = self._asked(db, lessons, horizons[-1]) if horizons else None
         bundle = asked.result.bundle if asked else self._labelled(db, lessons)

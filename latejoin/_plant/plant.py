@@ -441,7 +441,17 @@ class Plant:
     def _kept(self, db: Database, step: int, typed: Sequence[Told]) -> list[Told]:
         from latejoin._plant.teaching import named
 
-        told = named(db, self._models.current(db), typed)
+        # A name that replaces another is no second word for it.
+        spans = {(each.machine, each.start, each.end, each.tie) for each in typed}
+        replaced = {
+            each.id
+            for each in answers.standing(db)
+            if each.condition and (each.machine, each.start, each.end, each.tie) in spans
+        }
+        model = self._models.current(db)
+        if replaced:
+            model = self._fitter.model(db, self._models.fleet(db), model, replaced)
+        told = named(db, model, typed)
         for each in told:
             answers.keep(db, step, each)
         return told

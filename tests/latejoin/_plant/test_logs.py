@@ -36,6 +36,14 @@ def test_a_log_given_again_takes_back_no_correction_and_is_no_step_to_undo(plant
     assert plant.undo().summary.startswith(f"Undid step {correction.id}:")
 
 
+@pytest.mark.parametrize("wrong", ["cloged", "blocked", "worn", "good"])
+def test_a_row_with_the_same_times_corrects_an_answer(plant, wrong):
+    plant.label(log(("P3", wrong, 360, 399)))
+    plant.label(log(CLOGGED))
+    assert plant.status().confirmed == ["good", "clogged"]
+    assert clogged_records(plant) == 40
+
+
 def test_a_log_as_people_type_it(plant):
     path = plant.folder / "log.csv"
     path.write_text("Start;End;Condition;Pump\n18.03.2025;19.03.2025;clogged;p3\n;;;\n")
