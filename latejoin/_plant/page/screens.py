@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from latejoin._monitoring.states import FROZEN
 from latejoin._plant.page import periods, plots
 from latejoin._plant.page.fields import Fields
 from latejoin._plant.page.periods import Period
-from latejoin._plant.page.timelines import EVERY, MachineTimeline
+from latejoin._plant.page.timelines import EVERY, MachineTimeline, with_constant_sensors_first
 from latejoin._plant.plant import Plant
-from latejoin._plant.results import MachineStatus, Status
+from latejoin._plant.results import MachineStatus, Status, Trace
 from latejoin_core.errors import InputError
 from latejoin_core.names import quoted
 
@@ -98,10 +99,13 @@ def alarm(plant: Plant, status: Status, query: Fields) -> Facts:
         for answer in plant.answers(own.machine, limit=EVERY)
         if (answer.start, answer.end, answer.condition) == (own.start, own.end, own.finding)
     ]
+    period, trace = _about(plant, status, own.machine, own.start, own.end)
+    if own.condition == FROZEN:
+        trace = with_constant_sensors_first(trace, own.start, own.end)
     return {
         "alarm": own,
         "closing": closings[0] if closings else None,
-        "timeline": _about(plant, status, own.machine, own.start, own.end),
+        "timeline": MachineTimeline.of(plant, status.clock, trace, period, SENSORS_OF_A_STRETCH),
         "choices": plant.choices(),
     }
 
@@ -137,11 +141,15 @@ def answers(plant: Plant, status: Status, query: Fields) -> Facts:
         raise InputError(f"No answer of step {step} stands. The history shows what became of it.")
     chosen = next((one for one in every if one.id == query.count("id", 0)), every[0])
     names = [one.name for one in status.machines if chosen.machine in (None, one.name)]
+    timeline = None
+    if names:
+        period, trace = _about(plant, status, min(names), chosen.start, chosen.end)
+        timeline = MachineTimeline.of(plant, status.clock, trace, period, SENSORS_OF_A_STRETCH)
     return {
         "answer": chosen,
         "part": ListPart.of(every, query, ROWS_AT_ONCE),
         "drawn": min(names, default=None),
-        "timeline": _about(plant, status, min(names), chosen.start, chosen.end) if names else None,
+        "timeline": timeline,
         "choices": plant.choices(),
     }
 
@@ -169,7 +177,8 @@ def _machine(status: Status, name: str) -> MachineStatus:
     raise InputError(f"The plant has no machine {quoted(name)}. Choose one from the list.")
 
 
-def _about(plant: Plant, status: Status, name: str, start: float, end: float) -> MachineTimeline:
+def _about(
+    plant: Plant, status: Status, name: str, start: float, end: float
+) -> tuple[Period, Trace]:
     period = periods.about(start, end, _machine(status, name))
-    trace = plant.trace(name, period.start, period.end)
-    return MachineTimeline.of(plant, status.clock, trace, period, SENSORS_OF_A_STRETCH)
+    return period, plant.trace(name, period.start, period.end)

@@ -56,6 +56,15 @@ def test_an_alarm_that_came_and_went_stays_on_the_first_screen_until_it_is_seen(
     assert "unseen" not in visit(empty).get().words
 
 
+def test_a_frozen_sensor_is_drawn_first_though_another_strays_further(visit, plant):
+    table = pump("P1", ("good", 60), start=400).assign(current=14.5)
+    table.loc[30, "flow"] = 60
+    plant.add([table])
+    (frozen,) = (alarm for alarm in plant.alarms("P1") if alarm.condition == "frozen")
+    screen = visit(plant).get("/alarm", id=frozen.id).text
+    assert re.findall(r'aria-label="(\w+) along time', screen)[1:3] == ["current", "flow"]
+
+
 @pytest.mark.slow
 def test_every_link_works_writes_nothing_and_keeps_text_as_text(visit, empty, tmp_path):
     table = pump(MARKUP, ("good", 200), ("clogged", 20), ("good", 40), ("worn", 20))
