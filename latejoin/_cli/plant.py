@@ -14,9 +14,8 @@ import typer
 from latejoin._cli import console, options
 from latejoin._cli.options import option
 from latejoin._cli.plant_serve import serve
-from latejoin._cli.status_line import with_status_line
+from latejoin._cli.status_line import showing, with_status_line
 from latejoin._cli.table_flags import HELP, with_table_flags
-from latejoin_core.activity import doing
 from latejoin_core.names import command_line, counted
 
 if TYPE_CHECKING:
@@ -182,18 +181,20 @@ def _command(name: str, *words: object) -> str:
 
 def _report(plant: "Plant", step: "HistoryStep", as_json: bool) -> "Status":
     """What a step did, and how the plant is after it."""
-    while step.kind != "add" and plant.catch_up():
-        doing("judging the older records again")
-        sleep(_GIVING_WAY)
+    if not as_json:
+        console.say(step.summary)
+    if step.guesses and not as_json:
+        console.say(f"The model had guessed {step.right:,} of {counted(step.guesses, 'row')}.")
+    if step.kind != "add":
+        with showing("judging the older records again"):
+            while plant.catch_up():
+                sleep(_GIVING_WAY)
     now = plant.status()
     warnings = list(dict.fromkeys([*step.warnings, *now.warnings]))
     console.warn(warnings)
     if as_json:
         console.show_json(_summary(now) | {"step": _step_summary(step), "warnings": warnings})
         return now
-    console.say(step.summary)
-    if step.guesses:
-        console.say(f"The model had guessed {step.right:,} of {counted(step.guesses, 'row')}.")
     console.say(now.finding, "bold")
     _show_alarms(now, 0)
     return now

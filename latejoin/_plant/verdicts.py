@@ -45,9 +45,11 @@ def newest(db: Database, monitor: Monitor) -> dict[Series, int]:
 
 
 def outdated(db: Database) -> list[Series]:
-    """Those whose older records have the verdicts of an earlier model."""
+    """Those whose older records have the verdicts of an earlier model, any with an alarm first."""
     marked = {machine for (machine,) in db.execute("SELECT machine FROM outdated")}
-    return [series for series in records.all_series(db) if series.id in marked]
+    alarmed = {machine for (machine,) in db.execute("SELECT machine FROM alarms WHERE open")}
+    behind = (series for series in records.all_series(db) if series.id in marked)
+    return sorted(behind, key=lambda series: series.id not in alarmed)
 
 
 def read(db: Database, series: Series, span: range) -> np.ndarray:
