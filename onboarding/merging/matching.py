@@ -137,6 +137,12 @@ def _samples(
     return [sample for sample in samples if sample.parts]
 
 
+def chance_limit(width: int) -> float:
+    """The most that two samples of one condition lie apart, in times their expected distance."""
+    # With under 16 features, chance alone would often pass SAMPLING_LIMIT.
+    return max(SAMPLING_LIMIT, float(chdtri(width, DIFFERENCE_LEVEL)) / width)
+
+
 class _Measure:
     def __init__(self, sources: Provenance) -> None:
         # Every class apart, so that the metric does not depend on which are taken to be one.
@@ -146,9 +152,7 @@ class _Measure:
         self._within = centres.spaces[0].whitening
         self._sampling = fresh_distance(centres.spaces[0])
         self._usual = fresh_distance(sources.origin.fleet_metric)
-        width = self._within.width
-        # With under 16 features, chance alone would often pass SAMPLING_LIMIT.
-        self._limit = max(SAMPLING_LIMIT, float(chdtri(width, DIFFERENCE_LEVEL)) / width)
+        self._limit = chance_limit(self._within.width)
         self._across, self._sampling_across, _ = site_metric(sources.origin.parts)
 
     def between(self, first: _ClassRecords, second: _ClassRecords) -> tuple[float, float]:

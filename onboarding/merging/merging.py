@@ -16,7 +16,7 @@ from onboarding.merging.kinship import SHOWN, Parent, check_related, on_common_r
 from onboarding.merging.matching import Resemblance, compared, links_between_alike
 from onboarding.merging.release import released
 from onboarding.merging.sharing import indistinct, withheld
-from onboarding.merging.standing import standing_by
+from onboarding.merging.standing import doubles, standing_by, without_keys
 from onboarding.sensors import without_sensors
 
 MATCHES = ("name", "similar")
@@ -84,6 +84,18 @@ def merge_bundles(
     sources, names = resolved(union, kept)
     bundles = [parent.bundle for parent in parents]
     labels = _labels(sorted(zip(parents, own, strict=True), key=lambda pair: given.index(pair[0])))
+    if site and mine:
+        trial = assembled("merge", bundles, sources, names, "", (site.bundle, mine)).model
+        twins = doubles(trial, sources, mine, kept)
+        disagreements += [
+            f"{labels[sources.members[theirs][0]]} was left out: it cannot be told from this "
+            f"site's {quoted(names[ours])}, and would take its records. If it is another "
+            "condition, label some of its records here."
+            for theirs, ours in twins.items()
+        ]
+        left_out = {key for place in twins for key in sources.members[place]}
+        comparisons = [one for one in comparisons if not left_out & {one.first, one.second}]
+        sources, names = resolved(without_keys(union, left_out), kept)
     made_of = {
         name: list(dict.fromkeys(label for key, label in labels.items() if key in keys))
         for name, keys in [*zip(names, sources.members, strict=True)][sources.federated :]

@@ -1,11 +1,22 @@
 """What a site has confirmed changes only by its own act, whatever other plants say of it."""
 
+from collections.abc import Set
 from dataclasses import replace
 
+import numpy as np
+
+from latejoin_core.models.displacement import LEAST_SAMPLING
+from latejoin_core.models.expectations import fresh_distance
+from latejoin_core.models.gaussian import Gaussian
 from latejoin_core.names import label_key, quoted
+from latejoin_core.predictor import Predictor
 from latejoin_core.storage.bundle import Bundle
+from latejoin_core.storage.pooling import placed_summaries
 from latejoin_core.storage.provenance import Provenance
 from onboarding.fleet.union import is_placeholder
+from onboarding.merging.matching import chance_limit
+
+HARMLESS = 16.0  # squared distance: a mean four deviations away takes one record in forty
 
 
 def standing_by(
@@ -50,3 +61,43 @@ def _disagreement(name: str, theirs: str | None) -> str:
         f"This site keeps {quoted(name)} as it was, but another plant {act}. Ask them why. If "
         "they are right, `latejoin rename` makes the same change here."
     )
+
+
+def doubles(
+    model: Predictor, sources: Provenance, own: Provenance, kept: Set[str]
+) -> dict[int, int]:
+    """The place of each other plant's class that is only another word for one in `kept`, and that.
+
+    Their means are as close as two samples of one condition, so it would take that class's records.
+    """
+    if not (model.centres_decide and model.centres):
+        return {}
+    mine = [place for place, keys in enumerate(sources.members) if kept & set(keys)]
+    shaped = {place for place, summary in placed_summaries(sources) if summary.has_shape}
+    found = {}
+    for place, keys in enumerate(sources.members):
+        if mine and not own.places.keys() & keys:
+            in_units = model.centres.spaces[1:] if place in shaped and model.centres.units else ()
+            spaces = (model.centres.spaces[0], *in_units)
+            excess = np.max([_excess(space, place, mine) for space in spaces], axis=0)
+            if excess.min() <= 1:
+                found[place] = mine[int(excess.argmin())]
+    return found
+
+
+def _excess(space: Gaussian, place: int, others: list[int]) -> np.ndarray:
+    """The squared distance of a shared mean from each other one, over what chance allows."""
+    counts = space.moments.counts
+    squares = np.square(space.centres[others] - space.centres[place]).sum(axis=1)
+    sampling = np.maximum(2.5 / counts[place] + 1 / counts[others], LEAST_SAMPLING)  # it is blurred
+    by_chance = sampling * chance_limit(len(space.ridge)) * fresh_distance(space)
+    return squares / np.minimum(by_chance, HARMLESS)
+
+
+def without_keys(sources: Provenance, keys: Set[str]) -> Provenance:
+    """This is no drop, so other plants keep those classes, and a later merge offers them again."""
+    pools = tuple(
+        replace(pool, classes=tuple(one for one in pool.classes if one.key not in keys))
+        for pool in sources.pools
+    )
+    return replace(sources, pools=pools)

@@ -51,3 +51,13 @@ def test_two_confirmed_classes_are_not_joined_for_looking_alike(base, site, reco
     mine = latejoin.onboard(site(base, 1, "crack"), records(2, "crack", crack="twin"), "label")
     merged = latejoin.merge([site(base, 3, "crack", crack="third")], "similar", site=mine.bundle)
     assert {"crack", "twin"} <= set(merged.bundle.classes)
+
+
+def test_another_plants_word_for_a_confirmed_class_takes_none_of_its_records(base, records):
+    mine = latejoin.onboard(base, records(2, "crack"), "label").bundle
+    pool = records(1, "crack", "leak").replace({"crack": "riss"})
+    result = latejoin.merge([latejoin.onboard(base, pool, "label").shared], site=mine)
+    test = records(9, "crack", "leak", each=100)
+    assert (result.bundle.predict(test).prediction == test.label).mean() > 0.98
+    assert "riss" not in result.bundle.classes
+    assert any("'riss'" in warning and "left out" in warning for warning in result.warnings)
