@@ -130,7 +130,7 @@ def machine_columns(columns: Columns, times: np.ndarray) -> list[str]:
     """
     order = np.argsort(times, stable=True)
     is_tied = np.diff(times[order]) == 0
-    found = []
+    numbers = {}
     for column in columns.values():
         if not 1 < column.nunique() <= len(column) / 2:
             continue
@@ -142,8 +142,19 @@ def machine_columns(columns: Columns, times: np.ndarray) -> list[str]:
         is_named = MACHINE_NAME.fullmatch(feature_key(str(column.name)))
         is_measured = not is_named and column.dtype.kind == "f"
         if is_named or (not is_measured and (parts_ties or changes.mean() > _TAKING_TURNS)):
-            found.append(str(column.name))
-    return [name for name in found if MACHINE_NAME.fullmatch(feature_key(name))] or found
+            numbers[str(column.name)] = codes
+    named = [name for name in numbers if MACHINE_NAME.fullmatch(feature_key(name))]
+    return [name for name in numbers if name in named or _divides(numbers, name, named)]
+
+
+def _divides(numbers: dict[str, np.ndarray], name: str, others: list[str]) -> bool:
+    """Whether a column parts what the others join, and no more, as pumps do the lines."""
+    own = pd.Series(numbers[name])
+    return all(
+        own.nunique() > len(np.unique(numbers[other]))
+        and (pd.Series(numbers[other]).groupby(own).nunique() == 1).all()
+        for other in others
+    )
 
 
 def _joined(first: pd.Series, second: pd.Series, is_time: bool) -> pd.Series:
