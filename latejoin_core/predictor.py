@@ -18,7 +18,7 @@ from latejoin_core.models.parts import ClassifierPart, Members, Part, ScreenPart
 from latejoin_core.models.provisional import memberships
 from latejoin_core.models.site import Site
 from latejoin_core.models.site_centres import SiteCentres, centres_at
-from latejoin_core.models.spread import Spread
+from latejoin_core.models.spread import Spread, with_drift
 from latejoin_core.packing import check
 from latejoin_core.schema import Fitted
 
@@ -132,7 +132,9 @@ class Predictor(Fitted):
         else:
             limit = quantiles.at(level)
         bias = np.zeros(len(self.classes))
-        bias[place] = max(own.leads.at(level), 0) if own else 0
+        # Where healthy records overlap a fault, an unlimited favour would hide that fault.
+        most = max(np.log(self.settings.quantile / (1 - self.settings.quantile)), 0)
+        bias[place] = np.clip(own.leads.at(level), 0, most) if own else 0
         scale = np.ones(len(self.classes))
         scale[place] = self.threshold / max(limit, 1e-30)
         return bias, scale
@@ -142,7 +144,10 @@ class Predictor(Fitted):
         variances = self._fleet_variances(place)
         own = self.site.spread_of(place)
         if own and own.records >= FEWEST_FOR_SPREAD:
-            return HealthyBand.of(self.scaler, own.mean, own.variances_or(variances))
+            shown = own.variances_or(variances)
+            if Spread in self.parts:
+                shown = with_drift(shown, own.records, variances)
+            return HealthyBand.of(self.scaler, own.mean, shown)
         if not self.metric:
             return HealthyBand(self.scaler.means[None], self.scaler.scales)
         mean = self.metric.moments.means[place]

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from latejoin_core.activity import doing
+from latejoin_core.models.network import chunks
 from latejoin_core.models.site import Site
 from latejoin_core.models.site_variation import Offset
 from latejoin_core.predictor import Predictor
@@ -19,6 +20,7 @@ from onboarding.discovery.outcome import (
     Discovery,
     from_labels,
     group_names,
+    is_known,
     without_groups,
 )
 from onboarding.discovery.provisional import held_groups, proven
@@ -83,7 +85,7 @@ def _records(
 ) -> tuple[Discovery, PoolRecords]:
     """The pool's records and then the extra ones, with a person's labels."""
     given = from_labels(model, np.full(len(pool), "") if pool.labels is None else pool.labels)
-    inputs, recordings = _inputs(model, pool.values), pool.recordings
+    inputs, recordings = _inputs(model, pool.values, given.labels), pool.recordings
     if len(extra.labels):
         given = replace(given, labels=np.append(given.labels, extra.labels))
         inputs = np.vstack([inputs, extra.inputs])
@@ -91,12 +93,18 @@ def _records(
     return given, PoolRecords(inputs, given.labels, given.labels >= 0, recordings, federated)
 
 
-def _inputs(model: Predictor, values: np.ndarray) -> np.ndarray:
-    """A sensor that is mostly blank gets noise with its likeliest values (stochastic imputation).
+def _inputs(model: Predictor, values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """An empty cell of a labelled record gets the value that suits its class.
 
-    Without it, the model would learn that the sensor never varies, and be alarmed at its return.
+    A sensor that is mostly blank also gets noise (stochastic imputation). Without it, the model
+    would learn that the sensor never varies, and be alarmed at its return.
     """
     inputs, empty = model.inputs(values), np.isnan(values)
+    gappy = np.flatnonzero(empty.any(axis=1) & is_known(labels, len(model.classes)))
+    if len(gappy) and model.imputer:
+        for rows in (gappy[part] for part in chunks(len(gappy))):
+            completions = model.imputer.completions(inputs[rows], empty[rows])
+            inputs[rows] = completions.filled_by(labels[rows])
     dead = np.flatnonzero(empty.mean(axis=0) > 0.5)
     if len(dead) and model.metric:
         whitening = model.metric.whitening.matrix[dead]

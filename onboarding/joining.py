@@ -76,6 +76,7 @@ def onboard_table(
     )
     if grown.healthy and not start.counted:
         healthy = evidence.records.told & (evidence.records.labels == grown.healthy_place)
+        healthy[: len(usable)] &= _is_complete(usable)
         grown = with_own_healthy(grown, evidence.records.inputs[healthy])
 
     doing("choosing questions")
@@ -127,6 +128,11 @@ def onboard_table(
     return Onboarding(
         bundle, finding, groups, warnings, evidence, name, undecided, asked, trust, alarms
     )
+
+
+def _is_complete(pool: Table) -> np.ndarray:
+    """A filled-in cell says nothing of how far healthy records stray."""
+    return ~np.isnan(pool.values).any(axis=1)
 
 
 def _site_settings(shared: Settings, given: Mapping[str, object]) -> Settings:

@@ -19,8 +19,10 @@ def displaced(
 ) -> np.ndarray:
     """Whether each mean lies further from its class's centre than sampling explains.
 
-    `variances` are those of the records behind each mean, summed over the whitened inputs.
+    `variances` are those of the records behind each mean, summed over the whitened inputs. A class
+    that is tighter than most is still judged under the shared covariance, so that is the least.
     """
+    variances = np.maximum(variances, fleet.whitening.trace(fleet.covariance))
     squared_moves = np.square(means @ fleet.whitening - fleet.centres[places]).sum(axis=1)
     sampling = np.maximum(1 / counts + 1 / fleet.moments.counts[places], LEAST_SAMPLING)
     return (counts >= FEWEST_RECORDS) & (squared_moves > SAMPLING_LIMIT * sampling * variances)

@@ -79,6 +79,15 @@ class Spread:
         return {"healthy spread": "roughly how much each feature varies in healthy records"}
 
 
+def with_drift(own: np.ndarray, records: int, fleet: np.ndarray) -> np.ndarray:
+    """A site's variances, with the fleet's counted as one more record.
+
+    What differs between sites also moves in time, which a short stretch does not show. They are
+    doubled at most, so that a reading 20 deviations out is still extreme.
+    """
+    return np.clip(own + (fleet - own) / (records + 1), own, 2 * own)
+
+
 def to_powers_of_two(variances: np.ndarray) -> np.ndarray:
     """Each at the nearest one, which moves a deviation by a fifth at most. Zero stays zero."""
     fractions, exponents = np.frexp(variances * np.sqrt(2))
