@@ -11,6 +11,7 @@ from functools import lru_cache
 
 from latejoin_core.errors import InputError
 
+_WORDS_FOR_HEALTHY = ("healthy", "normal", "good", "ok")
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 _DIRECTION_OVERRIDES = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 # "1,000" is left alone: it may be one or a thousand.
@@ -48,6 +49,11 @@ def near_misses(label: str, names: Iterable[str]) -> list[str]:
     spelled = {label_key(name): name for name in names}
     close = difflib.get_close_matches(label_key(label), spelled, len(spelled) or 1, cutoff=0.65)
     return [spelled[key] for key in close]
+
+
+def healthy_by_name(classes: Iterable[str]) -> str | None:
+    """The first that is called as healthy classes usually are."""
+    return next((name for name in classes if label_key(name) in _WORDS_FOR_HEALTHY), None)
 
 
 def healthy_class(name: str, classes: Iterable[str]) -> str:

@@ -24,7 +24,7 @@ from latejoin_core.tables.cleaning import cleaned
 from latejoin_core.tables.machines import is_running, read_series
 from onboarding.joining import onboard_table
 from onboarding.result import Onboarding
-from onboarding.review.answers import Answers, vetted
+from onboarding.review.answers import Answers, vetted, vetted_labels
 from onboarding.review.questions import read_answers
 from onboarding.review.sheet import own_columns
 from onboarding.sensors import without_sensors
@@ -68,6 +68,7 @@ def read_site(
         raise _with_offer(error, base) from None
     typed, guesses, warnings = read_answers(as_read, sheets)
     table, known = cleaned(_while_running(as_read), base.model), None
+    table = vetted_labels(base.model, table)
     answers = vetted(base.model, table, typed, guesses)
     table = answers.given_to(table)
     if reference is not None:

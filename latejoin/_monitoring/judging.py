@@ -10,6 +10,7 @@ from latejoin._monitoring.naming import by_vote, named
 from latejoin._monitoring.repeats import Runs, repeats_in
 from latejoin._monitoring.states import EMPTY, HEALTHY, HELD, REPEATED, STOPPED, UNDECIDED, Criteria
 from latejoin_core.activity import doing
+from latejoin_core.models.healthy_state import HealthyState
 from latejoin_core.models.network import chunks
 from latejoin_core.tables import Table, Timeline
 from latejoin_core.tables.machines import (
@@ -96,7 +97,7 @@ def judged(
             for name, column in found.items():
                 columns[name][rows] = column
         after[machine] = replace(memory, seconds=clock[read[-1]]) if len(read) else memory
-    columns["confirmed"] &= columns["state"] >= HEALTHY
+    columns["confirmed"] &= (columns["state"] >= HEALTHY) & (columns["state"] < criteria.unfamiliar)
     return Judged(line, values, pd.DataFrame(columns), after)
 
 
@@ -135,9 +136,13 @@ def _follow(
         steps = relative_steps(moments, healthy.step)
         distances, average = healthy.distances(values, steps, average)
         severities = verdicts["severity"] = np.sqrt(distances.max(axis=1))
+        unmeasured = np.where(healthy.variation.measured, np.nan, values)
+        is_covered = np.isnan(unmeasured).all(axis=1)
+        if not is_covered.all():
+            np.fmax(severities, _by_band(criteria, machine, unmeasured), out=severities)
         # The history takes the screen's place for the records whose every reading it knows.
-        is_covered = np.isnan(values[:, ~healthy.variation.measured]).all(axis=1)
         is_usual = is_covered & (conditions == criteria.unfamiliar)
+        is_usual |= is_covered & _is_own_way(criteria, healthy, values, states, severities)
         states[is_usual], conditions[is_usual] = HEALTHY, criteria.usual
         is_compared = (conditions == criteria.usual) | (states == UNDECIDED)
     else:
@@ -153,6 +158,25 @@ def _follow(
         states[doubted[~is_out]] = HELD
     states[repeats.frozen == values.shape[1]] = REPEATED
     return replace(memory, average=average, runs=repeats.runs)
+
+
+def _is_own_way(
+    criteria: Criteria,
+    healthy: HealthyState,
+    values: np.ndarray,
+    states: np.ndarray,
+    severities: np.ndarray,
+) -> np.ndarray:
+    """The classifier has one healthy mean for the site, but a machine's level is one too.
+
+    So a fault's name does not count for a record that lies nearer to that level than to the fault.
+    """
+    model, is_nearer = criteria.model, np.zeros(len(values), dtype=bool)
+    rows = np.flatnonzero((states >= 0) & (states < criteria.unfamiliar) & (severities <= 1))
+    if len(rows) and healthy.is_own and model.metric:
+        faults = model.scaler.restore(model.metric.moments.means)[states[rows]]
+        is_nearer[rows] = healthy.is_nearer(values[rows], faults)
+    return is_nearer
 
 
 def _by_band(criteria: Criteria, machine: str, values: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from latejoin_core.models.healthy_band import HealthyBand
 from latejoin_core.models.healthy_state import HealthyState, Machines
-from latejoin_core.names import healthy_class, label_key, quoted
+from latejoin_core.names import healthy_by_name, healthy_class, quoted
 from latejoin_core.predictor import Predictor
 
 HEALTHY = -1
@@ -20,7 +20,6 @@ REPEATED = -6  # every sensor is frozen
 
 UNFAMILIAR, SILENT, FROZEN = "unfamiliar", "silent", "frozen"
 _WORDS = {UNDECIDED: "undecided", STOPPED: "stopped", EMPTY: SILENT, REPEATED: FROZEN}
-_WORDS_FOR_HEALTHY = ("healthy", "normal", "good", "ok")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +35,7 @@ class Criteria:
         """The first of the given classes, or the likely one, becomes the model's healthy class."""
         named, notes = model.healthy if given is None else given, tuple[str, ...]()
         if named is None:
-            named = [one for one in model.classes if label_key(one) in _WORDS_FOR_HEALTHY][:1]
+            named = [*filter(None, [healthy_by_name(model.classes)])]
             outcome = (
                 f"{quoted(named[0])} is taken for it" if named else "every class raises an alarm"
             )
@@ -68,7 +67,7 @@ class Criteria:
     def band_of(self, machine: str) -> HealthyBand:
         """From its history, or else from the healthy classes, or else from all records."""
         state = self.state_of(machine)
-        return state.band if state else self._band
+        return state.band.completed_by(self._band) if state else self._band
 
     def words(self, states: np.ndarray, conditions: np.ndarray) -> pd.Index:
         """Each record's condition as a person reads it."""

@@ -4,12 +4,18 @@ from collections.abc import Iterable
 
 from latejoin._plant.setup import Setup
 from latejoin_core.errors import InputError
-from latejoin_core.names import healthy_class, label_key, near_misses, quoted, tidy_label
+from latejoin_core.names import (
+    healthy_by_name,
+    healthy_class,
+    label_key,
+    near_misses,
+    quoted,
+    tidy_label,
+)
 from latejoin_core.storage.bundle import Bundle
 
 LONGEST_NAME = 200
 LONGEST_NOTE = 10_000
-_WORDS_FOR_HEALTHY = ("healthy", "normal", "good", "ok")
 
 
 class HeldBack(InputError):  # noqa: N818
@@ -19,8 +25,7 @@ class HeldBack(InputError):  # noqa: N818
 def healthy_name(bundle: Bundle, setup: Setup, conditions: Iterable[str] = ()) -> str:
     """If nobody has named it, a class or an answer that is called so."""
     names = [*bundle.classes, *conditions]
-    likely = (name for name in names if label_key(name) in _WORDS_FOR_HEALTHY)
-    named = setup.healthy or bundle.healthy or next(likely, _WORDS_FOR_HEALTHY[0])
+    named = setup.healthy or bundle.healthy or healthy_by_name(names) or "healthy"
     return next((name for name in names if label_key(name) == label_key(named)), named)
 
 

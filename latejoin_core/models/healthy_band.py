@@ -29,6 +29,12 @@ class HealthyBand:
         width = scaler.restore(mean + deviations) - scaler.restore(mean - deviations)
         return cls(scaler.restore(mean)[None], width / 2)
 
+    def completed_by(self, other: "HealthyBand") -> "HealthyBand":
+        """With the other's first level and deviation for each sensor that this one never read."""
+        is_read = np.isfinite(self.deviations)
+        levels = np.where(is_read, self.levels, other.levels[0])
+        return HealthyBand(levels, np.where(is_read, self.deviations, other.deviations))
+
     def nearest_levels(self, values: np.ndarray) -> np.ndarray:
         """(records, features): the level that each record is nearest to."""
         if len(self.levels) == 1:

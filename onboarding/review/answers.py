@@ -5,9 +5,10 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from latejoin_core.evaluation.scoring import in_spelling_of
-from latejoin_core.names import counted, label_key, near_misses, quoted
+from latejoin_core.names import counted, healthy_by_name, label_key, near_misses, quoted
 from latejoin_core.predictor import Predictor
 from latejoin_core.storage.bundle import Bundle
 from latejoin_core.tables import Table
@@ -83,6 +84,32 @@ def vetted(
     return Answers(typed, guesses, labels, insisted, held_back, warnings)
 
 
+def vetted_labels(model: Predictor, pool: Table) -> Table:
+    """The table's own labels, less any new name that may be another word for the healthy class.
+
+    Faults that look alike are common in a plant's own records, so those names stand.
+    """
+    healthy = model.healthy or healthy_by_name(model.classes)
+    if pool.labels is None or not (healthy and model.centres_decide):
+        return pool
+    known = set(map(label_key, model.classes))
+    codes, typed = pd.factorize(pool.labels)
+    names = [text if label_key(text) in known else text.rstrip(f"{INSIST} ") for text in typed]
+    keys = np.array(list(map(label_key, names)), dtype=object)
+    vouched = {key for key, name, text in zip(keys, names, typed, strict=True) if name != text}
+    layout = Layout(model, pool, np.where(pool.usable, keys[codes], ""))
+    labels, warnings = np.array(names, dtype=object), []
+    for key in sorted(set(layout.keys) - known - vouched - {""}):
+        if reason := layout.synonym(key, [healthy]):
+            text, given = labels[keys == key][0], counted(int(np.sum(layout.keys == key)), "label")
+            warnings.append(
+                f"{quoted(text)} {reason}, so {given} went unused. If {quoted(text)} is a class of "
+                f"its own, write {quoted(text + INSIST)}."
+            )
+            labels[keys == key] = ""
+    return replace(pool, labels=labels[codes], warnings=(*pool.warnings, *warnings))
+
+
 @dataclass(frozen=True)
 class Agreement:
     right: int = 0
@@ -91,23 +118,24 @@ class Agreement:
 
 
 def agreement(base: Bundle, pool: Table, guesses: np.ndarray | None) -> Agreement:
-    """On a sheet, a group is a right guess if its answer is a new name.
-
-    A label that came another way is compared with what the bundle in use predicts.
-    """
+    """A guess is what the bundle in use predicts. A group is also right for a new name."""
     if pool.labels is None:
         return Agreement()
     told = (pool.labels != "") & pool.usable
-    if guesses is None or not (told & (guesses != "")).any():
-        predicted = np.array(base.classes)[base.model.judge(pool.values[told]).classes]
-        right = predicted == in_spelling_of(base.model.classes, pool.labels[told])
-        return Agreement(int(right.sum()), len(right))
+    on_sheets = guesses is not None and bool((told & (guesses != "")).any())
+    if guesses is not None and on_sheets:
+        told &= guesses != ""
+    predicted = np.array(base.classes)[base.model.judge(pool.values[told]).classes]
+    foreseen = predicted == in_spelling_of(base.model.classes, pool.labels[told])
+    if guesses is None or not on_sheets:
+        return Agreement(int(foreseen.sum()), len(foreseen))
     known = {label_key(name) for name in base.classes if name not in base.history.unnamed}
-    told &= guesses != ""
-    pairs = zip(map(label_key, guesses[told]), map(label_key, pool.labels[told]), strict=True)
+    keys = map(label_key, guesses[told]), map(label_key, pool.labels[told])
     right = [
-        answer == guess or bool(OUR_GUESS.fullmatch(guess) and answer not in known)
-        for guess, answer in pairs
+        answer == guess
+        or bool(OUR_GUESS.fullmatch(guess) and answer not in known)
+        or bool(guess.startswith("group-") and was_predicted)  # it takes no record from a class
+        for guess, answer, was_predicted in zip(*keys, foreseen, strict=True)
     ]
     return Agreement(sum(right), len(right), on_sheets=True)
 

@@ -37,13 +37,30 @@ class Layout:
             if self._may_be_a_slip(key, label_key(name)):
                 return f"may be a slip for {quoted(name)}"
         known = [name for name in self.model.classes if not is_placeholder(name)]
-        for name in sorted(known, key=lambda name: self._apart(key, label_key(name))):
-            if self._looks_like(key, label_key(name)):
-                return f"has records that look like {quoted(name)}, and may be another word for it"
+        if reason := self.synonym(key, known):
+            return reason
         if self.model.healthy and self._displaces(key, label_key(self.model.healthy)):
             healthy = quoted(self.model.healthy)
             return f"would leave no record for {healthy}, and may be another word for it"
         return ""
+
+    def synonym(self, key: str, known: list[str]) -> str:
+        """The same, going by the records alone."""
+        for name in sorted(known, key=lambda name: self._apart(key, label_key(name))):
+            if self._looks_like(key, label_key(name)) and self._has_shape_of(key, name):
+                return f"has records that look like {quoted(name)}, and may be another word for it"
+        return ""
+
+    def _has_shape_of(self, key: str, name: str) -> bool:
+        """Records can have a class's mean and still lie around it, or spread much further."""
+        rows = thinned(np.flatnonzero(self.keys == key), 0)
+        distances = np.square(self._points(rows) - self._places[label_key(name)]).sum(axis=1)
+        if np.median(distances) > self._reach(SLIP_LEVEL):
+            return False
+        if not (self.model.centres and self.model.centres.units):
+            return True
+        said = self.model.judge(self.pool.values[rows])
+        return bool(np.mean(said.classes == self.model.classes.index(name)) > 1 / 2)
 
     def _may_be_a_slip(self, key: str, other: str) -> bool:
         """Real codes such as IR014 and IR021 are near misses too, but their records lie apart."""
@@ -60,8 +77,9 @@ class Layout:
 
     def _by_chance(self, sampling: float) -> float:
         """How far two means of one class may lie apart, given the sum of their 1 / records."""
-        typical = SAMPLING_LIMIT * max(sampling, LEAST_SAMPLING) * self._usual
-        return min(typical, max(sampling, 1) * self._reach(SLIP_LEVEL))
+        reach = self._reach(SLIP_LEVEL)
+        typical = max(SAMPLING_LIMIT * self._usual, reach) * max(sampling, LEAST_SAMPLING)
+        return min(typical, max(sampling, 1) * reach)
 
     def _displaces(self, key: str, healthy: str) -> bool:
         """At a site that differs, healthy records lie off their centre until one is labelled."""

@@ -11,7 +11,7 @@ from latejoin_core.errors import InputError
 from latejoin_core.limits import MAX_RECORDS
 from latejoin_core.models.displacement import FEWEST_RECORDS
 from latejoin_core.models.healthy_history import HealthyHistory
-from latejoin_core.models.healthy_state import SHORT, Machines
+from latejoin_core.models.healthy_state import SHORT, HealthyState, Machines
 from latejoin_core.names import counted, label_key, listing
 from latejoin_core.parsing.times import GAP
 from latejoin_core.predictor import Predictor
@@ -61,10 +61,12 @@ def with_histories(
     is_healthy = pd.Series(is_healthy).groupby(groups).transform("mean").to_numpy() > 0.5
     told = pd.Series(told).groupby(groups).transform("any").to_numpy()
     usual = model.band_of(place).deviations
+    before = Machines(earlier)
     added = []
     for name, own in line.each_machine():
         records = line.records[own]
-        chosen = _vouched_for(is_healthy[records], told[records])
+        has_left = _has_left(before.state_of(name), values[own], line.elapsed[own])
+        chosen = _vouched_for(is_healthy[records], told[records], has_left)
         if chosen.sum() >= FEWEST_RECORDS:
             whose = partial(HealthyHistory, name, fingerprint, place)
             history = _history(whose, values[own][chosen], line.elapsed[own][chosen], usual)
@@ -76,13 +78,28 @@ def with_histories(
     return Learned(model, _finding(added), _of_short(site.histories, added))
 
 
-def _vouched_for(is_healthy: np.ndarray, told: np.ndarray) -> np.ndarray:
-    """A record with no label counts only between two healthy answers.
+def _has_left(state: HealthyState | None, values: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
+    """Whether each record lies outside what its machine's own history allowed so far."""
+    if not (state and state.is_own):
+        return np.zeros(len(values), dtype=bool)
+    steps = relative_steps(np.append(np.inf, np.diff(elapsed)), state.step)
+    distances, _ = state.distances(values, steps, np.zeros(values.shape[1]))
+    return distances.max(axis=1) > 1
 
-    The start of a slow failure looks healthy too, but no healthy answer follows it.
+
+def _vouched_for(is_healthy: np.ndarray, told: np.ndarray, has_left: np.ndarray) -> np.ndarray:
+    """A record with no label counts only between two healthy answers, if all was well meanwhile.
+
+    The start of a slow failure looks healthy too. But no healthy answer follows it before the
+    repair, and by then the machine has left its healthy state.
     """
     answers = pd.Series(is_healthy, dtype=float).where(told)
-    return is_healthy & (answers.ffill() == 1).to_numpy() & (answers.bfill() == 1).to_numpy()
+    is_enclosed = (answers.ffill() == 1).to_numpy() & (answers.bfill() == 1).to_numpy()
+    is_new_way = pd.Series(has_left, dtype=float).where(told).bfill() == 1  # a person said so
+    is_out = pd.Series(has_left | ~is_healthy) & ~is_new_way
+    has_lasted = is_out.rolling(FEWEST_RECORDS).sum() == FEWEST_RECORDS
+    was_unwell = has_lasted.groupby(np.cumsum(told)).transform("any").to_numpy()
+    return is_healthy & (told | (is_enclosed & ~was_unwell))
 
 
 def _history(
@@ -120,6 +137,10 @@ def _history(
 
 
 def _longest_runs(values: np.ndarray) -> np.ndarray:
+    """Rows that repeat the last one whole are a logger's freeze, unless most rows do."""
+    is_fresh = np.diff(values, axis=0, prepend=np.nan).any(axis=1)
+    if values.shape[1] > 1 and is_fresh.mean() > 1 / 2:
+        values = values[is_fresh]
     places = np.arange(len(values))[:, None]
     is_new = np.diff(values, axis=0, prepend=np.nan) != 0
     longest = (places - np.maximum.accumulate(places * is_new)).max(axis=0) + 1

@@ -190,3 +190,62 @@ def test_pieces_give_the_verdicts_of_the_whole(site, cuts, hold):
         return pd.concat(found, ignore_index=True)
 
     pd.testing.assert_frame_equal(verdicts(sorted(cuts)), verdicts([]))
+
+
+def test_a_failure_and_its_repair_between_healthy_answers_are_not_learned(site):
+    pool = healthy(300, flow=np.concatenate([np.zeros(50), np.linspace(0, 1.5, 200), np.zeros(50)]))
+    grown = onboarded(site, pool.assign(label=pool.label.where(pool.index.isin([0, 299]), "")))
+    assert len(grown.model.site.histories) == 1
+    assert conditions(grown, healthy(100, "2025-08-01", flow=1.2)) == ["unfamiliar"]
+
+
+def test_a_sensor_that_the_history_lacks_counts_when_it_returns(bundle):
+    site = onboarded(bundle, healthy(400, "2025-03-03", noise=np.nan))
+    (alarm,) = latejoin.monitor(
+        site, healthy(60, noise=9 * (np.arange(60) > 30))
+    ).alarms.itertuples()
+    assert alarm.severity > 1 and alarm.features.startswith("noise is") and not alarm.confirmed
+
+
+def test_a_machines_own_level_is_no_fault_though_it_lies_toward_one(bundle):
+    def fleet(start, count):
+        levels = {"a": 0, "b": 0, "c": 0, "high": 4.2}
+        return pd.concat(
+            healthy(count, start, vibration=v).assign(pump=k) for k, v in levels.items()
+        )
+
+    site = onboarded(bundle, fleet("2025-03-03", 250), by="pump")
+    assert conditions(site, fleet(LATER, 100)) == []
+    assert conditions(site, pump(("worn", 20), start=LATER).assign(pump="high")) == ["worn"]
+
+
+def test_one_freeze_in_the_history_does_not_hide_the_next(bundle):
+    def frozen(table, first, last):
+        table.loc[first:last, FEATURES] = table.loc[first, FEATURES].to_numpy(float)
+        return table
+
+    site = onboarded(bundle, frozen(healthy(400, "2025-03-03"), 100, 130))
+    assert conditions(site, frozen(healthy(100), 60, 99)) == ["frozen"]
+
+
+def test_the_finer_of_two_identifiers_names_the_machines(bundle):
+    runs = [[("good", 20), ("worn" if n == 0 else "good", 20)] for n in range(8)]
+    logs = (pump(*run).assign(tag=f"P{n}", line="AB"[n // 4]) for n, run in enumerate(runs))
+    log = pd.concat(logs).sort_values("time", kind="stable").drop(columns="label")
+    log["time"] = pd.date_range(LATER, periods=len(log), freq="5min")
+    assert latejoin.monitor(bundle, log).alarms.machine.tolist() == ["P0"]
+
+
+@pytest.mark.parametrize("blanks", [2, 50])
+def test_blank_cells_in_healthy_records_hide_no_fault(bundle, blanks):
+    pool = pump(("good", 50), spread=1).drop(columns="time")
+    pool.loc[: blanks - 1, "vibration"] = np.nan
+    faults = pump(("worn", 50), ("loose", 50), spread=1)
+    assert (onboarded(bundle, pool).predict(faults).prediction == faults.label).all()
+
+
+def test_another_word_for_healthy_in_a_label_column_is_held_back(bundle):
+    pool = pump(("good", 60), spread=1).assign(label=["OK"] * 2 + [""] * 58)
+    result = latejoin.onboard(bundle, pool, "label")
+    assert result.bundle.classes == bundle.classes and "write 'OK!'" in " ".join(result.warnings)
+    assert onboarded(bundle, pool.replace({"OK": "OK!"})).classes == [*bundle.classes, "OK"]
