@@ -111,10 +111,8 @@ class Value:
     def __array_ufunc__(
         self, ufunc: np.ufunc, method: str, *operands: object, out: object = None
     ) -> "Value":
-        if ufunc is np.arcsinh:  # runtimes have Asinh in single precision only
-            return (self.then("Abs") + (self * self + 1.0).then("Sqrt")).then("Log") * self.then(
-                "Sign"
-            )
+        if ufunc is np.copysign:  # of a size that is 0 wherever the sign is
+            return self * self.graph.apply("Sign", operands[1:], 1)[0]
         return self.graph.apply(_OPERATORS[ufunc], operands, 1)[0]
 
     def __array_function__(

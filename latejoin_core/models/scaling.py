@@ -118,8 +118,17 @@ class Scaler:
         inputs /= self.scales
         inputs = filled_with_zeros(inputs)
         inputs = np.clip(inputs, -LARGEST_INPUT, LARGEST_INPUT, out=inputs)
-        return np.arcsinh(inputs, out=inputs) if self.squash else inputs
+        return _arcsinh(inputs) if self.squash else inputs
 
     def restore(self, inputs: np.ndarray) -> np.ndarray:
         """Model inputs back in the features' own units."""
         return (np.sinh(inputs) if self.squash else inputs) * self.scales + self.means
+
+
+def _arcsinh(values: Tensor) -> Tensor:
+    """In place. NumPy's own is slower, and ONNX runtimes have theirs in single precision only."""
+    sizes = values * values
+    sizes += 1.0
+    sizes = np.sqrt(sizes, out=sizes)
+    sizes += np.absolute(values)
+    return np.copysign(np.log(sizes, out=sizes), values, out=values)
