@@ -140,9 +140,11 @@ def _follow(
         is_covered = np.isnan(unmeasured).all(axis=1)
         if not is_covered.all():
             np.fmax(severities, _by_band(criteria, machine, unmeasured), out=severities)
-        # The history takes the screen's place for the records whose every reading it knows.
-        is_usual = is_covered & (conditions == criteria.unfamiliar)
-        is_usual |= is_covered & _is_own_way(criteria, healthy, values, states, severities)
+        # The history takes the screen's place if it knows every reading, and how they go together.
+        is_ample = healthy.variation.records > values.shape[1]
+        is_strange = conditions == criteria.unfamiliar
+        is_usual = is_covered & (states >= 0) & np.where(is_strange, is_ample, severities <= 1)
+        is_usual[is_usual] = _is_nearest_healthy(criteria, healthy, values[is_usual])
         states[is_usual], conditions[is_usual] = HEALTHY, criteria.usual
         is_compared = (conditions == criteria.usual) | (states == UNDECIDED)
     else:
@@ -160,23 +162,19 @@ def _follow(
     return replace(memory, average=average, runs=repeats.runs)
 
 
-def _is_own_way(
-    criteria: Criteria,
-    healthy: HealthyState,
-    values: np.ndarray,
-    states: np.ndarray,
-    severities: np.ndarray,
+def _is_nearest_healthy(
+    criteria: Criteria, healthy: HealthyState, values: np.ndarray
 ) -> np.ndarray:
-    """The classifier has one healthy mean for the site, but a machine's level is one too.
-
-    So a fault's name does not count for a record that lies nearer to that level than to the fault.
+    """The classifier has one healthy mean for the site, so each record is moved there from its
+    machine's level. A machine that always runs a little toward a fault then does not show it.
     """
-    model, is_nearer = criteria.model, np.zeros(len(values), dtype=bool)
-    rows = np.flatnonzero((states >= 0) & (states < criteria.unfamiliar) & (severities <= 1))
-    if len(rows) and healthy.is_own and model.metric:
-        faults = model.scaler.restore(model.metric.moments.means)[states[rows]]
-        is_nearer[rows] = healthy.is_nearer(values[rows], faults)
-    return is_nearer
+    model = criteria.model
+    if not len(values):
+        return np.zeros(0, dtype=bool)
+    if model.metric:
+        level = model.scaler.restore(model.metric.moments.means[criteria.usual])
+        values = values - healthy.band.nearest_levels(values) + level
+    return np.isin(model.judge(values).classes, criteria.healthy)
 
 
 def _by_band(criteria: Criteria, machine: str, values: np.ndarray) -> np.ndarray:

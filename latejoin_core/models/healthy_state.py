@@ -120,12 +120,6 @@ class HealthyState:
         """In units of which a single record's limit is 1."""
         return residuals @ self._whitenings[0]
 
-    def is_nearer(self, values: np.ndarray, rivals: np.ndarray) -> np.ndarray:
-        """Whether each record lies nearer to a healthy level than to its row of `rivals`."""
-        from_rivals = np.where(self.variation.measured, np.nan_to_num(values - rivals), 0)
-        own = squared_lengths(self.whitened(self._residuals(values)))
-        return (own < squared_lengths(self.whitened(from_rivals)))[:, 0]
-
     def unbounded_distances(self, residuals: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """(records, 2) for setting the limits, from residuals that have no empty cell."""
         averages = moving_average(residuals, steps, np.zeros(residuals.shape[1]))

@@ -1,5 +1,7 @@
 """A machine is judged against its own healthy history. The pumps are synthetic."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -249,3 +251,13 @@ def test_another_word_for_healthy_in_a_label_column_is_held_back(bundle):
     result = latejoin.onboard(bundle, pool, "label")
     assert result.bundle.classes == bundle.classes and "write 'OK!'" in " ".join(result.warnings)
     assert onboarded(bundle, pool.replace({"OK": "OK!"})).classes == [*bundle.classes, "OK"]
+
+
+def test_a_wide_history_does_not_excuse_a_strange_record_beside_a_fault(site):
+    (history,) = site.model.site.histories
+    wide = replace(history.variation, limits=1e4 * history.variation.limits)
+    own = replace(site.model.site, histories=(replace(history, variation=wide),))
+    lenient = replace(site, model=site.model.with_site(own))
+    result = latejoin.monitor(lenient, pump(("worn", 20), start=LATER).eval("noise = noise + 30"))
+    assert result.verdicts.severity.max() < 1
+    assert result.alarms.condition.tolist() == ["unfamiliar"]
