@@ -1,3 +1,3 @@
 """What every floor shares: settings, tables, models, message contents and the bundle."""
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
