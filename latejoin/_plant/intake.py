@@ -248,9 +248,10 @@ def _completed(
     """
     readings = records.widened(stored.readings, repeats.readings.shape[1]).copy()
     old = readings[places]
+    new = records.widened(repeats.readings, readings.shape[1])
     is_open = np.isnan(old) | (is_averaged & (places == len(stored) - 1))[:, None]
-    is_filled = is_open & ~np.isnan(repeats.readings) & (old != repeats.readings)
-    readings[places] = np.where(is_filled, repeats.readings, old)
+    is_filled = is_open & ~np.isnan(new) & (old != new)
+    readings[places] = np.where(is_filled, new, old)
     return replace(stored, readings=readings), places[is_filled.any(axis=1)]
 
 

@@ -189,3 +189,9 @@ def test_an_inbox_gives_each_file_once_it_is_whole(plant, tmp_path):
     os.utime(inbox / "hour.csv", (1, 1))
     plant.take_in(inbox)
     assert plant.status().records == 1209
+
+
+def test_an_export_may_lack_a_spare_column_that_an_earlier_one_had(plant):
+    records = pump("P1", ("good", 20), start=400)
+    plant.add([records[:12].assign(spare=np.arange(12) % 5 / 3)])
+    assert plant.add([records[8:]]).summary.startswith("Added 8 records")
