@@ -30,6 +30,11 @@ class Told:
     logged: str = ""  # the condition before any correction, if it is a row of a log
 
     @property
+    def entry(self) -> tuple[object, ...]:
+        """What a row of a log keeps when its end is filled in or moved."""
+        return self.machine, self.start, label_key(self.logged.rstrip("! "))
+
+    @property
     def right(self) -> bool | None:
         if not (self.guess and self.condition):
             return None
@@ -66,7 +71,10 @@ def correct(db: Database, step: int, answer: int, condition: str, is_new: bool) 
 
 
 def standing(db: Database, since: int = 0, closings: bool = False) -> list[Told]:
-    """As corrected, the oldest first, from the step `since` on."""
+    """As corrected, the oldest first, from the step `since` on.
+
+    A row of a log gives way to a later one that differs only in its end.
+    """
     corrections = db.execute(
         "SELECT answer, condition, is_new FROM corrections JOIN steps ON id = step "
         "WHERE NOT undone ORDER BY step"
@@ -98,4 +106,5 @@ def standing(db: Database, since: int = 0, closings: bool = False) -> list[Told]
             logged,
         )
         found.append(told)
-    return found
+    latest = {told.entry: told.step for told in found if told.logged}
+    return [told for told in found if not told.logged or told.step == latest[told.entry]]

@@ -1,19 +1,20 @@
 """A maintenance log: a start, an end, a condition and a machine on each row."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from latejoin._plant import records
+from latejoin._plant import answers, records
 from latejoin._plant.answers import Told
 from latejoin._plant.clock import PlantClock
+from latejoin._plant.log_columns import log_columns
 from latejoin._plant.records import Series
 from latejoin._plant.setup import clock_of, setup_of
 from latejoin._plant.store import Database
 from latejoin_core.errors import InputError
-from latejoin_core.names import feature_key, label_key, listing, printable, quoted, row_listing
-from latejoin_core.parsing.cells import as_text
+from latejoin_core.names import label_key, listing, printable, quoted, row_listing
 from latejoin_core.parsing.stamps import ORDERS
 from latejoin_core.parsing.times import DAY, read_times
 from latejoin_core.tables import Table, TableSource, read_table
@@ -22,6 +23,7 @@ from onboarding.review.answers import CANNOT_TELL
 
 MAX_ROWS = 100_000
 _TICK = 1e-6  # seconds
+_ONLY_FOR_RECORDS = re.compile(r" in the order \w+|, or use --time row")  # in the reader's errors
 
 
 def read_log(db: Database, source: TableSource, healthy: str) -> tuple[list[Told], list[str]]:
@@ -32,17 +34,11 @@ def read_log(db: Database, source: TableSource, healthy: str) -> tuple[list[Told
         raise InputError(f"{name} has more than {MAX_ROWS:,} rows, the limit for a log. Split it.")
     if not (every := records.all_series(db)):
         raise InputError("The plant has no records to label yet. Add them first.")
-    columns = {
-        feature_key(str(title)): np.array([cell.strip() for cell in as_text(cells).to_pylist()])
-        for title, cells in table.identifiers.items()
-    }
-    if missing := [title for title in ("start", "end", "condition") if title not in columns]:
-        raise InputError(
-            f"{name} has no column {listing(missing)}. A log has the columns start, end, condition "
-            f"and, if needed, machine. This one has {listing(table.identifiers, 12)}."
-        )
-    by = feature_key(setup_of(db).by or "")
-    machines = columns.get("machine", columns.get(by, np.full(len(table), "")))
+    known = {series.key for series in every}
+    columns = log_columns(table, setup_of(db).by, known)
+    machines = columns["machine"]
+    if known == {""} and len(set(map(label_key, machines)) - {""}) == 1:
+        machines = np.full(len(table), "")  # the plant's only one, which its records do not name
     conditions = columns["condition"]
     is_told = np.array(
         [one != "" and not CANNOT_TELL.fullmatch(label_key(one)) for one in conditions]
@@ -54,9 +50,6 @@ def read_log(db: Database, source: TableSource, healthy: str) -> tuple[list[Told
         warnings.append(f"{name}: left out for naming no condition: {_rows(table, ~is_told)}.")
     table = table.take(is_told)
     starts, ends = _stretches(db, table, columns["start"][is_told], columns["end"][is_told], every)
-    if (is_open := np.isnan(ends)).any():
-        ends[is_open] = np.maximum(max(series.last for series in every), starts[is_open])
-        warnings.append(f"{name}: taken to last until the newest record: {_rows(table, is_open)}.")
     told = [
         Told(_machine(str(machine), every), start, end, str(condition), logged=str(condition))
         for machine, start, end, condition in zip(
@@ -70,15 +63,40 @@ def read_log(db: Database, source: TableSource, healthy: str) -> tuple[list[Told
             f"{name} names no machine in {_rows(table, is_fault & is_of_all)}. Only "
             f"{quoted(healthy)} may hold for all of them at once. Name it in a column `machine`."
         )
-    known = {series.key for series in every}
     if strangers := sorted(
         {e.machine for e in told if e.machine and label_key(e.machine) not in known}
     ):
+        own = listing(series.name for series in every if series.name) or "not named"
         warnings.append(
-            f"{name}: the plant has no records of {listing(strangers)}. Its machines are "
-            f"{listing(series.name for series in every)}."
+            f"{name}: the plant has no records of {listing(strangers)}. Its machines are {own}. "
+            "A row names one of them, or is left blank for all."
         )
-    return told, warnings
+    told = _with_ends(db, told, is_fault, max(series.last for series in every))
+    is_open = np.isnan(ends)
+    if (is_open & is_fault).any():
+        rows = _rows(table, is_open & is_fault)
+        warnings.append(f"{name}: taken to last until the newest record: {rows}.")
+    if (is_open & ~is_fault).any():
+        rows = _rows(table, is_open & ~is_fault)
+        warnings.append(f"{name}: taken to end at the newest record when first given: {rows}.")
+    return _longest(told), warnings
+
+
+def _with_ends(db: Database, rows: list[Told], is_fault: np.ndarray, newest: float) -> list[Told]:
+    """A fault with no end goes on. A healthy row does not, or it would take in each new fault."""
+    earlier = {told.entry: told.end for told in answers.standing(db) if told.logged}
+    ended = []
+    for told, goes_on in zip(rows, is_fault, strict=True):
+        latest = max(newest, told.start)
+        end = latest if goes_on else earlier.get(told.entry, latest)
+        ended.append(replace(told, end=end) if np.isnan(told.end) else told)
+    return ended
+
+
+def _longest(rows: list[Told]) -> list[Told]:
+    """Of those that differ only in their end."""
+    ends = {told.entry: told.end for told in sorted(rows, key=lambda told: told.end)}
+    return [told for told in rows if told.end == ends[told.entry]]
 
 
 def typed_stretch(db: Database, start: str, end: str) -> tuple[float, float]:
@@ -143,7 +161,7 @@ def _times(
         except InputError as error:
             errors.append(error)
     if not readings:
-        raise InputError(f"{printable(table.name)}: {errors[0]}")
+        raise InputError(f"{printable(table.name)}: {_ONLY_FOR_RECORDS.sub('', str(errors[0]))}")
     earliest = min(series.first for series in every)
     latest = max(series.last for series in every)
     fitting = [
@@ -154,18 +172,18 @@ def _times(
     if len(readings) > 1 and len(fitting) != 1:
         raise InputError(
             f"{printable(table.name)}: a date such as {quoted(str(starts[0]))} can be read in "
-            "several ways. Give --dates dmy, mdy or ymd."
+            "several ways. Write it as in 2025-03-31, or give `plant label` --dates dmy or mdy."
         )
     first, last = fitting[0] if fitting else next(iter(readings.values()))
     return first, last
 
 
 def _column(table: Table, clock: PlantClock, title: str, cells: np.ndarray) -> np.ndarray:
-    """People type some times with a clock and some without. A day as an end is the whole day."""
+    """People type times in several forms, so each is read apart. A day as an end is all of it."""
     times = np.full(len(cells), np.nan)
-    colons = np.char.count(cells, ":")
-    for count in np.unique(colons[cells != ""]):
-        own = (colons == count) & (cells != "")
+    forms = np.array([_form(cell) if clock.has_dates else "" for cell in cells])
+    for form in np.unique(forms[cells != ""]):
+        own = (forms == form) & (cells != "")
         column = pd.Series(cells[own], name=title)
         read = read_times(column, table.rows[own], clock.dates, [])
         if (read.dtype.kind == "M") != clock.has_dates:
@@ -174,8 +192,13 @@ def _column(table: Table, clock: PlantClock, title: str, cells: np.ndarray) -> n
                 f"{quoted(title)} holds {quoted(column[0])}, but the plant's times are {wanted}."
             )
         times[own] = clock.numbers(read)
-        if title == "end" and clock.has_dates and not count:
+        if title == "end" and clock.has_dates and ":" not in form:
             times[own] += (read == read.dt.normalize()).to_numpy() * (DAY - _TICK)
     if (is_unread := np.isnan(times) & (cells != "")).any():
         raise InputError(f"{quoted(title)} holds no possible time in {_rows(table, is_unread)}.")
     return times
+
+
+def _form(time: str) -> str:
+    """Such as "0/0/00 0:0" for "23/3/2025 22:00"."""
+    return re.sub(r"\d\d?", "0", re.sub(r"[^\W\d]+", "a", time))

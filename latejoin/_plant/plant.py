@@ -305,7 +305,6 @@ class Plant:
             healthy = self._healthy(db)
             rows, warnings = read_log(db, log, healthy)
             fresh = unseen(db, rows)
-            warnings += faults_that_stay(db, rows, fresh, healthy)
             guessed = [with_guess(db, told, healthy) for told in fresh]
             stretches = labelled_stretches(db, fresh, healthy).values()
             count = sum(len(span) for own in stretches for span, _ in own)
@@ -314,6 +313,7 @@ class Plant:
             if empty := sum(not count for _, count in guessed):
                 warnings.append(f"No record lies in {counted(empty, 'row')} of the log so far.")
             told = self._kept(db, step, [told for told, _ in guessed])
+            warnings += faults_that_stay(db, rows, fresh, healthy)
             conditions = listing(dict.fromkeys(each.condition for each in told))
             summary = f"Labelled {counted(count, 'record')} as {conditions}."
             if not fresh:
@@ -350,7 +350,7 @@ class Plant:
         with self._step("correct") as (db, step):
             old = next((each for each in answers.standing(db) if each.id == answer_id), None)
             if old is None:
-                raise InputError("That answer no longer stands, since its step was undone.")
+                raise InputError("That answer no longer stands, since it was undone or replaced.")
             if old.alarm and old.alarm.condition in alarms.OF_SENSORS:
                 raise InputError("That alarm was of the sensors, so its finding is no label.")
             answers.correct(db, step, answer_id, "", False)
