@@ -96,7 +96,7 @@ def status(folder: Folder, as_json: options.Json = False) -> None:
     _show_machines(now)
     _show_alarms(now, ALARMS_SHOWN)
     console.say()
-    held = (counted(now.records, "record"), counted(now.answers, "answer"))
+    held = (counted(now.records, now.unit), counted(now.answers, "answer"))
     console.say(f"The plant has {', '.join(held)} and {counted(len(now.classes), 'class')}.")
     for step in reversed(steps):
         undone = " (undone)" if step.undone else ""
@@ -203,7 +203,7 @@ def _report(plant: "Plant", step: "HistoryStep", as_json: bool) -> "Status":
 def _show_machines(now: "Status") -> None:
     from latejoin_core.parsing.times import when
 
-    header = ["Machine", "State", "Severity", "Last record", "Records"]
+    header = ["Machine", "State", "Severity", "Last record", f"{now.unit.capitalize()}s"]
     rows = [
         (
             machine.name,

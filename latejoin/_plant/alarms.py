@@ -176,6 +176,9 @@ def _of_one_machine(
             note=told.note or told.alarm.note,
             finding=told.condition,
         )
+        if place is not None and as_closed.open:
+            now = found[place]
+            as_closed = replace(as_closed, condition=now.condition, confirmed=now.confirmed)
         closed.append(as_closed)
         if place is not None:
             closed_at[place] = told.step

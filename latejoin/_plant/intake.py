@@ -1,6 +1,5 @@
 """Taking a table's records into the plant, each of them once."""
 
-import os
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
@@ -9,17 +8,15 @@ import numpy as np
 from latejoin._plant import overlap, records
 from latejoin._plant.clock import PlantClock
 from latejoin._plant.records import Series, StoredRecords
-from latejoin._plant.setup import clock_of, column_places, keep, setup_of
+from latejoin._plant.setup import clock_of, column_places, keep
 from latejoin._plant.store import Database
 from latejoin_core.errors import InputError
 from latejoin_core.names import counted, feature_key, listing, printable
 from latejoin_core.parsing.numbers import read_numbers
-from latejoin_core.predictor import Predictor
+from latejoin_core.parsing.times import DAY
 from latejoin_core.recordings.recipe import are_recorded
-from latejoin_core.tables import Table, TableSource, Timeline
-from latejoin_core.tables.choices import choosing, chosen
+from latejoin_core.tables import Table, Timeline
 from latejoin_core.tables.chronology import usual_step
-from latejoin_core.tables.machines import is_running, machine_timeline, read_series
 from latejoin_core.tables.timeline import other_columns
 
 MAX_MACHINES = 10_000
@@ -37,21 +34,6 @@ class Intake:
     warnings: list[str] = field(default_factory=list)
 
 
-def read_records(db: Database, source: TableSource, model: Predictor) -> tuple[Table, Timeline]:
-    """By the plant's choices, unless the running command makes others."""
-    setup = setup_of(db)
-    path = source if isinstance(source, str | os.PathLike) else ""
-    standing = {name: one for name, one in setup.choices.items() if not chosen(name, path)}
-    preparation = setup.preparation(model)
-    with choosing(**standing):
-        table = read_series(source, setup.by, features=model.features, preparation=preparation)
-    is_running(table)  # refuses a table that lacks the column
-    line, by = machine_timeline(table, model.classes)
-    if by and not setup.by:  # a later table may hold one machine, and show nothing
-        keep(db, replace(setup, by=by))
-    return table, line
-
-
 def take_in(db: Database, table: Table, line: Timeline, step: int, intake: Intake) -> None:
     clock = _agreed_clock(db, table, line)
     _check_machines(db, table, line)
@@ -63,6 +45,8 @@ def take_in(db: Database, table: Table, line: Timeline, step: int, intake: Intak
     times = np.zeros(len(line.records)) if line.elapsed is None else clock.numbers(line.times)
 
     before = intake.counts.copy()
+    if (now := clock.now()) is not None:
+        intake.counts["ahead"] += int(np.sum(times > now + DAY))  # no zone is further ahead
     for name, own in line.each_machine():
         rows = line.records[own]
         new = StoredRecords(times[own], np.full(len(rows), step), files[rows], readings[rows])
@@ -100,7 +84,8 @@ def _agreed_clock(db: Database, table: Table, line: Timeline) -> PlantClock:
         if own.kind != plant.kind:
             raise InputError(
                 f"{printable(table.name)} has {_KINDS[own.kind]}, but the plant's records have "
-                f"{_KINDS[plant.kind]}. Export it as the others were, or give --time."
+                f"{_KINDS[plant.kind]}. Export it as the others were, or give --time. If the "
+                "earlier ones were read wrongly, take them out with `plant undo --step`."
             )
         both_zoned = own.zone is not None and plant.zone is not None
         own = replace(plant, zone=own.zone) if both_zoned else plant
@@ -119,7 +104,7 @@ def _check_machines(db: Database, table: Table, line: Timeline) -> None:
         named = listing(line.names if "" in known else known, 3)
         raise InputError(
             f"{printable(table.name)} and the plant's records differ: only one names machines "
-            f"({named}). Give every table that column, and name it with --by."
+            f"({named}). Give every table that column, and name it with --by at `plant init`."
         )
 
 
@@ -127,7 +112,9 @@ def _notes(counts: Counter[str], clock: PlantClock) -> list[str]:
     notes = {
         "late": "older than their machine's newest, and took their place by time.",
         "clashing": "at the time of an earlier one, with other readings. Both count. If they are "
-        "another machine's, undo this step and name that column with --by.",
+        "another machine's, make a new plant, and name that column with --by.",
+        "ahead": "with a time in the future. If a clock was wrong, undo this step with --step, or "
+        "the other machines will seem silent.",
         "displaced": f"stamped by a clock that {'was reset' if clock.has_dates else 'began again'}"
         ". They were given the times that follow their machine's last record.",
     }

@@ -18,6 +18,7 @@ from latejoin._monitoring.episodes import Rule
 from latejoin._plant import (
     alarms,
     answers,
+    exports,
     inbox,
     intake,
     naming,
@@ -247,10 +248,15 @@ class Plant:
             return bool(verdicts.outdated(db))
 
     def acknowledge(self, alarm_id: str, note: str = "") -> HistoryStep:
-        with self._step("acknowledge") as (db, step):
-            alarm = _not_closed(db, alarm_id)
-            alarms.respond(db, step, alarm, naming.typed_note(note))
-            return steps.finish(db, step, _noted(f"Acknowledged {_named(db, alarm)}.", note))
+        with self._store.writing() as db:
+            return _acknowledged(db, _not_closed(db, alarm_id), note)
+
+    def acknowledge_ended(self, alarm_ids: Collection[str]) -> None:
+        """Those of them that still wait for it, each in a step of its own."""
+        with self._store.writing() as db:
+            for alarm in alarms.in_their_states(db):
+                if alarm.id in alarm_ids and alarm.state == "returned":
+                    _acknowledged(db, alarm, "")
 
     def shelve(self, alarm_id: str, hours: float, note: str = "") -> HistoryStep:
         if not 0 <= hours <= LONGEST_SHELF:
@@ -293,7 +299,7 @@ class Plant:
             if not (count and start <= end):
                 raise InputError("No record lies in that stretch. Check its start and its end.")
             (told,) = self._kept(db, step, [said])
-            marked = f"Marked {counted(count, 'record')}{_of(machine)} as {quoted(told.condition)}."
+            marked = f"Marked {_counted(db, count)}{_of(machine)} as {quoted(told.condition)}."
             return self._refitted(db, step, _noted(marked, note))
 
     def label(self, log: TableSource) -> HistoryStep:
@@ -315,7 +321,7 @@ class Plant:
             told = self._kept(db, step, [told for told, _ in guessed])
             warnings += faults_that_stay(db, rows, fresh, healthy)
             conditions = listing(dict.fromkeys(each.condition for each in told))
-            summary = f"Labelled {counted(count, 'record')} as {conditions}."
+            summary = f"Labelled {_counted(db, count)} as {conditions}."
             if not fresh:
                 summary = "The plant already had every row of the log."
             return self._refitted(db, step, summary, warnings)
@@ -425,13 +431,13 @@ class Plant:
         taken = intake.Intake()
         names = []
         for source in tables:
-            table, line = intake.read_records(db, source, self._models.current(db).model)
+            table, line = exports.read_records(db, source, self._models.current(db).model)
             doing(f"storing {table.name}")
             intake.take_in(db, table, line, step, taken)
             names.append(table.name)
         doing("judging the new records")
         watching.follow_records(db, self._monitor(db), taken.changed)
-        summary = f"Added {counted(taken.counts['added'], 'record')} from {listing(names, 3)}."
+        summary = f"Added {_counted(db, taken.counts['added'])} from {listing(names, 3)}."
         if repeated := taken.counts["repeated"]:
             summary += f" The plant already had {repeated:,} more."
         if _reaches_an_answer(db, taken.changed):
@@ -479,6 +485,16 @@ def _not_closed(db: Database, alarm_id: str) -> Alarm:
     if (alarm := alarms.find(db, alarm_id)).state == "closed":
         raise InputError("That alarm is closed. Correct its finding, or undo that step.")
     return alarm
+
+
+def _acknowledged(db: Database, alarm: Alarm, note: str) -> HistoryStep:
+    step = steps.begin(db, "acknowledge")
+    alarms.respond(db, step, alarm, naming.typed_note(note))
+    return steps.finish(db, step, _noted(f"Acknowledged {_named(db, alarm)}.", note))
+
+
+def _counted(db: Database, count: int) -> str:
+    return counted(count, records.unit(db))
 
 
 def _of(machine: str | None) -> str:

@@ -122,6 +122,12 @@ def has_files(db: Database, series: Series) -> bool:
     return bool(db.execute(query, [series.id]).fetchone()[0])
 
 
+def unit(db: Database) -> str:
+    """The noun to count them by. A recording has many windows, and is one record of an alarm's."""
+    found = db.execute("SELECT files IS NOT NULL FROM blocks LIMIT 1").fetchone()
+    return "window" if found and found[0] else "record"
+
+
 def whole_from(db: Database, series: Series, start: int) -> int:
     """This position, or that of its recording's first window."""
     if start >= series.records or not has_files(db, series):

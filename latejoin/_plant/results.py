@@ -70,6 +70,7 @@ class MachineStatus:
 class Status:
     sentences: list[str]  # the most important first
     records: int
+    unit: str  # what they are: "record", or "window" if they come from recordings
     classes: list[str]
     confirmed: list[str]  # the classes that an answer has shown here
     healthy: str | None

@@ -34,6 +34,7 @@ def status_of(db: Database, bundle: Bundle, criteria: Criteria) -> Status:
     return Status(
         sentences=_sentences(machines, clock),
         records=sum(machine.records for machine in machines),
+        unit=records.unit(db),
         classes=bundle.classes,
         confirmed=[bundle.classes[place] for place in bundle.model.site.confirmed],
         healthy=criteria.model.healthy,

@@ -89,9 +89,10 @@ FLAGS = {
     "plant status": "--json",
     "plant label": "",
     "plant update": "",
-    "plant undo": "",
+    "plant undo": "--step",
     "plant share": "--out",
     "plant bundle": "--out",
+    "plant serve": "--port --inbox",
 }
 
 PERSONALIZATION = "bundle finding strength accuracy_before accuracy_after harms by_class warnings"

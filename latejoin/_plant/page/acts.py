@@ -33,6 +33,11 @@ def acknowledge(plant: Plant, form: Fields) -> NextScreen:
     return NextScreen(plant.acknowledge(form.text("alarm"), form.text("note")))
 
 
+def acknowledge_ended(plant: Plant, form: Fields) -> NextScreen:
+    plant.acknowledge_ended(form.text("alarms").split())
+    return NextScreen(None)
+
+
 def shelve(plant: Plant, form: Fields) -> NextScreen:
     return NextScreen(plant.shelve(form.text("alarm"), form.number("hours"), form.text("note")))
 
@@ -84,7 +89,20 @@ def update(plant: Plant, form: Fields) -> NextScreen:
 
 ACTS: dict[str, Callable[[Plant, Fields], NextScreen]] = {
     act.__name__: act
-    for act in (acknowledge, shelve, close, mark, zoom, answer, correct, undo, add, label, update)
+    for act in (
+        acknowledge,
+        acknowledge_ended,
+        shelve,
+        close,
+        mark,
+        zoom,
+        answer,
+        correct,
+        undo,
+        add,
+        label,
+        update,
+    )
 }
 
 

@@ -89,5 +89,7 @@ def test_recordings_count_once_and_are_labelled_by_the_times_in_their_names(cli)
     log(("P2", "rub", 6, 11)).to_csv("log.csv", index=False)
     status = json.loads(cli("plant", "label", "north", "log.csv", "--json").out)
     assert status["records"] == 2 * 12 * 4
+    assert status["step"]["summary"].startswith("Labelled 24 windows")
+    assert "The plant has 96 windows" in cli("plant", "status", "north").out
     (alarm,) = status["alarms"]
     assert (alarm["machine"], alarm["condition"], alarm["records"]) == ("P2", "rub", 6)

@@ -195,3 +195,34 @@ def test_an_export_may_lack_a_spare_column_that_an_earlier_one_had(plant):
     records = pump("P1", ("good", 20), start=400)
     plant.add([records[:12].assign(spare=np.arange(12) % 5 / 3)])
     assert plant.add([records[8:]]).summary.startswith("Added 8 records")
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y %H:%M", "%m/%d/%Y %H:%M"])
+def test_the_newest_record_tells_an_exports_day_from_its_month(empty, tmp_path, form):
+    records = pump("P1", ("good", 30))
+    empty.add([records[:26]])
+    records[26:].to_csv(tmp_path / "next.csv", index=False, date_format=form)
+    empty.add([tmp_path / "next.csv"])
+    assert empty.clock().shown(empty.status().machines[0].last) == hour(29)
+    pump("P1", ("good", 4), start=96).to_csv(tmp_path / "far.csv", index=False, date_format=form)
+    with pytest.raises(latejoin.InputError, match="ambiguous"):
+        empty.add([tmp_path / "far.csv"])
+
+
+def test_a_table_for_each_machine_needs_no_by(tmp_path, fleet):
+    plant = Plant.create(tmp_path / "plain", fleet)
+    plant.add([pump("P1", ("good", 30)), pump("P2", ("worn", 30))])
+    assert [(one.name, one.state) for one in plant.status().machines] == [
+        ("P2", "worn"),
+        ("P1", "no alarm"),
+    ]
+
+
+def test_a_flag_that_only_init_has_is_said_to_be_so(plant):
+    with pytest.raises(latejoin.InputError, match="takes --by only at `plant init`"):
+        plant.add([pump("P1", ("good", 5), start=400).drop(columns="pump")])
+
+
+def test_a_record_from_the_future_is_named(plant):
+    step = plant.add([pump("P1", ("good", 1), start=24 * 365 * 60)])
+    assert "1 record came with a time in the future" in step.warnings[0]

@@ -40,6 +40,7 @@ def test_closing_an_alarm_teaches_its_finding_and_undo_takes_it_back(plant):
     assert "The model gained 'clogged'." in step.summary
     assert (step.guesses, step.right) == (1, 1)
     assert (open_alarm(plant, "P3").state, open_alarm(plant, "P3").finding) == ("closed", "clogged")
+    assert states(plant)["P3"] == "clogged"
     assert "clogged" in Plant(plant.folder).status().confirmed
 
     plant.undo()

@@ -1,4 +1,5 @@
 import os
+import re
 import sqlite3
 from contextlib import closing, contextmanager
 
@@ -121,3 +122,12 @@ def test_the_inbox_is_taken_in_and_its_failures_are_on_the_first_screen(visit, e
     inbox.rename(tmp_path / "elsewhere")
     visitor.chores.do_round()
     assert "Cannot read the inbox" in visitor.get("/history").words
+
+
+def test_the_alarms_that_ended_unseen_are_acknowledged_together(visit, plant):
+    plant.add([pump(name, ("good", 60), start=400) for name in ("P2", "P3")])
+    visitor = visit(plant)
+    listed = re.search(r'name="alarms" value="([^"]*)"', visitor.get("/alarms").text)[1]
+    plant.add([pump("P1", ("worn", 20), ("good", 40), start=400)])
+    visitor.post("/alarms", act="acknowledge_ended", alarms=listed)
+    assert [alarm.machine for alarm in plant.status().alarms] == ["P1"]
