@@ -15,6 +15,7 @@ from latejoin._plant.setup import clock_of, setup_of
 from latejoin._plant.store import Database
 from latejoin_core.errors import InputError
 from latejoin_core.names import label_key, listing, printable, quoted, row_listing
+from latejoin_core.parsing.cells import EMPTY
 from latejoin_core.parsing.stamps import ORDERS
 from latejoin_core.parsing.times import DAY, read_times
 from latejoin_core.tables import Table, TableSource, read_table
@@ -49,7 +50,8 @@ def read_log(db: Database, source: TableSource, healthy: str) -> tuple[list[Told
     if not is_told.all():
         warnings.append(f"{name}: left out for naming no condition: {_rows(table, ~is_told)}.")
     table = table.take(is_told)
-    starts, ends = _stretches(db, table, columns["start"][is_told], columns["end"][is_told], every)
+    typed_ends = np.array(["" if cell.lower() in EMPTY else cell for cell in columns["end"]])
+    starts, ends = _stretches(db, table, columns["start"][is_told], typed_ends[is_told], every)
     told = [
         Told(_machine(str(machine), every), start, end, str(condition), logged=str(condition))
         for machine, start, end, condition in zip(

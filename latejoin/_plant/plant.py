@@ -385,9 +385,16 @@ class Plant:
             own = steps.begin(db, "undo")
             db.execute("UPDATE steps SET undone = 1 WHERE id = ?", [undone.id])
             summary = f'Undid step {undone.id}: "{undone.summary}"'
+            warnings = []
             if undone.kind == "add":
                 watching.follow_records(db, self._monitor(db), intake.take_out(db, undone.id))
-            return self._refitted(db, own, summary)
+                later = "SELECT 1 FROM steps WHERE kind = 'add' AND NOT undone AND id > ?"
+                if db.execute(later, [undone.id]).fetchone():
+                    warnings.append(
+                        "If a later table repeated some of those records, they went too: "
+                        "add that table again."
+                    )
+            return self._refitted(db, own, summary, warnings)
 
     def bundle(self, out: PathLike) -> None:
         """Write the model, which is site-private."""

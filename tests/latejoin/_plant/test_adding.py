@@ -226,3 +226,19 @@ def test_a_flag_that_only_init_has_is_said_to_be_so(plant):
 def test_a_record_from_the_future_is_named(plant):
     step = plant.add([pump("P1", ("good", 1), start=24 * 365 * 60)])
     assert "1 record came with a time in the future" in step.warnings[0]
+
+
+@pytest.mark.parametrize("first", [1, 20])
+def test_an_export_of_one_moment_needs_no_time_flag(tmp_path, fleet, first):
+    plant = Plant.create(tmp_path / "plain", fleet)
+    for start, hours in ((0, first), (first, 1)):
+        records = [pump(name, ("good", hours), start=start) for name in ("P1", "P2", "P3")]
+        pd.concat(records).to_csv(tmp_path / "export.csv", index=False)
+        plant.add([tmp_path / "export.csv"])
+    assert [plant.clock().shown(one.last) for one in plant.status().machines] == [hour(first)] * 3
+
+
+def test_undoing_an_earlier_add_says_that_its_overlap_goes_too(plant):
+    first = plant.add([pump("P1", ("good", 10), start=400)])
+    plant.add([pump("P1", ("good", 20), start=400)])
+    assert "add that table again" in plant.undo(first.id).warnings[0]

@@ -78,7 +78,7 @@ def test_other_titles_and_several_forms_of_date_are_read(plant, header):
 
 
 def test_an_end_that_is_filled_in_later_replaces_the_open_one(plant):
-    plant.label(log(CLOGGED).assign(end=None))
+    plant.label(log(CLOGGED).assign(end="-"))
     assert not plant.label(log(("P3", "clogged", 360, 389), ("P3", "good", 395, 450))).warnings
     assert clogged_records(plant) == 30
     plant.undo()
