@@ -72,6 +72,10 @@ def test_the_tutorial_after_its_federation(cli, windows, tmp_path):
     assert (there.status, json.loads(there.out)) == (1, json.loads(here.out))
     assert "has shown" in Path("trend.html").read_text(encoding="utf-8")
 
+    assert windows("plant", "init", "north", "pumps.bundle").status == 0
+    assert windows("plant", "add", "north", "März log.xlsx").status == 1
+    assert json.loads(windows("plant", "status", "north", "--json").out)["records"] == len(log)
+
 
 def test_recordings(cli, windows):
     Path("line/good").mkdir(parents=True)
