@@ -125,7 +125,8 @@ def test_a_stored_bundle_knows_the_pool_that_it_has_counted(folder):
 def test_the_audit_replays_a_stored_personalization(folder):
     base, site = stored(f"{folder}/adaptive"), pd.read_csv(INPUTS / "site-a.csv")
     anew = latejoin.personalize(base, site.assign(a=site.a + 1, d=site.d - 1), strength=1).bundle
-    test = pd.concat(RECORDS.assign(a=RECORDS.a - by, b=RECORDS.b + by) for by in (3, 3.3, 3.6))
+    shifts = np.arange(2, 5, 0.25)
+    test = pd.concat(RECORDS.assign(a=RECORDS.a - by, b=RECORDS.b + by) for by in shifts)
     sweep = latejoin.audit(base, stored(f"{folder}/personalized"), test).sweep
     assert sweep == latejoin.audit(base, anew, test).sweep
     assert len({point.changed for point in sweep}) > 1
