@@ -124,10 +124,14 @@ def duration(seconds: float) -> str:
 
 
 def _episodes_among(
-    rows: np.ndarray, states: np.ndarray, machines: np.ndarray, rule: Rule
+    rows: np.ndarray,
+    states: np.ndarray,
+    machines: np.ndarray,
+    rule: Rule,
+    unfamiliar: int = HEALTHY,
 ) -> Iterator:
     """The other records count neither for an alarm nor against it."""
-    found = episodes(states, machines[rows], rule)
+    found = episodes(states, machines[rows], rule, unfamiliar)
     return found.assign(**{name: rows[found[name]] for name in _TIMES}).itertuples()
 
 
@@ -142,7 +146,7 @@ def _faults(
     states = _decided(verdicts.state.to_numpy(), machines, criteria.unfamiliar)
     confirmed, severities = verdicts.confirmed.to_numpy(), verdicts.severity.to_numpy()
     counted = np.flatnonzero(states >= HEALTHY)
-    for one in _episodes_among(counted, states[counted], machines, rule):
+    for one in _episodes_among(counted, states[counted], machines, rule, criteria.unfamiliar):
         span = states[one.start : one.end + 1]
         showing = one.start + np.flatnonzero(span == one.state)
         telling = showing[-2 * rule.memory :] if one.open else showing  # how it is now

@@ -51,7 +51,9 @@ class Rule:
         return np.stack([moments[holding[first]], raised, end, clears[closing[stretch[last]]]], 1)
 
 
-def episodes(states: np.ndarray, machines: np.ndarray, rule: Rule) -> pd.DataFrame:
+def episodes(
+    states: np.ndarray, machines: np.ndarray, rule: Rule, unfamiliar: int = HEALTHY
+) -> pd.DataFrame:
     """`start`, `raised` and `end` as positions, `state` and `open`, for records sorted by machine.
 
     Every record that is not healthy counts towards a spell, so a machine that wavers between
@@ -60,7 +62,11 @@ def episodes(states: np.ndarray, machines: np.ndarray, rule: Rule) -> pd.DataFra
     moments = np.arange(len(states)) + machines * rule.memory  # no window spans two machines
     spells = rule.runs(moments[states != HEALTHY])
     shown = np.unique(states[states != HEALTHY]) if len(spells) else states[:0]
-    own = [_joined(rule.runs(moments[states == state]), spells, state, rule) for state in shown]
+    is_named = (states != HEALTHY) & (states != unfamiliar)
+    own = []
+    for state in shown:
+        others = moments[is_named & (states != state)]
+        own.append(_joined(moments[states == state], others, spells, state, rule))
     runs = pd.concat([*own, _unnamed(spells, own, states, moments)], ignore_index=True)
     runs = runs.sort_values(["raised", "state"], ignore_index=True)
 
@@ -76,11 +82,20 @@ def episodes(states: np.ndarray, machines: np.ndarray, rule: Rule) -> pd.DataFra
     return pd.DataFrame(alarms).assign(state=runs.state, open=runs.cleared > now)
 
 
-def _joined(runs: np.ndarray, spells: np.ndarray, state: int, rule: Rule) -> pd.DataFrame:
-    """One state's runs. One that soon returns within its spell is still the same alarm."""
+def _joined(
+    own: np.ndarray, others: np.ndarray, spells: np.ndarray, state: int, rule: Rule
+) -> pd.DataFrame:
+    """One state's runs. One that soon returns within its spell is still the same alarm.
+
+    That is not so if another fault took over meanwhile. `others` are the moments of those.
+    """
+    runs = rule.runs(own)
     spell = np.searchsorted(spells[:, 0], runs[:, 0], "right") - 1
-    pauses = runs[1:, 0] - runs[:-1, 2]
-    is_new = (np.diff(spell) > 0) | (pauses > _SOON * rule.memory)
+    left, back = runs[:-1, 2], runs[1:, 0]
+    ours = np.searchsorted(own, back) - np.searchsorted(own, left, "right")
+    theirs = np.searchsorted(others, back) - np.searchsorted(others, left, "right")
+    taken_over = theirs > 3 * rule.memory * (ours + 1)
+    is_new = (np.diff(spell) > 0) | (back - left > _SOON * rule.memory) | taken_over
     first = np.flatnonzero(np.append(True, is_new)[: len(runs)])
     last = np.flatnonzero(np.append(is_new, True)[: len(runs)])
     return _frame(np.hstack([runs[first, :2], runs[last, 2:]]), spell[first], state)

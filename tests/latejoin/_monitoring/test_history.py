@@ -261,3 +261,8 @@ def test_a_wide_history_does_not_excuse_a_strange_record_beside_a_fault(site):
     result = latejoin.monitor(lenient, pump(("worn", 20), start=LATER).eval("noise = noise + 30"))
     assert result.verdicts.severity.max() < 1
     assert result.alarms.condition.tolist() == ["unfamiliar"]
+
+
+def test_an_alarm_does_not_span_another_fault_that_took_over(site):
+    log = pump(("worn", 30), ("loose", 60), ("worn", 30), ("good", 30), start=LATER)
+    assert conditions(site, log) == ["worn", "loose", "worn"]
