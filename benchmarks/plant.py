@@ -226,7 +226,7 @@ def trust(table: pd.DataFrame, seed: int, federate: Federate) -> Row:
 
 
 def unseen(data: Dataset, seed: int, federate: Federate) -> Row:
-    """`trust` on data sets that had no part in its weights."""
+    """`trust` on data sets whose classes overlap more."""
     return _until_enough(split(data, TRACKS["few"], seed), seed, federate)
 
 
