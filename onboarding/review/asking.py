@@ -2,7 +2,8 @@
 
 An answer speaks for the records near it. So each question is the record that brings the most
 others nearer to something that a label stands behind, as in the first step of k-medoids. A record
-of each provisional group comes first, and then one of each cluster that no label has reached.
+of each provisional group comes first, then one of each cluster that no label has reached, and then
+more of a new class that is too large for its answers.
 """
 
 from dataclasses import dataclass
@@ -58,9 +59,12 @@ def choose_questions(
     for number, members in enumerate(found.unreached):
         clusters[members] = number
 
+    is_answered = np.isin(kinds[rows], kinds[told])
     questions, free = list[Question](), ~told[rows]
     while free.any() and len(questions) < QUESTIONS:
-        waiting = (_unasked(own[rows], free) for own in (said.groups, clusters))
+        waiting = [_unasked(own[rows], free) for own in (said.groups, clusters)]
+        lacking = unanswered_shares(kinds[~told], kinds[rows[~free]], known)
+        waiting.append(free & is_answered & (lacking[kinds[rows]] > 0))
         among = next((own for own in waiting if own.any()), free)
         # Two records may gain alike, and rounding must not choose between them.
         gains = (np.maximum(costs - apart, 0) @ weights).astype(np.float32)
@@ -74,6 +78,17 @@ def choose_questions(
             Question(record, names[kind], _why(model, kind, known, strangeness[record]))
         )
     return questions
+
+
+def unanswered_shares(unlabelled: np.ndarray, answers: np.ndarray, known: int) -> np.ndarray:
+    """By class, the share of the unlabelled records that are in a new one and lack an answer.
+
+    A large group may hold several conditions, so one answer speaks for a quarter of them at most.
+    """
+    classes = max(unlabelled.max(), answers.max(initial=0)) + 1
+    shares = np.bincount(unlabelled, minlength=classes) / len(unlabelled)
+    shares -= np.bincount(answers, minlength=classes) / 4
+    return np.where(np.arange(classes) >= known, np.maximum(shares, 0), 0)
 
 
 def _unasked(groups: np.ndarray, free: np.ndarray) -> np.ndarray:

@@ -7,7 +7,8 @@ share of errors among the unlabelled records has a beta distribution, whose mean
     DOUBTED · (1 − mean confidence)  +  MISSED · (share of the held-out answers guessed wrongly)
     +  UNSURE · (share that no label has reached  +  share that changes class with the answers)
 
-That mean is never below what the held-out answers prove. docs/accuracy.md gives the coverage.
+That mean is never below what the held-out answers prove, in all or class by class.
+docs/accuracy.md gives the coverage.
 """
 
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from scipy.special import betaincinv
 from latejoin_core.names import counted, listing, quoted
 from latejoin_core.predictor import Verdicts
 from onboarding.review.answers import INSIST, Agreement
+from onboarding.review.asking import unanswered_shares
 from onboarding.review.evidence import Evidence
 from onboarding.review.holding_out import HeldOut, held_out
 
@@ -46,13 +48,16 @@ def trust_in(evidence: Evidence, said: Verdicts, agreement: Agreement) -> Trust:
     judged, missed = len(held.records), int(np.sum(held.guesses != evidence.labels[held.records]))
 
     unreached = sum(map(len, evidence.found.unreached)) / len(told)
-    unverified = max(np.mean(~said.confirmed[~told]), unreached)
+    kinds = said.classes[~told]
+    beyond = unanswered_shares(kinds, evidence.labels[told], len(evidence.model.classes))
+    unverified = max(np.mean(~said.confirmed[~told]), unreached, beyond.sum())
     rate = DOUBTED * np.mean(1 - said.confidence[~told])
     rate += MISSED * (missed + 0.5) / (judged + 1)
     rate += UNSURE * held.instability
     proven = betaincinv(missed, judged - missed + 1, 0.05) if missed else 0.0
     # Records that no label has reached may all be right, so only the lower end allows for them.
-    rates = np.clip([rate + UNSURE * unverified, rate], proven, max(proven, 0.9))
+    highest = max(rate + UNSURE * unverified, _by_class(evidence, held, kinds))
+    rates = np.clip([highest, rate], proven, max(proven, 0.9))
 
     right = betaincinv(CONCENTRATION * (1 - rates), CONCENTRATION * rates, [0.05, 0.95])
     low, high = np.sum(said.classes[told] == evidence.labels[told]) + right * np.sum(~told)
@@ -65,6 +70,19 @@ def trust_in(evidence: Evidence, said: Verdicts, agreement: Agreement) -> Trust:
             "guesses without them. Answer more questions before you rely on it."
         )
     return Trust(answers, agreement, accuracy, enough, tuple(doubts), _disputes(evidence, held))
+
+
+def _by_class(evidence: Evidence, held: HeldOut, kinds: np.ndarray) -> float:
+    """The share of wrong guesses, with each class weighing as its unlabelled records do.
+
+    The questions favour small classes, so they would hide a large one that is mostly wrong. Two
+    right guesses are added to each, or one slip would condemn a class.
+    """
+    is_wrong = held.guesses != evidence.labels[held.records]
+    classes, counts = np.unique(kinds, return_counts=True)
+    guessed = held.guesses == classes[:, None]
+    shares = (guessed & is_wrong).sum(axis=1) / (guessed.sum(axis=1) + 2)
+    return float(np.average(shares, weights=counts))
 
 
 def _disputes(evidence: Evidence, held: HeldOut) -> tuple[str, ...]:
