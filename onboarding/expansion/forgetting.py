@@ -14,7 +14,7 @@ from onboarding.geometry import geometry_of
 
 def forgetting(before: Predictor, after: Predictor) -> list[str]:
     """A warning of the classes that have lost over half of the made-up records that they had."""
-    if after.centres_decide or len(after.classes) == len(before.classes):
+    if after.classifier_kind != Network.kind or len(after.classes) == len(before.classes):
         return []
     networks = [model.parts[Network] for model in (before, after)]
     if spaces := geometry_of(before).spaces:
