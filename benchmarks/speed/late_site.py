@@ -62,7 +62,7 @@ def twenty_bundles(folder: Path) -> Iterator[Row]:
         latejoin.onboard(base, _pool(seed)).bundle.save(path)
     merging, loading, calling, opening = side_by_side(
         5,
-        partial(_whole_process, folder, "-m", "latejoin", "merge", *paths),
+        partial(_whole_process, folder, "-m", "latejoin", "merge", *paths, "--out", "fleet.bundle"),
         partial(_whole_process, folder, "-c", LOADING, *paths),
         partial(seconds_of, partial(latejoin.merge, paths)),
         partial(seconds_of, lambda: [*map(latejoin.load, paths)]),

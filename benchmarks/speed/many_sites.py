@@ -11,6 +11,7 @@ from latejoin_core.settings import Settings
 
 IN_PROCESS, STATISTICS_ONLY = ("--engine", "inprocess"), ("--set", "statistics-only=true")
 FRACTION = 0.05
+OUT = ("--out", "base.bundle")
 
 
 def _ratios(many: Cost, few: Cost) -> str:
@@ -25,7 +26,8 @@ def same_records(folder: Path) -> Iterator[Row]:
     ]
     for session, flags in {"statistics only": STATISTICS_ONLY, "a default session": ()}.items():
         many, few = (
-            measuring.latejoin(folder, "federate", *sites, *IN_PROCESS, *flags) for sites in dealt
+            measuring.latejoin(folder, "federate", *sites, *OUT, *IN_PROCESS, *flags)
+            for sites in dealt
         )
         work = f"3,000 records over 100 sites, {session}"
         yield Row(work, str(many), f"over 10 sites, {few}", _ratios(many, few))
@@ -34,7 +36,7 @@ def same_records(folder: Path) -> Iterator[Row]:
 def thousand_in_process(folder: Path) -> Iterator[Row]:
     sites = plant_sites(folder, 1000, 30, 20)
     many, few = (
-        measuring.latejoin(folder, "federate", *sites[:count], *IN_PROCESS, *STATISTICS_ONLY)
+        measuring.latejoin(folder, "federate", *sites[:count], *OUT, *IN_PROCESS, *STATISTICS_ONLY)
         for count in (1000, 100)
     )
     work = "1,000 sites of 30 records, statistics only"

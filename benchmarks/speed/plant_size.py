@@ -18,6 +18,7 @@ import numpy as np
 rows = np.random.default_rng(0).normal(size=(300, 4096))
 np.linalg.eigh(rows.T @ rows)
 """
+OUT = ("--out", "site.bundle")
 
 
 def _beside(work: str, ours: Cost, name: str, baseline: Cost) -> Row:
@@ -39,7 +40,7 @@ def large_pool(folder: Path) -> Iterator[Row]:
     pool.drop(columns="label").to_parquet(folder / "pool.parquet")
     readers = {"csv": (PANDAS_READS, "pool.csv"), "parquet": (PANDAS_READS_PARQUET,)}
     for kind, reader in readers.items():
-        cost = measuring.latejoin(folder, "onboard", "base.bundle", f"pool.{kind}")
+        cost = measuring.latejoin(folder, "onboard", "base.bundle", f"pool.{kind}", *OUT)
         work = f"`onboard`, 100,000 × 250, `.{kind}`; {_found(folder, pool, 'late-1')}"
         yield _beside(work, cost, "pandas reading it", measuring.python(folder, "-c", *reader))
 
@@ -50,7 +51,7 @@ def long_pool(folder: Path) -> Iterator[Row]:
     for records in (100_000, 1_000_000):
         pool = plant(records, 50, seed=9, novel=(0.001,))
         saved(pool.drop(columns="label"), folder / "pool.csv")
-        costs.append(measuring.latejoin(folder, "onboard", "base.bundle", "pool.csv"))
+        costs.append(measuring.latejoin(folder, "onboard", "base.bundle", "pool.csv", *OUT))
     work = f"`onboard`, 1,000,000 × 50; {_found(folder, pool, 'late-0')}"
     yield _beside(work, costs[1], "100,000 × 50", costs[0])
 
@@ -103,11 +104,11 @@ def _every_command(folder: Path, records: int) -> dict[str, Cost]:
         "--set base-rounds=2 --set expert-rounds=2"  # at batch 4, a full session takes long
     )
     commands = {
-        "federate": f"federate {sites} --engine inprocess",
+        "federate": f"federate {sites} --engine inprocess --out base.bundle",
         "federate --method paper": (
             f"federate {sites} --engine inprocess --method paper --out paper.bundle {few_rounds}"
         ),
-        "onboard --report": "onboard base.bundle pool.csv --report report.html",
+        "onboard --report": "onboard base.bundle pool.csv --report report.html --out site.bundle",
         "onboard paper.bundle": "onboard paper.bundle pool.csv --out paper-site.bundle",
         "predict": "predict site.bundle pool.csv --out predictions.csv",
         "evaluate": "evaluate site.bundle known.csv",

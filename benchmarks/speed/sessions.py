@@ -14,6 +14,8 @@ from latejoin_core.evaluation.datasets import Shares, deal, welds
 from latejoin_core.session.schedule import schedule
 from latejoin_core.settings import Settings
 
+OUT = ("--out", "base.bundle")
+
 
 def in_process(folder: Path) -> Iterator[Row]:
     sites = list(deal(welds(), Shares(), seed=0).sites.values())
@@ -36,7 +38,7 @@ def on_ray(folder: Path) -> Iterator[Row]:
     sites, rounds = paper_sites(folder), [3] * len(schedule(Settings(method="paper")))
     ours, empty = side_by_side(
         3,
-        lambda: measuring.latejoin(folder, "federate", *sites, "--method", "paper").seconds,
+        lambda: measuring.latejoin(folder, "federate", *sites, "--method", "paper", *OUT).seconds,
         lambda: measuring.python(folder, "-m", "benchmarks.speed.empty_app", *rounds).seconds,
     )
     yield Row(
@@ -55,7 +57,7 @@ def table_2b(folder: Path) -> Iterator[Row]:
 
 def on_processes(folder: Path) -> Iterator[Row]:
     sites = paper_sites(folder)
-    command = ("federate", *sites, "--engine", "processes")
+    command = ("federate", *sites, "--engine", "processes", *OUT)
     short = measuring.latejoin(folder, *command, "--set", "statistics-only=true").seconds
     full = measuring.latejoin(folder, *command).seconds
     twin = latejoin.federate(sites, engine="inprocess")
