@@ -190,8 +190,12 @@ class Provenance:
 
     def without_dropped(self) -> "Provenance":
         """Nothing stays of a dropped class but its key, by which a merge knows to drop it too."""
+        return self.without_summaries({key for key, one in self.namings.items() if not one.name})
+
+    def without_summaries(self, keys: set[str]) -> "Provenance":
+        """This alone is no drop, so a later merge can bring those classes back."""
         pools = tuple(
-            replace(pool, classes=tuple(one for one in pool.classes if self.namings[one.key].name))
+            replace(pool, classes=tuple(one for one in pool.classes if one.key not in keys))
             for pool in self.pools
         )
         return replace(self, pools=pools)

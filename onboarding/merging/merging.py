@@ -16,7 +16,7 @@ from onboarding.merging.kinship import SHOWN, Parent, check_related, on_common_r
 from onboarding.merging.matching import Resemblance, compared, links_between_alike
 from onboarding.merging.release import released
 from onboarding.merging.sharing import indistinct, withheld
-from onboarding.merging.standing import doubles, standing_by, without_keys
+from onboarding.merging.standing import doubles, standing_by
 from onboarding.sensors import without_sensors
 
 MATCHES = ("name", "similar")
@@ -95,7 +95,7 @@ def merge_bundles(
         ]
         left_out = {key for place in twins for key in sources.members[place]}
         comparisons = [one for one in comparisons if not left_out & {one.first, one.second}]
-        sources, names = resolved(without_keys(union, left_out), kept)
+        sources, names = resolved(union.without_summaries(left_out), kept)
     made_of = {
         name: list(dict.fromkeys(label for key, label in labels.items() if key in keys))
         for name, keys in [*zip(names, sources.members, strict=True)][sources.federated :]

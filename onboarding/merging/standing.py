@@ -92,12 +92,3 @@ def _excess(space: Gaussian, place: int, others: list[int]) -> np.ndarray:
     sampling = np.maximum(2.5 / counts[place] + 1 / counts[others], LEAST_SAMPLING)  # it is blurred
     by_chance = sampling * chance_limit(len(space.ridge)) * fresh_distance(space)
     return squares / np.minimum(by_chance, HARMLESS)
-
-
-def without_keys(sources: Provenance, keys: Set[str]) -> Provenance:
-    """This is no drop, so other plants keep those classes, and a later merge offers them again."""
-    pools = tuple(
-        replace(pool, classes=tuple(one for one in pool.classes if one.key not in keys))
-        for pool in sources.pools
-    )
-    return replace(sources, pools=pools)
